@@ -1,0 +1,79 @@
+//! Turns the open obligations of all walks into findings: one for each use, in the right function.
+
+use rustc_hash::FxHashMap;
+
+use super::lead::{Lead, Remedy};
+use super::program::Reach;
+use super::walk::{Gap, Outcome, Site, View};
+use crate::finding::{Confidence, Location, Related, Violation};
+use crate::source::{one_line, shorten};
+
+pub fn leads(sites: &[Site]) -> Vec<Lead> {
+    let key = |site: &Site| (site.at.file.path.clone(), site.at.span, site.hazard.rule.id);
+    let mut proven_somewhere: FxHashMap<_, bool> = FxHashMap::default();
+    for site in sites {
+        *proven_somewhere.entry(key(site)).or_default() |= !matches!(site.outcome, Outcome::Open(_));
+    }
+    let mut leads: Vec<Lead> = vec![];
+    for site in sites {
+        let Outcome::Open(gap) = &site.outcome else { continue };
+        let Some(view) = responsible(gap, proven_somewhere[&key(site)]) else { continue };
+        let lead = describe(site, gap, view);
+        let repeats = |known: &&mut Lead| {
+            let (a, b) = (&known.finding, &lead.finding);
+            a.rule == b.rule && a.function_span == b.function_span && (a.at.span == b.at.span && a.subjects.first() == b.subjects.first() || a.condition.is_some() && a.condition == b.condition && a.predicate == b.predicate)
+        };
+        match leads.iter_mut().find(repeats) {
+            Some(known) if known.finding.confidence < lead.finding.confidence => *known = lead,
+            Some(_) => {}
+            None => leads.push(lead),
+        }
+    }
+    leads
+}
+
+/// The function that should hold the check. A helper leaves it to its callers if other callers
+/// do check, if it only does arithmetic, or if it cannot raise an error.
+fn responsible<'a, 'p>(gap: &'a Gap<'p>, callers_check: bool) -> Option<&'a View<'p>> {
+    let able: Vec<&View> = gap.views.iter().filter(|view| view.plan.is_some() && !view.callable.function.on_device).collect();
+    let is_use = |view: &View| gap.views.last().is_some_and(|last| std::ptr::eq(last, view));
+    let keeps_it = |view: &&View| !view.is_arithmetic && !(callers_check && is_use(view));
+    able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(gap.views.last())
+}
+
+fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
+    let hazard = site.hazard;
+    let subject = view.subject.clone().or(view.subjects.first().cloned()).unwrap_or_else(|| "an input".into());
+    let condition = view.plan.as_ref().map(|plan| plan.condition.clone());
+    let used = shorten(&one_line(site.at.text()), 70);
+    let needs = condition.as_ref().map_or(hazard.need.to_owned(), |condition| format!("`{condition}`"));
+    let evidence = match &gap.weak_guard {
+        Some((guard, _)) => format!("the check on line {} does not establish it", guard.line()),
+        None => "nothing on the way from the input checks it".to_owned(),
+    };
+    let trigger = view.example.as_ref().map_or("Otherwise".to_owned(), |example| format!("With {example},"));
+    let root_cause = format!("`{used}` needs {needs}, and {evidence}. {trigger} {}.", hazard.consequence(view.callable.unit.dialect.language));
+    let mut lead = Lead::new(hazard, view.callable, view.span, hazard.headline.replace("{}", &format!("`{subject}`")), root_cause);
+    let finding = &mut lead.finding;
+    finding.subjects = view.subjects.clone();
+    (finding.condition, finding.example, finding.predicate) = (condition, view.example.clone(), gap.predicate.clone());
+    let note = |at: &Location, note: &str| Related { at: at.clone(), note: note.to_owned() };
+    finding.related.extend(gap.origins.iter().take(2).map(|origin| note(origin, "the input enters here")));
+    finding.related.extend(gap.weak_guard.iter().map(|(guard, why)| note(guard, why)));
+    if site.at.span != view.span {
+        finding.related.push(note(&site.at, "it is used here"));
+    }
+    if gap.weak_guard.is_some() && hazard.violation == Violation::Missing {
+        finding.violation = Violation::Insufficient;
+    }
+    finding.confidence = hazard.confidence_at(gap.reach, gap.weak_guard.is_some(), view.callable.unit.dialect.language);
+    if gap.reach == Reach::Internal {
+        finding.notes.push("no path from a user to this function was found, so a caller may check it".into());
+    }
+    if gap.views.iter().any(|view| view.callable.function.first_error.is_some_and(|error| error < view.span.start)) {
+        lead.cap(Confidence::Medium.min(lead.finding.confidence.lower()), "code before the use could not be parsed");
+    }
+    lead.remedies.extend(view.plan.clone().map(Remedy::Guard));
+    lead.use_site = Some(site.at.clone());
+    lead
+}

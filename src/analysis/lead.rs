@@ -1,0 +1,82 @@
+//! A finding together with what the analysis knows about mending it.
+
+use super::program::Callable;
+use super::rules::Hazard;
+use crate::finding::{Confidence, Element, Finding, Location, Origin, Status, Violation};
+use crate::source::{Edit, Span};
+
+#[derive(Debug, Clone)]
+pub struct Placement {
+    /// The start of the statement that the check goes before.
+    pub before: usize,
+    /// The condition there, with the branches that lie between it and the use.
+    pub condition: String,
+    pub negated: String,
+    pub in_lambda: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct GuardPlan {
+    pub condition: String,
+    /// What the error message should print.
+    pub values: Vec<String>,
+    /// Best first.
+    pub placements: Vec<Placement>,
+    /// The condition of a weak check, and what to put in its place.
+    pub extends: Option<(Span, String)>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Remedy {
+    Guard(GuardPlan),
+    Rewrite(Vec<Edit>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Lead {
+    pub finding: Finding,
+    /// Best first.
+    pub remedies: Vec<Remedy>,
+    /// The use whose obligation is open. A patch must prove it.
+    pub use_site: Option<Location>,
+}
+
+impl Lead {
+    /// A lead with what every finding has. The rule fills in the rest.
+    pub fn new(hazard: &Hazard, callable: Callable, span: Span, message: String, root_cause: String) -> Self {
+        let finding = Finding {
+            rule: hazard.rule.id,
+            at: Location::new(&callable.unit.file, span),
+            function: callable.function.full_name.clone(),
+            function_span: callable.function.span,
+            subjects: vec![],
+            property: hazard.property,
+            violation: hazard.violation,
+            element: if hazard.violation == Violation::Misleading { Element::ErrorMessage } else { hazard.property.element() },
+            symptom: hazard.symptom,
+            confidence: hazard.confidence,
+            status: Status::Preexisting,
+            commit: None,
+            origin: Origin::Analysis,
+            message,
+            root_cause,
+            root_cause_by_model: false,
+            condition: None,
+            example: None,
+            related: vec![],
+            notes: vec![],
+            precedents: vec![],
+            fix: None,
+            predicate: crate::source::squeeze(callable.unit.file.slice(span)),
+            ordinal: 0,
+        };
+        Self { finding, remedies: vec![], use_site: None }
+    }
+
+    pub fn cap(&mut self, confidence: Confidence, why: &str) {
+        if self.finding.confidence > confidence {
+            self.finding.confidence = confidence;
+            self.finding.notes.push(format!("confidence is held at {confidence}: {why}"));
+        }
+    }
+}

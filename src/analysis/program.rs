@@ -1,0 +1,208 @@
+//! The file under review with its related files, and how calls resolve among them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::registry::Registry;
+use crate::dialect::{Dialect, listed};
+use crate::source::{Language, SourceFile};
+use crate::syntax::ir::{Class, Expr, Function, Macro, Module};
+
+/// A parsed file.
+pub struct Unit {
+    pub file: Arc<SourceFile>,
+    pub module: Module,
+    pub dialect: &'static Dialect,
+    functions: FxHashMap<String, Vec<usize>>,
+}
+
+impl Unit {
+    pub fn parse(file: SourceFile, language: Language) -> Self {
+        let module = crate::syntax::parse(&file, language);
+        let mut functions: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+        for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro) {
+            functions.entry(function.name.clone()).or_default().push(index);
+        }
+        Self { dialect: Dialect::of(&file, language), file: Arc::new(file), module, functions }
+    }
+
+    pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {
+        self.module.functions.iter().map(|function| Callable { unit: self, function })
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Callable<'_>> + use<'_> {
+        let indices = self.functions.get(name).into_iter().flatten();
+        indices.map(|index| Callable { unit: self, function: &self.module.functions[*index] })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Callable<'p> {
+    pub unit: &'p Unit,
+    pub function: &'p Function,
+}
+
+impl<'p> Callable<'p> {
+    pub fn is(self, other: Callable) -> bool {
+        std::ptr::eq(self.function, other.function)
+    }
+
+    /// An identity that can be hashed.
+    pub fn key(self) -> usize {
+        std::ptr::from_ref(self.function).addr()
+    }
+
+    pub fn text(self) -> &'p str {
+        self.unit.file.slice(self.function.span)
+    }
+
+    pub fn mentions(self, name: &str) -> bool {
+        self.function.mentions.binary_search_by(|mentioned| mentioned.as_str().cmp(name)).is_ok()
+    }
+
+    pub fn is_constructor(self) -> bool {
+        self.function.class.as_ref() == Some(&self.function.name)
+    }
+}
+
+/// How sure it is that users reach a function with no other check on the way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Internal,
+    /// Other files can call it, and no caller was found.
+    Public,
+    Entry,
+}
+
+#[derive(Clone)]
+pub struct Program {
+    /// The file under review comes first.
+    pub units: Vec<Arc<Unit>>,
+    pub registry: Option<Arc<Registry>>,
+}
+
+impl Program {
+    pub fn target(&self) -> &Unit {
+        &self.units[0]
+    }
+
+    pub fn dialect(&self) -> &'static Dialect {
+        self.target().dialect
+    }
+
+    pub fn is_target(&self, unit: &Unit) -> bool {
+        std::ptr::eq(self.target(), unit)
+    }
+
+    /// The same program with the file under review replaced.
+    pub fn with_target(&self, file: SourceFile) -> Self {
+        let mut program = self.clone();
+        program.units[0] = Arc::new(Unit { dialect: self.dialect(), ..Unit::parse(file, self.dialect().language) });
+        program
+    }
+
+    /// Definitions of `name` that `from` can see, nearest first.
+    pub fn visible<'p>(&'p self, from: &'p Unit, name: &str) -> Vec<Callable<'p>> {
+        let own: Vec<Callable> = from.named(name).collect();
+        let is_header = |unit: &Unit| unit.file.path.ends_with(['h', 'y']) || unit.file.path.ends_with(".hpp");
+        let others = self.units.iter().filter(|unit| !std::ptr::eq(&***unit, from)).flat_map(|unit| unit.named(name));
+        own.into_iter().chain(others.filter(|callable| !callable.function.private || is_header(callable.unit))).collect()
+    }
+
+    pub fn class(&self, name: &str) -> Option<&Class> {
+        self.units.iter().flat_map(|unit| &unit.module.classes).find(|class| class.name == name)
+    }
+
+    /// A class and its bases.
+    pub fn lineage<'p>(&'p self, name: &'p str) -> Vec<&'p str> {
+        let (mut names, mut next) = (vec![name], 0);
+        while let Some(current) = names.get(next).copied() {
+            for base in self.class(current).into_iter().flat_map(|class| &class.bases) {
+                if !names.contains(&base.as_str()) {
+                    names.push(base);
+                }
+            }
+            next += 1;
+        }
+        names
+    }
+
+    pub fn find_macro<'p>(&'p self, from: &'p Unit, name: &str) -> Option<(&'p Unit, &'p Macro)> {
+        let units = std::iter::once(from).chain(self.units.iter().map(Arc::as_ref));
+        units.flat_map(|unit| unit.module.macros.iter().map(move |found| (unit, found))).find(|(_, found)| found.name == name)
+    }
+
+    pub fn constant<'p>(&'p self, from: &'p Unit, name: &str) -> Option<&'p Expr> {
+        let shared = self.units.iter().map(Arc::as_ref).filter(|_| from.dialect.language == Language::Cpp);
+        let find = |unit: &'p Unit| {
+            let mut values = unit.module.constants.iter().filter(|(known, _)| known == name).map(|(_, value)| value);
+            // A name with several definitions depends on a namespace or on the build.
+            values.next().map(|first| values.next().is_none().then_some(first))
+        };
+        std::iter::once(from).chain(shared).find_map(find).flatten()
+    }
+
+    /// The pairs of dispatch stub and kernel that the files register.
+    pub fn stubs(&self) -> impl Iterator<Item = (&str, &str)> {
+        let registrations = self.units.iter().flat_map(|unit| &unit.module.registrations);
+        let of_stubs = registrations.filter(|(callee, _)| listed(&self.dialect().names.stub_registrars, callee));
+        of_stubs.filter_map(|(_, words)| Some((words.first()?.as_str(), words.last()?.as_str())))
+    }
+
+    /// The names under which other code calls `function`.
+    pub fn call_names<'p>(&'p self, function: &'p Function) -> Vec<&'p str> {
+        let own = function.class.as_deref().filter(|_| function.name.starts_with("operator")).unwrap_or(&function.name);
+        self.stubs().filter(|(_, kernel)| *kernel == own).map(|(stub, _)| stub).chain([own]).collect()
+    }
+
+    /// The function whose checks run before `callable` does.
+    pub fn prelude<'p>(&'p self, callable: Callable<'p>) -> Option<Callable<'p>> {
+        let function = callable.function;
+        let label = |function: &'p Function| if function.defined_by_macro { &function.decorators[0] } else { &function.name };
+        let Some(rule) = self.dialect().preludes.iter().find(|rule| label(function).contains(&rule.of)) else {
+            let class = function.class.as_ref().filter(|_| !callable.is_constructor())?;
+            return self.visible(callable.unit, class).into_iter().find(|found| found.is_constructor() && !found.function.params.is_empty());
+        };
+        let candidates = self.units.iter().flat_map(|unit| unit.callables()).filter(|found| label(found.function).contains(&rule.is));
+        if function.defined_by_macro {
+            let stem = |found: &Callable<'p>| found.function.name.trim_start_matches('_').len();
+            let names_it = |found: &Callable| function.name.contains(found.function.name.trim_start_matches('_'));
+            return candidates.filter(names_it).max_by_key(stem);
+        }
+        let twin = function.name.replace(&rule.of, &rule.is);
+        candidates.filter(|found| found.function.params.len() == function.params.len()).max_by_key(|found| {
+            let precedes = std::ptr::eq(found.unit, callable.unit) && found.function.span.start < function.span.start;
+            (found.function.name == twin, precedes.then_some(found.function.span.start))
+        })
+    }
+
+    pub fn reach(&self, callable: Callable) -> Reach {
+        let (function, dialect) = (callable.function, self.dialect());
+        let names = &dialect.names;
+        let decorated = function.decorators.iter().any(|decorator| listed(&names.registrars, decorator.split('(').next().unwrap_or("")));
+        let has_prelude_rule = dialect.preludes.iter().any(|rule| function.name.ends_with(&rule.of) || function.decorators.contains(&rule.of));
+        let serves_entry = || callable.unit.callables().any(|other| other.function.class == function.class && listed(&names.entries, &other.function.name));
+        if has_prelude_rule {
+            return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
+        }
+        if decorated
+            || listed(&names.entries, &function.name)
+            || callable.is_constructor() && serves_entry()
+            || function.class.is_none() && self.is_registered(&function.name)
+        {
+            return Reach::Entry;
+        }
+        let is_special = function.on_device || function.name.starts_with("operator") || function.defined_by_macro;
+        if function.private || is_special || !dialect.public_is_entry { Reach::Internal } else { Reach::Public }
+    }
+
+    fn is_registered(&self, name: &str) -> bool {
+        let registrars = &self.dialect().names.registrars;
+        let in_unit = |unit: &Arc<Unit>| {
+            unit.module.registrations.iter().any(|(callee, words)| words.iter().any(|word| word == name) && listed(registrars, callee))
+                || unit.callables().any(|block| block.mentions(name) && listed(registrars, &block.function.name))
+        };
+        self.registry.as_ref().is_some_and(|registry| registry.is_entry(name)) || self.units.iter().any(in_unit)
+    }
+}

@@ -1,0 +1,62 @@
+//! What a library's operator declarations say: which functions users call, and with what.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::dialect::RegistryFormat;
+use crate::source::identifiers;
+
+#[derive(Default)]
+pub struct Registry {
+    entries: FxHashSet<String>,
+    /// For each attribute name: the operators that bound it, and the least value or length.
+    minimums: FxHashMap<String, Vec<(String, i64)>>,
+}
+
+impl Registry {
+    pub fn read(&mut self, text: &str, format: RegistryFormat) {
+        match format {
+            RegistryFormat::Signatures => self.read_signatures(text),
+            RegistryFormat::Attributes => self.read_attributes(text),
+        }
+    }
+
+    fn read_signatures(&mut self, text: &str) {
+        for entry in text.split("\n- func: ").skip(1) {
+            let name = entry.split(['(', '.']).next().unwrap_or("");
+            match entry.split_once("\n  dispatch:") {
+                Some((_, table)) => {
+                    let rows = table.lines().skip(1).take_while(|line| line.starts_with("    "));
+                    let kernels = rows.filter_map(|row| identifiers(row.split('#').next()?.split_once(':')?.1).last());
+                    self.entries.extend(kernels.map(str::to_owned));
+                }
+                // With no table, the kernel has the operator's own name.
+                None => self.entries.extend([name.to_owned(), format!("{name}_out"), format!("{name}_symint")]),
+            }
+        }
+    }
+
+    fn read_attributes(&mut self, text: &str) {
+        for entry in text.split("REGISTER_OP(\"").skip(1) {
+            let operator = entry.split('"').next().unwrap_or("");
+            for attribute in entry.split(".Attr(\"").skip(1).filter_map(|rest| rest.split('"').next()) {
+                let minimum = |spec: &str| spec.split_once(">=")?.1.split('=').next()?.trim().parse().ok();
+                if let Some((name, spec)) = attribute.split_once(':')
+                    && let Some(minimum) = minimum(spec)
+                {
+                    self.minimums.entry(name.trim().to_owned()).or_default().push((operator.to_owned(), minimum));
+                }
+            }
+        }
+    }
+
+    pub fn is_entry(&self, function: &str) -> bool {
+        self.entries.contains(function)
+    }
+
+    /// The least value of an attribute, for the operators that `kernel_source` registers.
+    pub fn minimum(&self, attribute: &str, kernel_source: &str) -> Option<i64> {
+        let names_operators = kernel_source.contains("Name(\"");
+        let applies = |operator: &str| !names_operators || kernel_source.contains(&format!("\"{operator}\""));
+        self.minimums.get(attribute)?.iter().filter(|(operator, _)| applies(operator)).map(|(_, minimum)| *minimum).max()
+    }
+}

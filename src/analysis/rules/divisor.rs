@@ -1,0 +1,46 @@
+use super::{Hazard, Obligation, Rule};
+use crate::analysis::term::{Id, Terms};
+use crate::dialect::Kind;
+use crate::finding::{Confidence, Property};
+use crate::syntax::ir::BinaryOp;
+
+pub static RULE: Rule = Rule {
+    id: "zero-divisor",
+    summary: "An integer divisor comes from the user and may be zero.",
+    page: "\
+Integer division or remainder by zero kills the process with SIGFPE. The divisor may be an
+argument, an attribute, or a dimension of a tensor that may be empty.
+
+Reported:
+
+    const int64_t per_group = channels / groups;
+
+Instead:
+
+    TORCH_CHECK(groups != 0, \"groups must not be zero\");
+    const int64_t per_group = channels / groups;
+
+A check such as `groups >= 0` is reported as insufficient. Where the divisor is the size of
+an empty input, an early return may suit better than an error.",
+};
+
+static ARGUMENT: Hazard = Hazard {
+    headline: "{} may be zero, and is a divisor",
+    need: "a divisor other than zero",
+    consequence: "the integer division kills the process",
+    ..Hazard::missing(&RULE, Property::Zero, Confidence::High)
+};
+
+static EXTENT: Hazard = Hazard { headline: "{} is zero for an empty input, and is a divisor", confidence: Confidence::Medium, ..ARGUMENT };
+
+pub fn division(terms: &mut Terms, op: BinaryOp, dividend: Id, divisor: Id) -> Option<Obligation> {
+    let is_integer = |id| matches!(terms.kind(id), Kind::Integer | Kind::Unsigned | Kind::Untyped);
+    let operands = terms.operands(divisor);
+    // Of a dividend with no known type, only `%` shows that it is an integer.
+    let integral = terms.operands(dividend).into_iter().all(|part| is_integer(part) || terms.kind(part) == Kind::Truth || op == BinaryOp::Mod && terms.kind(part) != Kind::Real);
+    if !integral || !is_integer(divisor) || operands.is_empty() || !terms.is_understood(divisor) || operands.iter().any(|part| terms.is_counter(*part)) {
+        return None;
+    }
+    let hazard = if operands.iter().any(|part| terms.is_user_value(*part)) { &ARGUMENT } else { &EXTENT };
+    Some(Obligation::new(hazard, divisor, [terms.nonzero(divisor)]))
+}

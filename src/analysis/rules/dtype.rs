@@ -1,0 +1,35 @@
+use super::{Goal, Hazard, Obligation, Rule};
+use crate::analysis::term::{Id, Terms};
+use crate::finding::{Confidence, Property, Symptom};
+
+pub static RULE: Rule = Rule {
+    id: "unchecked-dtype",
+    summary: "A tensor's memory is read as a type that its dtype was never compared with.",
+    page: "\
+An untyped `data_ptr()` that is cast, ExecuTorch's `const_data_ptr<T>()` and TFLite's
+`GetTensorData<T>()` trust the dtype. Dispatching on one tensor says nothing about a second.
+
+Reported:
+
+    const float* scales = static_cast<const float*>(scale.data_ptr());
+
+Instead:
+
+    TORCH_CHECK(scale.scalar_type() == at::kFloat, \"scale must be float\");
+    const float* scales = static_cast<const float*>(scale.data_ptr());
+
+ATen's `data_ptr<T>()` and `accessor<T, N>()` check the dtype, and are not reported.",
+};
+
+static REINTERPRETED: Hazard = Hazard {
+    symptom: Symptom::UnexpectedBehavior,
+    headline: "{} is read as a fixed type, and its dtype is never checked",
+    need: "that the dtype matches the type it is read as",
+    consequence: "its bytes are misread, or read past their end",
+    ..Hazard::missing(&RULE, Property::Dtype, Confidence::Medium)
+};
+
+pub fn reinterpret(terms: &mut Terms, dtype: Id, expected: Id) -> Option<Obligation> {
+    let goal = Goal { open_ended: true, ..Goal::from(terms.eq(dtype, expected)) };
+    terms.is_understood(dtype).then(|| Obligation::new(&REINTERPRETED, terms.arg(dtype, 0), [goal]))
+}

@@ -1,0 +1,106 @@
+use rustc_hash::FxHashMap;
+
+use super::{Goal, Hazard, Obligation, Rule, empty, mismatch, rank};
+use crate::analysis::term::{Id, Op, Terms};
+use crate::dialect::Kind;
+use crate::finding::{Confidence, Property, Violation};
+use crate::source::Language;
+
+pub static RULE: Rule = Rule {
+    id: "unbounded-index",
+    summary: "An index or axis comes from the user and is not bounded on both sides.",
+    page: "\
+An index, an axis or a loop bound that the user chooses must lie within the list that it
+indexes. A bound on one side only, a bound that is off by one, and a bound on one of two
+indices are reported as insufficient.
+
+Reported:
+
+    TORCH_CHECK(axis < input.dim());
+    const int64_t length = input.sizes()[axis];
+
+Instead:
+
+    TORCH_CHECK(axis < input.dim() && axis >= 0);
+    const int64_t length = input.sizes()[axis];
+
+`maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.",
+};
+
+static UNBOUNDED: Hazard = Hazard {
+    headline: "{} comes from the user, and may be out of bounds",
+    need: "an index within the bounds",
+    consequence: "it reads or writes out of bounds",
+    ..Hazard::missing(&RULE, Property::Index, Confidence::High)
+};
+
+static UNKNOWN_LENGTH: Hazard = Hazard { confidence: Confidence::Medium, ..UNBOUNDED };
+
+static OVERRUN: Hazard = Hazard {
+    violation: Violation::Improper,
+    confidence: Confidence::Medium,
+    headline: "the loop runs past the end of {}",
+    ..UNBOUNDED
+};
+
+/// `index` with each loop counter at the end of its range that makes it greatest, or least.
+fn extreme(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, mut index: Id, greatest: bool, counters: &mut Vec<Id>) -> Option<Id> {
+    for _nesting in 0..4 {
+        let Some(&(counter, coefficient)) = terms.linear(index).parts.iter().rev().find(|part| terms.is_counter(part.0)) else {
+            // A counter within a product has no simple extreme.
+            return terms.operands(index).iter().all(|part| !terms.is_counter(*part)).then_some(index);
+        };
+        let (low, high) = *bounds.get(&counter)?;
+        let shift = terms.sub(if (coefficient > 0) == greatest { high } else { low }, counter);
+        index = terms.add_scaled(index, coefficient, shift);
+        counters.push(counter);
+    }
+    None
+}
+
+/// `list[index]`. Which rule it falls under depends on where the index comes from.
+pub fn element(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, list: Id, index: Id, language: Language) -> Option<Obligation> {
+    if !matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List) || !matches!(terms.kind(index), Kind::Integer | Kind::Unsigned | Kind::Untyped) {
+        return None;
+    }
+    let (len, mut counters) = (terms.len(list), vec![]);
+    let (first, last) = (extreme(terms, bounds, index, false, &mut counters)?, extreme(terms, bounds, index, true, &mut counters)?);
+    let parts = [terms.operands(first), terms.operands(last)].concat();
+    if !terms.is_understood(first) || !terms.is_understood(last) {
+        return None;
+    }
+    let zero = terms.int(0);
+    let least = if language == Language::Python { terms.sub(zero, len) } else { zero };
+    let lower = Goal { needed: terms.le(least, index), wanted: terms.le(least, first), open_ended: false };
+    let upper = Goal { needed: terms.lt(index, len), wanted: terms.lt(last, len), open_ended: !terms.is_understood(len) };
+    let owner = terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
+    let own_inputs = terms.inputs(len);
+    let (hazard, subject) = match parts.iter().find(|part| terms.is_user_value(**part)) {
+        Some(value) if !upper.open_ended => (&UNBOUNDED, *value),
+        Some(value) if *value == index && language == Language::Cpp => (&UNKNOWN_LENGTH, index),
+        _ if upper.open_ended || own_inputs.is_empty() => return None,
+        _ if parts.iter().flat_map(|part| terms.inputs(*part)).any(|input| !own_inputs.contains(&input)) => (&mismatch::SIZES, owner),
+        _ if terms.op(list) == Op::Shape => (&rank::AXIS, owner),
+        _ if !counters.is_empty() && terms.linear(last).coefficient(len) > 0 => (&OVERRUN, owner),
+        // Different sizes of one tensor, which only its rank relates.
+        _ if !parts.is_empty() && terms.linear(last).coefficient(len) == 0 => return None,
+        _ if matches!(terms.as_int(last), Some(0 | -1)) || terms.offset(len, -1) == last => (&empty::FIRST, owner),
+        _ => (&empty::SHORT, owner),
+    };
+    let from_end = terms.as_int(index).is_some_and(|index| index < 0);
+    let goals = match terms.as_int(index) {
+        Some(_) if !from_end => vec![upper],
+        Some(_) => vec![lower],
+        None => vec![lower, upper],
+    };
+    Some(Obligation { counters, ..Obligation::new(hazard, subject, goals) })
+}
+
+/// `pointer + offset`, where the offset is computed from an element of an input.
+pub fn offset(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Obligation> {
+    let is_read_index = |part: &Id| terms.op(*part) == Op::Element && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_)) && terms.is_user_value(*part);
+    let index = terms.operands(offset).into_iter().find(is_read_index)?;
+    let rows = terms.node(Op::Call("rows"), &[terms.owner(pointer)]);
+    let upper = Goal { open_ended: true, ..Goal::from(terms.lt(index, rows)) };
+    Some(Obligation::new(&UNKNOWN_LENGTH, index, [Goal::from(terms.at_least(index, 0)), upper]))
+}

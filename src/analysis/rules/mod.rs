@@ -1,0 +1,143 @@
+//! The rules. Each file holds one rule's page, its messages and its logic.
+//!
+//! Most turn a use into an `Obligation` for the prover. The rest inspect the checks themselves.
+
+pub mod aborting;
+mod checks;
+pub mod divisor;
+pub mod dtype;
+pub mod empty;
+pub mod index;
+mod ineffective;
+mod misleading;
+pub mod mismatch;
+pub mod optional;
+pub mod peers;
+pub mod rank;
+mod redundant;
+pub mod removed;
+pub mod size;
+
+use super::lead::Lead;
+use super::program::{Callable, Program, Reach};
+use super::term::Id;
+use crate::finding::{Confidence, Property, Symptom, Violation};
+use crate::source::Language;
+
+pub struct Rule {
+    pub id: &'static str,
+    pub summary: &'static str,
+    /// What `explain` prints after the summary.
+    pub page: &'static str,
+}
+
+pub static MODEL_REVIEW: Rule = Rule {
+    id: "model-review",
+    summary: "A model saw a checker bug that the analysis did not.",
+    page: "\
+Reported only with --model. The detection agent reads each changed function with its
+helpers, and may name a gap that no rule covers. Its text is labelled as a model's.
+
+The analysis has no obligation to prove here, so the finding is at most medium, and a
+patch for it is shown as unchecked and never applied by --fix.",
+};
+
+pub static ALL: [&Rule; 15] = [
+    &rank::RULE,
+    &divisor::RULE,
+    &index::RULE,
+    &empty::RULE,
+    &optional::RULE,
+    &mismatch::RULE,
+    &size::RULE,
+    &dtype::RULE,
+    &peers::RULE,
+    &aborting::RULE,
+    &ineffective::RULE,
+    &misleading::RULE,
+    &redundant::RULE,
+    &removed::RULE,
+    &MODEL_REVIEW,
+];
+
+/// One way to break a rule, and how to speak of it.
+#[derive(Clone, Copy)]
+pub struct Hazard {
+    pub rule: &'static Rule,
+    pub property: Property,
+    pub violation: Violation,
+    pub symptom: Symptom,
+    /// In a function that users call directly.
+    pub confidence: Confidence,
+    /// `{}` stands for the unchecked value.
+    pub headline: &'static str,
+    /// The condition in words, for where it cannot be written as code.
+    pub need: &'static str,
+    pub consequence: &'static str,
+}
+
+impl Hazard {
+    const fn missing(rule: &'static Rule, property: Property, confidence: Confidence) -> Self {
+        Self { rule, property, violation: Violation::Missing, symptom: Symptom::Crash, confidence, headline: "", need: "", consequence: "" }
+    }
+
+    pub fn consequence(&self, language: Language) -> &'static str {
+        match language {
+            Language::Cpp => self.consequence,
+            Language::Python => "the user gets an error from deep inside that does not name the bad argument",
+        }
+    }
+
+    /// A weak check shows that its author expected bad input here, so it counts as evidence.
+    pub fn confidence_at(&self, reach: Reach, has_weak_check: bool, language: Language) -> Confidence {
+        let level = match reach {
+            Reach::Entry => self.confidence,
+            Reach::Public if has_weak_check => self.confidence,
+            Reach::Public => self.confidence.lower(),
+            Reach::Internal => Confidence::Low,
+        };
+        // Python raises where C++ crashes.
+        if language == Language::Python { level.lower() } else { level }
+    }
+}
+
+pub struct Goal {
+    /// What must hold at the use.
+    pub needed: Id,
+    /// What a check should say: the same, over the whole range of any loop counter.
+    pub wanted: Id,
+    /// The limit is not known, so any limit will do.
+    pub open_ended: bool,
+}
+
+impl From<Id> for Goal {
+    fn from(formula: Id) -> Self {
+        Self { needed: formula, wanted: formula, open_ended: false }
+    }
+}
+
+pub struct Obligation {
+    pub hazard: &'static Hazard,
+    pub goals: Vec<Goal>,
+    /// The value to name in the message.
+    pub subject: Id,
+    /// The loop counters that `wanted` does without.
+    pub counters: Vec<Id>,
+    /// The guard that a sibling has.
+    pub peer: Option<usize>,
+}
+
+impl Obligation {
+    fn new(hazard: &'static Hazard, subject: Id, goals: impl IntoIterator<Item = impl Into<Goal>>) -> Self {
+        Self { hazard, subject, goals: goals.into_iter().map(Into::into).collect(), counters: vec![], peer: None }
+    }
+}
+
+/// Runs the rules that look at a function's checks as they are written.
+pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
+    let checks = checks::find(program.dialect(), callable.function);
+    let mut leads = ineffective::inspect(program.dialect(), callable, &checks);
+    leads.extend(misleading::inspect(program.dialect(), callable, &checks));
+    leads.extend(redundant::inspect(program.dialect(), callable, &checks));
+    leads
+}

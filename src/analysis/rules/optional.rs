@@ -1,0 +1,48 @@
+use super::{Hazard, Obligation, Rule};
+use crate::analysis::term::{Id, Op, Terms};
+use crate::finding::{Confidence, Property};
+
+pub static RULE: Rule = Rule {
+    id: "unguarded-optional",
+    summary: "An optional, a pointer or a None is used without a test.",
+    page: "\
+`*x` and `x->` on an empty optional are undefined behaviour, as they are on the null that a
+lookup such as TFLite's `GetInput` may return. In Python, the same goes for an argument that
+may be None. Testing only its twin is reported as insufficient.
+
+Reported:
+
+    if (weight.has_value()) out = out * *weight + *bias;
+
+Instead:
+
+    if (weight.has_value()) {
+      TORCH_CHECK(bias.has_value(), \"bias is required with weight\");
+      out = out * *weight + *bias;
+    }
+
+`value()` throws by itself, and is not reported.",
+};
+
+static OPTIONAL: Hazard = Hazard {
+    headline: "{} may be absent, and is used without a test",
+    need: "that the value is present",
+    consequence: "it dereferences a value that is not there",
+    ..Hazard::missing(&RULE, Property::Null, Confidence::High)
+};
+
+static POINTER: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} may be null, and is used without a test",
+    consequence: "it dereferences a null pointer",
+    ..OPTIONAL
+};
+
+pub fn dereference(terms: &mut Terms, value: Id) -> Option<Obligation> {
+    let hazard = match terms.op(value) {
+        Op::Input(_, ty) if ty.optional => &OPTIONAL,
+        Op::Nullable => &POINTER,
+        _ => return None,
+    };
+    Some(Obligation::new(hazard, value, [terms.present(value)]))
+}

@@ -1,0 +1,73 @@
+use super::checks::{Check, as_check, lead};
+use super::{Hazard, Rule};
+use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::program::Callable;
+use crate::dialect::Dialect;
+use crate::finding::{Confidence, Location, Property, Related, Symptom, Violation};
+use crate::source::{Edit, squeeze};
+use crate::syntax::ir::{Expr, ExprKind, StmtKind, walk_blocks};
+
+pub static RULE: Rule = Rule {
+    id: "redundant-check",
+    summary: "A check repeats the one before it.",
+    page: "\
+A check that repeats an earlier one in the same run of checks does nothing. If its message
+differs, it was most likely copied and meant to test another value, which now goes unchecked.
+
+Reported:
+
+    TORCH_CHECK(weight.dim() == 2, \"weight must be a matrix\");
+    TORCH_CHECK(weight.dim() == 2, \"bias must be a matrix\");
+
+Instead:
+
+    TORCH_CHECK(weight.dim() == 2, \"weight must be a matrix\");
+    TORCH_CHECK(bias.dim() == 2, \"bias must be a matrix\");",
+};
+
+const REPEATED: Hazard = Hazard {
+    violation: Violation::Unnecessary,
+    symptom: Symptom::Other,
+    headline: "this check repeats an earlier one",
+    consequence: "The same condition was just enforced, so this check can never fail.",
+    ..Hazard::missing(&RULE, Property::Other, Confidence::Low)
+};
+
+const COPIED: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    symptom: Symptom::UnexpectedBehavior,
+    headline: "this check repeats an earlier one under another message",
+    consequence: "The same condition was just enforced, so this check can never fail. Its message suggests that it was meant to test another value.",
+    ..REPEATED
+};
+
+pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Lead> {
+    let file = &callable.unit.file;
+    let spelled = |exprs: &[&Expr]| exprs.iter().map(|expr| squeeze(file.slice(expr.span))).collect::<Vec<_>>();
+    let form = |check: &Check| super::checks::called(check.stmt).map(|call| call.name().to_owned());
+    // A call that returns a status may well be made twice.
+    let is_pure = |check: &Check| check.tests.iter().all(|test| matches!(test.kind, ExprKind::Binary(..)) || check.tests.len() > 1);
+    let mut leads = vec![];
+    walk_blocks(if checks.len() > 1 { &callable.function.body } else { &[] }, &mut |block| {
+        let mut run: Vec<Check> = vec![];
+        for stmt in block {
+            let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
+            let Some(check) = as_check(dialect, stmt).filter(|check| !has_else && !check.tests.is_empty() && is_pure(check)) else {
+                run.clear();
+                continue;
+            };
+            let repeats = |earlier: &&Check| earlier.inverted == check.inverted && form(earlier) == form(&check) && spelled(&earlier.tests) == spelled(&check.tests);
+            if let Some(earlier) = run.iter().find(repeats) {
+                let is_copy = spelled(&earlier.message) == spelled(&check.message);
+                let mut lead = lead(if is_copy { &REPEATED } else { &COPIED }, callable, stmt.span, check.tests.first().copied());
+                lead.finding.related.push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
+                let lines = file.whole_lines(stmt.span);
+                let stands_alone = file.slice(lines).trim() == file.slice(stmt.span);
+                lead.remedies.extend((is_copy && stands_alone).then(|| Remedy::Rewrite(vec![Edit { span: lines, text: String::new() }])));
+                leads.push(lead);
+            }
+            run.push(check);
+        }
+    });
+    leads
+}

@@ -1,0 +1,240 @@
+use super::checks::{as_check, property_of, subjects};
+use super::{Hazard, Rule};
+use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::program::{Callable, Program};
+use crate::analysis::prover::Prover;
+use crate::analysis::term::{Id, Terms};
+use crate::analysis::walk::{Guard, GuardKind, Trace, guards_of};
+use crate::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
+use crate::source::{Edit, Span, mentions, one_line, shorten, squeeze};
+use crate::syntax::ir::{Expr, Stmt, StmtKind};
+
+pub static RULE: Rule = Rule {
+    id: "removed-check",
+    summary: "The change deletes or weakens a check whose value is still used.",
+    page: "\
+`scan` proves each check of the old function from what the new one enforces. A check that
+was reworded, split, or moved into a helper or elsewhere in the change is not reported.
+
+Reported:
+
+    -  TORCH_CHECK(stride > 0, \"stride must be positive\");
+    +  TORCH_CHECK(stride >= 0, \"stride must not be negative\");
+
+Where the analysis also finds the use that the check protected, the two are one finding,
+under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
+operator learns a new case: it is medium, or low in a function that was largely rewritten.
+The patch puts the old check back.",
+};
+
+const REMOVED: Hazard = Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+
+/// A function that gains more lines than this has been reworked, and may handle the case now.
+const REWORK_LINES: usize = 12;
+
+/// One function in one version.
+#[derive(Clone, Copy)]
+pub struct Version<'p> {
+    pub program: &'p Program,
+    pub callable: Callable<'p>,
+}
+
+struct Comparison<'p> {
+    old: Version<'p>,
+    new: Version<'p>,
+    terms: Terms<'p>,
+    prover: Prover,
+    before: Trace<'p>,
+    after: Trace<'p>,
+}
+
+/// `added_elsewhere` is what the change adds outside this function, without white space.
+pub fn compare(old: Version, new: Version, added_elsewhere: &str) -> Vec<Lead> {
+    let (mut terms, mut prover) = (Terms::default(), Prover::default());
+    let before = guards_of(old.program, old.callable, &mut terms, &mut prover);
+    if before.guards.is_empty() {
+        return vec![];
+    }
+    let after = guards_of(new.program, new.callable, &mut terms, &mut prover);
+    let mut comparison = Comparison { old, new, terms, prover, before, after };
+    let mut leads: Vec<Lead> = vec![];
+    let mut reported = vec![];
+    for index in 0..comparison.before.guards.len() {
+        let span = comparison.before.guards[index].root_stmt.map(|stmt| stmt.span);
+        if !reported.contains(&span) && let Some(lead) = comparison.judge(index, added_elsewhere) {
+            reported.push(span);
+            leads.push(lead);
+        }
+    }
+    leads
+}
+
+fn tests_of<'p>(version: Version, stmt: &'p Stmt) -> Vec<&'p Expr> {
+    match as_check(version.program.dialect(), stmt) {
+        Some(check) if !check.tests.is_empty() => check.tests,
+        _ => stmt.exprs(),
+    }
+}
+
+/// The statement up to its message or body, without white space.
+fn head(version: Version, stmt: &Stmt) -> String {
+    let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
+    squeeze(version.callable.unit.file.slice(Span::new(stmt.span.start, end)))
+}
+
+impl<'p> Comparison<'p> {
+    fn judge(&mut self, index: usize, added_elsewhere: &str) -> Option<Lead> {
+        let guard = &self.before.guards[index];
+        let (kind, formula) = (guard.kind, guard.formula);
+        let stmt = guard.root_stmt.filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::If { .. } | StmtKind::Assert { .. }))?;
+        let is_own = guard.callable.is(self.old.callable);
+        if kind == GuardKind::DebugOnly || self.terms.as_bool(formula).is_some() || !is_own && (kind == GuardKind::Leaves || !self.is_call_to_check(stmt)) {
+            return None;
+        }
+        let tests = tests_of(self.old, stmt);
+        let old_head = head(self.old, stmt);
+        let counterpart = self.after.guards.iter().find(|other| other.root_stmt.is_some_and(|other| head(self.new, other) == old_head));
+        let is_unchanged = counterpart.is_some();
+        // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
+        if is_unchanged && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0) || self.is_enforced(index) {
+            return None;
+        }
+        let names = subjects(tests.iter().copied());
+        let is_local = |name: &&String| name.ends_with('_') || self.is_variable(name);
+        let mut locals = names.iter().filter(is_local).peekable();
+        let still_used = locals.peek().is_some() && locals.all(|name| mentions(self.new.callable.text(), name));
+        let moved = tests.iter().all(|test| added_elsewhere.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
+        let newly_vouched = self.terms.subterms(formula).iter().any(|part| self.after.vouched.contains(part) && !self.before.vouched.contains(part));
+        if !still_used || moved || newly_vouched {
+            return None;
+        }
+        let successor = self.successor(formula, &names);
+        let confidence = self.confidence(index, successor)?;
+        let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
+        Some(self.lead(stmt, &tests, successor, is_unchanged, confidence))
+    }
+
+    fn is_call_to_check(&self, stmt: &Stmt) -> bool {
+        let checkers = &self.old.program.dialect().names.checkers;
+        stmt.exprs().iter().any(|expr| expr.any(|part| part.as_call().is_some_and(|call| crate::dialect::listed(checkers, call.name()))))
+            && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: crate::syntax::ir::ExprKind::Assign { .. }, .. }))
+    }
+
+    /// Whether `name` is a parameter or variable, not a module, a type or a constant.
+    fn is_variable(&self, name: &str) -> bool {
+        self.before.variables.contains(name)
+    }
+
+    fn is_enforced(&mut self, index: usize) -> bool {
+        let guard = &self.before.guards[index];
+        if guard.kind == GuardKind::Leaves {
+            let operands = self.terms.operands(guard.formula);
+            let tested: Vec<Id> = self.after.tested.iter().chain(self.after.guards.iter().map(|guard| &guard.formula)).flat_map(|test| self.terms.operands(*test)).collect();
+            let is_retested = |test: &Id| !self.before.tested.contains(test) && self.terms.operands(*test).iter().any(|operand| operands.contains(operand));
+            return self.after.tested.iter().any(is_retested) && operands.iter().all(|operand| tested.contains(operand)) || self.after.tested.contains(&self.terms.not(guard.formula));
+        }
+        let is_conditional = guard.nesting > 0 || !self.terms.is_understood(guard.formula);
+        if is_conditional && self.after.guards.iter().any(|other| other.formula == guard.formula && other.kind != GuardKind::DebugOnly) {
+            return true;
+        }
+        let Some(exit_facts) = &self.after.exit_facts else { return true };
+        let facts = [&guard.known[..], exit_facts].concat();
+        !matches!(self.prover.refute(&mut self.terms, &facts, guard.formula), crate::analysis::solver::Answer::Satisfied(_))
+    }
+
+    /// A guard of the new function that the old one lacks, about the same values.
+    fn successor(&self, formula: Id, names: &[String]) -> Option<usize> {
+        let operands = self.terms.operands(formula);
+        let old_text = squeeze(self.old.callable.text());
+        let is_related = |guard: &Guard, stmt: &Stmt| {
+            let own_names = subjects(tests_of(self.new, stmt));
+            self.terms.operands(guard.formula).iter().any(|operand| operands.contains(operand))
+                || !self.terms.is_understood(formula) && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
+        };
+        let is_new = |stmt: &Stmt| !old_text.contains(&(head(self.new, stmt) + &closing(self.new, stmt)));
+        self.after.guards.iter().position(|guard| guard.root_stmt.is_some_and(|stmt| is_new(stmt) && is_related(guard, stmt)))
+    }
+
+    fn confidence(&mut self, index: usize, successor: Option<usize>) -> Option<Confidence> {
+        let guard = &self.before.guards[index];
+        let diff = similar::TextDiff::from_lines(self.old.callable.text(), self.new.callable.text());
+        let old_text = squeeze(self.old.callable.text());
+        let is_fresh = |change: &similar::Change<&str>| change.tag() == similar::ChangeTag::Insert && !old_text.contains(&squeeze(change.value()));
+        let added = diff.iter_all_changes().filter(is_fresh).count();
+        let is_weaker = successor.is_none_or(|successor| {
+            let successor = &self.after.guards[successor];
+            let premises = [&guard.known[..], &[guard.formula]].concat();
+            successor.kind == GuardKind::DebugOnly || self.prover.proves(&mut self.terms, &premises, successor.formula)
+        });
+        match guard.kind {
+            // Neither implies the other: the check was changed, not weakened.
+            _ if !is_weaker && !self.terms.is_understood(guard.formula) => None,
+            _ if !is_weaker => Some(Confidence::Low),
+            GuardKind::Rejects if added <= REWORK_LINES => Some(Confidence::Medium),
+            _ if added <= 1 => Some(Confidence::Medium),
+            GuardKind::Leaves => None,
+            _ => Some(Confidence::Low),
+        }
+    }
+
+    fn lead(&self, stmt: &Stmt, tests: &[&Expr], successor: Option<&Stmt>, was_moved: bool, confidence: Confidence) -> Lead {
+        let (old_file, new_file) = (&self.old.callable.unit.file, &self.new.callable.unit.file);
+        let shown = Span::new(tests.first().map_or(stmt.span.start, |test| test.span.start), tests.last().map_or(stmt.span.end, |test| test.span.end));
+        let test = shorten(&one_line(old_file.slice(shown)), 80);
+        let what = match successor {
+            _ if was_moved => "no longer runs on every path",
+            Some(_) => "is weakened",
+            None => "is removed",
+        };
+        let place = self.new_position(stmt.span.start);
+        let next_code = place + new_file.text[place..].len() - new_file.text[place..].trim_start().len();
+        let line = Span::new(next_code, next_code + new_file.text[next_code..].lines().next().unwrap_or("").trim_end().len());
+        let root_cause = format!(
+            "Before the change, the check on `{test}` stopped some inputs here. It {what}, nothing else in the function or its helpers stops them, and the values are still used."
+        );
+        let mut lead = Lead::new(&REMOVED, self.new.callable, successor.map_or(line, |stmt| stmt.span), format!("the check on `{test}` {what}"), root_cause);
+        let finding = &mut lead.finding;
+        finding.subjects = subjects(tests.iter().copied());
+        finding.subjects.sort_by_key(|name| !self.is_variable(name));
+        finding.property = stmt.exprs().first().map_or(Property::Other, |whole| property_of(self.old.program.dialect(), if tests.len() == 1 && self.is_plain(stmt) { tests[0] } else { whole }));
+        finding.element = finding.property.element();
+        finding.violation = if successor.is_some() { Violation::Insufficient } else { Violation::Missing };
+        (finding.confidence, finding.status, finding.predicate) = (confidence, Status::Introduced, head(self.old, stmt));
+        finding.related.push(Related { at: Location::new(old_file, stmt.span), note: "before the change, it was checked here".into() });
+        let restore = |span| Remedy::Rewrite(vec![Edit { span, text: old_file.slice(old_file.whole_lines(stmt.span)).to_owned() }]);
+        let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
+        if !has_else {
+            lead.remedies.extend(successor.map(|stmt| restore(new_file.whole_lines(stmt.span))));
+            lead.remedies.push(restore(Span::new(place, place)));
+        }
+        lead
+    }
+
+    /// Whether the check's one test is its whole condition.
+    fn is_plain(&self, stmt: &Stmt) -> bool {
+        let contract = super::checks::called(stmt).and_then(|call| self.old.program.dialect().functions.find(call.name(), call.args.len()));
+        contract.is_none_or(|contract| contract.steps.iter().all(|step| step.as_name().is_some()))
+    }
+
+    /// The start of the line in the new function that stands where `offset` stood in the old.
+    fn new_position(&self, offset: usize) -> usize {
+        let lines = |version: Version<'p>| {
+            let span = version.callable.unit.file.whole_lines(version.callable.function.span);
+            (span.start, version.callable.unit.file.slice(span).split_inclusive('\n').collect::<Vec<_>>())
+        };
+        let ((old_start, old_lines), (new_start, new_lines)) = (lines(self.old), lines(self.new));
+        let line = self.old.callable.unit.file.slice(Span::new(old_start, offset)).matches('\n').count();
+        let operations = similar::capture_diff_slices(similar::Algorithm::Patience, &old_lines, &new_lines);
+        let position = operations.iter().find(|op| op.old_range().contains(&line)).map_or(0, |op| match op.tag() {
+            similar::DiffTag::Equal => op.new_range().start + line - op.old_range().start,
+            _ => op.new_range().start,
+        });
+        new_start + new_lines[..position.min(new_lines.len() - 1)].iter().map(|line| line.len()).sum::<usize>()
+    }
+}
+
+/// The character after a check's condition, so that `a < b` is not taken for the start of `a < b && c`.
+fn closing(version: Version, stmt: &Stmt) -> String {
+    let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
+    version.callable.unit.file.text[end..].trim_start().chars().take(1).collect()
+}

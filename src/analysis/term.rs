@@ -1,0 +1,295 @@
+//! Symbolic values and formulas, interned so that equal ones share an id.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::dialect::{Kind, Type};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id(u32);
+
+impl Id {
+    pub fn number(self) -> u32 {
+        self.0
+    }
+}
+
+/// How a user's value reaches the function.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Role {
+    Parameter,
+    Operand,
+    /// An output tensor whose description the user supplies.
+    Output,
+    Attribute,
+    /// A size that shape inference was given.
+    Inferred,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Op<'p> {
+    Int(i64),
+    Bool(bool),
+    Null,
+    Text(&'p str),
+    /// A name from outside the function: an enumerator, a template parameter, a global.
+    Const(&'p str),
+    /// A value that the user chooses. Its argument is its name or position.
+    Input(Role, Type),
+    /// A value about which nothing is known. The name and number keep it the same across versions.
+    Fresh(&'p str, u32, Kind),
+    Counter(&'p str, u32),
+    Closure(u32),
+    /// The result of a call that is not understood.
+    Call(&'p str),
+    Field(&'p str),
+    /// A property that says nothing about sizes or values.
+    Property(&'p str),
+    /// A floating-point value computed from its argument.
+    Real,
+    /// A pointer to its argument that may be null.
+    Nullable,
+    List,
+    /// A list of the given length, with unknown elements.
+    Sized(u32),
+    /// A new tensor of the given shape.
+    Tensor(u32),
+    Rank,
+    Dim,
+    Numel,
+    Shape,
+    Len,
+    Element,
+    Dtype,
+    Device,
+    /// A tensor's elements as a flat list of the given kind.
+    Data(Kind),
+    /// A pointer to a tensor's elements that has no type yet.
+    Untyped,
+    /// A tensor's elements by axis: tensor, then the indices applied so far.
+    Grid(Kind, u8),
+    Range,
+    Numbered,
+    Zipped,
+    /// The constant, plus pairs of atom and coefficient.
+    Sum(i64),
+    Mul,
+    Div,
+    Mod,
+    Ite,
+    /// Its argument is at most zero.
+    AtMostZero,
+    IsZero,
+    /// Two lists are equal.
+    Same,
+    Present,
+    Not,
+    And,
+    Or,
+    /// The formula holds for each value of the counter.
+    Forall,
+}
+
+struct Node<'p> {
+    op: Op<'p>,
+    args: Rc<[Id]>,
+    depth: u16,
+}
+
+#[derive(Default)]
+pub struct Terms<'p> {
+    nodes: Vec<Node<'p>>,
+    ids: FxHashMap<(Op<'p>, Rc<[Id]>), Id>,
+}
+
+impl<'p> Terms<'p> {
+    /// Interns a node as it stands. The constructors in `algebra` normalise first.
+    pub fn node(&mut self, op: Op<'p>, args: &[Id]) -> Id {
+        let key = (op, Rc::<[Id]>::from(args));
+        if let Some(id) = self.ids.get(&key) {
+            return *id;
+        }
+        let id = Id(self.nodes.len() as u32);
+        let depth = args.iter().map(|arg| self.depth(*arg).saturating_add(1)).max().unwrap_or(0);
+        self.nodes.push(Node { op, args: key.1.clone(), depth });
+        self.ids.insert(key, id);
+        id
+    }
+
+    pub fn leaf(&mut self, op: Op<'p>) -> Id {
+        self.node(op, &[])
+    }
+
+    pub fn op(&self, id: Id) -> Op<'p> {
+        self.nodes[id.0 as usize].op
+    }
+
+    pub fn args(&self, id: Id) -> Rc<[Id]> {
+        self.nodes[id.0 as usize].args.clone()
+    }
+
+    pub fn arg(&self, id: Id, index: usize) -> Id {
+        self.nodes[id.0 as usize].args[index]
+    }
+
+    pub fn depth(&self, id: Id) -> u16 {
+        self.nodes[id.0 as usize].depth
+    }
+
+    pub fn as_int(&self, id: Id) -> Option<i64> {
+        if let Op::Int(value) = self.op(id) { Some(value) } else { None }
+    }
+
+    pub fn as_bool(&self, id: Id) -> Option<bool> {
+        if let Op::Bool(value) = self.op(id) { Some(value) } else { None }
+    }
+
+    pub fn is_formula(&self, id: Id) -> bool {
+        use Op::*;
+        matches!(self.op(id), Bool(_) | AtMostZero | IsZero | Same | Present | Not | And | Or | Forall)
+    }
+
+    pub fn kind(&self, id: Id) -> Kind {
+        use Op::*;
+        match self.op(id) {
+            Input(_, ty) => ty.kind,
+            Fresh(_, _, kind) => kind,
+            Int(_) | Counter(..) | Rank | Dim | Numel | Len | Sum(_) | Mul | Div | Mod => Kind::Integer,
+            Real => Kind::Real,
+            Tensor(_) => Kind::Tensor,
+            Shape | Data(Kind::Integer) | Range => Kind::Integers,
+            List | Sized(_) | Data(_) | Grid(..) => Kind::List,
+            Nullable => self.kind(self.arg(id, 0)),
+            Ite => self.kind(self.arg(id, if self.op(self.arg(id, 1)) == Null { 2 } else { 1 })),
+            Element => match (self.op(self.arg(id, 0)), self.kind(self.arg(id, 0))) {
+                (Data(kind), _) => kind,
+                (_, Kind::Integers) => Kind::Integer,
+                (_, Kind::Tensors) => Kind::Tensor,
+                (_, Kind::Untyped) => Kind::Untyped,
+                _ => Kind::Other,
+            },
+            Field(_) if matches!(self.op(self.arg(id, 0)), Input(Role::Attribute, _)) => Kind::Untyped,
+            _ if self.is_formula(id) => Kind::Truth,
+            _ => Kind::Other,
+        }
+    }
+
+    /// `id` and every term within it, each once. `descend` says whether to look inside a term.
+    pub fn reachable(&self, id: Id, descend: impl Fn(Id) -> bool) -> Vec<Id> {
+        let (mut found, mut next) = (vec![id], 0);
+        let mut seen = rustc_hash::FxHashSet::default();
+        while let Some(&current) = found.get(next) {
+            if descend(current) {
+                found.extend(self.nodes[current.0 as usize].args.iter().filter(|arg| seen.insert(**arg)));
+            }
+            next += 1;
+        }
+        found
+    }
+
+    pub fn subterms(&self, id: Id) -> Vec<Id> {
+        self.reachable(id, |_| true)
+    }
+
+    pub fn contains(&self, id: Id, part: Id) -> bool {
+        id == part || id > part && self.reachable(id, |inner| inner > part).contains(&part)
+    }
+
+    /// The quantities that a formula or sum relates: what the prover treats as variables.
+    pub fn atoms(&self, id: Id) -> Vec<Id> {
+        use Op::*;
+        let is_structure = |id| matches!(self.op(id), Sum(_) | AtMostZero | IsZero | Not | And | Or);
+        let mut atoms = self.reachable(id, is_structure);
+        atoms.retain(|atom| !is_structure(*atom) && !matches!(self.op(*atom), Int(_) | Bool(_)));
+        atoms
+    }
+
+    /// The atoms, with products, quotients and choices opened up into their operands.
+    pub fn operands(&self, id: Id) -> Vec<Id> {
+        use Op::*;
+        let is_structure = |id| matches!(self.op(id), Sum(_) | AtMostZero | IsZero | Not | And | Or | Forall | Mul | Div | Mod | Ite | Same | List);
+        let mut operands = self.reachable(id, is_structure);
+        operands.retain(|operand| !is_structure(*operand) && !matches!(self.op(*operand), Int(_) | Bool(_)));
+        operands
+    }
+
+    /// The user's values that `id` is computed from.
+    pub fn inputs(&self, id: Id) -> Vec<Id> {
+        let is_input = |id| matches!(self.op(id), Op::Input(..));
+        self.reachable(id, |id| !is_input(id)).into_iter().filter(|id| is_input(*id)).collect()
+    }
+
+    /// Whether the analysis knows how `id` follows from the user's values and loop counters.
+    pub fn is_understood(&self, id: Id) -> bool {
+        use Op::*;
+        // Which element is read does not matter: the user chooses them all.
+        let is_chosen = |id| matches!(self.op(id), Element) && self.is_input_list(self.arg(id, 0));
+        let parts = self.reachable(id, |id| !matches!(self.op(id), Input(..)) && !is_chosen(id));
+        parts.into_iter().all(|part| match self.op(part) {
+            Fresh(..) | Call(_) | Const(_) | Closure(_) | Real => false,
+            Field(_) => self.kind(part) == Kind::Untyped,
+            Element => is_chosen(part),
+            _ => true,
+        })
+    }
+
+    fn is_input_list(&self, id: Id) -> bool {
+        match self.op(id) {
+            Op::Input(..) => true,
+            Op::Data(_) | Op::Element => self.is_input_list(self.arg(id, 0)),
+            _ => false,
+        }
+    }
+
+    /// Whether `id` is a number that the user passes, as opposed to the size of something.
+    pub fn is_user_value(&self, id: Id) -> bool {
+        matches!(self.op(id), Op::Input(..) | Op::Element | Op::Field(_))
+            && matches!(self.kind(id), Kind::Integer | Kind::Unsigned | Kind::Untyped)
+            && !matches!(self.op(id), Op::Input(Role::Inferred, _))
+            && self.is_understood(id)
+    }
+
+    pub fn is_extent(&self, id: Id) -> bool {
+        matches!(self.op(id), Op::Rank | Op::Dim | Op::Numel | Op::Len | Op::Input(Role::Inferred, _))
+    }
+
+    pub fn is_counter(&self, id: Id) -> bool {
+        matches!(self.op(id), Op::Counter(..))
+    }
+
+    pub fn is_optional(&self, id: Id) -> bool {
+        match self.op(id) {
+            Op::Input(_, ty) => ty.optional,
+            Op::Nullable | Op::Null => true,
+            Op::Ite => self.is_optional(self.arg(id, 1)) || self.is_optional(self.arg(id, 2)),
+            _ => false,
+        }
+    }
+
+    /// A text for `id` that is the same in every walk of the same code.
+    pub fn canonical(&self, id: Id) -> String {
+        self.canonical_to(id, 8)
+    }
+
+    fn canonical_to(&self, id: Id, depth: usize) -> String {
+        let Some(depth) = depth.checked_sub(1) else { return "_".into() };
+        let mut args: Vec<String> = self.args(id).iter().take(12).map(|arg| self.canonical_to(*arg, depth)).collect();
+        let head = match self.op(id) {
+            Op::Input(role, _) => format!("{role:?}"),
+            Op::Fresh(..) | Op::Counter(..) | Op::Sized(_) | Op::Tensor(_) | Op::Closure(_) => "_".into(),
+            Op::Sum(constant) => {
+                // Ids, and so the order and the sign, depend on the order of evaluation.
+                args = args.into_iter().step_by(2).collect();
+                args.sort();
+                format!("Sum{}", constant.unsigned_abs())
+            }
+            op @ (Op::And | Op::Or | Op::Mul | Op::Same) => {
+                args.sort();
+                format!("{op:?}")
+            }
+            op => format!("{op:?}"),
+        };
+        format!("{head}({})", args.join(","))
+    }
+}

@@ -1,0 +1,388 @@
+//! Calls: by contract, by walking the callee, or as unknown code that may check its arguments.
+
+use super::state::Place;
+use super::{CALL_BUDGET, MAX_CALL_DEPTH, Step, Walker};
+use crate::analysis::program::{Callable, Unit};
+use crate::analysis::term::{Id, Op};
+use crate::dialect::{Kind, listed};
+use crate::source::{identifiers, mentions};
+use crate::syntax::ir::{Call, Expr, ExprKind, Macro, Param, UnaryOp, unqualified};
+
+/// Lambda and macro bodies that may be open at once.
+const MAX_EXPANSIONS: usize = 24;
+
+struct Argument<'p> {
+    expr: &'p Expr,
+    value: Id,
+}
+
+/// `a.b.c` as text.
+fn dotted(expr: &Expr) -> Option<String> {
+    match &expr.kind {
+        ExprKind::Name(name) => Some(name.clone()),
+        ExprKind::Member { base, name, .. } => Some(format!("{}.{name}", dotted(base)?)),
+        _ => None,
+    }
+}
+
+fn accepts(params: &[Param], count: usize) -> bool {
+    let required = params.iter().filter(|param| param.default.is_none() && !param.variadic).count();
+    required <= count && count <= params.len() || params.iter().any(|param| param.variadic)
+}
+
+impl<'p> Walker<'_, 'p> {
+    /// With `discarded`, the call is a statement of its own.
+    pub(super) fn call(&mut self, expr: &'p Expr, call: &'p Call, discarded: bool) -> Id {
+        let path = self.function_path(&call.callee);
+        match (&call.callee.kind, path) {
+            (_, Some(path)) => self.call_function(expr, call, &path, discarded),
+            (ExprKind::Member { base, name, arrow }, None) => {
+                let object = self.receiver(base, *arrow, expr);
+                self.call_method(expr, call, (base, object), name, discarded)
+            }
+            _ => self.call_value(expr, call, discarded),
+        }
+    }
+
+    /// The name of a free function, or `None` where the callee is a method or a variable.
+    fn function_path(&self, callee: &'p Expr) -> Option<String> {
+        let path = dotted(callee).filter(|_| self.is_python() || callee.as_name().is_some())?;
+        let first = path.split('.').next().unwrap_or("");
+        let is_local = self.state.values.keys().any(|place| matches!(place, Place::Variable(number, name) if *number == self.frame().number && *name == first));
+        let alias = self.program.constant(self.frame().callable.unit, &path).and_then(dotted);
+        (!is_local).then_some(alias.unwrap_or(path))
+    }
+
+    fn arguments(&mut self, call: &'p Call) -> Vec<Argument<'p>> {
+        call.args.iter().map(|expr| Argument { expr, value: self.eval(expr) }).collect()
+    }
+
+    fn call_function(&mut self, expr: &'p Expr, call: &'p Call, path: &str, discarded: bool) -> Id {
+        let names = &self.dialect.names;
+        let unit = self.frame().callable.unit;
+        if let Some(contract) = self.dialect.functions.find(path, call.args.len()) {
+            return self.apply(contract, expr, call, None);
+        }
+        if listed(&names.failures, path) || listed(&names.successes, path) {
+            return self.terms.boolean(listed(&names.successes, path));
+        }
+        let args = self.arguments(call);
+        self.launch(expr, call);
+        self.at(expr);
+        if listed(&names.dispatchers, path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
+            return self.dispatch(&args);
+        }
+        if let Some((unit, found)) = self.program.find_macro(unit, path).filter(|_| self.expansions < MAX_EXPANSIONS) {
+            return self.expand(unit, found, &args, discarded);
+        }
+        if let Some((_, kernel)) = self.program.stubs().find(|(stub, _)| *stub == unqualified(path))
+            && let Some(callee) = self.choose(self.program.units.iter().flat_map(|unit| unit.named(kernel)).collect(), args.get(1..).unwrap_or(&[]))
+        {
+            return self.follow(callee, None, &args[1..]);
+        }
+        match self.choose(self.candidates(path), &args).filter(|_| !listed(&names.inert, path)) {
+            Some(callee) if callee.is_constructor() => {
+                let frame = self.frame();
+                let is_base = discarded && frame.callable.is_constructor();
+                let object = frame.this.filter(|_| is_base).unwrap_or_else(|| self.fresh(call.name(), Kind::Other));
+                self.follow(callee, Some(object), &args);
+                object
+            }
+            Some(callee) => self.follow(callee, self.frame().this.filter(|_| callee.function.class.is_some()), &args),
+            None => self.unknown(call, path, None, &args, discarded),
+        }
+    }
+
+    fn launch(&mut self, expr: &'p Expr, call: &'p Call) {
+        if let Some(grid) = call.launch.first().map(|grid| self.eval(grid)) {
+            let obligation = crate::analysis::rules::empty::launch(self.terms, grid);
+            self.at(expr);
+            self.require(obligation);
+        }
+    }
+
+    fn candidates(&self, path: &str) -> Vec<Callable<'p>> {
+        let here = self.frame().callable;
+        let name = unqualified(path);
+        let qualifier = unqualified(path[..path.len() - name.len()].trim_end_matches([':', '.']));
+        if self.is_python() {
+            return self.python_candidates(here, qualifier, name);
+        }
+        let lineage = here.function.class.as_ref().map(|class| self.program.lineage(class)).unwrap_or_default();
+        let mut found = self.program.visible(here.unit, name);
+        found.retain(|callee| match callee.function.class.as_deref() {
+            _ if qualifier == "std" => false,
+            Some(class) => callee.is_constructor() || class == qualifier || qualifier.is_empty() && lineage.contains(&class),
+            None => true,
+        });
+        found
+    }
+
+    fn python_candidates(&self, here: Callable<'p>, qualifier: &str, name: &str) -> Vec<Callable<'p>> {
+        let is_free = |callee: &Callable| callee.function.class.is_none() && callee.function.decorators.iter().all(|decorator| !decorator.contains("overload"));
+        let in_scope = |callee: &Callable| here.function.full_name.starts_with(callee.function.full_name.trim_end_matches(name).trim_end_matches('.'));
+        let wanted = if qualifier.is_empty() { name } else { qualifier };
+        let Some(import) = here.unit.module.imports.iter().find(|import| import.alias.as_deref() == Some(wanted)) else {
+            return here.unit.named(name).filter(|callee| qualifier.is_empty() && is_free(callee) && in_scope(callee)).collect();
+        };
+        let (module, name) = match &import.item {
+            Some(item) if qualifier.is_empty() => (import.module.clone(), item.as_str()),
+            Some(item) => (format!("{}.{item}", import.module), name),
+            None => (import.module.clone(), name),
+        };
+        let suffix = format!("/{}.py", module.trim_start_matches('.').replace('.', "/"));
+        let units = self.program.units.iter().filter(|unit| format!("/{}", unit.file.path).ends_with(&suffix));
+        units.flat_map(|unit| unit.named(name)).filter(|callee| is_free(callee) && callee.function.full_name == name).collect()
+    }
+
+    /// The overload that fits best, if the walk may enter it.
+    fn choose(&self, candidates: Vec<Callable<'p>>, args: &[Argument]) -> Option<Callable<'p>> {
+        if self.frames.len() > MAX_CALL_DEPTH || self.statements > CALL_BUDGET {
+            return None;
+        }
+        let mismatches = |callee: &Callable<'p>| {
+            let class = |kind| match kind {
+                Kind::Tensor => Some(0),
+                Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth => Some(1),
+                Kind::Integers | Kind::Tensors | Kind::List => Some(2),
+                Kind::Untyped | Kind::Other => None,
+            };
+            let clashes = |(param, arg): &(&Param, &Argument)| {
+                class(self.dialect.type_of(&param.ty).kind).zip(class(self.terms.kind(arg.value))).is_some_and(|(wanted, given)| wanted != given)
+            };
+            self.explicit_params(*callee).iter().zip(args).filter(clashes).count()
+        };
+        // A declaration elsewhere may give defaults that the definition does not show.
+        let fits = |callee: &Callable<'p>| {
+            let params = self.explicit_params(*callee);
+            accepts(params, args.len()) || candidates.len() == 1 && !self.is_python() && !callee.function.private && args.len() < params.len()
+        };
+        let is_open = |callee: &Callable| self.frames.iter().any(|frame| frame.callable.is(*callee));
+        candidates.iter().copied().filter(|callee| fits(callee) && !is_open(callee)).min_by_key(mismatches)
+    }
+
+    fn explicit_params(&self, callee: Callable<'p>) -> &'p [Param] {
+        let params = &callee.function.params;
+        let has_receiver = self.is_python() && callee.function.class.is_some() && params.first().is_some_and(|first| ["self", "cls"].contains(&first.name.as_str()));
+        &params[usize::from(has_receiver)..]
+    }
+
+    fn call_method(&mut self, expr: &'p Expr, call: &'p Call, (base, object): (&'p Expr, Id), name: &'p str, discarded: bool) -> Id {
+        let here = self.frame().callable;
+        let class = if Some(object) == self.frame().this { here.function.class.as_deref() } else { self.class_of(base) };
+        let own_methods = class.map(|class| self.methods(class, name)).unwrap_or_default();
+        let is_library_type = self.terms.kind(object) != Kind::Other;
+        if let Some(contract) = self.dialect.methods.find(name, call.args.len()).filter(|_| own_methods.is_empty() || is_library_type) {
+            return self.apply(contract, expr, call, Some((base, object)));
+        }
+        let args = self.arguments(call);
+        self.at(expr);
+        if let Some(callee) = self.choose(own_methods, &args) {
+            return self.follow(callee, Some(object), &args);
+        }
+        let result = self.unknown(call, name, Some(object), &args, discarded);
+        if discarded && !listed(&self.dialect.names.inert, name) && !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..)) {
+            self.forget(base);
+        }
+        result
+    }
+
+    /// The class in the program that a variable's declared type names.
+    fn class_of(&self, expr: &Expr) -> Option<&'p str> {
+        identifiers(self.declared_type(expr)?).find(|word| self.program.class(word).is_some())
+    }
+
+    fn methods(&self, class: &'p str, name: &str) -> Vec<Callable<'p>> {
+        let (lineage, mut found) = (self.program.lineage(class), self.program.visible(self.frame().callable.unit, name));
+        found.retain(|callee| callee.function.class.as_deref().is_some_and(|class| lineage.contains(&class)));
+        found
+    }
+
+    /// A call of a lambda, a functor or a view of a tensor.
+    fn call_value(&mut self, expr: &'p Expr, call: &'p Call, discarded: bool) -> Id {
+        let callee = self.eval(&call.callee);
+        let args = self.arguments(call);
+        let mut values: Vec<Id> = args.iter().map(|arg| arg.value).collect();
+        self.at(expr);
+        match self.terms.op(callee) {
+            Op::Closure(_) => self.run_closure(callee, &values),
+            Op::Data(_) | Op::Grid(..) => {
+                if values.is_empty() {
+                    values.push(self.terms.int(0));
+                }
+                self.index(callee, &values)
+            }
+            _ => {
+                let class = call.callee.as_call().map(Call::name).or_else(|| self.class_of(&call.callee));
+                match class.and_then(|class| self.choose(self.methods(class, "operator()"), &args)) {
+                    Some(functor) => self.follow(functor, Some(callee), &args),
+                    None => self.unknown(call, call.name(), Some(callee), &args, discarded),
+                }
+            }
+        }
+    }
+
+    /// Walks the callee with the caller's facts, which credits the checks of both.
+    fn follow(&mut self, callee: Callable<'p>, this: Option<Id>, args: &[Argument<'p>]) -> Id {
+        let params = self.explicit_params(callee);
+        let passed = |index: usize| {
+            let keyword = |arg: &&Argument| matches!(&arg.expr.kind, ExprKind::Keyword(name, _) if *name == params[index].name);
+            let is_plain = |arg: &Argument| !matches!(arg.expr.kind, ExprKind::Keyword(..) | ExprKind::Unary(UnaryOp::Spread, _));
+            let positional = args.get(..=index).filter(|earlier| earlier.iter().all(is_plain) && params[..=index].iter().all(|param| !param.variadic));
+            args.iter().find(keyword).or(positional.and_then(<[Argument]>::last))
+        };
+        let spreads = args.iter().any(|arg| matches!(arg.expr.kind, ExprKind::Unary(UnaryOp::Spread, _)));
+        self.open_frame(callee, this);
+        if let (Some(this), Some(receiver)) = (this, callee.function.params[..callee.function.params.len() - params.len()].first()) {
+            self.declare(&receiver.name, "", receiver.span, this);
+        }
+        let mut initial = vec![];
+        for (index, param) in params.iter().enumerate() {
+            let value = match (passed(index), &param.default) {
+                (Some(arg), _) if self.is_python() => arg.value,
+                (Some(arg), _) => self.convert(arg.value, &param.ty),
+                (None, Some(default)) if !spreads => self.eval(default),
+                _ if param.variadic => {
+                    let rest: Vec<Id> = args.iter().skip(index).map(|arg| arg.value).collect();
+                    self.terms.node(if self.is_python() && !spreads && param.span.end - param.span.start <= param.name.len() + 1 { Op::List } else { Op::Call("rest") }, &rest)
+                }
+                _ => self.opaque(),
+            };
+            self.declare(&param.name, &param.ty, param.span, value);
+            initial.push(value);
+        }
+        let outer_result = self.state.values.remove(&Place::Result);
+        self.body(&callee.function.body, self.returns_truth(callee));
+        let result = self.take_result(outer_result);
+        let is_output = |param: &Param| param.ty.ends_with(['*', '&']) && (!param.ty.starts_with("const ") || param.ty.ends_with("**"));
+        let written = |(index, param): (usize, &'p Param)| {
+            let value = *self.state.values.get(&self.variable(&param.name))?;
+            let arg = passed(index).filter(|_| is_output(param) && value != initial[index])?;
+            (param.ty.ends_with('&') || !matches!(self.terms.op(arg.value), Op::Data(_))).then_some((arg.expr, value))
+        };
+        let outputs: Vec<(&Expr, Id)> = params.iter().enumerate().filter_map(written).collect();
+        self.close_frame();
+        outputs.into_iter().for_each(|(target, value)| self.assign_quietly(target, value));
+        result
+    }
+
+    /// Assigns to an expression whose uses were tested when it was evaluated.
+    pub(super) fn assign_quietly(&mut self, target: &'p Expr, value: Id) {
+        let was_muted = std::mem::replace(&mut self.muted, true);
+        if !target.any(|part| part.as_call().is_some()) {
+            self.assign(target, value);
+        }
+        self.muted = was_muted;
+    }
+
+    fn take_result(&mut self, outer: Option<Id>) -> Id {
+        let result = self.state.values.remove(&Place::Result);
+        self.state.values.extend(outer.map(|outer| (Place::Result, outer)));
+        result.unwrap_or_else(|| self.opaque())
+    }
+
+    /// Runs `inner` with `params` bound among the current function's variables.
+    fn with_params<T>(&mut self, params: &'p [Param], values: &[Id], inner: impl FnOnce(&mut Self) -> T) -> T {
+        let mut shadowed = vec![];
+        for (index, param) in params.iter().enumerate() {
+            let place = self.variable(&param.name);
+            shadowed.push((place, self.state.values.get(&place).copied()));
+            let value = match values.get(index..) {
+                Some(rest) if param.variadic => self.terms.node(Op::List, rest),
+                Some([value, ..]) => *value,
+                _ => self.fresh(&param.name, self.dialect.type_of(&param.ty).kind),
+            };
+            self.state.values.insert(place, value);
+        }
+        self.expansions += 1;
+        let result = inner(self);
+        self.expansions -= 1;
+        for (place, outer) in shadowed {
+            self.state.values.remove(&place);
+            self.state.values.extend(outer.map(|outer| (place, outer)));
+        }
+        result
+    }
+
+    pub(super) fn run_closure(&mut self, closure: Id, values: &[Id]) -> Id {
+        let Op::Closure(index) = self.terms.op(closure) else { return self.opaque() };
+        let (lambda, owner) = self.closures[index as usize];
+        let position = self.frames.iter().position(|frame| frame.number == owner);
+        let Some(position) = position.filter(|_| self.expansions < MAX_EXPANSIONS) else { return self.opaque() };
+        // A lambda runs among the variables of the function that wrote it.
+        let deeper = self.frames.split_off(position + 1);
+        let is_own_text = lambda.body.first().is_some_and(|first| self.frame().callable.function.span.contains(first.span));
+        let (in_macro, site) = (self.frame().in_macro, self.frame().site);
+        self.frame_mut().in_macro = if is_own_text { 0 } else { in_macro.max(1) };
+        let outer_result = self.state.values.remove(&Place::Result);
+        self.with_params(&lambda.params, values, |walker| walker.within(Step::Lambda, |walker| walker.body(&lambda.body, false)));
+        let result = self.take_result(outer_result);
+        (self.frame_mut().in_macro, self.frame_mut().site) = (in_macro, site);
+        self.frames.extend(deeper);
+        result
+    }
+
+    fn dispatch(&mut self, args: &[Argument]) -> Id {
+        let selectors = args.iter().map(|arg| arg.value).filter(|value| self.terms.op(*value) == Op::Dtype);
+        let depth = self.dispatched.len();
+        self.dispatched.extend(selectors);
+        let closures: Vec<Id> = args.iter().map(|arg| arg.value).filter(|value| matches!(self.terms.op(*value), Op::Closure(_))).collect();
+        let result = closures.into_iter().map(|closure| self.run_closure(closure, &[])).last();
+        self.dispatched.truncate(depth);
+        result.unwrap_or_else(|| self.opaque())
+    }
+
+    /// Walks the body of a macro that the repository defines.
+    fn expand(&mut self, unit: &'p Unit, found: &'p Macro, args: &[Argument<'p>], discarded: bool) -> Id {
+        use crate::syntax::ir::{Stmt, StmtKind};
+        let values: Vec<Id> = args.iter().map(|arg| arg.value).collect();
+        let body = found.body(&unit.file);
+        // Pasted tokens and forwarded arguments hide what the macro does.
+        let text = unit.file.slice(found.body_span);
+        if text.contains("##") || mentions(text, "__VA_ARGS__") {
+            let is_checker = listed(&self.dialect.names.checkers, &found.name);
+            values.iter().filter(|_| is_checker).for_each(|value| self.vouch_for(*value));
+        }
+        self.frame_mut().in_macro += 1;
+        let result = self.with_params(&found.params, &values, |walker| match body {
+            [Stmt { kind: StmtKind::Expr(value), .. }] if !discarded => walker.eval(value),
+            _ => {
+                body.iter().for_each(|stmt| walker.block(std::slice::from_ref(stmt)));
+                walker.opaque()
+            }
+        });
+        self.frame_mut().in_macro -= 1;
+        result
+    }
+
+    fn unknown(&mut self, call: &'p Call, path: &str, receiver: Option<Id>, args: &[Argument<'p>], discarded: bool) -> Id {
+        let names = &self.dialect.names;
+        let values: Vec<Id> = receiver.into_iter().chain(args.iter().map(|arg| arg.value)).collect();
+        values.iter().for_each(|value| self.run_if_closure(*value));
+        if listed(&names.inert, path) {
+            return self.terms.node(Op::Property(call.name()), &values);
+        }
+        // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
+        let constructs = receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
+        if listed(&names.checkers, path) || (discarded || constructs) && call.launch.is_empty() {
+            values.iter().for_each(|value| self.vouch_for(*value));
+        }
+        let result = self.terms.node(Op::Call(call.name()), &values);
+        if discarded && listed(&names.checkers, path) {
+            let passed = self.terms.truth(result);
+            self.enforce(super::GuardKind::Rejects, passed, None);
+        }
+        for arg in args.iter().filter(|arg| matches!(arg.expr.kind, ExprKind::Unary(UnaryOp::AddressOf, _))) {
+            let identity = self.opaque();
+            let written = self.terms.node(Op::Call("output"), &[result, identity]);
+            self.assign_quietly(arg.expr, written);
+        }
+        result
+    }
+
+    fn run_if_closure(&mut self, value: Id) {
+        if matches!(self.terms.op(value), Op::Closure(_)) {
+            self.run_callback(value);
+        }
+    }
+}

@@ -1,0 +1,358 @@
+//! Evaluates the contracts of dialect files. `docs/dialects.md` lists the primitives.
+
+use super::{GuardKind, Walker};
+use crate::analysis::rules;
+use crate::analysis::term::{Id, Op, Role};
+use crate::dialect::{Contract, Failure, Kind, Type};
+use crate::finding::Location;
+use crate::source::identifiers;
+use crate::syntax::ir::{Call, Expr, ExprKind, UnaryOp};
+
+/// The call that a contract is applied to.
+struct Application<'p> {
+    name: &'p str,
+    type_args: &'p [String],
+    /// Each parameter's name, its argument where it has one, and its value.
+    bindings: Vec<(&'static str, Option<&'p Expr>, Id)>,
+}
+
+impl<'p> Application<'p> {
+    fn argument(&self, param: &Expr) -> Option<&'p Expr> {
+        self.bindings.iter().find(|(name, ..)| Some(*name) == param.as_name())?.1
+    }
+}
+
+impl<'p> Walker<'_, 'p> {
+    pub(super) fn apply(&mut self, contract: &'static Contract, expr: &'p Expr, call: &'p Call, receiver: Option<(&'p Expr, Id)>) -> Id {
+        let uses = |name: &str| contract.steps.iter().any(|step| step.any(|part| part.as_name() == Some(name)));
+        let mut bindings: Vec<_> = receiver.map(|(base, object)| ("self", Some(base), object)).into_iter().collect();
+        let mut rest = vec![];
+        for (index, arg) in call.args.iter().enumerate() {
+            let name = contract.params.get(index).map_or("rest", String::as_str);
+            // A guard's other arguments are its message, which is built only on failure.
+            if contract.failure.is_some() && !uses(name) {
+                continue;
+            }
+            let value = match &arg.kind {
+                ExprKind::Comprehension(each) if ["all", "any"].contains(&call.name()) => {
+                    let all = self.comprehension(each, call.name() == "any");
+                    return if call.name() == "any" { self.terms.not(all) } else { all };
+                }
+                _ => self.eval(arg),
+            };
+            if name == "rest" { rest.push(value) } else { bindings.push((name, Some(arg), value)) }
+        }
+        bindings.push(("rest", None, self.terms.node(Op::List, &rest)));
+        self.at(expr);
+        let application = Application { name: call.name(), type_args: &call.type_args, bindings };
+        let value = self.run(contract, &application);
+        let Some(failure) = contract.failure else { return value };
+        let formula = self.truth(value);
+        let kind = match failure {
+            Failure::Raises | Failure::Returns => GuardKind::Rejects,
+            Failure::Aborts => GuardKind::Aborts,
+            Failure::DebugOnly => GuardKind::DebugOnly,
+        };
+        if let Some(exits) = self.exits.last_mut().filter(|_| failure == Failure::Returns) {
+            exits.failed = true;
+        }
+        let is_bare = call.args.len() == contract.params.len() && kind == GuardKind::Rejects;
+        self.enforce(kind, formula, contract.steps.last().and_then(|step| application.argument(step)).filter(|_| is_bare));
+        value
+    }
+
+    pub(super) fn apply_field(&mut self, contract: &'static Contract, name: &'p str, object: Id) -> Id {
+        self.run(contract, &Application { name, type_args: &[], bindings: vec![("self", None, object)] })
+    }
+
+    fn run(&mut self, contract: &'static Contract, application: &Application<'p>) -> Id {
+        let last = contract.steps.iter().map(|step| self.model(step, application)).last();
+        last.unwrap_or_else(|| self.opaque())
+    }
+
+    fn model(&mut self, step: &'static Expr, application: &Application<'p>) -> Id {
+        let parts: Vec<Id> = match &step.kind {
+            ExprKind::Call(call) => call.args.iter().map(|arg| self.model(arg, application)).collect(),
+            _ => step.children().into_iter().map(|part| self.model(part, application)).collect(),
+        };
+        match &step.kind {
+            ExprKind::Int(value) => self.terms.int(*value),
+            ExprKind::Bool(value) => self.terms.boolean(*value),
+            ExprKind::Null => self.terms.leaf(Op::Null),
+            ExprKind::Name(name) if name == "T1" => match application.type_args.get(1).map(|text| (text, text.parse())) {
+                Some((_, Ok(value))) => self.terms.int(value),
+                Some((text, _)) => self.terms.leaf(Op::Const(text)),
+                None => self.opaque(),
+            },
+            ExprKind::Name(name) => application.bindings.iter().find(|binding| binding.0 == name).map_or_else(|| self.opaque(), |binding| binding.2),
+            ExprKind::Keyword(..) => parts[0],
+            ExprKind::List(_) => self.terms.node(Op::List, &parts),
+            ExprKind::Binary(op, ..) => self.operate(*op, parts[0], parts[1]),
+            ExprKind::Unary(UnaryOp::Not, _) => {
+                let truth = self.terms.truth(parts[0]);
+                self.terms.not(truth)
+            }
+            ExprKind::Unary(..) => {
+                let zero = self.terms.int(0);
+                self.terms.sub(zero, parts[0])
+            }
+            ExprKind::Choice { .. } => self.terms.ite(parts[0], parts[1], parts[2]),
+            ExprKind::Call(call) => self
+                .value_primitive(call.name(), &parts, application)
+                .or_else(|| self.effect_primitive(call, &parts, application))
+                .unwrap_or_else(|| panic!("a built-in contract uses the unknown primitive `{}`", call.name())),
+            _ => self.opaque(),
+        }
+    }
+
+    fn value_primitive(&mut self, primitive: &'static str, args: &[Id], application: &Application<'p>) -> Option<Id> {
+        let element_kind = application.type_args.first().map_or(Kind::Integer, |ty| self.element_kind(ty));
+        let terms = &mut *self.terms;
+        Some(match (primitive, args) {
+            ("rank", &[tensor]) => terms.rank(tensor),
+            ("dim", &[tensor, axis]) => {
+                let (rank, natural) = (terms.rank(tensor), terms.at_least(axis, 0));
+                let wrapped = terms.add(rank, axis);
+                let may_wrap = terms.is_user_value(axis) && !self.prover.proves(terms, &self.state.facts, natural);
+                let axis = if may_wrap { terms.ite(natural, axis, wrapped) } else { axis };
+                terms.dim(tensor, axis)
+            }
+            ("numel", &[tensor]) => terms.numel(tensor),
+            ("shape", &[tensor]) => terms.shape(tensor),
+            ("len", &[list]) if terms.kind(list) == Kind::Tensor => {
+                let zero = terms.int(0);
+                terms.dim(list, zero)
+            }
+            ("len", &[list]) => terms.len(list),
+            ("element", &[list, index]) => terms.element(list, index),
+            ("has_axis", &[tensor, axis]) => terms.has_axis(tensor, axis),
+            ("present", &[value]) => terms.present(value),
+            ("truth", &[value]) => terms.truth(value),
+            ("data", &[list]) if matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List) => list,
+            ("data", &[tensor]) => terms.node(Op::Data(element_kind), &[terms.owner(tensor)]),
+            ("grid", &[tensor, rank]) => match terms.as_int(rank).and_then(|rank| u8::try_from(rank).ok()) {
+                Some(1) => terms.node(Op::Data(element_kind), &[terms.owner(tensor)]),
+                Some(rank) => terms.node(Op::Grid(element_kind, rank), &[terms.owner(tensor)]),
+                None => self.opaque(),
+            },
+            ("dtype" | "device", &[tensor]) => {
+                let attribute = terms.attribute_of(if primitive == "dtype" { Op::Dtype } else { Op::Device }, tensor);
+                self.trace.examined.insert(attribute);
+                attribute
+            }
+            ("dense" | "placed", &[tensors]) => self.layout_property(primitive, tensors),
+            ("property", &[value]) => terms.node(Op::Property(application.name), &[value]),
+            ("instance", &[value, classes]) => {
+                let instance = terms.node(Op::Property("isinstance"), &[value, classes]);
+                terms.present(instance)
+            }
+            ("iterator", &[list]) => terms.node(Op::Call(application.name), &[list]),
+            ("nullable", &[value]) => terms.node(Op::Nullable, &[value]),
+            ("range", &[begin, end]) => terms.node(Op::Range, &[begin, end]),
+            ("numbered", &[list]) => terms.node(Op::Numbered, &[list]),
+            ("zipped", &[a, b]) => {
+                let rest = application.bindings.last().map(|rest| terms.args(rest.2)).unwrap_or_default();
+                let lists = rest.iter().copied().filter(|list| terms.as_bool(*list).is_none());
+                terms.node(Op::Zipped, &[a, b].into_iter().chain(lists).collect::<Vec<_>>())
+            }
+            ("tensor", &[shape]) => self.new_tensor(shape),
+            ("opaque", []) => self.opaque(),
+            ("positive", []) => {
+                let value = self.fresh("size", Kind::Integer);
+                let positive = self.terms.at_least(value, 1);
+                self.assume(positive);
+                value
+            }
+            ("operand", &[key]) => self.input(Role::Operand, Kind::Tensor.into(), key),
+            ("result", &[key]) => self.input(Role::Output, Kind::Tensor.into(), key),
+            ("inferred", &[key]) => self.input(Role::Inferred, Kind::Integer.into(), key),
+            ("options", []) => {
+                let key = terms.leaf(Op::Text("options"));
+                self.input(Role::Attribute, Kind::Other.into(), key)
+            }
+            ("operands", &[key]) => {
+                let list = self.input(Role::Operand, Kind::Tensors.into(), key);
+                // A declared list has at least one item unless its declaration says otherwise.
+                let len = self.terms.len(list);
+                let filled = self.terms.at_least(len, 1);
+                self.assume(filled);
+                list
+            }
+            _ => return None,
+        })
+    }
+
+    fn effect_primitive(&mut self, call: &'static Call, args: &[Id], application: &Application<'p>) -> Option<Id> {
+        let argument = |index: usize| application.argument(&call.args[index]);
+        let obligation = match (call.name(), args) {
+            ("need_rank", &[tensor, rank]) => rules::rank::exactly(self.terms, tensor, rank),
+            ("need_single", &[tensor]) => rules::rank::single(self.terms, tensor),
+            ("need_present", &[value]) => rules::optional::dereference(self.terms, value),
+            ("need_size", &[count]) => rules::size::count(self.terms, count),
+            ("need_divisor", &[divisor]) => rules::divisor::division(self.terms, crate::syntax::ir::BinaryOp::Mod, divisor, divisor),
+            ("need_axis", &[tensor, axis]) => {
+                let shape = self.terms.shape(tensor);
+                self.need_element(shape, axis);
+                None
+            }
+            ("need_extent", &[size]) => {
+                self.need_extents(&[size]);
+                None
+            }
+            ("need_shape", &[shape]) => {
+                if self.terms.op(shape) == Op::List {
+                    self.need_extents(&self.terms.args(shape));
+                }
+                None
+            }
+            ("ensure", &[formula]) => {
+                self.assume(formula);
+                None
+            }
+            ("settle", &[value]) => {
+                self.trace.examined.insert(value);
+                None
+            }
+            ("set", &[_, value]) => {
+                argument(0).into_iter().for_each(|target| self.assign_quietly(target, value));
+                None
+            }
+            ("forget", [_]) => {
+                argument(0).into_iter().for_each(|target| self.forget(target));
+                None
+            }
+            ("over", &[begin, end, work]) => {
+                self.over(begin, end, work);
+                None
+            }
+            ("at", &[list, index]) => return Some(self.index(list, &[index])),
+            ("attribute", &[name, _]) => return Some(self.attribute(name, argument(1))),
+            ("pointer", &[tensor, checked]) => return Some(self.pointer(tensor, application.type_args.first(), self.terms.as_bool(checked) == Some(true))),
+            ("allocate", &[shape]) => return Some(self.allocate(shape)),
+            ("vector", &[count]) => return Some(self.vector(count)),
+            ("every" | "some", &[list, ref test @ ..]) => return Some(self.holds_for(list, test.first().copied(), call.name() == "some")),
+            _ => return None,
+        };
+        self.require(obligation);
+        Some(self.terms.boolean(true))
+    }
+
+    fn element_kind(&self, ty: &str) -> Kind {
+        match self.dialect.type_of(ty.trim_end_matches(['*', ' '])).kind {
+            Kind::Integer | Kind::Unsigned => Kind::Integer,
+            _ => Kind::Real,
+        }
+    }
+
+    fn input(&mut self, role: Role, ty: Type, key: Id) -> Id {
+        let input = self.terms.node(Op::Input(role, ty), &[key]);
+        // An input picked by a position that is not known may be any other, checked or not.
+        if role != Role::Inferred && !matches!(self.terms.op(key), Op::Int(_) | Op::Text(_) | Op::Const(_)) {
+            self.trace.vouched.insert(input);
+        }
+        let frame = &self.frames[self.frames.len() - 1];
+        if let Some(site) = frame.site {
+            self.trace.origins.entry(input).or_insert_with(|| Location::new(&frame.callable.unit.file, site.span));
+        }
+        input
+    }
+
+    fn attribute(&mut self, name: Id, target: Option<&'p Expr>) -> Id {
+        let ty = target.and_then(|target| self.declared_type(target)).map_or(Kind::Other.into(), |ty| self.dialect.type_of(ty));
+        let (Op::Text(text), false) = (self.terms.op(name), ty.kind == Kind::Other) else { return self.opaque() };
+        let input = self.input(Role::Attribute, ty, name);
+        if let Some(minimum) = self.program.registry.as_ref().and_then(|registry| registry.minimum(text, &self.program.target().file.text)) {
+            let quantity = if matches!(ty.kind, Kind::Integers | Kind::List) { self.terms.len(input) } else { input };
+            let declared = self.terms.at_least(quantity, minimum);
+            self.assume(declared);
+        }
+        input
+    }
+
+    fn layout_property(&mut self, name: &'static str, tensors: Id) -> Id {
+        if self.terms.op(tensors) == Op::List {
+            let each: Vec<Id> = self.terms.args(tensors).iter().map(|tensor| self.layout_property(name, *tensor)).collect();
+            return self.terms.and(&each);
+        }
+        let subject = if name == "placed" { self.terms.attribute_of(Op::Device, tensors) } else { self.terms.owner(tensors) };
+        let property = self.terms.node(Op::Property(name), &[subject]);
+        self.trace.examined.insert(if name == "placed" { subject } else { property });
+        self.terms.present(property)
+    }
+
+    fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
+        let tensor = self.terms.owner(tensor);
+        for obligation in rules::peers::raw_access(self.terms, &self.trace, tensor) {
+            self.require(Some(obligation));
+        }
+        match ty {
+            Some(ty) => self.typed_pointer(tensor, ty, checked),
+            None => self.terms.node(Op::Untyped, &[tensor]),
+        }
+    }
+
+    /// A tensor's memory read as `ty`. With `checked`, the library compares the dtype itself.
+    pub(super) fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
+        let dtype = self.terms.attribute_of(Op::Dtype, tensor);
+        if !checked && !self.trace.examined.contains(&dtype) {
+            let named = identifiers(ty).filter(|word| *word != "const").last().and_then(|name| self.dialect.dtypes.get(name));
+            let expected = match (named, self.dispatched.last()) {
+                (Some(constant), _) => self.terms.leaf(Op::Const(constant)),
+                (None, Some(dispatched)) => *dispatched,
+                (None, None) => self.opaque(),
+            };
+            let obligation = rules::dtype::reinterpret(self.terms, dtype, expected);
+            self.require(obligation);
+        }
+        self.trace.examined.insert(dtype);
+        self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
+    }
+
+    fn need_extents(&mut self, sizes: &[Id]) {
+        for size in sizes {
+            let obligation = rules::size::extent(self.terms, *size);
+            self.require(obligation);
+        }
+    }
+
+    fn new_tensor(&mut self, shape: Id) -> Id {
+        if !matches!(self.terms.op(shape), Op::List | Op::Shape) {
+            let identity = self.opaque();
+            return self.terms.node(Op::Call("tensor"), &[identity, shape]);
+        }
+        let number = self.next_number("tensor");
+        self.terms.node(Op::Tensor(number), &[shape])
+    }
+
+    /// An allocation that raises on a negative size.
+    fn allocate(&mut self, shape: Id) -> Id {
+        let shape = if self.terms.kind(shape) == Kind::Integer { self.terms.node(Op::List, &[shape]) } else { shape };
+        for size in self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>() {
+            let natural = self.terms.at_least(size, 0);
+            self.assume(natural);
+        }
+        self.new_tensor(shape)
+    }
+
+    fn vector(&mut self, count: Id) -> Id {
+        if !matches!(self.terms.kind(count), Kind::Integer | Kind::Unsigned) {
+            return self.fresh("vector", Kind::List);
+        }
+        let obligation = rules::size::count(self.terms, count);
+        self.require(obligation);
+        let number = self.next_number("list");
+        self.terms.node(Op::Sized(number), &[count])
+    }
+
+    /// Whether `test` holds for every element, or with `some` for at least one.
+    fn holds_for(&mut self, list: Id, test: Option<Id>, some: bool) -> Id {
+        let list = match self.terms.op(list) {
+            Op::Call("begin" | "cbegin") => self.terms.arg(list, 0),
+            _ => list,
+        };
+        let all = self.quantify(list, some, |walker, element| {
+            (walker.terms.boolean(true), test.map_or(element, |test| walker.run_closure(test, &[element])))
+        });
+        if some { self.terms.not(all) } else { all }
+    }
+}

@@ -1,0 +1,226 @@
+//! Loops. A body is walked once, for an arbitrary iteration.
+
+use super::{Step, Walker};
+use crate::analysis::term::{Id, Op};
+use crate::dialect::Kind;
+use crate::syntax::ir::{BinaryOp, Comprehension, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
+
+/// A loop over a literal list of at most this length is walked once for each item.
+const MAX_UNROLLED: usize = 12;
+
+/// The variables and fields that `block` may change.
+fn assigned(block: &[Stmt]) -> Vec<&Expr> {
+    let mut targets = vec![];
+    walk_exprs(block, &mut |expr| {
+        if let ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) = &expr.kind {
+            targets.push(&**target);
+        }
+    });
+    walk_stmts(block, &mut |stmt| {
+        if let StmtKind::Expr(expr) = &stmt.kind
+            && let Some(ExprKind::Member { base, arrow: false, .. }) = expr.as_call().map(|call| &call.callee.kind)
+        {
+            targets.push(base);
+        }
+    });
+    targets
+}
+
+impl<'p> Walker<'_, 'p> {
+    pub(super) fn counted_loop(&mut self, setup: &'p [Stmt], test: Option<&'p Expr>, step: Option<&'p Expr>, body: &'p [Stmt]) {
+        setup.iter().for_each(|stmt| self.statement(stmt));
+        let stepped = step.and_then(|step| match &step.kind {
+            ExprKind::Assign { target, op: Some(op @ (BinaryOp::Add | BinaryOp::Sub)), value } => {
+                let is_steady = assigned(body).iter().all(|other| other.as_name() != target.as_name());
+                Some((target.as_name().filter(|_| is_steady)?, &**target, *op == BinaryOp::Add, matches!(value.kind, ExprKind::Int(1))))
+            }
+            _ => None,
+        });
+        let Some((name, target, ascends, by_one)) = stepped else {
+            step.into_iter().for_each(|step| step.walk(&mut |part| self.forget_assigned(part)));
+            return self.iterate(None, body, |walker| walker.assume_test(test));
+        };
+        let start = self.eval(target);
+        let counter = self.counter(name);
+        self.iterate(Some(counter), body, |walker| {
+            walker.assign(target, counter);
+            let begun = if ascends { walker.terms.le(start, counter) } else { walker.terms.le(counter, start) };
+            walker.assume(begun);
+            let Some(formula) = test.map(|test| walker.condition(test)) else { return };
+            walker.assume(formula);
+            if let Some(limit) = walker.limit(formula, counter, ascends).filter(|_| by_one) {
+                walker.bounds.insert(counter, if ascends { (start, limit) } else { (limit, start) });
+            }
+        });
+        self.forget(target);
+    }
+
+    fn forget_assigned(&mut self, expr: &'p Expr) {
+        if let ExprKind::Assign { target, .. } = &expr.kind {
+            self.forget(target);
+        }
+    }
+
+    fn assume_test(&mut self, test: Option<&'p Expr>) {
+        if let Some(formula) = test.map(|test| self.condition(test)) {
+            self.assume(formula);
+        }
+    }
+
+    /// The last value of `counter` that the loop's test admits.
+    fn limit(&mut self, test: Id, counter: Id, ascends: bool) -> Option<Id> {
+        let sign = if ascends { 1 } else { -1 };
+        let bounds = self.terms.conjuncts(test).into_iter().filter(|part| self.terms.op(*part) == Op::AtMostZero);
+        let mut sums = bounds.map(|part| self.terms.arg(part, 0)).filter(|sum| self.terms.linear(*sum).coefficient(counter) == sign);
+        let (sum, None) = (sums.next()?, sums.next()) else { return None };
+        Some(self.terms.add_scaled(counter, -sign, sum))
+    }
+
+    fn counter(&mut self, name: &'p str) -> Id {
+        let number = self.next_number(name);
+        self.terms.leaf(Op::Counter(name, number))
+    }
+
+    /// Makes `counter` run over `list`, and gives the element that it stands for.
+    fn enter_list(&mut self, counter: Id, list: Id) -> Id {
+        let lists = if self.terms.op(list) == Op::Zipped { self.terms.args(list).to_vec() } else { vec![list] };
+        let lens: Vec<Id> = lists.iter().map(|list| self.terms.len(*list)).collect();
+        let (first, last) = (self.terms.int(0), self.terms.offset(lens[0], -1));
+        let mut range: Vec<Id> = lens.iter().map(|len| self.terms.lt(counter, *len)).collect();
+        range.push(self.terms.at_least(counter, 0));
+        range.into_iter().for_each(|fact| self.assume(fact));
+        self.bounds.insert(counter, (first, last));
+        self.terms.element(list, counter)
+    }
+
+    pub(super) fn for_each(&mut self, target: &'p Expr, source: &'p Expr, body: &'p [Stmt]) {
+        let list = self.eval(source);
+        if self.is_python() {
+            self.need_present(list, source);
+        }
+        let items = self.terms.args(list);
+        if self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED && self.statements < super::CALL_BUDGET {
+            for item in items.iter() {
+                self.jumps.push(vec![]);
+                self.bind(target, *item);
+                self.block(body);
+                let jumped = self.jumps.pop().unwrap_or_default();
+                self.join_all(jumped);
+            }
+            return;
+        }
+        let counter = self.counter(target.as_name().unwrap_or("item"));
+        self.iterate(Some(counter), body, |walker| {
+            let element = walker.enter_list(counter, list);
+            walker.bind(target, element);
+        });
+        self.forget(target);
+    }
+
+    fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl FnOnce(&mut Self)) {
+        let targets = assigned(body);
+        targets.iter().for_each(|target| self.forget(target));
+        self.each(counter, |walker| {
+            enter(walker);
+            let known = walker.state.facts.len();
+            walker.jumps.push(vec![]);
+            walker.within(walker.loop_step(counter), |walker| walker.block(body));
+            let jumped = walker.jumps.pop().unwrap_or_default();
+            walker.join_all(jumped);
+            known
+        });
+        if self.is_python() {
+            // What the body binds outlives it.
+            for target in targets.into_iter().filter(|target| matches!(target.kind, ExprKind::Name(_) | ExprKind::List(_))) {
+                let unknown = self.opaque();
+                if target.as_name().is_none_or(|name| !self.state.values.contains_key(&self.variable(name))) {
+                    self.bind(target, unknown);
+                }
+            }
+        }
+    }
+
+    fn loop_step(&self, counter: Option<Id>) -> Step<'p> {
+        let is_understood = |counter: &Id| self.bounds.get(counter).is_some_and(|(low, high)| self.terms.is_understood(*low) && self.terms.is_understood(*high));
+        Step::Loop(counter.filter(is_understood))
+    }
+
+    /// Runs one iteration aside. It returns how many facts were its premises; what it learnt
+    /// beyond them holds afterwards for every value of the counter.
+    fn each(&mut self, counter: Option<Id>, iteration: impl FnOnce(&mut Self) -> usize) {
+        let entry = self.state.clone();
+        let known = iteration(self);
+        let finished = std::mem::replace(&mut self.state, entry);
+        for fact in finished.facts.iter().skip(known).filter(|_| finished.live) {
+            // A check that does not depend on the iteration is given credit, although the loop may not run.
+            let kept = counter.map_or(*fact, |counter| self.for_all(counter, *fact));
+            self.assume(kept);
+        }
+    }
+
+    fn for_all(&mut self, counter: Id, fact: Id) -> Id {
+        if self.terms.contains(fact, counter) { self.terms.node(Op::Forall, &[counter, fact]) } else { fact }
+    }
+
+    /// A list made by a comprehension, as `Forall` over the truth of its elements, or of their negations.
+    pub(super) fn comprehension(&mut self, each: &'p Comprehension, negate: bool) -> Id {
+        let list = self.eval(&each.source);
+        let saved = self.state.values.clone();
+        let result = self.quantify(list, negate, |walker, element| {
+            walker.bind(&each.target, element);
+            let filter = each.filter.as_ref().map_or(walker.terms.boolean(true), |filter| walker.condition(filter));
+            walker.assume(filter);
+            (filter, walker.eval(&each.element))
+        });
+        self.state.values = saved;
+        result
+    }
+
+    /// That `test` gives true, or with `negate` false, for each element that passes its filter.
+    pub(super) fn quantify(&mut self, list: Id, negate: bool, mut test: impl FnMut(&mut Self, Id) -> (Id, Id)) -> Id {
+        let is_literal = self.terms.op(list) == Op::List && self.terms.args(list).len() <= MAX_UNROLLED;
+        let items: Vec<Option<Id>> = if is_literal { self.terms.args(list).iter().copied().map(Some).collect() } else { vec![None] };
+        let mut all = vec![];
+        for item in items {
+            let counter = self.counter("each");
+            self.each(Some(counter), |walker| {
+                let element = item.unwrap_or_else(|| walker.enter_list(counter, list));
+                let (filter, value) = walker.within(walker.loop_step(Some(counter)), |walker| test(walker, element));
+                let truth = walker.truth(value);
+                let wanted = if negate { walker.terms.not(truth) } else { truth };
+                let filtered = walker.terms.implies(&[filter], wanted);
+                all.push(walker.for_all(counter, filtered));
+                usize::MAX
+            });
+        }
+        self.terms.and(&all)
+    }
+
+    /// Runs `work(first, last)` on an arbitrary part of `begin..end`, as a thread pool does.
+    pub(super) fn over(&mut self, begin: Id, end: Id, work: Id) {
+        let (first, last) = (self.fresh("first", Kind::Integer), self.fresh("last", Kind::Integer));
+        let range = [self.terms.le(begin, first), self.terms.lt(first, last), self.terms.le(last, end)];
+        self.each(None, |walker| {
+            range.into_iter().for_each(|fact| walker.assume(fact));
+            let known = walker.state.facts.len();
+            walker.within(Step::Loop(None), |walker| walker.run_closure(work, &[first, last]));
+            known
+        });
+        self.forget_captured(work);
+    }
+
+    /// Runs a lambda that code out of sight calls any number of times.
+    pub(super) fn run_callback(&mut self, closure: Id) {
+        self.forget_captured(closure);
+        self.each(None, |walker| {
+            walker.within(Step::Loop(None), |walker| walker.run_closure(closure, &[]));
+            usize::MAX
+        });
+    }
+
+    fn forget_captured(&mut self, closure: Id) {
+        if let Op::Closure(index) = self.terms.op(closure) {
+            assigned(&self.closures[index as usize].0.body).into_iter().for_each(|target| self.forget(target));
+        }
+    }
+}

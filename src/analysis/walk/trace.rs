@@ -1,0 +1,100 @@
+//! What a walk leaves behind for the rules.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::lead::GuardPlan;
+use crate::analysis::program::{Callable, Reach};
+use crate::analysis::rules::Hazard;
+use crate::analysis::term::Id;
+use crate::finding::Location;
+use crate::source::Span;
+use crate::syntax::ir::{Expr, Stmt};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum GuardKind {
+    Rejects,
+    Aborts,
+    DebugOnly,
+    /// It returns early, with no error.
+    Leaves,
+}
+
+pub struct Guard<'p> {
+    pub kind: GuardKind,
+    /// What holds after it.
+    pub formula: Id,
+    /// What was known before it.
+    pub known: Vec<Id>,
+    pub callable: Callable<'p>,
+    /// The statement of the walked function that holds it or calls it. A prelude's guards have none.
+    pub root_stmt: Option<&'p Stmt>,
+    pub stmt: &'p Stmt,
+    /// The condition, where the guard is a call that takes one and has no message.
+    pub bare_condition: Option<&'p Expr>,
+    /// How many branches and loops of its function enclose it.
+    pub nesting: usize,
+}
+
+impl Guard<'_> {
+    pub fn location(&self) -> Location {
+        Location::new(&self.callable.unit.file, self.stmt.span)
+    }
+}
+
+/// A use that needs a condition, and what became of the proof.
+pub struct Site<'p> {
+    pub hazard: &'static Hazard,
+    pub at: Location,
+    pub outcome: Outcome<'p>,
+}
+
+pub enum Outcome<'p> {
+    Proven,
+    /// Something out of sight may establish it.
+    Unknown,
+    Open(Box<Gap<'p>>),
+}
+
+pub struct Gap<'p> {
+    pub reach: Reach,
+    /// The unproven part, in a form that is the same across versions.
+    pub predicate: String,
+    /// A check that covers part of the condition, and what to say of it.
+    pub weak_guard: Option<(Location, &'static str)>,
+    pub origins: Vec<Location>,
+    /// The gap as each function on the call path sees it, outermost first.
+    pub views: Vec<View<'p>>,
+}
+
+pub struct View<'p> {
+    pub callable: Callable<'p>,
+    pub span: Span,
+    /// The unchecked value, as source text.
+    pub subject: Option<String>,
+    pub subjects: Vec<String>,
+    pub example: Option<String>,
+    /// `None` where the function cannot express the condition.
+    pub plan: Option<GuardPlan>,
+    /// The function receives only numbers, and has no check of its own.
+    pub is_arithmetic: bool,
+}
+
+#[derive(Default)]
+pub struct Trace<'p> {
+    pub sites: Vec<Site<'p>>,
+    pub guards: Vec<Guard<'p>>,
+    /// Every condition that was branched on.
+    pub tested: Vec<Id>,
+    /// The facts on a successful return, if there is one.
+    pub exit_facts: Option<Vec<Id>>,
+    pub parameters: Vec<Id>,
+    /// The names that the walked function declares.
+    pub variables: FxHashSet<&'p str>,
+    pub origins: FxHashMap<Id, Location>,
+    /// Values handed to code that is out of sight and may check them.
+    pub vouched: FxHashSet<Id>,
+    /// The dtypes, devices and layouts that the code has looked at.
+    pub examined: FxHashSet<Id>,
+    pub walked: FxHashSet<usize>,
+    pub exhausted: bool,
+}

@@ -1,0 +1,124 @@
+//! Describes a gap from one function on the call path, and plans the check that would close it.
+
+use super::spelling::Speller;
+use super::{Frame, Step, View, Walker};
+use crate::analysis::lead::{GuardPlan, Placement};
+use crate::analysis::rules::Obligation;
+use crate::analysis::solver::{Model, evaluate};
+use crate::analysis::term::{Id, Op};
+use crate::dialect::Kind;
+use crate::source::{Language, SourceFile, identifiers, mentions};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
+
+impl<'p> Walker<'_, 'p> {
+    pub(super) fn view(&self, depth: usize, obligation: &Obligation, residual: Id, model: &Model, weak: Option<usize>) -> Option<View<'p>> {
+        let frame = &self.frames[depth];
+        let site = frame.site.filter(|_| self.program.is_target(frame.callable.unit))?;
+        let (terms, speller) = (&*self.terms, self.speller(depth));
+        let keys: Vec<Id> = terms.operands(residual).into_iter().filter(|key| terms.is_understood(*key) && !terms.is_counter(*key)).collect();
+        let numbers = || keys.iter().copied().filter(|key| matches!(terms.kind(*key), Kind::Integer | Kind::Unsigned | Kind::Untyped));
+        let assignment = |key: Id| Some(format!("{} = {}", speller.value(key)?, evaluate(terms, key, model)));
+        let example: Vec<String> = numbers().filter_map(assignment).take(3).collect();
+        let function = frame.callable.function;
+        let takes_objects = function.params.iter().any(|param| {
+            !matches!(self.dialect.type_of(&param.ty).kind, Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth | Kind::Untyped) && param.ty.len() > 2
+        });
+        let has_guards = self.trace.guards.iter().any(|guard| guard.callable.is(frame.callable));
+        Some(View {
+            callable: frame.callable,
+            span: site.span,
+            subject: speller.value(obligation.subject).or_else(|| keys.iter().find_map(|key| speller.value(*key))),
+            subjects: self.subjects(&speller, obligation.subject, &keys),
+            example: (!example.is_empty()).then(|| example.join(", ")),
+            plan: self.plan(frame, &speller, obligation, residual, numbers().filter_map(|key| speller.value(key)).take(3).collect(), weak),
+            is_arithmetic: !takes_objects && !has_guards,
+        })
+    }
+
+    /// The unchecked value first, then the inputs that it comes from, then their other names.
+    fn subjects(&self, speller: &Speller<'_, 'p>, subject: Id, keys: &[Id]) -> Vec<String> {
+        let terms = &*self.terms;
+        let mut values = vec![subject];
+        values.extend(keys);
+        let inputs: Vec<Id> = values.iter().flat_map(|value| terms.inputs(*value)).collect();
+        values.splice(1..1, inputs);
+        let holders = |value: Id| {
+            let views = speller.holders(value);
+            let written = speller.written(value).map(Expr::variables).unwrap_or_default();
+            speller.names(value).chain(views).chain(written.into_iter().take(1)).collect::<Vec<_>>()
+        };
+        let names: Vec<Vec<&str>> = values.into_iter().map(holders).collect();
+        let mut subjects: Vec<String> = vec![];
+        for name in names.iter().filter_map(|all| all.first()).chain(names.iter().flatten()) {
+            if subjects.len() < 4 && !subjects.iter().any(|known| known == name) {
+                subjects.push((*name).to_owned());
+            }
+        }
+        subjects
+    }
+
+    fn plan(&self, frame: &Frame<'p>, speller: &Speller, obligation: &Obligation, residual: Id, values: Vec<String>, weak: Option<usize>) -> Option<GuardPlan> {
+        let (condition, negated) = (speller.formula(residual, true)?, speller.formula(residual, false)?);
+        let file = &frame.callable.unit.file;
+        let is_compound = matches!(self.terms.op(residual), Op::And | Op::Or);
+        let (mut placements, mut givens) = (vec![], vec![]);
+        // A condition on a loop's whole range goes before that loop.
+        let outermost_loop = frame.trail.iter().position(|step| matches!(step, Step::Loop(Some(counter)) if obligation.counters.contains(counter)));
+        for (level, step) in frame.trail.iter().enumerate().rev() {
+            let inside_loop = outermost_loop.is_some_and(|outermost| level > outermost);
+            match *step {
+                Step::Given(test, holds) if !inside_loop => givens.insert(0, (test, holds)),
+                Step::Statement(block, index) if !inside_loop && stands_alone(file, &block[index], self.dialect.language) => {
+                    let join = |own: &str, holds: bool| {
+                        let own = if is_compound && !givens.is_empty() { format!("({own})") } else { own.to_owned() };
+                        let tests = givens.iter().map(|(test, given)| speller.test(test, *given != holds));
+                        tests.chain([own]).collect::<Vec<_>>().join(speller.connective(!holds))
+                    };
+                    let (condition, negated) = (join(&condition, true), join(&negated, false));
+                    let in_lambda = frame.trail[..level].iter().any(|step| matches!(step, Step::Lambda));
+                    let earliest = hoist(file, block, index, &condition);
+                    for stmt in [&block[earliest], &block[index]].into_iter().take(if earliest == index { 1 } else { 2 }) {
+                        placements.push(Placement { before: stmt.span.start, condition: condition.clone(), negated: negated.clone(), in_lambda });
+                    }
+                }
+                _ => {}
+            }
+        }
+        let extendable = weak.map(|index| &self.trace.guards[index]).filter(|guard| guard.callable.is(frame.callable) && guard.nesting == 0);
+        let is_unconditional = frame.trail.iter().all(|step| !matches!(step, Step::Given(..)));
+        let extends = extendable.and_then(|guard| guard.bare_condition).filter(|_| is_unconditional);
+        let extends = extends.map(|test| (test.span, format!("{} && {condition}", match &test.kind {
+            ExprKind::Binary(op, ..) if op.is_comparison() || *op == crate::syntax::ir::BinaryOp::And => file.slice(test.span).to_owned(),
+            _ => speller.test(test, true),
+        })));
+        Some(GuardPlan { condition, values, placements, extends })
+    }
+}
+
+/// Whether a statement can be put on a line before `stmt` without changing what a branch governs.
+fn stands_alone(file: &SourceFile, stmt: &Stmt, language: Language) -> bool {
+    let line_start = file.whole_lines(stmt.span).start;
+    let opens_line = file.text.get(line_start..stmt.span.start).is_some_and(|before| before.trim().is_empty());
+    if language == Language::Python {
+        return opens_line && !file.slice(stmt.span).starts_with("elif");
+    }
+    let code = |line: &&str| !line.trim().is_empty() && !["//", "/*", "*", "#"].iter().any(|start| line.trim_start().starts_with(start));
+    let previous = file.text[..line_start].lines().rev().find(code).unwrap_or("");
+    let previous = previous.split("//").next().unwrap_or("").trim();
+    let governs = ["if", "else", "for", "while", "do"].iter().any(|keyword| mentions(previous, keyword));
+    opens_line && (previous.ends_with([';', '{', '}']) || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
+}
+
+/// The earliest statement of `block` before which `condition` means what it means at `index`.
+fn hoist(file: &SourceFile, block: &[Stmt], index: usize, condition: &str) -> usize {
+    let names: Vec<&str> = identifiers(condition).filter(|name| !condition.contains(&format!("{name}("))).collect();
+    let can_pass = |stmt: &Stmt| match &stmt.kind {
+        StmtKind::Declare { name, value, .. } => {
+            !names.contains(&name.as_str()) && value.as_ref().is_none_or(|value| !value.any(|part| matches!(part.kind, ExprKind::Lambda(_) | ExprKind::Unary(..))))
+        }
+        StmtKind::Expr(Expr { kind: ExprKind::Assign { target, .. }, .. }) => target.as_name().is_some_and(|name| !names.contains(&name)),
+        _ => false,
+    };
+    let own_line = |stmt: &Stmt| file.whole_lines(stmt.span).start + file.indent_at(stmt.span.start).len() == stmt.span.start;
+    index - block[..index].iter().rev().take_while(|stmt| can_pass(stmt) && own_line(stmt)).count()
+}

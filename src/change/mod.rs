@@ -1,0 +1,46 @@
+//! What to review: the text of each file before and after, from git, the disk or a patch.
+
+mod fragment;
+pub mod git;
+pub mod patch;
+mod patch_reader;
+pub mod paths;
+pub mod tree;
+
+use std::sync::Arc;
+
+use crate::source::SourceFile;
+use tree::Tree;
+
+#[derive(Debug, Clone)]
+pub struct Commit {
+    pub id: String,
+    pub message: String,
+    /// Seconds since the epoch.
+    pub time: i64,
+}
+
+pub struct FileChange {
+    pub path: String,
+    /// Where the file was before, or `None` for a new file.
+    pub old_path: Option<String>,
+    pub content: Content,
+}
+
+pub enum Content {
+    /// Both sides are in the change's trees.
+    InTrees,
+    Deleted,
+    /// Only hunks are known: the text before and after for each.
+    Fragments(Vec<(SourceFile, SourceFile)>),
+    Unreadable(String),
+}
+
+pub struct Change {
+    pub commit: Option<Commit>,
+    pub files: Vec<FileChange>,
+    pub before: Arc<dyn Tree>,
+    pub after: Arc<dyn Tree>,
+    /// For a merge within a range: the same change, seen from each other parent.
+    pub other_parents: Vec<Change>,
+}

@@ -1,0 +1,92 @@
+//! Which files are reviewed.
+
+use crate::source::{Language, glob_matches};
+
+const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "testdata", "test_data", "*_test", "*_tests"];
+const VENDOR_FOLDERS: &[&str] =
+    &["third_party", "third-party", "thirdparty", "3rdparty", "vendor", "vendored", "external", "node_modules", "site-packages"];
+const GENERATED_FOLDERS: &[&str] = &["generated", "_generated", "__pycache__"];
+const TEST_STEMS: &[&str] =
+    &["test", "tests", "conftest", "test_*", "*_test", "*_tests", "*_unittest", "*_test_*", "*_testutil*", "*-test", "*Test", "*Tests"];
+const GENERATED_STEMS: &[&str] = &["*_pb2", "*_pb2_grpc", "*_generated", "generated_*"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Category {
+    Tests,
+    Vendored,
+    Generated,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct PathFilter {
+    /// Categories to review although they are left out by default.
+    pub include: Vec<Category>,
+    /// Patterns over the whole path or any one component.
+    pub exclude: Vec<String>,
+}
+
+impl PathFilter {
+    /// Whether `path` is source that is left out. Components of `named`, which the user asked
+    /// for by name, do not count against it.
+    pub fn leaves_out(&self, path: &str, named: &str) -> bool {
+        let excluded = |pattern: &String| {
+            let pattern = pattern.trim_end_matches('/');
+            glob_matches(pattern, path)
+                || glob_matches(&format!("{pattern}/*"), path)
+                || path.split('/').any(|part| glob_matches(pattern, part))
+        };
+        let own = path.strip_prefix(named).unwrap_or(path);
+        self.exclude.iter().any(excluded) || categories(own).any(|category| !self.include.contains(&category))
+    }
+
+    /// Whether the first lines say that a program wrote the file.
+    pub fn is_generated_text(&self, text: &str) -> bool {
+        let declares = |line: &str| {
+            let line = line.trim_start().to_ascii_lowercase();
+            line.starts_with(['/', '#', '*']) && (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
+        };
+        !self.include.contains(&Category::Generated) && text.lines().take(20).any(declares)
+    }
+}
+
+pub fn is_source(path: &str) -> bool {
+    Language::of(path).is_some()
+}
+
+pub fn categories(path: &str) -> impl Iterator<Item = Category> {
+    let (folders, file) = path.rsplit_once('/').unwrap_or(("", path));
+    let stem = file.split('.').next().unwrap_or("");
+    let any = |patterns: &[&str], name: &str| patterns.iter().any(|pattern| glob_matches(pattern, name));
+    let in_folder = |patterns: &[&str]| folders.split('/').any(|folder| any(patterns, folder));
+    [
+        (Category::Tests, in_folder(TEST_FOLDERS) || any(TEST_STEMS, stem)),
+        (Category::Vendored, in_folder(VENDOR_FOLDERS)),
+        (Category::Generated, in_folder(GENERATED_FOLDERS) || any(GENERATED_STEMS, stem) || file.contains(".pb.")),
+    ]
+    .into_iter()
+    .filter_map(|(category, applies)| applies.then_some(category))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn components_decide_not_substrings() {
+        let filter = PathFilter::default();
+        for path in ["latest/op.cc", "src/attest.cc", "contest/a.py", "ops/generator.cc", "vendors_api.py", "fastest.cu"] {
+            assert!(!filter.leaves_out(path, ""), "{path}");
+        }
+        for path in ["a/test/op.cc", "op_test.cu.cc", "test_op.py", "third_party/x/a.h", "a.pb.cc", "SparseTest.cpp"] {
+            assert!(filter.leaves_out(path, ""), "{path}");
+        }
+    }
+
+    #[test]
+    fn what_the_user_names_is_reviewed() {
+        let filter = PathFilter::default();
+        assert!(!filter.leaves_out("tests/op.cc", "tests"));
+        assert!(!filter.leaves_out("op_test.cc", "op_test.cc"));
+        assert!(filter.leaves_out("src/tests/op.cc", "src"));
+    }
+}

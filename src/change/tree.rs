@@ -1,0 +1,100 @@
+//! A set of files by relative path, wherever they are kept.
+
+use std::collections::HashMap;
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use crate::source::{MAX_FILE_BYTES, too_large};
+
+/// A file's bytes, `None` where there is no such file, or why it cannot be read.
+pub type Read = Result<Option<Vec<u8>>, String>;
+
+pub struct Entry {
+    pub path: String,
+    pub is_folder: bool,
+}
+
+pub trait Tree: Send + Sync {
+    fn read(&self, path: &str) -> Read;
+
+    /// The entries directly in `folder`, which is empty for the root.
+    fn list(&self, folder: &str) -> Result<Vec<Entry>, String>;
+}
+
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+pub fn parent(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// `path` without `.` and `..`, or `None` if it is absolute or climbs out of the root.
+pub fn confined(path: &Path) -> Option<String> {
+    let mut parts = Vec::new();
+    for component in path.components() {
+        match component {
+            Component::Normal(part) => parts.push(part.to_str()?),
+            Component::CurDir => {}
+            Component::ParentDir => drop(parts.pop()?),
+            Component::RootDir | Component::Prefix(_) => return None,
+        }
+    }
+    Some(parts.join("/"))
+}
+
+pub struct Disk(pub PathBuf);
+
+impl Tree for Disk {
+    fn read(&self, path: &str) -> Read {
+        use std::io::ErrorKind::{NotADirectory, NotFound};
+        let full = self.0.join(path);
+        match std::fs::metadata(&full) {
+            Err(error) if matches!(error.kind(), NotFound | NotADirectory) => Ok(None),
+            Err(error) => Err(error.to_string()),
+            Ok(metadata) if !metadata.is_file() => Ok(None),
+            Ok(metadata) if metadata.len() > MAX_FILE_BYTES as u64 => Err(too_large()),
+            Ok(_) => std::fs::read(full).map(Some).map_err(|error| error.to_string()),
+        }
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Entry>, String> {
+        let mut entries = Vec::new();
+        for entry in std::fs::read_dir(self.0.join(folder)).map_err(|error| error.to_string())? {
+            let entry = entry.map_err(|error| error.to_string())?;
+            let kind = entry.file_type().map_err(|error| error.to_string())?;
+            // A link may loop or leave the tree, and its target is reviewed where it lies.
+            if !kind.is_symlink() {
+                entries.push(Entry { path: join(folder, &entry.file_name().to_string_lossy()), is_folder: kind.is_dir() });
+            }
+        }
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        Ok(entries)
+    }
+}
+
+/// Files held in memory, over an optional tree that supplies the rest.
+#[derive(Default)]
+pub struct Overlay {
+    pub files: HashMap<String, Vec<u8>>,
+    pub base: Option<Arc<dyn Tree>>,
+}
+
+impl Tree for Overlay {
+    fn read(&self, path: &str) -> Read {
+        match (self.files.get(path), &self.base) {
+            (Some(bytes), _) => Ok(Some(bytes.clone())),
+            (None, Some(base)) => base.read(path),
+            (None, None) => Ok(None),
+        }
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Entry>, String> {
+        let mut entries = self.base.as_ref().and_then(|base| base.list(folder).ok()).unwrap_or_default();
+        let own = self.files.keys().filter(|path| parent(path) == folder);
+        entries.extend(own.map(|path| Entry { path: path.clone(), is_folder: false }));
+        entries.sort_by(|a, b| a.path.cmp(&b.path));
+        entries.dedup_by(|a, b| a.path == b.path);
+        Ok(entries)
+    }
+}

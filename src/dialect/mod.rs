@@ -1,0 +1,225 @@
+//! What each library's names mean. The knowledge is in the TOML files beside this one.
+
+mod schema;
+
+use std::collections::BTreeMap;
+use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
+pub use schema::*;
+
+use crate::source::{Language, SourceFile, glob_matches, identifiers};
+use crate::syntax::ir::{Expr, StmtKind, unqualified};
+use crate::syntax::parse_statements;
+
+/// The first of each language is the fallback, and an earlier one wins a tie.
+const FILES: [(&str, Language, &str); 10] = [
+    ("cpp", Language::Cpp, include_str!("cpp.toml")),
+    ("pytorch", Language::Cpp, include_str!("pytorch.toml")),
+    ("executorch", Language::Cpp, include_str!("executorch.toml")),
+    ("tensorflow", Language::Cpp, include_str!("tensorflow.toml")),
+    ("tflite", Language::Cpp, include_str!("tflite.toml")),
+    ("xla", Language::Cpp, include_str!("xla.toml")),
+    ("python", Language::Python, include_str!("python.toml")),
+    ("jax", Language::Python, include_str!("jax.toml")),
+    ("pytorch-python", Language::Python, include_str!("pytorch-python.toml")),
+    ("tensorflow-python", Language::Python, include_str!("tensorflow-python.toml")),
+];
+
+/// What a call does, as steps over its parameters. The last step gives its value.
+#[derive(Debug)]
+pub struct Contract {
+    pattern: String,
+    pub params: Vec<String>,
+    variadic: bool,
+    pub steps: Vec<Expr>,
+    /// Set for a guard, whose value is the condition that it enforces.
+    pub failure: Option<Failure>,
+}
+
+#[derive(Debug, Default)]
+pub struct Contracts {
+    by_name: FxHashMap<String, Vec<Contract>>,
+    patterns: Vec<Contract>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Type {
+    pub kind: Kind,
+    pub optional: bool,
+}
+
+impl From<Kind> for Type {
+    fn from(kind: Kind) -> Self {
+        Self { kind, optional: false }
+    }
+}
+
+#[derive(Debug)]
+pub struct Dialect {
+    pub name: &'static str,
+    pub language: Language,
+    pub public_is_entry: bool,
+    types: Vec<(String, Kind)>,
+    optional_types: Vec<String>,
+    list_types: Vec<String>,
+    pub dtypes: BTreeMap<String, String>,
+    pub names: Names,
+    /// Guards and free functions.
+    pub functions: Contracts,
+    pub methods: Contracts,
+    pub fields: Contracts,
+    pub spelling: BTreeMap<String, String>,
+    pub preludes: Vec<Prelude>,
+    pub registries: Vec<RegistrySource>,
+    pub fixes: Vec<FixTemplate>,
+}
+
+/// Matches a name with or without its qualifiers.
+pub fn name_matches(pattern: &str, name: &str) -> bool {
+    let suffixes = name.match_indices([':', '.']).map(|(at, _)| &name[at + 1..]);
+    std::iter::once(name).chain(suffixes).any(|suffix| glob_matches(pattern, suffix))
+}
+
+pub fn listed(patterns: &[String], name: &str) -> bool {
+    patterns.iter().any(|pattern| name_matches(pattern, name))
+}
+
+impl Contracts {
+    fn add(&mut self, signatures: &str, body: &str, failure: Option<Failure>) {
+        let (names, params) = signatures.split_once('(').unwrap_or((signatures, ""));
+        let statements = parse_statements(body).unwrap_or_else(|| panic!("the contract of `{signatures}` does not parse"));
+        let steps: Vec<Expr> = statements.into_iter().filter_map(|stmt| if let StmtKind::Expr(step) = stmt.kind { Some(step) } else { None }).collect();
+        for pattern in names.split('|').map(str::trim) {
+            let contract = Contract {
+                pattern: pattern.to_owned(),
+                params: identifiers(params).map(str::to_owned).collect(),
+                variadic: failure.is_some() || params.contains('*'),
+                steps: steps.clone(),
+                failure,
+            };
+            match unqualified(pattern) {
+                name if name.contains('*') => self.patterns.push(contract),
+                name => self.by_name.entry(name.to_owned()).or_default().push(contract),
+            }
+        }
+    }
+
+    /// The contract for a call. An exact name beats a pattern, and a dialect the one it extends.
+    pub fn find(&self, name: &str, arity: usize) -> Option<&Contract> {
+        let named = self.by_name.get(unqualified(name)).into_iter().flatten().rev();
+        named.chain(self.patterns.iter().rev()).find(|contract| {
+            (arity == contract.params.len() || contract.variadic && arity > contract.params.len()) && name_matches(&contract.pattern, name)
+        })
+    }
+
+    #[cfg(test)]
+    pub fn all(&self) -> impl Iterator<Item = &Contract> {
+        self.by_name.values().flatten().chain(&self.patterns)
+    }
+}
+
+fn position(name: &str) -> usize {
+    FILES.iter().position(|(known, ..)| *known == name).unwrap_or_else(|| panic!("no dialect is named `{name}`"))
+}
+
+fn read(index: usize) -> DialectFile {
+    let (name, _, text) = FILES[index];
+    toml::from_str(text).unwrap_or_else(|error| panic!("the built-in dialect `{name}` is invalid: {error}"))
+}
+
+impl Dialect {
+    fn get(index: usize) -> &'static Dialect {
+        static LOADED: [OnceLock<Dialect>; FILES.len()] = [const { OnceLock::new() }; FILES.len()];
+        LOADED[index].get_or_init(|| {
+            let mut dialect = Self::empty(index);
+            dialect.absorb(read(index));
+            dialect
+        })
+    }
+
+    #[cfg(test)]
+    pub fn all() -> impl Iterator<Item = &'static Dialect> {
+        (0..FILES.len()).map(Self::get)
+    }
+
+    /// The dialect whose markers the file shows most often.
+    pub fn of(file: &SourceFile, language: Language) -> &'static Dialect {
+        static MARKERS: OnceLock<Vec<Vec<String>>> = OnceLock::new();
+        let markers = MARKERS.get_or_init(|| (0..FILES.len()).map(|index| read(index).markers).collect());
+        let score = |index: &usize| -> usize {
+            let hits = |marker: &String| file.text.matches(marker.as_str()).count() + 3 * file.path.matches(marker.as_str()).count();
+            markers[*index].iter().map(hits).sum()
+        };
+        Self::get((0..FILES.len()).rev().filter(|index| FILES[*index].1 == language).max_by_key(score).unwrap_or(0))
+    }
+
+    fn empty(index: usize) -> Self {
+        Self {
+            name: FILES[index].0,
+            language: FILES[index].1,
+            public_is_entry: false,
+            types: vec![],
+            optional_types: vec![],
+            list_types: vec![],
+            dtypes: BTreeMap::new(),
+            names: Names::default(),
+            functions: Contracts::default(),
+            methods: Contracts::default(),
+            fields: Contracts::default(),
+            spelling: BTreeMap::new(),
+            preludes: vec![],
+            registries: vec![],
+            fixes: vec![],
+        }
+    }
+
+    fn absorb(&mut self, file: DialectFile) {
+        if let Some(base) = &file.extends {
+            self.absorb(read(position(base)));
+        }
+        self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
+        self.types.splice(0..0, file.types.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (name, kind))));
+        self.optional_types.extend(file.optional_types);
+        self.list_types.extend(file.list_types);
+        self.dtypes.extend(file.dtypes);
+        self.names.extend(file.names);
+        for (failure, guards) in &file.guards {
+            guards.iter().for_each(|(signature, body)| self.functions.add(signature, body, Some(*failure)));
+        }
+        for (contracts, table) in [(&mut self.functions, &file.functions), (&mut self.methods, &file.methods), (&mut self.fields, &file.fields)] {
+            table.iter().for_each(|(signature, body)| contracts.add(signature, body, None));
+        }
+        self.spelling.extend(file.spelling);
+        self.preludes.extend(file.preludes);
+        self.registries.extend(file.registries);
+        self.fixes.splice(0..0, file.fixes);
+    }
+
+    /// Classifies a type as it is written in the source.
+    pub fn type_of(&self, written: &str) -> Type {
+        let python = self.language == Language::Python;
+        let (outer, arguments) = written.split_once(['<', '[']).unwrap_or((written, ""));
+        let name = identifiers(outer).filter(|word| !["const", "volatile", "None"].contains(word)).last().unwrap_or("");
+        let inner = || self.type_of(arguments.rsplit_once(['>', ']']).map_or(arguments, |(inner, _)| inner).split(',').next().unwrap_or(""));
+        if listed(&self.optional_types, name) && !arguments.is_empty() {
+            return Type { optional: true, ..inner() };
+        }
+        let list_of = |element: Kind| match element {
+            Kind::Integer | Kind::Unsigned => Kind::Integers,
+            Kind::Tensor => Kind::Tensors,
+            _ => Kind::List,
+        };
+        let is_union = python && written.split('|').filter(|part| part.trim() != "None").count() > 1;
+        let kind = match self.types.iter().find(|(pattern, _)| glob_matches(pattern, name)) {
+            _ if is_union => Kind::Untyped,
+            _ if listed(&self.list_types, name) => list_of(inner().kind),
+            Some((_, Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth)) if written.contains(['*', '[']) => Kind::Other,
+            Some((_, Kind::Integer)) if outer.contains("unsigned") => Kind::Unsigned,
+            Some((_, kind)) => *kind,
+            None if python && name.is_empty() => Kind::Untyped,
+            None => Kind::Other,
+        };
+        Type { kind, optional: python && (written.ends_with("| None") || written.starts_with("None |")) || listed(&self.optional_types, name) }
+    }
+}

@@ -1,0 +1,165 @@
+//! The form of a dialect file. `docs/dialects.md` describes it.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+/// What a value is, as far as the rules care.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    Tensor,
+    Integer,
+    Unsigned,
+    Real,
+    /// A boolean, or a status that stands for one.
+    Truth,
+    Integers,
+    Tensors,
+    List,
+    /// A user's value that has no declared type.
+    Untyped,
+    Other,
+}
+
+/// What a guard does when its condition is false.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Failure {
+    Raises,
+    /// It returns an error status, which the caller must look at.
+    Returns,
+    Aborts,
+    /// It is compiled out of release builds.
+    DebugOnly,
+}
+
+/// How the arguments of an error message are written.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MessageStyle {
+    /// `"text ", value`
+    Arguments,
+    /// `"text " << value`
+    Stream,
+    /// `"text %lld", (long long)(value)`
+    Printf,
+    /// `f"text {value}"`
+    Interpolated,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct FixTemplate {
+    pub text: String,
+    pub message: MessageStyle,
+    /// Text that the file must already hold, so that the patch is in its idiom.
+    #[serde(default)]
+    pub file_has: Vec<String>,
+    /// Patterns for the function's return type. Such a template cannot be used in a lambda.
+    #[serde(default)]
+    pub returns: Vec<String>,
+    /// Patterns for the type of the parameter that fills `{context}`.
+    #[serde(default)]
+    pub context: Vec<String>,
+}
+
+/// A function that runs before another and whose checks protect it.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prelude {
+    /// Part of the protected function's name, or the macro that defines it.
+    pub of: String,
+    /// The same for the function that runs first.
+    pub is: String,
+}
+
+/// Files that declare operators, and so tell what users can call and with what.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct RegistrySource {
+    /// A file or a folder, looked for in each folder above the reviewed file.
+    pub path: String,
+    pub format: RegistryFormat,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RegistryFormat {
+    /// YAML entries with `func:` and `dispatch:`.
+    Signatures,
+    /// `REGISTER_OP("Name").Attr("n: int >= 1")`.
+    Attributes,
+}
+
+/// Lists of name patterns. A dialect adds to those of the dialects that it extends.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Names {
+    /// Calls and constants that are an error status.
+    pub failures: Vec<String>,
+    pub successes: Vec<String>,
+    /// Calls that run their lambda arguments once, in place.
+    pub dispatchers: Vec<String>,
+    /// Calls that check nothing and change nothing.
+    pub inert: Vec<String>,
+    /// Calls that may check their arguments, where the definition is not in reach.
+    pub checkers: Vec<String>,
+    /// Calls that report an error but do not stop.
+    pub loggers: Vec<String>,
+    /// Calls whose result is a status that must be looked at.
+    pub must_use: Vec<String>,
+    pub exceptions: Vec<String>,
+    /// Functions that users reach with no check on the way.
+    pub entries: Vec<String>,
+    /// Decorators, macros and calls that make the functions they name entries.
+    pub registrars: Vec<String>,
+    /// Top-level calls of the form `MACRO(stub, &kernel)`.
+    pub stub_registrars: Vec<String>,
+    /// Parameters whose values the framework supplies, not the user.
+    pub trusted: Vec<String>,
+    /// Expressions that give a thread's position in its launch.
+    pub thread_ids: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct DialectFile {
+    pub extends: Option<String>,
+    /// Text that marks a file, or its path, as belonging to the library.
+    pub markers: Vec<String>,
+    /// Whether a public function that nothing in reach calls is taken to be called by users.
+    pub public_is_entry: Option<bool>,
+    pub types: BTreeMap<Kind, Vec<String>>,
+    pub optional_types: Vec<String>,
+    pub list_types: Vec<String>,
+    /// The library's constant for each element type.
+    pub dtypes: BTreeMap<String, String>,
+    pub names: Names,
+    pub guards: BTreeMap<Failure, BTreeMap<String, String>>,
+    pub functions: BTreeMap<String, String>,
+    pub methods: BTreeMap<String, String>,
+    pub fields: BTreeMap<String, String>,
+    pub spelling: BTreeMap<String, String>,
+    pub preludes: Vec<Prelude>,
+    pub registries: Vec<RegistrySource>,
+    pub fixes: Vec<FixTemplate>,
+}
+
+impl Names {
+    pub fn extend(&mut self, more: Names) {
+        self.failures.extend(more.failures);
+        self.successes.extend(more.successes);
+        self.dispatchers.extend(more.dispatchers);
+        self.inert.extend(more.inert);
+        self.checkers.extend(more.checkers);
+        self.loggers.extend(more.loggers);
+        self.must_use.extend(more.must_use);
+        self.exceptions.extend(more.exceptions);
+        self.entries.extend(more.entries);
+        self.registrars.extend(more.registrars);
+        self.stub_registrars.extend(more.stub_registrars);
+        self.trusted.extend(more.trusted);
+        self.thread_ids.extend(more.thread_ids);
+    }
+}

@@ -1,0 +1,197 @@
+//! Findings, and the taxonomy of checker bugs from the TensorGuard paper.
+
+use std::fmt;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::source::{Edit, SourceFile, Span};
+
+/// An enum whose variants have one spelling, in JSON, in prompts and on the command line.
+macro_rules! vocabulary {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $text:literal),+ $(,)? }) => {
+        $(#[$doc])*
+        #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum)]
+        pub enum $name { $(#[serde(rename = $text)] #[value(name = $text)] $variant),+ }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(match self { $(Self::$variant => $text),+ })
+            }
+        }
+    };
+}
+
+vocabulary!(Confidence { Low = "low", Medium = "medium", High = "high" });
+vocabulary!(Status { Introduced = "introduced", Preexisting = "preexisting", Fixed = "fixed" });
+vocabulary!(Origin { Analysis = "analysis", Model = "model", Both = "both" });
+vocabulary!(
+    /// What the check is about.
+    Property {
+        Rank = "rank", Shape = "shape", Size = "size", Empty = "empty", Index = "index", Range = "range",
+        Zero = "zero", Overflow = "overflow", Null = "null", Dtype = "dtype", Device = "device",
+        Layout = "layout", Status = "status", Other = "other",
+    }
+);
+vocabulary!(
+    /// What is wrong with the check.
+    Violation {
+        Missing = "missing", Insufficient = "insufficient", Improper = "improper",
+        Misleading = "misleading", Unnecessary = "unnecessary",
+    }
+);
+vocabulary!(
+    /// The paper's root-cause element.
+    Element {
+        EdgeCase = "edge_case", TypeChecking = "type_checking", NullValue = "null_value",
+        BoundaryValue = "boundary_value", DeviceAvailability = "device_availability",
+        ErrorMessage = "error_message", DeviceType = "device_type", DeviceVersion = "device_version",
+        ExecutionMode = "execution_mode", ComputationGraph = "computation_graph",
+        TensorQuantization = "tensor_quantization", BackendType = "backend_type", Other = "other",
+    }
+);
+vocabulary!(Symptom {
+    Crash = "program_crash", UnexpectedBehavior = "unexpected_behavior",
+    ConfusingMessage = "confusing_error_message", Performance = "performance_degradation",
+    NumericalError = "numerical_error", Other = "other",
+});
+
+impl Confidence {
+    pub fn lower(self) -> Self {
+        if self == Self::High { Self::Medium } else { Self::Low }
+    }
+
+    pub fn higher(self) -> Self {
+        if self == Self::Low { Self::Medium } else { Self::High }
+    }
+}
+
+impl Property {
+    pub fn element(self) -> Element {
+        match self {
+            Self::Rank | Self::Shape | Self::Size | Self::Empty | Self::Zero | Self::Layout => Element::EdgeCase,
+            Self::Index | Self::Range | Self::Overflow => Element::BoundaryValue,
+            Self::Null => Element::NullValue,
+            Self::Dtype => Element::TypeChecking,
+            Self::Device => Element::DeviceType,
+            Self::Status | Self::Other => Element::Other,
+        }
+    }
+
+    /// Whether two reports with these properties can describe the same gap.
+    pub fn is_akin(self, other: Self) -> bool {
+        use Property::*;
+        let groups: [&[Self]; 2] = [&[Rank, Shape, Size, Empty], &[Index, Range, Zero, Overflow, Size, Empty]];
+        self == other || groups.iter().any(|group| group.contains(&self) && group.contains(&other))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Location {
+    pub file: Arc<SourceFile>,
+    pub span: Span,
+}
+
+impl Location {
+    pub fn new(file: &Arc<SourceFile>, span: Span) -> Self {
+        Self { file: file.clone(), span }
+    }
+
+    pub fn line(&self) -> usize {
+        self.file.line(self.span.start)
+    }
+
+    pub fn text(&self) -> &str {
+        self.file.slice(self.span)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Related {
+    pub at: Location,
+    pub note: String,
+}
+
+/// An earlier change that resembles a finding.
+#[derive(Debug, Clone, Serialize)]
+pub struct Precedent {
+    /// The repository's name, or `example` for the starter set.
+    pub source: String,
+    pub commit: Option<String>,
+    pub path: String,
+    pub score: f32,
+    pub diff: String,
+    pub subject: String,
+    pub date: Option<String>,
+    pub checker_fix: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Fix {
+    pub edits: Vec<Edit>,
+    pub diff: String,
+    /// The analysis proved that the patch closes the gap. Only such fixes are applied.
+    pub checked: bool,
+    pub by_model: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Finding {
+    pub rule: &'static str,
+    pub at: Location,
+    pub function: String,
+    pub function_span: Span,
+    pub subjects: Vec<String>,
+    pub property: Property,
+    pub violation: Violation,
+    pub element: Element,
+    pub symptom: Symptom,
+    pub confidence: Confidence,
+    pub status: Status,
+    pub commit: Option<String>,
+    pub origin: Origin,
+    pub message: String,
+    pub root_cause: String,
+    pub root_cause_by_model: bool,
+    /// The condition that must hold, as source text.
+    pub condition: Option<String>,
+    /// Values that break the condition.
+    pub example: Option<String>,
+    pub related: Vec<Related>,
+    /// Why the confidence moved, or why there is no patch.
+    pub notes: Vec<String>,
+    pub precedents: Vec<Precedent>,
+    pub fix: Option<Fix>,
+    /// What is wrong, free of line numbers and local names: it matches a finding across versions.
+    pub predicate: String,
+    /// Tells apart findings of one file that agree in function, rule and predicate.
+    pub ordinal: usize,
+}
+
+impl Finding {
+    pub fn fingerprint(&self) -> String {
+        let parts = [&self.at.file.path, &self.function, self.rule, &self.predicate, &self.ordinal.to_string()];
+        crate::source::sha256_hex(parts.join("\0").as_bytes())[..16].to_owned()
+    }
+
+    /// Whether `other` is this finding in another version of the file.
+    pub fn is_same_gap(&self, other: &Self) -> bool {
+        self.rule == other.rule && self.function == other.function && self.predicate == other.predicate
+    }
+}
+
+/// A file or function that was not analysed in full.
+#[derive(Debug, Clone, Serialize)]
+pub struct Skipped {
+    pub path: String,
+    pub line: Option<usize>,
+    pub reason: String,
+    /// Nothing usable came of it, so the review as a whole is incomplete.
+    pub incomplete: bool,
+}
+
+impl Skipped {
+    pub fn unreadable(path: &str, why: &str) -> Self {
+        Self { path: path.to_owned(), line: None, reason: format!("not reviewed: {why}"), incomplete: true }
+    }
+}

@@ -1,0 +1,122 @@
+//! The only place where a `Fix` is made.
+
+use crate::analysis::rules::removed::{self, Version};
+use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse};
+use crate::finding::{Finding, Fix, Location};
+use crate::source::{Edit, Span, mentions};
+use crate::syntax::ir::{ExprKind, Function, walk_exprs};
+
+pub struct Verifier<'a> {
+    pub program: &'a Program,
+    /// The program before the change, for a finding about a removed check.
+    pub previous: Option<&'a Program>,
+    /// Every finding that the file has without a patch.
+    pub known: &'a [Lead],
+}
+
+/// Where `offset` lies once `edits` are made.
+fn shifted(offset: usize, before: &Unit, edits: &[Edit]) -> usize {
+    let earlier: Vec<Edit> = edits.iter().filter(|edit| edit.span.end <= offset).cloned().collect();
+    offset + before.file.edited(&earlier).text.len() - before.file.text.len()
+}
+
+fn error_count(unit: &Unit) -> usize {
+    unit.module.errors.len() + unit.module.functions.iter().filter(|function| function.first_error.is_some()).count()
+}
+
+impl Verifier<'_> {
+    /// Accepts `edits` as a fix of `lead`, or says why not. Without an obligation to prove, as for
+    /// a model's own finding, the other tests still apply and the fix is marked unchecked.
+    pub fn verify(&self, lead: &Lead, edits: Vec<Edit>) -> Result<Fix, String> {
+        let (before, finding) = (self.program.target(), &lead.finding);
+        let extent = before.file.whole_lines(finding.function_span);
+        if edits.iter().any(|edit| !extent.contains(edit.span)) {
+            return Err("it changes code outside the function".into());
+        }
+        let file = before.file.edited(&edits);
+        if file.text == before.file.text {
+            return Err("it changes nothing".into());
+        }
+        if file.to_bytes().is_none() {
+            return Err("it has characters that the file's encoding cannot hold".into());
+        }
+        let program = self.program.with_target(file);
+        let after = program.target();
+        let position = before.module.functions.iter().position(|function| function.span == finding.function_span);
+        let parses = error_count(after) <= error_count(before) && after.module.functions.len() == before.module.functions.len();
+        let patched = position.and_then(|position| after.callables().nth(position)).filter(|_| parses).ok_or("it does not parse")?;
+        let original = position.and_then(|position| before.callables().nth(position)).ok_or("it does not parse")?;
+        if let Some(name) = stray_name(original, patched.function) {
+            return Err(format!("`{name}` is not in scope there"));
+        }
+        let analysis = analyse(&program, &|callable| callable.is(patched));
+        self.compare_findings(finding, &analysis)?;
+        if finding.rule == removed::RULE.id {
+            self.restores(finding, Version { program: &program, callable: patched })?;
+        } else if let Some(site) = &lead.use_site {
+            let start = if site.file.path == before.file.path { shifted(site.span.start, before, &edits) } else { site.span.start };
+            let is_the_use = |at: &Location| at.file.path == site.file.path && (at.span.start == start || at.text() == site.text() && edits.iter().any(|edit| edit.span.contains(site.span)));
+            if !analysis.proven.iter().any(|(rule, at)| *rule == finding.rule && is_the_use(at)) {
+                return Err("the use is not proven safe with it, or can no longer be reached".into());
+            }
+        }
+        let checked = finding.rule != crate::analysis::rules::MODEL_REVIEW.id;
+        Ok(Fix { diff: before.file.diff(&after.file), edits, checked, by_model: false })
+    }
+
+    fn compare_findings(&self, finding: &Finding, analysis: &Analysis) -> Result<(), String> {
+        let before = |other: &Finding| self.known.iter().filter(|lead| lead.finding.function_span == finding.function_span && lead.finding.is_same_gap(other)).count();
+        let after = |other: &Finding| analysis.leads.iter().filter(|lead| lead.finding.is_same_gap(other)).count();
+        if after(finding) >= before(finding).max(1) {
+            let needed = finding.condition.as_ref().map_or(String::new(), |condition| format!(": `{condition}` must hold"));
+            return Err(format!("the finding is still there{needed}"));
+        }
+        match analysis.leads.iter().map(|lead| &lead.finding).find(|other| after(other) > before(other)) {
+            Some(new) => Err(format!("it brings a new finding: {}", new.message)),
+            None => Ok(()),
+        }
+    }
+
+    fn restores(&self, finding: &Finding, patched: Version) -> Result<(), String> {
+        let program = self.previous.ok_or("the old version is not at hand")?;
+        let namesakes = program.target().callables().filter(|callable| callable.function.full_name == finding.function);
+        let mut olds = namesakes.filter(|old| finding.related.iter().any(|related| old.function.span.contains(related.at.span)));
+        let old = Version { program, callable: olds.next().ok_or("the old version is not at hand")? };
+        if !crate::analysis::can_return(patched.program, patched.callable) {
+            return Err("the function rejects every input with it".into());
+        }
+        match removed::compare(old, patched, "").iter().any(|lead| lead.finding.is_same_gap(finding)) {
+            true => Err("the old condition is still not enforced".into()),
+            false => Ok(()),
+        }
+    }
+}
+
+/// A variable that the patch uses before its declaration, or that the file does not have at all.
+fn stray_name(original: Callable, patched: &Function) -> Option<String> {
+    let unknown = |function: &Function| {
+        let (mut declared, mut used, mut callees): (Vec<(String, usize)>, Vec<(String, Span)>, Vec<Span>) = Default::default();
+        crate::syntax::ir::walk_stmts(&function.body, &mut |stmt| {
+            if let crate::syntax::ir::StmtKind::Declare { name, .. } = &stmt.kind {
+                declared.push((name.clone(), stmt.span.start));
+            }
+        });
+        walk_exprs(&function.body, &mut |expr| match &expr.kind {
+            ExprKind::Call(call) => callees.push(call.callee.span),
+            ExprKind::Assign { target, op: None, .. } => declared.extend(target.as_name().map(|name| (name.to_owned(), target.span.start))),
+            ExprKind::Name(name) if name.starts_with(|c: char| c.is_lowercase() || c == '_') && !name.contains("::") && !callees.contains(&expr.span) => {
+                used.push((name.clone(), expr.span));
+            }
+            _ => {}
+        });
+        let is_stray = |(name, at): &(String, Span)| {
+            let first = declared.iter().filter(|(known, _)| known == name).map(|(_, start)| *start).min();
+            let is_param = function.params.iter().any(|param| param.name == *name);
+            let is_constant = original.unit.dialect.dtypes.values().any(|constant| constant == name);
+            !is_param && !is_constant && first.map_or_else(|| !mentions(&original.unit.file.text, name), |first| first > at.start)
+        };
+        used.iter().filter(|used| is_stray(used)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
+    };
+    let already = unknown(original.function);
+    unknown(patched).into_iter().find(|name| !already.contains(name))
+}

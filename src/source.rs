@@ -1,0 +1,265 @@
+//! Source text: decoding, positions and edits.
+
+use std::fmt::Write;
+
+use sha2::{Digest, Sha256};
+
+/// Larger source files are refused: they are generated tables, not code that people review.
+pub const MAX_FILE_BYTES: usize = 4 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Default)]
+pub struct Span {
+    pub start: usize,
+    pub end: usize,
+}
+
+impl Span {
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start, end }
+    }
+
+    pub fn contains(self, other: Span) -> bool {
+        self.start <= other.start && other.end <= self.end
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    /// C, C++, CUDA and Objective-C++.
+    Cpp,
+    Python,
+}
+
+impl Language {
+    pub fn of(path: &str) -> Option<Self> {
+        match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
+            "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "cu" | "cuh" | "hip" | "mm" => Some(Self::Cpp),
+            "py" => Some(Self::Python),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Encoding {
+    Utf8,
+    Utf16 { big_endian: bool },
+    /// Any other bytes, one character each, so that they are written back unchanged.
+    Latin1,
+}
+
+/// Decodes text of any supported encoding. A byte-order mark stays in the text.
+pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), String> {
+    let (text, encoding) = match bytes {
+        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
+            let big_endian = bytes[0] == 0xFE;
+            let (pairs, odd) = bytes.as_chunks::<2>();
+            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
+            let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty());
+            (text.ok_or("it is damaged UTF-16; save it as UTF-8")?, Encoding::Utf16 { big_endian })
+        }
+        _ => match std::str::from_utf8(bytes) {
+            Ok(text) => (text.to_owned(), Encoding::Utf8),
+            Err(_) => (bytes.iter().map(|&byte| char::from(byte)).collect(), Encoding::Latin1),
+        },
+    };
+    if text.contains('\0') {
+        return Err("it is binary (it holds NUL bytes); if it is source, save it as UTF-8".into());
+    }
+    if text.trim_end().contains('\r') && !text.contains('\n') {
+        return Err("its lines end in CR alone; save it with LF or CRLF".into());
+    }
+    Ok((text, encoding))
+}
+
+#[derive(Debug, Clone)]
+pub struct SourceFile {
+    pub path: String,
+    /// As stored: line endings are not normalised, so an edit leaves other lines untouched.
+    pub text: String,
+    pub encoding: Encoding,
+    /// For a piece of a file rebuilt from a hunk: what to add to a line number to get the real one.
+    pub fragment_offset: Option<isize>,
+    line_starts: Vec<usize>,
+}
+
+impl SourceFile {
+    pub fn new(path: &str, text: String) -> Self {
+        let breaks = text.match_indices('\n').map(|(at, _)| at + 1);
+        let line_starts = std::iter::once(0).chain(breaks).collect();
+        Self { path: path.to_owned(), text, encoding: Encoding::Utf8, fragment_offset: None, line_starts }
+    }
+
+    pub fn from_bytes(path: &str, bytes: &[u8]) -> Result<Self, String> {
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(too_large());
+        }
+        let (text, encoding) = decode(bytes)?;
+        Ok(Self { encoding, ..Self::new(path, text) })
+    }
+
+    /// The bytes to store, or `None` if the encoding cannot hold the text.
+    pub fn to_bytes(&self) -> Option<Vec<u8>> {
+        match self.encoding {
+            Encoding::Utf8 => Some(self.text.clone().into_bytes()),
+            Encoding::Latin1 => self.text.chars().map(|c| u8::try_from(c).ok()).collect(),
+            Encoding::Utf16 { big_endian } => {
+                let bytes = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+                Some(self.text.encode_utf16().flat_map(bytes).collect())
+            }
+        }
+    }
+
+    pub fn slice(&self, span: Span) -> &str {
+        self.text.get(span.start..span.end).unwrap_or("")
+    }
+
+    fn line_index(&self, offset: usize) -> usize {
+        self.line_starts.partition_point(|&start| start <= offset) - 1
+    }
+
+    /// The line that holds `offset`, counted from 1.
+    pub fn line(&self, offset: usize) -> usize {
+        (self.line_index(offset) + 1).saturating_add_signed(self.fragment_offset.unwrap_or(0)).max(1)
+    }
+
+    /// The whole lines that `span` touches, with the last one's ending.
+    pub fn whole_lines(&self, span: Span) -> Span {
+        let last = self.line_index(span.end.saturating_sub(1).max(span.start));
+        let end = self.line_starts.get(last + 1).copied().unwrap_or(self.text.len());
+        Span::new(self.line_starts[self.line_index(span.start)], end)
+    }
+
+    /// The blanks that open the line holding `offset`.
+    pub fn indent_at(&self, offset: usize) -> &str {
+        let line = self.slice(self.whole_lines(Span::new(offset, offset)));
+        &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+    }
+
+    /// Applies edits that do not overlap. New lines get the ending of the line they land on.
+    pub fn edited(&self, edits: &[Edit]) -> Self {
+        let mut edits: Vec<&Edit> = edits.iter().collect();
+        edits.sort_by_key(|edit| edit.span);
+        let mut text = String::with_capacity(self.text.len());
+        let mut copied = 0;
+        for edit in edits {
+            text.push_str(self.slice(Span::new(copied, edit.span.start)));
+            let nearby = Span::new(edit.span.start.saturating_sub(1), edit.span.start + 1);
+            let ending = if self.slice(self.whole_lines(nearby)).contains("\r\n") { "\r\n" } else { "\n" };
+            text.push_str(&edit.text.replace("\r\n", "\n").replace('\n', ending));
+            copied = edit.span.end;
+        }
+        text.push_str(self.slice(Span::new(copied, self.text.len())));
+        Self { encoding: self.encoding, fragment_offset: self.fragment_offset, ..Self::new(&self.path, text) }
+    }
+
+    /// A unified diff from this file to `after`, which `git apply` takes.
+    pub fn diff(&self, after: &Self) -> String {
+        let diff = similar::TextDiff::from_lines(&self.text, &after.text);
+        let with_context = |lines| {
+            let (old, new) = (format!("a/{}", self.path), format!("b/{}", self.path));
+            diff.unified_diff().context_radius(lines).header(&old, &new).to_string()
+        };
+        // The diff is UTF-8, so context that holds other bytes would not match the file.
+        let usable = |diff: &String| self.encoding != Encoding::Latin1 || diff.is_ascii();
+        (1..=3).rev().map(with_context).find(usable).unwrap_or_else(|| with_context(3))
+    }
+}
+
+pub fn too_large() -> String {
+    format!("it is larger than the limit of {} MiB; split it or leave it out with --exclude", MAX_FILE_BYTES >> 20)
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Edit {
+    pub span: Span,
+    pub text: String,
+}
+
+impl Edit {
+    pub fn insert(at: usize, text: String) -> Self {
+        Self { span: Span::new(at, at), text }
+    }
+
+    pub fn overlaps(&self, other: &Edit) -> bool {
+        self.span.start < other.span.end && other.span.start < self.span.end
+    }
+}
+
+/// Text without white space, to compare code across reformatting.
+pub fn squeeze(text: &str) -> String {
+    text.chars().filter(|c| !c.is_whitespace()).collect()
+}
+
+/// Text on one line, with single spaces.
+pub fn one_line(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ").replace("( ", "(").replace(" )", ")")
+}
+
+/// At most `limit` characters of `text`, with an ellipsis where it was cut.
+pub fn shorten(text: &str, limit: usize) -> String {
+    match text.char_indices().nth(limit) {
+        Some((at, _)) => format!("{}…", &text[..at]),
+        None => text.to_owned(),
+    }
+}
+
+pub fn is_word_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_word_char(c)).filter(|word| word.chars().next().is_some_and(|c| !c.is_ascii_digit()))
+}
+
+/// Whether `word` stands in `text` as a whole identifier.
+pub fn mentions(text: &str, word: &str) -> bool {
+    text.match_indices(word)
+        .any(|(at, _)| !text[..at].ends_with(is_word_char) && !text[at + word.len()..].starts_with(is_word_char))
+}
+
+/// Matches `name` against a pattern in which `*` stands for any run of characters.
+pub fn glob_matches(pattern: &str, name: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == name };
+    let Some(mut rest) = name.strip_prefix(head) else { return false };
+    let (middle, last) = tail.rsplit_once('*').unwrap_or(("", tail));
+    for part in middle.split('*') {
+        let Some((_, after)) = rest.split_once(part) else { return false };
+        rest = after;
+    }
+    rest.ends_with(last)
+}
+
+pub fn sha256_hex(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().fold(String::new(), |mut hex, byte| {
+        let _ = write!(hex, "{byte:02x}");
+        hex
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_encoding_round_trips() {
+        let samples: [&[u8]; 4] = [b"a\r\nb", b"\xEF\xBB\xBFa\n", b"// caf\xE9\n", b"\xFF\xFEa\0\n\0"];
+        for bytes in samples {
+            assert_eq!(SourceFile::from_bytes("a.cc", bytes).unwrap().to_bytes().unwrap(), bytes);
+        }
+    }
+
+    #[test]
+    fn inserted_lines_take_the_local_ending() {
+        let file = SourceFile::new("a.cc", "a\r\nb\r\nc\nd\n".into());
+        let edits = [Edit::insert(3, "x\n".into()), Edit::insert(8, "y\n".into())];
+        assert_eq!(file.edited(&edits).text, "a\r\nx\r\nb\r\nc\ny\nd\n");
+    }
+
+    #[test]
+    fn globs() {
+        assert!(glob_matches("AT_*", "AT_X") && glob_matches("*check*", "a_check") && glob_matches("a*b*c", "abc"));
+        assert!(!glob_matches("a*a", "a") && !glob_matches("*_test", "attest") && !glob_matches("a", "ab"));
+    }
+}

@@ -1,0 +1,185 @@
+//! Finds the functions, classes and registrations of a C++ file.
+
+use tree_sitter::Node;
+
+use super::cpp_body::Lowering;
+use super::cursor::{Cursor, children, fields, first_error, parse_tree};
+use super::ir::{Class, Expr, ExprKind, Function, Module, Stmt, StmtKind, unqualified};
+use super::mask::Masked;
+use crate::source::{identifiers, one_line};
+
+pub fn parse(text: &str, objective_c: bool) -> Module {
+    let mut module = Module::default();
+    let mut masked = Masked::new(text);
+    super::directives::read(text, &mut masked, &mut module);
+    masked.rewrite(objective_c);
+    let tree = parse_tree(&masked.output, tree_sitter_cpp::LANGUAGE.into());
+    let lowering = Lowering { cursor: Cursor::new(&masked.output, 0), launches: &masked.launches };
+    let outline = Outline { lowering: &lowering, original: text };
+    outline.collect(tree.root_node(), &Scope::default(), &mut module);
+    module.too_deep = lowering.cursor.too_deep.get();
+    module
+}
+
+/// Lowers the replacement text of a macro that starts at `offset` in its file.
+pub fn parse_macro_body(body: &str, offset: usize) -> Vec<Stmt> {
+    const OPENING: &str = "void f(){";
+    let body = body.replace("\\\n", " \n").replace("\\\r\n", " \r\n").replace("##", "__").replace('#', " ");
+    let mut masked = Masked::new(&format!("{OPENING}{body}\n;}}"));
+    masked.rewrite(false);
+    let tree = parse_tree(&masked.output, tree_sitter_cpp::LANGUAGE.into());
+    let cursor = Cursor::new(&masked.output, offset as isize - OPENING.len() as isize);
+    let lowering = Lowering { cursor, launches: &masked.launches };
+    let function = tree.root_node().named_child(0);
+    lowering.block(function.and_then(|function| function.child_by_field_name("body")))
+}
+
+#[derive(Clone, Default)]
+struct Scope {
+    class: Option<String>,
+    anonymous: bool,
+}
+
+struct Outline<'a> {
+    lowering: &'a Lowering<'a>,
+    original: &'a str,
+}
+
+impl Outline<'_> {
+    fn cursor(&self) -> &Cursor<'_> {
+        &self.lowering.cursor
+    }
+
+    fn collect(&self, node: Node, scope: &Scope, module: &mut Module) {
+        self.cursor().nested(|| match node.kind() {
+            "function_definition" => self.function(node, scope, module),
+            "namespace_definition" => {
+                let anonymous = scope.anonymous || node.child_by_field_name("name").is_none();
+                self.collect_children(node, &Scope { class: None, anonymous }, module);
+            }
+            "class_specifier" | "struct_specifier" => self.class(node, scope, module),
+            "declaration" | "field_declaration" | "expression_statement" => {
+                self.registration(node, module);
+                if let Some(ty) = node.child_by_field_name("type") {
+                    self.collect(ty, scope, module);
+                }
+            }
+            "ERROR" | "compound_statement" | "if_statement" | "for_statement" | "return_statement" => {
+                // Statements out here belong to a function whose head was not understood.
+                module.errors.push(self.cursor().span(node));
+                if node.is_error() {
+                    self.collect_children(node, scope, module);
+                }
+            }
+            "translation_unit" | "declaration_list" | "field_declaration_list" | "template_declaration"
+            | "linkage_specification" | "friend_declaration" | "preproc_if" | "preproc_ifdef" | "preproc_else"
+            | "preproc_elif" => self.collect_children(node, scope, module),
+            _ => {}
+        });
+    }
+
+    fn collect_children(&self, node: Node, scope: &Scope, module: &mut Module) {
+        children(node).into_iter().for_each(|child| self.collect(child, scope, module));
+    }
+
+    fn registration(&self, node: Node, module: &mut Module) {
+        let text = self.cursor().text(node);
+        let mut words = identifiers(text);
+        let Some(first) = words.next() else { return };
+        if text.strip_prefix(first).is_some_and(|rest| rest.starts_with('(')) {
+            module.registrations.push((first.to_owned(), words.map(str::to_owned).collect()));
+        } else if text.contains("const") {
+            for stmt in self.lowering.declaration(node) {
+                if let StmtKind::Declare { name, value: Some(value @ Expr { kind: ExprKind::Int(_), .. }), .. } = stmt.kind {
+                    module.constants.push((name, value));
+                }
+            }
+        }
+    }
+
+    fn class(&self, node: Node, scope: &Scope, module: &mut Module) {
+        let Some(body) = node.child_by_field_name("body") else { return };
+        let Some(name) = node.child_by_field_name("name").map(|name| self.lowering.path(name).0) else { return };
+        let name = unqualified(&name).to_owned();
+        let base_clause = children(node).into_iter().find(|child| child.kind() == "base_class_clause");
+        let bases = base_clause.map(children).unwrap_or_default().into_iter().filter(|base| base.kind() != "access_specifier");
+        let mut class = Class {
+            name: name.clone(),
+            bases: bases.map(|base| unqualified(&self.lowering.path(base).0).to_owned()).collect(),
+            fields: vec![],
+        };
+        for member in children(body).into_iter().filter(|member| member.kind() == "field_declaration") {
+            for declarator in fields(member, "declarator") {
+                let (field, suffix) = self.lowering.declared(declarator);
+                class.fields.push((self.cursor().text(field).to_owned(), self.lowering.type_text(member) + &suffix));
+            }
+        }
+        module.classes.push(class);
+        self.collect(body, &Scope { class: Some(name), ..scope.clone() }, module);
+    }
+
+    fn function(&self, node: Node, scope: &Scope, module: &mut Module) {
+        let (cursor, lowering) = (self.cursor(), self.lowering);
+        let Some(body) = node.child_by_field_name("body") else { return };
+        let declared = node.child_by_field_name("declarator").map(|declarator| lowering.declared(declarator));
+        let Some((signature, suffix)) = declared.filter(|(signature, _)| signature.kind() == "function_declarator") else {
+            // A class or namespace that a macro disguised as a function.
+            return self.collect_children(body, scope, module);
+        };
+        let Some(named) = signature.child_by_field_name("declarator") else { return };
+        let mut function = Function {
+            params: lowering.params(signature.child_by_field_name("parameters")),
+            returns: lowering.type_text(node) + &suffix,
+            span: cursor.span(node),
+            first_error: first_error(body).map(|error| error.start_byte()),
+            ..Function::default()
+        };
+        let path = if named.kind() == "function_declarator" {
+            function.decorators.push(cursor.field_text(named, "declarator").to_owned());
+            function.defined_by_macro = true;
+            identifiers(cursor.field_text(named, "parameters")).collect::<Vec<_>>().join("_")
+        } else {
+            lowering.path(named).0
+        };
+        let mut parts = path.rsplit("::");
+        function.name = one_line(parts.next().unwrap_or(""));
+        function.class = parts.next().map(str::to_owned).or_else(|| scope.class.clone());
+        function.full_name = match &function.class {
+            Some(class) => format!("{class}::{}", function.name),
+            None => function.name.clone(),
+        };
+        // Qualifiers that were masked lie just before the node.
+        let before = self.original.get(..node.start_byte()).unwrap_or("");
+        let head_start = before.rfind([';', '}', '{']).unwrap_or(0);
+        let head = self.original.get(head_start..signature.start_byte()).unwrap_or("");
+        function.on_device = head.contains("__global__") || head.contains("__device__") || head.contains("_DEVICE");
+        let is_static = children(node).iter().any(|child| cursor.text(*child) == "static");
+        function.private = scope.anonymous || is_static && function.class.is_none();
+        function.body = self.initialisers(node);
+        function.body.extend(lowering.block(Some(body)));
+        module.functions.push(function);
+    }
+
+    /// A constructor's `: field(value), Base(args)`, as calls that the analysis tells apart by name.
+    fn initialisers(&self, function: Node) -> Vec<Stmt> {
+        let list = children(function).into_iter().find(|child| child.kind() == "field_initializer_list");
+        let initialiser = |node: Node| {
+            let parts = children(node);
+            let (name, args) = (self.lowering.path(*parts.first()?).0, children(*parts.last()?));
+            let is_base = unqualified(&name).starts_with(|c: char| c.is_ascii_uppercase()) && !name.ends_with('_');
+            let target = self.cursor().expr(parts[0], ExprKind::Name(name));
+            let mut args: Vec<Expr> = args.into_iter().map(|arg| self.lowering.expr(arg)).collect();
+            let kind = if is_base {
+                super::cpp_body::call(target, args)
+            } else {
+                let this = Box::new(Expr::new(ExprKind::Name("this".into()), target.span));
+                let name = target.as_name()?.to_owned();
+                let target = Expr::new(ExprKind::Member { base: this, name, arrow: true }, target.span);
+                let value = if args.len() == 1 { args.remove(0) } else { self.cursor().expr(node, ExprKind::Opaque(args)) };
+                ExprKind::Assign { target: Box::new(target), op: None, value: Box::new(value) }
+            };
+            Some(self.cursor().stmt(node, StmtKind::Expr(self.cursor().expr(node, kind))))
+        };
+        list.map(children).unwrap_or_default().into_iter().filter_map(initialiser).collect()
+    }
+}

@@ -1,0 +1,99 @@
+//! What both lowerings need from a tree-sitter tree.
+
+use std::cell::Cell;
+
+use tree_sitter::{Node, Parser, Tree};
+
+use super::ir::{Expr, ExprKind, Stmt, StmtKind};
+use crate::source::Span;
+
+/// Syntax nested deeper than this is dropped, which bounds every later recursion.
+pub const MAX_NESTING: usize = 400;
+
+pub fn parse_tree(text: &[u8], grammar: tree_sitter::Language) -> Tree {
+    let mut parser = Parser::new();
+    parser.set_language(&grammar).expect("the grammar is linked at a matching version");
+    parser.parse(text, None).expect("no timeout or cancellation is set")
+}
+
+pub struct Cursor<'t> {
+    source: &'t [u8],
+    /// Added to tree positions, where the parsed text is an excerpt of the file.
+    shift: isize,
+    depth: Cell<usize>,
+    pub too_deep: Cell<bool>,
+}
+
+impl<'t> Cursor<'t> {
+    pub fn new(source: &'t [u8], shift: isize) -> Self {
+        Self { source, shift, depth: Cell::new(0), too_deep: Cell::new(false) }
+    }
+
+    pub fn text(&self, node: Node) -> &'t str {
+        std::str::from_utf8(&self.source[node.byte_range()]).unwrap_or("")
+    }
+
+    pub fn field_text(&self, node: Node, field: &str) -> &'t str {
+        node.child_by_field_name(field).map_or("", |child| self.text(child))
+    }
+
+    pub fn span(&self, node: Node) -> Span {
+        Span::new(node.start_byte().saturating_add_signed(self.shift), node.end_byte().saturating_add_signed(self.shift))
+    }
+
+    pub fn expr(&self, node: Node, kind: ExprKind) -> Expr {
+        Expr::new(kind, self.span(node))
+    }
+
+    pub fn stmt(&self, node: Node, kind: StmtKind) -> Stmt {
+        Stmt { kind, span: self.span(node) }
+    }
+
+    pub fn opaque(&self, node: Node) -> Expr {
+        self.expr(node, ExprKind::Opaque(vec![]))
+    }
+
+    /// Runs `lower` one level deeper, or gives `None` past the limit.
+    pub fn nested<T>(&self, lower: impl FnOnce() -> T) -> Option<T> {
+        if self.depth.get() >= MAX_NESTING {
+            self.too_deep.set(true);
+            return None;
+        }
+        self.depth.set(self.depth.get() + 1);
+        let result = lower();
+        self.depth.set(self.depth.get() - 1);
+        Some(result)
+    }
+}
+
+/// The named children, without comments.
+pub fn children(node: Node) -> Vec<Node> {
+    let is_code = |child: &Node| !matches!(child.kind(), "comment" | "line_continuation");
+    node.named_children(&mut node.walk()).filter(is_code).collect()
+}
+
+pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
+    node.children_by_field_name(name, &mut node.walk()).collect()
+}
+
+/// The first place within `node` that the parser could not read.
+pub fn first_error(mut node: Node) -> Option<Node> {
+    while node.has_error() && !node.is_error() && !node.is_missing() {
+        match node.children(&mut node.walk()).find(Node::has_error) {
+            Some(child) => node = child,
+            None => break,
+        }
+    }
+    node.has_error().then_some(node)
+}
+
+pub fn integer(literal: &str) -> ExprKind {
+    let digits = literal.replace(['\'', '_'], "").to_ascii_lowercase();
+    let digits = digits.trim_end_matches(['u', 'l']);
+    let value = match digits.strip_prefix("0x") {
+        Some(hex) => i64::from_str_radix(hex, 16).ok(),
+        None if digits.contains(['.', 'e', 'f']) => return ExprKind::Real,
+        None => digits.parse().ok(),
+    };
+    value.map_or(ExprKind::Opaque(vec![]), ExprKind::Int)
+}

@@ -1,0 +1,116 @@
+//! Reads preprocessor lines, and blanks those that the parser would trip over.
+
+use super::ir::{Expr, Import, Macro, Module, Param};
+use super::mask::Masked;
+use crate::source::Span;
+
+/// One `#if` with its `#elif`, `#else` and `#endif` lines.
+type Conditional = Vec<Span>;
+
+pub fn read(text: &str, masked: &mut Masked, module: &mut Module) {
+    let (mut open, mut closed): (Vec<Conditional>, Vec<Conditional>) = Default::default();
+    for line in directive_lines(&masked.code) {
+        let directive = text.get(line.start + 1..line.end).unwrap_or("").trim_start();
+        let keyword = directive.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("");
+        let rest = directive[keyword.len()..].trim_start();
+        match keyword {
+            "if" | "ifdef" | "ifndef" => open.push(vec![line]),
+            "elif" | "else" | "endif" if !open.is_empty() => {
+                open.last_mut().into_iter().for_each(|group| group.push(line));
+                if keyword == "endif" {
+                    closed.extend(open.pop());
+                }
+            }
+            _ => {
+                match keyword {
+                    "include" | "import" => module.imports.extend(include(rest)),
+                    "define" => define(rest, line.end - rest.len(), module),
+                    _ => {}
+                }
+                masked.blank(line.start, line.end);
+            }
+        }
+        masked.hide(line.start, line.end);
+    }
+    open.into_iter().flatten().for_each(|line| masked.blank(line.start, line.end));
+    for group in closed {
+        simplify(text, masked, &group);
+    }
+}
+
+fn directive_lines(code: &[u8]) -> Vec<Span> {
+    let (mut lines, mut at, mut start) = (Vec::new(), 0, None);
+    for line in code.split_inclusive(|&byte| byte == b'\n') {
+        let indent = line.len() - line.trim_ascii_start().len();
+        if start.is_none() && line.get(indent) == Some(&b'#') {
+            start = Some(at + indent);
+        }
+        if !line.trim_ascii_end().ends_with(b"\\") {
+            lines.extend(start.take().map(|start| Span::new(start, at + line.trim_ascii_end().len())));
+        }
+        at += line.len();
+    }
+    lines
+}
+
+fn include(rest: &str) -> Option<Import> {
+    let path = rest.strip_prefix(['"', '<'])?.split(['"', '>']).next()?;
+    Some(Import { module: path.to_owned(), item: None, alias: None })
+}
+
+fn define(rest: &str, start: usize, module: &mut Module) {
+    let name_end = rest.find(|c| !crate::source::is_word_char(c)).unwrap_or(rest.len());
+    let (name, tail) = rest.split_at(name_end);
+    let span = Span::new(start, start + rest.len());
+    let Some((params, body)) = tail.strip_prefix('(').and_then(|tail| tail.split_once(')')) else {
+        if tail.trim().parse::<i64>().is_ok() {
+            module.constants.push((name.to_owned(), Expr::new(super::cursor::integer(tail.trim()), span)));
+        }
+        return;
+    };
+    let param = |text: &str| {
+        let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\\');
+        let name = if text == "..." { "__VA_ARGS__" } else { text };
+        Param { name: name.to_owned(), ty: String::new(), default: None, variadic: text.ends_with("..."), span }
+    };
+    module.macros.push(Macro {
+        name: name.to_owned(),
+        params: params.split(',').map(param).collect(),
+        body_span: Span::new(span.end - body.len(), span.end),
+        body: Default::default(),
+    });
+}
+
+/// The parser reads a conditional whose arms are whole statements. Any other keeps one arm.
+fn simplify(text: &str, masked: &mut Masked, group: &Conditional) {
+    let arms: Vec<Span> = group.windows(2).map(|pair| Span::new(pair[0].end, pair[1].start)).collect();
+    let never = crate::source::squeeze(text.get(group[0].start..group[0].end).unwrap_or("")) == "#if0";
+    let after = masked.code[group[group.len() - 1].end..].trim_ascii_start();
+    let whole = matches!(masked.previous(group[0].start), None | Some(b';' | b'{' | b'}'))
+        && !after.starts_with(b"else")
+        && arms.iter().all(|arm| holds_whole_statements(&masked.code[arm.start..arm.end]));
+    if whole && !never {
+        // The condition itself may use syntax that the grammar lacks.
+        for line in group {
+            masked.plain_directive(*line);
+        }
+        return;
+    }
+    group.iter().for_each(|line| masked.blank(line.start, line.end));
+    for (index, arm) in arms.iter().enumerate() {
+        if index != usize::from(never) {
+            masked.blank(arm.start, arm.end);
+        }
+    }
+}
+
+fn holds_whole_statements(code: &[u8]) -> bool {
+    let code = code.trim_ascii();
+    let mut depth = 0i32;
+    let balanced = code.iter().all(|byte| {
+        depth += i32::from(matches!(byte, b'{' | b'(')) - i32::from(matches!(byte, b'}' | b')'));
+        depth >= 0
+    });
+    let continues = [&b"else"[..], b"case ", b"default"].iter().any(|word| code.starts_with(word));
+    balanced && depth == 0 && !continues && matches!(code.last(), None | Some(b';' | b'}'))
+}

@@ -1,0 +1,353 @@
+//! The small structured language that C++ and Python are lowered to.
+
+use std::sync::OnceLock;
+
+use crate::source::Span;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    /// Integer division where both sides are integers: C++ `/`, Python `//`.
+    Div,
+    /// Python `/`.
+    RealDiv,
+    Mod,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    Eq,
+    Ne,
+    And,
+    Or,
+    In,
+    NotIn,
+    Shl,
+    Bits,
+}
+
+impl BinaryOp {
+    pub fn parse(text: &str) -> Self {
+        match text {
+            "+" => Self::Add,
+            "-" => Self::Sub,
+            "*" => Self::Mul,
+            "/" | "//" => Self::Div,
+            "%" => Self::Mod,
+            "<" => Self::Lt,
+            "<=" => Self::Le,
+            ">" => Self::Gt,
+            ">=" => Self::Ge,
+            "==" | "is" => Self::Eq,
+            "!=" | "is not" | "not_eq" => Self::Ne,
+            "&&" | "and" => Self::And,
+            "||" | "or" => Self::Or,
+            "in" => Self::In,
+            "not in" => Self::NotIn,
+            "<<" => Self::Shl,
+            _ => Self::Bits,
+        }
+    }
+
+    pub fn is_comparison(self) -> bool {
+        matches!(self, Self::Lt | Self::Le | Self::Gt | Self::Ge | Self::Eq | Self::Ne)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum UnaryOp {
+    Not,
+    Neg,
+    Deref,
+    AddressOf,
+    /// Python `*args`.
+    Spread,
+}
+
+#[derive(Debug, Clone)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+    pub parenthesised: bool,
+}
+
+#[derive(Debug, Clone)]
+pub enum ExprKind {
+    Int(i64),
+    Real,
+    Bool(bool),
+    Null,
+    /// A string literal: its content, and the expressions that an f-string interpolates.
+    Text(String, Vec<Expr>),
+    /// An identifier, with any `::` qualifiers and without template arguments.
+    Name(String),
+    Member { base: Box<Expr>, name: String, arrow: bool },
+    Call(Box<Call>),
+    Keyword(String, Box<Expr>),
+    Index(Box<Expr>, Box<Expr>),
+    Slice(Option<Box<Expr>>, Option<Box<Expr>>),
+    Unary(UnaryOp, Box<Expr>),
+    Binary(BinaryOp, Box<Expr>, Box<Expr>),
+    Choice { test: Box<Expr>, then: Box<Expr>, otherwise: Box<Expr> },
+    Cast(String, Box<Expr>),
+    List(Vec<Expr>),
+    Assign { target: Box<Expr>, op: Option<BinaryOp>, value: Box<Expr> },
+    Lambda(Box<Lambda>),
+    Comprehension(Box<Comprehension>),
+    /// Anything else. Its parts are still evaluated.
+    Opaque(Vec<Expr>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Call {
+    pub callee: Expr,
+    pub type_args: Vec<String>,
+    pub args: Vec<Expr>,
+    /// The grid and block of a CUDA launch.
+    pub launch: Vec<Expr>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Lambda {
+    pub params: Vec<Param>,
+    pub body: Vec<Stmt>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Comprehension {
+    pub target: Expr,
+    pub source: Expr,
+    pub filter: Option<Expr>,
+    pub element: Expr,
+}
+
+#[derive(Debug, Clone)]
+pub struct Stmt {
+    pub kind: StmtKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum StmtKind {
+    Expr(Expr),
+    Declare { name: String, ty: String, value: Option<Expr> },
+    If { test: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt> },
+    Loop { setup: Vec<Stmt>, test: Option<Expr>, step: Option<Expr>, body: Vec<Stmt> },
+    ForEach { target: Expr, source: Expr, body: Vec<Stmt> },
+    /// Each case has its labels, where none means `default`.
+    Switch { subject: Expr, cases: Vec<(Vec<Expr>, Vec<Stmt>)> },
+    Try { body: Vec<Stmt>, handlers: Vec<Vec<Stmt>> },
+    Block(Vec<Stmt>),
+    /// Python's `assert`.
+    Assert { test: Expr, message: Option<Expr> },
+    Return(Option<Expr>),
+    Throw(Option<Expr>),
+    Break,
+    Continue,
+}
+
+#[derive(Debug, Clone)]
+pub struct Param {
+    pub name: String,
+    /// As written, with `*` or `&`; empty where the language gives none.
+    pub ty: String,
+    pub default: Option<Expr>,
+    pub variadic: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Function {
+    pub name: String,
+    /// With its class or enclosing function, as shown to the user.
+    pub full_name: String,
+    pub class: Option<String>,
+    pub params: Vec<Param>,
+    pub returns: String,
+    pub body: Vec<Stmt>,
+    pub span: Span,
+    /// Only this file can call it.
+    pub private: bool,
+    /// It runs on an accelerator, where it cannot raise an error.
+    pub on_device: bool,
+    /// Python decorators, or the macro that defines the function.
+    pub decorators: Vec<String>,
+    /// The macro in `MACRO(name)(params) {...}`.
+    pub defined_by_macro: bool,
+    /// Where the first piece that could not be parsed begins.
+    pub first_error: Option<usize>,
+    /// Every name that it calls or refers to, unqualified and sorted.
+    pub mentions: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Class {
+    pub name: String,
+    pub bases: Vec<String>,
+    /// Name and type of each data member.
+    pub fields: Vec<(String, String)>,
+}
+
+/// A function-like `#define`. Its body is parsed on first use.
+#[derive(Debug)]
+pub struct Macro {
+    pub name: String,
+    pub params: Vec<Param>,
+    pub body_span: Span,
+    pub(super) body: OnceLock<Vec<Stmt>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Import {
+    /// An include path, or a dotted module.
+    pub module: String,
+    /// The name taken from the module, and what it is called here.
+    pub item: Option<String>,
+    pub alias: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+    pub classes: Vec<Class>,
+    pub macros: Vec<Macro>,
+    pub imports: Vec<Import>,
+    /// Names that the file's top level binds to an integer, or to another name.
+    pub constants: Vec<(String, Expr)>,
+    /// Calls at the top level, which register things: the callee, and the identifiers in the call.
+    pub registrations: Vec<(String, Vec<String>)>,
+    /// Pieces outside any function that could not be parsed.
+    pub errors: Vec<Span>,
+    /// Nesting passed the limit, and what lay deeper was dropped.
+    pub too_deep: bool,
+}
+
+/// The last component of a `::` or dotted path.
+pub fn unqualified(name: &str) -> &str {
+    name.rsplit([':', '.']).next().unwrap_or(name)
+}
+
+impl Call {
+    /// The function's or method's own name.
+    pub fn name(&self) -> &str {
+        match &self.callee.kind {
+            ExprKind::Name(name) | ExprKind::Member { name, .. } => unqualified(name),
+            _ => "",
+        }
+    }
+}
+
+impl Expr {
+    pub fn new(kind: ExprKind, span: Span) -> Self {
+        Self { kind, span, parenthesised: false }
+    }
+
+    pub fn as_name(&self) -> Option<&str> {
+        if let ExprKind::Name(name) = &self.kind { Some(name) } else { None }
+    }
+
+    pub fn as_call(&self) -> Option<&Call> {
+        if let ExprKind::Call(call) = &self.kind { Some(call) } else { None }
+    }
+
+    /// The direct subexpressions. A lambda's body is not among them.
+    pub fn children(&self) -> Vec<&Expr> {
+        use ExprKind::*;
+        match &self.kind {
+            Int(_) | Real | Bool(_) | Null | Name(_) | Lambda(_) => vec![],
+            Member { base: one, .. } | Keyword(_, one) | Unary(_, one) | Cast(_, one) => vec![one],
+            Index(a, b) | Binary(_, a, b) | Assign { target: a, value: b, .. } => vec![a, b],
+            Slice(a, b) => a.iter().chain(b).map(Box::as_ref).collect(),
+            Choice { test, then, otherwise } => vec![test, then, otherwise],
+            Text(_, all) | List(all) | Opaque(all) => all.iter().collect(),
+            Call(call) => std::iter::once(&call.callee).chain(&call.launch).chain(&call.args).collect(),
+            Comprehension(each) => [&each.source, &each.element].into_iter().chain(&each.filter).collect(),
+        }
+    }
+
+    /// Visits this expression and all within it, lambdas included.
+    pub fn walk<'a>(&'a self, visit: &mut dyn FnMut(&'a Expr)) {
+        visit(self);
+        if let ExprKind::Lambda(lambda) = &self.kind {
+            walk_exprs(&lambda.body, visit);
+        }
+        self.children().into_iter().for_each(|child| child.walk(visit));
+    }
+
+    pub fn any(&self, test: impl Fn(&Expr) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |expr| found |= test(expr));
+        found
+    }
+
+    /// The variables that it reads, in order, each once. Names of called functions are left out.
+    pub fn variables(&self) -> Vec<&str> {
+        let (mut names, mut callees) = (Vec::new(), Vec::new());
+        self.walk(&mut |expr| match &expr.kind {
+            ExprKind::Call(call) => callees.push(call.callee.span),
+            ExprKind::Name(name) if !name.contains("::") && !callees.contains(&expr.span) && !names.contains(&name.as_str()) => {
+                names.push(name.as_str());
+            }
+            _ => {}
+        });
+        names
+    }
+}
+
+impl Stmt {
+    /// The expressions that the statement holds directly.
+    pub fn exprs(&self) -> Vec<&Expr> {
+        use StmtKind::*;
+        match &self.kind {
+            Expr(one) | If { test: one, .. } | Switch { subject: one, .. } => vec![one],
+            Declare { value: one, .. } | Return(one) | Throw(one) => one.iter().collect(),
+            Loop { test, step, .. } => test.iter().chain(step).collect(),
+            ForEach { target, source, .. } => vec![target, source],
+            Assert { test, message } => std::iter::once(test).chain(message).collect(),
+            Try { .. } | Block(_) | Break | Continue => vec![],
+        }
+    }
+
+    /// The blocks that the statement holds directly.
+    pub fn blocks(&self) -> Vec<&[Stmt]> {
+        use StmtKind::*;
+        match &self.kind {
+            If { then, otherwise, .. } => vec![then, otherwise],
+            Loop { setup, body, .. } => vec![setup, body],
+            ForEach { body, .. } | Block(body) => vec![body],
+            Switch { cases, .. } => cases.iter().map(|(_, body)| body.as_slice()).collect(),
+            Try { body, handlers } => std::iter::once(body).chain(handlers).map(Vec::as_slice).collect(),
+            _ => vec![],
+        }
+    }
+}
+
+/// Visits every expression in `block`, at any depth.
+pub fn walk_exprs<'a>(block: &'a [Stmt], visit: &mut dyn FnMut(&'a Expr)) {
+    for stmt in block {
+        stmt.exprs().into_iter().for_each(|expr| expr.walk(visit));
+        stmt.blocks().into_iter().for_each(|inner| walk_exprs(inner, visit));
+    }
+}
+
+/// Visits `block` and every block within it, those of lambdas included.
+pub fn walk_blocks<'a>(block: &'a [Stmt], visit: &mut dyn FnMut(&'a [Stmt])) {
+    fn lambdas<'a>(expr: &'a Expr, visit: &mut dyn FnMut(&'a [Stmt])) {
+        if let ExprKind::Lambda(lambda) = &expr.kind {
+            walk_blocks(&lambda.body, visit);
+        }
+        expr.children().into_iter().for_each(|child| lambdas(child, visit));
+    }
+    visit(block);
+    for stmt in block {
+        stmt.exprs().into_iter().for_each(|expr| lambdas(expr, visit));
+        stmt.blocks().into_iter().for_each(|inner| walk_blocks(inner, visit));
+    }
+}
+
+/// Visits every statement in `block`, at any depth.
+pub fn walk_stmts<'a>(block: &'a [Stmt], visit: &mut dyn FnMut(&'a Stmt)) {
+    walk_blocks(block, &mut |inner| inner.iter().for_each(&mut *visit));
+}
