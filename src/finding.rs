@@ -113,7 +113,7 @@ pub struct Related {
 }
 
 /// An earlier change that resembles a finding.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Precedent {
     /// The repository's name, or `example` for the starter set.
     pub source: String,
@@ -181,7 +181,7 @@ impl Finding {
 }
 
 /// A file or function that was not analysed in full.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone)]
 pub struct Skipped {
     pub path: String,
     pub line: Option<usize>,

@@ -2,11 +2,20 @@
 //!
 //! The command line is the interface. `docs/architecture.md` has the map.
 
+mod agents;
 mod analysis;
 mod change;
+mod cli;
 mod dialect;
 mod error;
+mod eval;
 mod finding;
+mod index;
+mod llm;
 mod repair;
+mod report;
+mod review;
 mod source;
 mod syntax;
+
+pub use cli::run;

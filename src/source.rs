@@ -43,7 +43,9 @@ impl Language {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Encoding {
     Utf8,
-    Utf16 { big_endian: bool },
+    Utf16 {
+        big_endian: bool,
+    },
     /// Any other bytes, one character each, so that they are written back unchanged.
     Latin1,
 }

@@ -62,9 +62,10 @@ impl Terms<'_> {
         match self.op(id) {
             Op::Int(constant) => Linear { parts: vec![], constant },
             Op::Bool(value) => Linear { parts: vec![], constant: value.into() },
-            Op::Sum(constant) => {
-                Linear { parts: self.args(id).chunks(2).map(|pair| (pair[0], self.as_int(pair[1]).unwrap_or(0))).collect(), constant }
-            }
+            Op::Sum(constant) => Linear {
+                parts: self.args(id).chunks(2).map(|pair| (pair[0], self.as_int(pair[1]).unwrap_or(0))).collect(),
+                constant,
+            },
             _ => Linear { parts: vec![(id, 1)], constant: 0 },
         }
     }
@@ -74,7 +75,8 @@ impl Terms<'_> {
             ([], constant) => self.int(constant),
             ([(atom, 1)], 0) => *atom,
             (parts, constant) => {
-                let args: Vec<Id> = parts.iter().flat_map(|(atom, coefficient)| [*atom, self.int(*coefficient)]).collect();
+                let args: Vec<Id> =
+                    parts.iter().flat_map(|(atom, coefficient)| [*atom, self.int(*coefficient)]).collect();
                 self.node(Op::Sum(constant), &args)
             }
         }
@@ -210,7 +212,9 @@ impl Terms<'_> {
         match self.op(id) {
             Null => self.boolean(false),
             Ite => self.map_choice(id, Self::present),
-            Int(_) | Text(_) | List | Tensor(_) | Shape | Data(_) | Sum(_) | Rank | Dim | Len | Numel | Closure(_) => self.boolean(true),
+            Int(_) | Text(_) | List | Tensor(_) | Shape | Data(_) | Sum(_) | Rank | Dim | Len | Numel | Closure(_) => {
+                self.boolean(true)
+            }
             _ if self.is_formula(id) => self.boolean(true),
             _ => self.node(Present, &[id]),
         }
@@ -275,7 +279,13 @@ impl Terms<'_> {
     pub fn ite(&mut self, test: Id, then: Id, otherwise: Id) -> Id {
         match self.as_bool(test) {
             _ if then == otherwise => then,
-            Some(value) => if value { then } else { otherwise },
+            Some(value) => {
+                if value {
+                    then
+                } else {
+                    otherwise
+                }
+            }
             None if self.is_formula(then) && self.is_formula(otherwise) => {
                 let untrue = self.not(test);
                 match (self.as_bool(then), self.as_bool(otherwise)) {

@@ -21,7 +21,10 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
         let lead = describe(site, gap, view);
         let repeats = |known: &&mut Lead| {
             let (a, b) = (&known.finding, &lead.finding);
-            a.rule == b.rule && a.function_span == b.function_span && (a.at.span == b.at.span && a.subjects.first() == b.subjects.first() || a.condition.is_some() && a.condition == b.condition && a.predicate == b.predicate)
+            a.rule == b.rule
+                && a.function_span == b.function_span
+                && (a.at.span == b.at.span && a.subjects.first() == b.subjects.first()
+                    || a.condition.is_some() && a.condition == b.condition && a.predicate == b.predicate)
         };
         match leads.iter_mut().find(repeats) {
             Some(known) if known.finding.confidence < lead.finding.confidence => *known = lead,
@@ -35,7 +38,8 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
 /// The function that should hold the check. A helper leaves it to its callers if other callers
 /// do check, if it only does arithmetic, or if it cannot raise an error.
 fn responsible<'a, 'p>(gap: &'a Gap<'p>, callers_check: bool) -> Option<&'a View<'p>> {
-    let able: Vec<&View> = gap.views.iter().filter(|view| view.plan.is_some() && !view.callable.function.on_device).collect();
+    let able: Vec<&View> =
+        gap.views.iter().filter(|view| view.plan.is_some() && !view.callable.function.on_device).collect();
     let is_use = |view: &View| gap.views.last().is_some_and(|last| std::ptr::eq(last, view));
     let keeps_it = |view: &&View| !view.is_arithmetic && !(callers_check && is_use(view));
     able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(gap.views.last())
@@ -52,8 +56,12 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
         None => "nothing on the way from the input checks it".to_owned(),
     };
     let trigger = view.example.as_ref().map_or("Otherwise".to_owned(), |example| format!("With {example},"));
-    let root_cause = format!("`{used}` needs {needs}, and {evidence}. {trigger} {}.", hazard.consequence(view.callable.unit.dialect.language));
-    let mut lead = Lead::new(hazard, view.callable, view.span, hazard.headline.replace("{}", &format!("`{subject}`")), root_cause);
+    let root_cause = format!(
+        "`{used}` needs {needs}, and {evidence}. {trigger} {}.",
+        hazard.consequence(view.callable.unit.dialect.language)
+    );
+    let mut lead =
+        Lead::new(hazard, view.callable, view.span, hazard.headline.replace("{}", &format!("`{subject}`")), root_cause);
     let finding = &mut lead.finding;
     finding.subjects = view.subjects.clone();
     (finding.condition, finding.example, finding.predicate) = (condition, view.example.clone(), gap.predicate.clone());
@@ -74,6 +82,6 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
         lead.cap(Confidence::Medium.min(lead.finding.confidence.lower()), "code before the use could not be parsed");
     }
     lead.remedies.extend(view.plan.clone().map(Remedy::Guard));
-    lead.use_site = Some(site.at.clone());
+    (lead.use_site, lead.open_goals) = (Some(site.at.clone()), gap.open_goals);
     lead
 }

@@ -39,6 +39,10 @@ pub struct Lead {
     pub remedies: Vec<Remedy>,
     /// The use whose obligation is open. A patch must prove it.
     pub use_site: Option<Location>,
+    /// How many parts of that obligation are open.
+    pub open_goals: usize,
+    /// The confidence that it had before a model lowered it.
+    pub doubted_from: Option<Confidence>,
 }
 
 impl Lead {
@@ -52,7 +56,11 @@ impl Lead {
             subjects: vec![],
             property: hazard.property,
             violation: hazard.violation,
-            element: if hazard.violation == Violation::Misleading { Element::ErrorMessage } else { hazard.property.element() },
+            element: if hazard.violation == Violation::Misleading {
+                Element::ErrorMessage
+            } else {
+                hazard.property.element()
+            },
             symptom: hazard.symptom,
             confidence: hazard.confidence,
             status: Status::Preexisting,
@@ -70,7 +78,7 @@ impl Lead {
             predicate: crate::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,
         };
-        Self { finding, remedies: vec![], use_site: None }
+        Self { finding, remedies: vec![], use_site: None, open_goals: 0, doubted_from: None }
     }
 
     pub fn cap(&mut self, confidence: Confidence, why: &str) {

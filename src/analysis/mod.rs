@@ -41,9 +41,11 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
     let (mut analysis, mut sites) = (Analysis::default(), Vec::<Site>::new());
     let (mut walked, mut exhausted) = (FxHashSet::default(), FxHashSet::default());
     let relevant = with_callers(program, &focused);
-    let is_called = |callable: Callable| relevant.iter().any(|caller| !caller.is(callable) && calls(program, *caller, callable));
+    let is_called =
+        |callable: Callable| relevant.iter().any(|caller| !caller.is(callable) && calls(program, *caller, callable));
     // Entries go first, and a function that nothing walked into is then walked on its own.
-    let mut order: Vec<(Callable, Reach, bool)> = relevant.iter().map(|callable| (*callable, program.reach(*callable), is_called(*callable))).collect();
+    let mut order: Vec<(Callable, Reach, bool)> =
+        relevant.iter().map(|callable| (*callable, program.reach(*callable), is_called(*callable))).collect();
     order.sort_by_key(|(_, reach, called)| (*reach != Reach::Entry, *called));
     for (root, reach, called) in order {
         if reach != Reach::Entry && walked.contains(&root.key()) {
@@ -51,7 +53,9 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         }
         let reach = if reach == Reach::Public && called { Reach::Internal } else { reach };
         let trace = walk::uses_of(program, root, reach);
-        let has_gap = trace.sites.iter().any(|site| matches!(&site.outcome, Outcome::Open(gap) if gap.views.iter().any(|view| focus(view.callable))));
+        let has_gap = trace.sites.iter().any(
+            |site| matches!(&site.outcome, Outcome::Open(gap) if gap.views.iter().any(|view| focus(view.callable))),
+        );
         if has_gap && reach != Reach::Entry && !called {
             let names = program.call_names(root.function);
             let is_visible = !root.function.private || names.len() > 1 || root.unit.file.path.ends_with('h');
@@ -63,7 +67,11 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
     }
     analysis.leads = gaps::leads(&sites);
     analysis.leads.retain(|lead| focused.iter().any(|callable| callable.function.span == lead.finding.function_span));
-    analysis.proven = sites.into_iter().filter(|site| matches!(site.outcome, Outcome::Proven)).map(|site| (site.hazard.rule.id, site.at)).collect();
+    analysis.proven = sites
+        .into_iter()
+        .filter(|site| matches!(site.outcome, Outcome::Proven))
+        .map(|site| (site.hazard.rule.id, site.at))
+        .collect();
     for callable in focused {
         analysis.leads.extend(rules::inspect(program, callable));
         analysis.skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
@@ -94,13 +102,25 @@ fn with_callers<'p>(program: &'p Program, functions: &[Callable<'p>]) -> Vec<Cal
         for callee in callees {
             let names = program.call_names(callee.function);
             let is_shared = !callee.function.private || names.len() > 1 || callee.unit.file.path.ends_with('h');
-            if is_shared { shared.extend(names) } else { local.extend(names.into_iter().map(|name| (callee.unit.file.path.as_str(), name))) }
+            if is_shared {
+                shared.extend(names)
+            } else {
+                local.extend(names.into_iter().map(|name| (callee.unit.file.path.as_str(), name)))
+            }
         }
         let is_caller = |caller: &Callable| {
-            caller.function.mentions.iter().any(|name| shared.contains(name.as_str()) || local.contains(&(caller.unit.file.path.as_str(), name.as_str())))
+            caller.function.mentions.iter().any(|name| {
+                shared.contains(name.as_str()) || local.contains(&(caller.unit.file.path.as_str(), name.as_str()))
+            })
         };
         let start = found.len();
-        found.extend(program.units.iter().flat_map(|unit| unit.callables()).filter(|caller| is_caller(caller) && known.insert(caller.key())));
+        found.extend(
+            program
+                .units
+                .iter()
+                .flat_map(|unit| unit.callables())
+                .filter(|caller| is_caller(caller) && known.insert(caller.key())),
+        );
         level = start..found.len();
     }
     found

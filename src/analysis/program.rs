@@ -21,7 +21,8 @@ impl Unit {
     pub fn parse(file: SourceFile, language: Language) -> Self {
         let module = crate::syntax::parse(&file, language);
         let mut functions: FxHashMap<String, Vec<usize>> = FxHashMap::default();
-        for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro) {
+        for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro)
+        {
             functions.entry(function.name.clone()).or_default().push(index);
         }
         Self { dialect: Dialect::of(&file, language), file: Arc::new(file), module, functions }
@@ -107,7 +108,9 @@ impl Program {
         let own: Vec<Callable> = from.named(name).collect();
         let is_header = |unit: &Unit| unit.file.path.ends_with(['h', 'y']) || unit.file.path.ends_with(".hpp");
         let others = self.units.iter().filter(|unit| !std::ptr::eq(&***unit, from)).flat_map(|unit| unit.named(name));
-        own.into_iter().chain(others.filter(|callable| !callable.function.private || is_header(callable.unit))).collect()
+        own.into_iter()
+            .chain(others.filter(|callable| !callable.function.private || is_header(callable.unit)))
+            .collect()
     }
 
     pub fn class(&self, name: &str) -> Option<&Class> {
@@ -130,7 +133,9 @@ impl Program {
 
     pub fn find_macro<'p>(&'p self, from: &'p Unit, name: &str) -> Option<(&'p Unit, &'p Macro)> {
         let units = std::iter::once(from).chain(self.units.iter().map(Arc::as_ref));
-        units.flat_map(|unit| unit.module.macros.iter().map(move |found| (unit, found))).find(|(_, found)| found.name == name)
+        units
+            .flat_map(|unit| unit.module.macros.iter().map(move |found| (unit, found)))
+            .find(|(_, found)| found.name == name)
     }
 
     pub fn constant<'p>(&'p self, from: &'p Unit, name: &str) -> Option<&'p Expr> {
@@ -159,12 +164,20 @@ impl Program {
     /// The function whose checks run before `callable` does.
     pub fn prelude<'p>(&'p self, callable: Callable<'p>) -> Option<Callable<'p>> {
         let function = callable.function;
-        let label = |function: &'p Function| if function.defined_by_macro { &function.decorators[0] } else { &function.name };
+        let label =
+            |function: &'p Function| if function.defined_by_macro { &function.decorators[0] } else { &function.name };
         let Some(rule) = self.dialect().preludes.iter().find(|rule| label(function).contains(&rule.of)) else {
             let class = function.class.as_ref().filter(|_| !callable.is_constructor())?;
-            return self.visible(callable.unit, class).into_iter().find(|found| found.is_constructor() && !found.function.params.is_empty());
+            return self
+                .visible(callable.unit, class)
+                .into_iter()
+                .find(|found| found.is_constructor() && !found.function.params.is_empty());
         };
-        let candidates = self.units.iter().flat_map(|unit| unit.callables()).filter(|found| label(found.function).contains(&rule.is));
+        let candidates = self
+            .units
+            .iter()
+            .flat_map(|unit| unit.callables())
+            .filter(|found| label(found.function).contains(&rule.is));
         if function.defined_by_macro {
             let stem = |found: &Callable<'p>| found.function.name.trim_start_matches('_').len();
             let names_it = |found: &Callable| function.name.contains(found.function.name.trim_start_matches('_'));
@@ -180,9 +193,20 @@ impl Program {
     pub fn reach(&self, callable: Callable) -> Reach {
         let (function, dialect) = (callable.function, self.dialect());
         let names = &dialect.names;
-        let decorated = function.decorators.iter().any(|decorator| listed(&names.registrars, decorator.split('(').next().unwrap_or("")));
-        let has_prelude_rule = dialect.preludes.iter().any(|rule| function.name.ends_with(&rule.of) || function.decorators.contains(&rule.of));
-        let serves_entry = || callable.unit.callables().any(|other| other.function.class == function.class && listed(&names.entries, &other.function.name));
+        let decorated = function
+            .decorators
+            .iter()
+            .any(|decorator| listed(&names.registrars, decorator.split('(').next().unwrap_or("")));
+        let has_prelude_rule = dialect
+            .preludes
+            .iter()
+            .any(|rule| function.name.ends_with(&rule.of) || function.decorators.contains(&rule.of));
+        let serves_entry = || {
+            callable
+                .unit
+                .callables()
+                .any(|other| other.function.class == function.class && listed(&names.entries, &other.function.name))
+        };
         if has_prelude_rule {
             return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
         }
@@ -200,7 +224,10 @@ impl Program {
     fn is_registered(&self, name: &str) -> bool {
         let registrars = &self.dialect().names.registrars;
         let in_unit = |unit: &Arc<Unit>| {
-            unit.module.registrations.iter().any(|(callee, words)| words.iter().any(|word| word == name) && listed(registrars, callee))
+            unit.module
+                .registrations
+                .iter()
+                .any(|(callee, words)| words.iter().any(|word| word == name) && listed(registrars, callee))
                 || unit.callables().any(|block| block.mentions(name) && listed(registrars, &block.function.name))
         };
         self.registry.as_ref().is_some_and(|registry| registry.is_entry(name)) || self.units.iter().any(in_unit)

@@ -27,7 +27,9 @@ impl Prover {
         let mut topics: FxHashSet<Id> = self.topics(terms, goal).iter().copied().collect();
         let (mut left, mut answer) = (facts.to_vec(), Answer::GaveUp);
         for round in 0..RELEVANCE_ROUNDS {
-            let related: Vec<Id> = left.extract_if(.., |fact| self.topics(terms, *fact).iter().any(|topic| topics.contains(topic))).collect();
+            let related: Vec<Id> = left
+                .extract_if(.., |fact| self.topics(terms, *fact).iter().any(|topic| topics.contains(topic)))
+                .collect();
             if round > 0 && related.is_empty() {
                 break;
             }
@@ -94,13 +96,16 @@ fn instantiate_all(terms: &mut Terms, formulas: &mut Vec<Id>) {
     for _nesting in 0..2 {
         let all = terms.and(formulas);
         let parts = terms.reachable(all, |id| terms.op(id) != Op::Forall);
-        let of_op = |ops: &[Op]| parts.iter().copied().filter(|part| ops.contains(&terms.op(*part))).collect::<Vec<_>>();
+        let of_op =
+            |ops: &[Op]| parts.iter().copied().filter(|part| ops.contains(&terms.op(*part))).collect::<Vec<_>>();
         let (quantified, elements) = (of_op(&[Op::Forall]), of_op(&[Op::Element, Op::Dim]));
         for forall in quantified {
             let (counter, body) = (terms.arg(forall, 0), terms.arg(forall, 1));
             for pattern in terms.subterms(body) {
                 for element in &elements {
-                    if let Some(value) = match_index(terms, pattern, *element, counter).filter(|value| done.insert((forall, *value))) {
+                    if let Some(value) =
+                        match_index(terms, pattern, *element, counter).filter(|value| done.insert((forall, *value)))
+                    {
                         let instance = terms.substitute(body, counter, value);
                         formulas.push(terms.implies(&[forall], instance));
                     }
@@ -124,7 +129,9 @@ fn match_index(terms: &mut Terms, pattern: Id, element: Id, counter: Id) -> Opti
 
 fn axioms(terms: &mut Terms, atom: Id, out: &mut Vec<Id>) {
     let args = terms.args(atom);
-    if terms.is_extent(atom) && !matches!(terms.op(atom), Op::Input(Role::Inferred, _)) || terms.kind(atom) == Kind::Unsigned {
+    if terms.is_extent(atom) && !matches!(terms.op(atom), Op::Input(Role::Inferred, _))
+        || terms.kind(atom) == Kind::Unsigned
+    {
         out.push(terms.at_least(atom, 0));
     }
     match terms.op(atom) {

@@ -49,6 +49,10 @@ impl Registry {
         }
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.minimums.is_empty()
+    }
+
     pub fn is_entry(&self, function: &str) -> bool {
         self.entries.contains(function)
     }
@@ -57,6 +61,11 @@ impl Registry {
     pub fn minimum(&self, attribute: &str, kernel_source: &str) -> Option<i64> {
         let names_operators = kernel_source.contains("Name(\"");
         let applies = |operator: &str| !names_operators || kernel_source.contains(&format!("\"{operator}\""));
-        self.minimums.get(attribute)?.iter().filter(|(operator, _)| applies(operator)).map(|(_, minimum)| *minimum).max()
+        self.minimums
+            .get(attribute)?
+            .iter()
+            .filter(|(operator, _)| applies(operator))
+            .map(|(_, minimum)| *minimum)
+            .max()
     }
 }

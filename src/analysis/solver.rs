@@ -127,7 +127,9 @@ fn eliminate(constraints: &[Linear]) -> Answer {
         let mut derived = FxHashSet::default();
         for upper in bounds.iter().filter(|bound| bound.coefficient(atom) > 0) {
             for lower in bounds.iter().filter(|bound| bound.coefficient(atom) < 0) {
-                let Some(sum) = upper.combine(-lower.coefficient(atom), lower, upper.coefficient(atom)) else { return Answer::GaveUp };
+                let Some(sum) = upper.combine(-lower.coefficient(atom), lower, upper.coefficient(atom)) else {
+                    return Answer::GaveUp;
+                };
                 derived.insert(sum.tightened());
             }
         }
@@ -182,7 +184,8 @@ mod tests {
             match answer {
                 Answer::Unsatisfiable => {
                     refuted += 1;
-                    let mut grid = (-9..=9).flat_map(|x| (-9..=9).map(move |y| Model::from_iter(variables.into_iter().zip([x, y]))));
+                    let mut grid = (-9..=9)
+                        .flat_map(|x| (-9..=9).map(move |y| Model::from_iter(variables.into_iter().zip([x, y]))));
                     assert!(!grid.any(|model| fits(&model)));
                 }
                 Answer::Satisfied(model) => {

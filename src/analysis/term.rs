@@ -208,7 +208,12 @@ impl<'p> Terms<'p> {
     /// The atoms, with products, quotients and choices opened up into their operands.
     pub fn operands(&self, id: Id) -> Vec<Id> {
         use Op::*;
-        let is_structure = |id| matches!(self.op(id), Sum(_) | AtMostZero | IsZero | Not | And | Or | Forall | Mul | Div | Mod | Ite | Same | List);
+        let is_structure = |id| {
+            matches!(
+                self.op(id),
+                Sum(_) | AtMostZero | IsZero | Not | And | Or | Forall | Mul | Div | Mod | Ite | Same | List
+            )
+        };
         let mut operands = self.reachable(id, is_structure);
         operands.retain(|operand| !is_structure(*operand) && !matches!(self.op(*operand), Int(_) | Bool(_)));
         operands

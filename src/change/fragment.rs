@@ -25,7 +25,9 @@ fn indent(line: &str) -> usize {
 }
 
 fn code_lines(lines: &[String]) -> impl Iterator<Item = &str> {
-    let is_code = |line: &&str| !line.trim().is_empty() && !["#", "//", "/*", "*"].iter().any(|start| line.trim_start().starts_with(start));
+    let is_code = |line: &&str| {
+        !line.trim().is_empty() && !["#", "//", "/*", "*"].iter().any(|start| line.trim_start().starts_with(start))
+    };
     lines.iter().map(String::as_str).filter(is_code)
 }
 
@@ -39,7 +41,9 @@ fn signature(heading: &str) -> Option<String> {
 
 fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
     let (mut unopened, mut unclosed) = (Vec::new(), Vec::new());
-    for byte in lines.iter().flat_map(|line| line.split("//").next().unwrap_or("").split('"').step_by(2)).flat_map(str::bytes) {
+    for byte in
+        lines.iter().flat_map(|line| line.split("//").next().unwrap_or("").split('"').step_by(2)).flat_map(str::bytes)
+    {
         match byte {
             b'{' => unclosed.push("}"),
             b'(' => unclosed.push(");"),
@@ -51,11 +55,14 @@ fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
     let mut closing: String = unclosed.into_iter().rev().collect();
     let first = code_lines(lines).next().unwrap_or("");
     let opens_function = first.trim_end().ends_with('{')
-        && first.split_once('(').is_some_and(|(head, _)| head.split_whitespace().count() > 1 && !head.contains(['=', '}']) && !head.contains("else"));
+        && first.split_once('(').is_some_and(|(head, _)| {
+            head.split_whitespace().count() > 1 && !head.contains(['=', '}']) && !head.contains("else")
+        });
     if (indent(first) == 0 && !first.starts_with('}')) || opens_function {
         return (String::new(), closing);
     }
-    let head = signature(heading).filter(|_| !heading.ends_with(';')).unwrap_or_else(|| format!("void {UNKNOWN_FUNCTION}()"));
+    let head =
+        signature(heading).filter(|_| !heading.ends_with(';')).unwrap_or_else(|| format!("void {UNKNOWN_FUNCTION}()"));
     let leaves_function = unopened.last() == Some(&"{") && lines.iter().any(|line| line.starts_with('}'));
     if leaves_function {
         unopened.pop();
@@ -63,7 +70,11 @@ fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
         closing.push('}');
     }
     let mut inner: String = unopened.into_iter().rev().collect();
-    if lines.iter().any(|line| line.contains(") {")) && inner == "_(" && !first.contains(';') && heading.trim_end().ends_with([',', '(']) {
+    if lines.iter().any(|line| line.contains(") {"))
+        && inner == "_("
+        && !first.contains(';')
+        && heading.trim_end().ends_with([',', '('])
+    {
         // The hunk begins among the function's own parameters.
         closing.pop();
         return (format!("{}\n", heading.trim()), closing);
@@ -74,7 +85,9 @@ fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
 
 fn enclose_python(lines: &[String], heading: &str) -> String {
     let Some(first) = code_lines(lines).next().filter(|first| indent(first) > 0) else { return String::new() };
-    let head = signature(heading).filter(|head| head.starts_with("def ")).unwrap_or_else(|| format!("def {UNKNOWN_FUNCTION}()"));
+    let head = signature(heading)
+        .filter(|head| head.starts_with("def "))
+        .unwrap_or_else(|| format!("def {UNKNOWN_FUNCTION}()"));
     // Each shallower level that the hunk returns to needs a block of its own to return from.
     let mut levels = vec![first];
     for line in code_lines(lines).take_while(|line| indent(line) > 0) {

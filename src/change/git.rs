@@ -11,7 +11,8 @@ use super::{Change, Commit, Content, FileChange};
 use crate::error::{Error, Explain, Result};
 
 const DAMAGED: &str = "run `git fsck`; in a partial clone, fetch the missing objects";
-const DEEPEN: &str = "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`)";
+const DEEPEN: &str =
+    "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`)";
 
 #[derive(Clone)]
 pub struct Repo(Arc<Mutex<Repository>>);
@@ -46,11 +47,15 @@ impl Repo {
         let repository = self.lock();
         let commit = repository.revparse_single(revision).and_then(|object| object.peel_to_commit());
         commit.map(|commit| commit.id()).map_err(|_| match () {
-            () if repository.is_shallow() => Error::new(format!("unknown revision `{revision}` in this shallow clone"), DEEPEN),
+            () if repository.is_shallow() => {
+                Error::new(format!("unknown revision `{revision}` in this shallow clone"), DEEPEN)
+            }
             () if repository.is_empty().unwrap_or(false) => {
                 Error::new("the repository has no commits", "commit something, or use `tensorguard audit`")
             }
-            () => Error::new(format!("unknown revision `{revision}`"), "check it with `git rev-parse`, or fetch it first"),
+            () => {
+                Error::new(format!("unknown revision `{revision}`"), "check it with `git rev-parse`, or fetch it first")
+            }
         })
     }
 
@@ -66,13 +71,41 @@ impl Repo {
         let repository = self.lock();
         let commit = git(repository.find_commit(id))?;
         if commit.parent_count() == 0 && commit.header_field_bytes("parent").is_ok() {
-            return Err(Error::new(format!("history is too shallow: the parent of {id:.10} is not in this clone"), DEEPEN));
+            return Err(Error::new(
+                format!("history is too shallow: the parent of {id:.10} is not in this clone"),
+                DEEPEN,
+            ));
         }
         Ok(commit.parent_ids().collect())
     }
 
-    /// Up to `limit` commits that `tip` reaches and `hidden` does not, newest first.
-    pub fn history(&self, tip: Oid, hidden: Option<Oid>, limit: Option<usize>) -> Result<Vec<Oid>> {
+    /// `owner/name` from the origin's URL, or else the folder's name.
+    #[cfg(feature = "index")]
+    pub fn name(&self) -> String {
+        let repository = self.lock();
+        let url =
+            repository.find_remote("origin").map(|remote| String::from_utf8_lossy(remote.url_bytes()).into_owned());
+        let hosted = url.ok().filter(|url| url.contains(':') && !url.starts_with("file:")).and_then(|url| {
+            // Only the path is kept: the rest may hold a password.
+            let path = url.split_once("://").map_or_else(|| url.split_once(':'), |(_, rest)| rest.split_once('/'))?.1;
+            Some(path.split('?').next()?.trim_matches('/').to_owned())
+        });
+        let folder = || {
+            repository
+                .workdir()
+                .unwrap_or(repository.path())
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
+        hosted.unwrap_or_else(folder).trim_end_matches(".git").to_owned()
+    }
+
+    /// Up to `limit` commits of `A..B`, or of all that one revision reaches, newest first.
+    pub fn range(&self, text: &str, limit: Option<usize>) -> Result<Vec<Oid>> {
+        let (hidden, tip) = text.split_once("..").map_or((None, text), |(hidden, tip)| (Some(hidden), tip));
+        let (hidden, tip) = (hidden.map(|hidden| self.resolve(hidden)).transpose()?, self.resolve(tip)?);
         let repository = self.lock();
         let mut walk = git(repository.revwalk())?;
         git(walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME))?;
@@ -128,15 +161,20 @@ impl Repo {
     /// The staged change, or with `unstaged` all uncommitted work, new files included.
     pub fn pending(&self, unstaged: bool) -> Result<Change> {
         let remedy = "name a commit or a range, or pass --repo with a work tree";
-        let work_tree = self.work_tree().ok_or_else(|| Error::new("a bare repository has no uncommitted work", remedy))?;
+        let work_tree =
+            self.work_tree().ok_or_else(|| Error::new("a bare repository has no uncommitted work", remedy))?;
         let head = self.resolve("HEAD").ok();
         let (files, after): (_, Arc<dyn Tree>) = {
             let repository = self.lock();
             let head_tree = git(head.map(|head| repository.find_commit(head)?.tree()).transpose())?;
             // A commit hook may be given a temporary index.
-            let index = git(std::env::var_os("GIT_INDEX_FILE").map_or_else(|| repository.index(), |path| git2::Index::open(path.as_ref())))?;
+            let index = git(std::env::var_os("GIT_INDEX_FILE")
+                .map_or_else(|| repository.index(), |path| git2::Index::open(path.as_ref())))?;
             if index.has_conflicts() {
-                return Err(Error::new("the index has unresolved merge conflicts", "resolve them, or name a commit to scan"));
+                return Err(Error::new(
+                    "the index has unresolved merge conflicts",
+                    "resolve them, or name a commit to scan",
+                ));
             }
             if unstaged {
                 let mut options = DiffOptions::new();
@@ -144,7 +182,8 @@ impl Repo {
                 let diff = git(repository.diff_tree_to_workdir_with_index(head_tree.as_ref(), Some(&mut options)))?;
                 (changed_files(diff), Arc::new(Disk(work_tree)))
             } else {
-                let blobs = index.iter().map(|entry| (String::from_utf8_lossy(&entry.path).into_owned(), entry.id)).collect();
+                let blobs =
+                    index.iter().map(|entry| (String::from_utf8_lossy(&entry.path).into_owned(), entry.id)).collect();
                 let diff = git(repository.diff_tree_to_index(head_tree.as_ref(), Some(&index), None))?;
                 (changed_files(diff), Arc::new(StagedTree { repo: self.clone(), blobs }))
             }
@@ -193,9 +232,12 @@ impl Tree for CommitTree {
 
     fn list(&self, folder: &str) -> std::result::Result<Vec<Entry>, String> {
         let repository = self.repo.lock();
-        let subtree = |root: git2::Tree| repository.find_tree(if folder.is_empty() { root.id() } else { root.get_path(Path::new(folder))?.id() });
+        let subtree = |root: git2::Tree| {
+            repository.find_tree(if folder.is_empty() { root.id() } else { root.get_path(Path::new(folder))?.id() })
+        };
         let tree = repository.find_tree(self.root).and_then(subtree).map_err(|error| error.message().to_owned())?;
-        let is_plain = |entry: &git2::TreeEntry| ![FileMode::Link, FileMode::Commit].map(i32::from).contains(&entry.filemode());
+        let is_plain =
+            |entry: &git2::TreeEntry| ![FileMode::Link, FileMode::Commit].map(i32::from).contains(&entry.filemode());
         let entry = |entry: git2::TreeEntry| Entry {
             path: join(folder, &String::from_utf8_lossy(entry.name_bytes())),
             is_folder: entry.kind() == Some(ObjectType::Tree),
@@ -216,7 +258,8 @@ impl Tree for StagedTree {
 
     fn list(&self, folder: &str) -> std::result::Result<Vec<Entry>, String> {
         let prefix = join(folder, "");
-        let below = self.blobs.range(prefix.clone()..).map(|(path, _)| path).take_while(|path| path.starts_with(&prefix));
+        let below =
+            self.blobs.range(prefix.clone()..).map(|(path, _)| path).take_while(|path| path.starts_with(&prefix));
         let entry = |path: &String| Entry {
             path: join(folder, path[prefix.len()..].split('/').next().unwrap_or("")),
             is_folder: parent(path) != folder,

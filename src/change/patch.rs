@@ -13,7 +13,8 @@ pub const MAX_PATCH_BYTES: u64 = 64 << 20;
 
 /// `base` may hold the files as they were before the patch, or as they are after it.
 pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
-    let (text, _) = decode(bytes).map_err(|why| Error::new(format!("cannot read the patch: {why}"), "give a unified diff as text"))?;
+    let (text, _) = decode(bytes)
+        .map_err(|why| Error::new(format!("cannot read the patch: {why}"), "give a unified diff as text"))?;
     let overlay = || Overlay { base: Some(base.clone()), ..Overlay::default() };
     let (mut before, mut after, mut files) = (overlay(), overlay(), Vec::<FileChange>::new());
     for patch in patch_reader::read(&text)? {
@@ -21,7 +22,9 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
         let Some(path) = new_path.clone().or(old_path.clone()) else { continue };
         let content = match Language::of(&path) {
             _ if new_path.is_none() => Content::Deleted,
-            _ if patch.binary => Content::Unreadable("the patch has it as binary; make the patch with `git diff --text`".into()),
+            _ if patch.binary => {
+                Content::Unreadable("the patch has it as binary; make the patch with `git diff --text`".into())
+            }
             None => Content::InTrees,
             Some(language) => match sides(&patch.hunks, old_path.as_deref(), &path, &after) {
                 Some((old, new)) => {
@@ -30,10 +33,14 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
                     after.files.insert(path.clone(), new);
                     Content::InTrees
                 }
-                None => Content::Fragments(patch.hunks.iter().map(|hunk| fragment::rebuild(&path, hunk, language)).collect()),
+                None => Content::Fragments(
+                    patch.hunks.iter().map(|hunk| fragment::rebuild(&path, hunk, language)).collect(),
+                ),
             },
         };
-        let repeats = |file: &FileChange| file.path == path && matches!((&file.content, &content), (Content::InTrees, Content::InTrees));
+        let repeats = |file: &FileChange| {
+            file.path == path && matches!((&file.content, &content), (Content::InTrees, Content::InTrees))
+        };
         if !files.iter().any(repeats) {
             files.push(FileChange { path, old_path, content });
         }
@@ -47,10 +54,20 @@ fn paths(patch: &FilePatch, tree: &dyn Tree) -> Result<(Option<String>, Option<S
     let strip = |path: &Option<String>| {
         let Some(path) = path else { return Ok(None) };
         let inner = path.split_once('/').filter(|(first, rest)| {
-            let twin_differs = [&patch.old_path, &patch.new_path].into_iter().flatten().any(|twin| twin != path && twin.ends_with(&format!("/{rest}")));
-            !first.is_empty() && (exists(rest) || !exists(path)) && (["a", "b", "i", "w", "c"].contains(first) || twin_differs)
+            let twin_differs = [&patch.old_path, &patch.new_path]
+                .into_iter()
+                .flatten()
+                .any(|twin| twin != path && twin.ends_with(&format!("/{rest}")));
+            !first.is_empty()
+                && (exists(rest) || !exists(path))
+                && (["a", "b", "i", "w", "c"].contains(first) || twin_differs)
         });
-        let outside = || Error::new(format!("the patch names `{path}`, outside the repository"), "make the patch with paths relative to the repository");
+        let outside = || {
+            Error::new(
+                format!("the patch names `{path}`, outside the repository"),
+                "make the patch with paths relative to the repository",
+            )
+        };
         confined(Path::new(inner.map_or(path.as_str(), |(_, rest)| rest))).map(Some).ok_or_else(outside)
     };
     Ok((strip(&patch.old_path)?, strip(&patch.new_path)?))
@@ -60,7 +77,10 @@ fn paths(patch: &FilePatch, tree: &dyn Tree) -> Result<(Option<String>, Option<S
 fn sides(hunks: &[Hunk], old_path: Option<&str>, new_path: &str, tree: &dyn Tree) -> Option<(Vec<u8>, Vec<u8>)> {
     let load = |path: &str| SourceFile::from_bytes(path, &tree.read(path).ok()??).ok();
     let forward = || {
-        let old = old_path.map_or_else(|| Some(SourceFile::new(new_path, String::new())), |path| load(path).or_else(|| load(new_path)))?;
+        let old = old_path.map_or_else(
+            || Some(SourceFile::new(new_path, String::new())),
+            |path| load(path).or_else(|| load(new_path)),
+        )?;
         let new = apply(&old, hunks.iter().map(|hunk| (hunk.old_start, &hunk.old[..], &hunk.new[..])))?;
         Some((old, new))
     };
@@ -75,7 +95,10 @@ fn sides(hunks: &[Hunk], old_path: Option<&str>, new_path: &str, tree: &dyn Tree
 }
 
 /// Replaces each run of lines at the place nearest to its stated line where it matches.
-fn apply<'a>(file: &SourceFile, hunks: impl Iterator<Item = (usize, &'a [String], &'a [String])>) -> Option<SourceFile> {
+fn apply<'a>(
+    file: &SourceFile,
+    hunks: impl Iterator<Item = (usize, &'a [String], &'a [String])>,
+) -> Option<SourceFile> {
     let lines: Vec<&str> = file.text.split_inclusive('\n').collect();
     let bare = |line: &str| line.trim_start_matches('\u{feff}').trim_end().to_owned();
     let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();

@@ -41,7 +41,10 @@ pub fn read(text: &str) -> Result<Vec<FilePatch>> {
             }
             files.push(FilePatch { old_path: path(old), new_path: path(&new[4..]), ..FilePatch::default() });
         } else if line.starts_with("@@@") {
-            return Err(Error::new("the patch is a combined diff of a merge", "scan the merge commit, or diff it against one parent"));
+            return Err(Error::new(
+                "the patch is a combined diff of a merge",
+                "scan the merge commit, or diff it against one parent",
+            ));
         } else if line.starts_with("@@") {
             let file = files.last_mut().ok_or_else(|| malformed("a hunk with no `---` and `+++` lines before it"))?;
             file.hunks.push(hunk(line, &mut lines).map_err(malformed)?);
@@ -50,7 +53,9 @@ pub fn read(text: &str) -> Result<Vec<FilePatch>> {
             files.push(FilePatch { old_path: path(old), new_path: path(new), hunks: vec![], binary: true });
         } else if let Some(names) = line.strip_prefix("diff --git ") {
             saw_header = true;
-            let is_header = |(next, _): &(&str, usize)| !["--- ", "diff ", "Binary ", "@@"].iter().any(|start| next.starts_with(start));
+            let is_header = |(next, _): &(&str, usize)| {
+                !["--- ", "diff ", "Binary ", "@@"].iter().any(|start| next.starts_with(start))
+            };
             let header: Vec<&str> = std::iter::from_fn(|| lines.next_if(is_header)).map(|(line, _)| line).collect();
             if header.contains(&"GIT binary patch") {
                 let name = names.rsplit(' ').next().and_then(path);
@@ -61,13 +66,17 @@ pub fn read(text: &str) -> Result<Vec<FilePatch>> {
         }
     }
     if files.is_empty() && !saw_header {
-        let cause = if plain.trim().is_empty() { "the patch is empty" } else { "malformed patch: it has no file header" };
+        let cause =
+            if plain.trim().is_empty() { "the patch is empty" } else { "malformed patch: it has no file header" };
         return Err(Error::new(cause, REMEDY));
     }
     Ok(files)
 }
 
-fn hunk<'a>(header: &str, lines: &mut Peekable<impl Iterator<Item = (&'a str, usize)>>) -> std::result::Result<Hunk, &'static str> {
+fn hunk<'a>(
+    header: &str,
+    lines: &mut Peekable<impl Iterator<Item = (&'a str, usize)>>,
+) -> std::result::Result<Hunk, &'static str> {
     let range = |text: &str| {
         let (start, count) = text.split_once(',').unwrap_or((text, "1"));
         Some((start.parse::<u32>().ok()? as usize, count.parse::<usize>().ok()?))
@@ -77,7 +86,8 @@ fn hunk<'a>(header: &str, lines: &mut Peekable<impl Iterator<Item = (&'a str, us
         let (old, new) = ranges.split_once(" +")?;
         Some((range(old)?, range(new)?, heading.strip_prefix(' ').unwrap_or(heading)))
     };
-    let ((old_start, old_count), (new_start, new_count), heading) = parse().ok_or("the hunk header is not `@@ -A,B +C,D @@`")?;
+    let ((old_start, old_count), (new_start, new_count), heading) =
+        parse().ok_or("the hunk header is not `@@ -A,B +C,D @@`")?;
     let mut hunk = Hunk { old_start, new_start, heading: heading.to_owned(), ..Hunk::default() };
     while hunk.old.len() < old_count || hunk.new.len() < new_count {
         let (line, _) = lines.next().ok_or("the hunk is cut short")?;
@@ -102,7 +112,8 @@ fn hunk<'a>(header: &str, lines: &mut Peekable<impl Iterator<Item = (&'a str, us
 
 fn path(field: &str) -> Option<String> {
     let name = field.split('\t').next().unwrap_or(field).trim_end();
-    let name = name.strip_prefix('"').and_then(|quoted| quoted.strip_suffix('"')).map_or_else(|| name.to_owned(), unquote);
+    let name =
+        name.strip_prefix('"').and_then(|quoted| quoted.strip_suffix('"')).map_or_else(|| name.to_owned(), unquote);
     (name != "/dev/null").then_some(name)
 }
 
@@ -110,7 +121,9 @@ fn path(field: &str) -> Option<String> {
 fn unquote(quoted: &str) -> String {
     let (mut bytes, mut rest) = (Vec::new(), quoted.as_bytes());
     while let Some((byte, length)) = match rest {
-        [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => Some(((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4)),
+        [b'\\', a @ b'0'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => {
+            Some(((a - b'0') << 6 | (b - b'0') << 3 | (c - b'0'), 4))
+        }
         [b'\\', b't', ..] => Some((b'\t', 2)),
         [b'\\', b'n', ..] => Some((b'\n', 2)),
         [b'\\', other, ..] => Some((*other, 2)),

@@ -3,11 +3,32 @@
 use crate::source::{Language, glob_matches};
 
 const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "testdata", "test_data", "*_test", "*_tests"];
-const VENDOR_FOLDERS: &[&str] =
-    &["third_party", "third-party", "thirdparty", "3rdparty", "vendor", "vendored", "external", "node_modules", "site-packages"];
+const VENDOR_FOLDERS: &[&str] = &[
+    "third_party",
+    "third-party",
+    "thirdparty",
+    "3rdparty",
+    "vendor",
+    "vendored",
+    "external",
+    "node_modules",
+    "site-packages",
+];
 const GENERATED_FOLDERS: &[&str] = &["generated", "_generated", "__pycache__"];
-const TEST_STEMS: &[&str] =
-    &["test", "tests", "conftest", "test_*", "*_test", "*_tests", "*_unittest", "*_test_*", "*_testutil*", "*-test", "*Test", "*Tests"];
+const TEST_STEMS: &[&str] = &[
+    "test",
+    "tests",
+    "conftest",
+    "test_*",
+    "*_test",
+    "*_tests",
+    "*_unittest",
+    "*_test_*",
+    "*_testutil*",
+    "*-test",
+    "*Test",
+    "*Tests",
+];
 const GENERATED_STEMS: &[&str] = &["*_pb2", "*_pb2_grpc", "*_generated", "generated_*"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -43,7 +64,8 @@ impl PathFilter {
     pub fn is_generated_text(&self, text: &str) -> bool {
         let declares = |line: &str| {
             let line = line.trim_start().to_ascii_lowercase();
-            line.starts_with(['/', '#', '*']) && (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
+            line.starts_with(['/', '#', '*'])
+                && (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
         };
         !self.include.contains(&Category::Generated) && text.lines().take(20).any(declares)
     }
@@ -74,7 +96,9 @@ mod tests {
     #[test]
     fn components_decide_not_substrings() {
         let filter = PathFilter::default();
-        for path in ["latest/op.cc", "src/attest.cc", "contest/a.py", "ops/generator.cc", "vendors_api.py", "fastest.cu"] {
+        for path in
+            ["latest/op.cc", "src/attest.cc", "contest/a.py", "ops/generator.cc", "vendors_api.py", "fastest.cu"]
+        {
             assert!(!filter.leaves_out(path, ""), "{path}");
         }
         for path in ["a/test/op.cc", "op_test.cu.cc", "test_op.py", "third_party/x/a.h", "a.pb.cc", "SparseTest.cpp"] {

@@ -65,7 +65,8 @@ impl Tree for Disk {
             let kind = entry.file_type().map_err(|error| error.to_string())?;
             // A link may loop or leave the tree, and its target is reviewed where it lies.
             if !kind.is_symlink() {
-                entries.push(Entry { path: join(folder, &entry.file_name().to_string_lossy()), is_folder: kind.is_dir() });
+                entries
+                    .push(Entry { path: join(folder, &entry.file_name().to_string_lossy()), is_folder: kind.is_dir() });
             }
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));

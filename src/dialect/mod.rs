@@ -88,8 +88,12 @@ pub fn listed(patterns: &[String], name: &str) -> bool {
 impl Contracts {
     fn add(&mut self, signatures: &str, body: &str, failure: Option<Failure>) {
         let (names, params) = signatures.split_once('(').unwrap_or((signatures, ""));
-        let statements = parse_statements(body).unwrap_or_else(|| panic!("the contract of `{signatures}` does not parse"));
-        let steps: Vec<Expr> = statements.into_iter().filter_map(|stmt| if let StmtKind::Expr(step) = stmt.kind { Some(step) } else { None }).collect();
+        let statements =
+            parse_statements(body).unwrap_or_else(|| panic!("the contract of `{signatures}` does not parse"));
+        let steps: Vec<Expr> = statements
+            .into_iter()
+            .filter_map(|stmt| if let StmtKind::Expr(step) = stmt.kind { Some(step) } else { None })
+            .collect();
         for pattern in names.split('|').map(str::trim) {
             let contract = Contract {
                 pattern: pattern.to_owned(),
@@ -109,7 +113,8 @@ impl Contracts {
     pub fn find(&self, name: &str, arity: usize) -> Option<&Contract> {
         let named = self.by_name.get(unqualified(name)).into_iter().flatten().rev();
         named.chain(self.patterns.iter().rev()).find(|contract| {
-            (arity == contract.params.len() || contract.variadic && arity > contract.params.len()) && name_matches(&contract.pattern, name)
+            (arity == contract.params.len() || contract.variadic && arity > contract.params.len())
+                && name_matches(&contract.pattern, name)
         })
     }
 
@@ -148,7 +153,9 @@ impl Dialect {
         static MARKERS: OnceLock<Vec<Vec<String>>> = OnceLock::new();
         let markers = MARKERS.get_or_init(|| (0..FILES.len()).map(|index| read(index).markers).collect());
         let score = |index: &usize| -> usize {
-            let hits = |marker: &String| file.text.matches(marker.as_str()).count() + 3 * file.path.matches(marker.as_str()).count();
+            let hits = |marker: &String| {
+                file.text.matches(marker.as_str()).count() + 3 * file.path.matches(marker.as_str()).count()
+            };
             markers[*index].iter().map(hits).sum()
         };
         Self::get((0..FILES.len()).rev().filter(|index| FILES[*index].1 == language).max_by_key(score).unwrap_or(0))
@@ -179,7 +186,10 @@ impl Dialect {
             self.absorb(read(position(base)));
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
-        self.types.splice(0..0, file.types.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (name, kind))));
+        self.types.splice(
+            0..0,
+            file.types.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (name, kind))),
+        );
         self.optional_types.extend(file.optional_types);
         self.list_types.extend(file.list_types);
         self.dtypes.extend(file.dtypes);
@@ -187,7 +197,11 @@ impl Dialect {
         for (failure, guards) in &file.guards {
             guards.iter().for_each(|(signature, body)| self.functions.add(signature, body, Some(*failure)));
         }
-        for (contracts, table) in [(&mut self.functions, &file.functions), (&mut self.methods, &file.methods), (&mut self.fields, &file.fields)] {
+        for (contracts, table) in [
+            (&mut self.functions, &file.functions),
+            (&mut self.methods, &file.methods),
+            (&mut self.fields, &file.fields),
+        ] {
             table.iter().for_each(|(signature, body)| contracts.add(signature, body, None));
         }
         self.spelling.extend(file.spelling);
@@ -196,12 +210,22 @@ impl Dialect {
         self.fixes.splice(0..0, file.fixes);
     }
 
+    /// Whether the dialect says what a function, method or field of this name does.
+    pub fn has_contract(&self, name: &str) -> bool {
+        [&self.functions, &self.methods, &self.fields].iter().any(|contracts| contracts.by_name.contains_key(name))
+            || listed(&self.names.inert, name)
+    }
+
     /// Classifies a type as it is written in the source.
     pub fn type_of(&self, written: &str) -> Type {
         let python = self.language == Language::Python;
         let (outer, arguments) = written.split_once(['<', '[']).unwrap_or((written, ""));
         let name = identifiers(outer).filter(|word| !["const", "volatile", "None"].contains(word)).last().unwrap_or("");
-        let inner = || self.type_of(arguments.rsplit_once(['>', ']']).map_or(arguments, |(inner, _)| inner).split(',').next().unwrap_or(""));
+        let inner = || {
+            self.type_of(
+                arguments.rsplit_once(['>', ']']).map_or(arguments, |(inner, _)| inner).split(',').next().unwrap_or(""),
+            )
+        };
         if listed(&self.optional_types, name) && !arguments.is_empty() {
             return Type { optional: true, ..inner() };
         }
@@ -214,12 +238,18 @@ impl Dialect {
         let kind = match self.types.iter().find(|(pattern, _)| glob_matches(pattern, name)) {
             _ if is_union => Kind::Untyped,
             _ if listed(&self.list_types, name) => list_of(inner().kind),
-            Some((_, Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth)) if written.contains(['*', '[']) => Kind::Other,
+            Some((_, Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth)) if written.contains(['*', '[']) => {
+                Kind::Other
+            }
             Some((_, Kind::Integer)) if outer.contains("unsigned") => Kind::Unsigned,
             Some((_, kind)) => *kind,
             None if python && name.is_empty() => Kind::Untyped,
             None => Kind::Other,
         };
-        Type { kind, optional: python && (written.ends_with("| None") || written.starts_with("None |")) || listed(&self.optional_types, name) }
+        Type {
+            kind,
+            optional: python && (written.ends_with("| None") || written.starts_with("None |"))
+                || listed(&self.optional_types, name),
+        }
     }
 }

@@ -46,11 +46,16 @@ pub fn apply(root: &Path, findings: &[Finding]) -> Applied {
 fn replace(root: &Path, reviewed: &SourceFile, edits: &[Edit]) -> Result<()> {
     let failed = format!("cannot fix {}", reviewed.path);
     let remedy = "check that the file and its folder can be written";
-    let path = root.join(&reviewed.path).canonicalize().explain(&failed, "check out the reviewed revision, then run again")?;
+    let path =
+        root.join(&reviewed.path).canonicalize().explain(&failed, "check out the reviewed revision, then run again")?;
     if !path.starts_with(root.canonicalize().explain(&failed, remedy)?) {
         return Err(Error::new(format!("{failed}: it is a link out of the repository"), "fix the file where it lies"));
     }
-    let bytes = reviewed.edited(edits).to_bytes().ok_or("its encoding cannot hold the patch").explain(&failed, "save it as UTF-8")?;
+    let bytes = reviewed
+        .edited(edits)
+        .to_bytes()
+        .ok_or("its encoding cannot hold the patch")
+        .explain(&failed, "save it as UTF-8")?;
     let mut temporary = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(root)).explain(&failed, remedy)?;
     let permissions = path.metadata().explain(&failed, remedy)?.permissions();
     let written = temporary.write_all(&bytes).and_then(|()| temporary.as_file().set_permissions(permissions));

@@ -20,8 +20,10 @@ pub fn candidates(program: &Program, lead: &Lead) -> Vec<Vec<Edit>> {
             (Remedy::Guard(plan), Some(function)) if !function.on_device => {
                 candidates.extend(plan.extends.clone().map(|(span, text)| vec![Edit { span, text }]));
                 let writer = Writer { file: &unit.file, language: unit.dialect.language, function, plan };
-                let insertion = |placement| unit.dialect.fixes.iter().find_map(|template| writer.insertion(template, placement));
-                candidates.extend(plan.placements.iter().filter_map(insertion).take(MAX_PLACEMENTS).map(|edit| vec![edit]));
+                let insertion =
+                    |placement| unit.dialect.fixes.iter().find_map(|template| writer.insertion(template, placement));
+                candidates
+                    .extend(plan.placements.iter().filter_map(insertion).take(MAX_PLACEMENTS).map(|edit| vec![edit]));
             }
             (Remedy::Guard(_), _) => {}
         }
@@ -38,8 +40,13 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn insertion(&self, template: &FixTemplate, placement: &Placement) -> Option<Edit> {
-        let any_matches = |patterns: &[String], text: &str| patterns.iter().any(|pattern| glob_matches(pattern, text) || pattern.strip_suffix('*').is_some_and(|head| glob_matches(head, text)));
-        let can_leave = template.returns.is_empty() || !placement.in_lambda && any_matches(&template.returns, &self.function.returns);
+        let any_matches = |patterns: &[String], text: &str| {
+            patterns.iter().any(|pattern| {
+                glob_matches(pattern, text) || pattern.strip_suffix('*').is_some_and(|head| glob_matches(head, text))
+            })
+        };
+        let can_leave = template.returns.is_empty()
+            || !placement.in_lambda && any_matches(&template.returns, &self.function.returns);
         if !can_leave || !template.file_has.iter().all(|text| self.file.text.contains(text)) {
             return None;
         }
@@ -81,7 +88,10 @@ impl Writer<'_> {
     fn line_before_comments(&self, offset: usize) -> usize {
         let marker = if self.language == Language::Python { "#" } else { "//" };
         let start = self.file.whole_lines(Span::new(offset, offset)).start;
-        let comments = self.file.text[..start].split_inclusive('\n').rev().take_while(|line| line.trim_start().starts_with(marker));
+        let comments = self.file.text[..start]
+            .split_inclusive('\n')
+            .rev()
+            .take_while(|line| line.trim_start().starts_with(marker));
         start - comments.map(str::len).sum::<usize>()
     }
 
@@ -102,9 +112,14 @@ impl Writer<'_> {
             (0, _) => format!(", but got {} = ", escape(&values[0])),
             _ => format!(", {} = ", escape(&values[index])),
         };
-        let pieces = |join: &dyn Fn(String, &str) -> String| (0..values.len()).map(|index| join(label(index), &values[index])).collect::<String>();
+        let pieces = |join: &dyn Fn(String, &str) -> String| {
+            (0..values.len()).map(|index| join(label(index), &values[index])).collect::<String>()
+        };
         let streamed = |separator: &str| {
-            let text = format!("\"{expected}{}\"", pieces(&|label, value| format!("{label}\"{separator}{value}{separator}\"")));
+            let text = format!(
+                "\"{expected}{}\"",
+                pieces(&|label, value| format!("{label}\"{separator}{value}{separator}\""))
+            );
             text.strip_suffix(&format!("{separator}\"\"")).map_or(text.clone(), str::to_owned)
         };
         let message = match style {
@@ -117,7 +132,11 @@ impl Writer<'_> {
             MessageStyle::Interpolated if values.is_empty() => format!("\"{expected}\""),
             MessageStyle::Interpolated => {
                 let braces = |text: String| text.replace('{', "{{").replace('}', "}}");
-                format!("f\"{}{}\"", braces(expected.clone()), pieces(&|label, value| format!("{}{{{}}}", braces(label), value.replace('"', "'"))))
+                format!(
+                    "f\"{}{}\"",
+                    braces(expected.clone()),
+                    pieces(&|label, value| format!("{}{{{}}}", braces(label), value.replace('"', "'")))
+                )
             }
         };
         (message, format!("\"{expected}\""))
@@ -128,7 +147,9 @@ impl Writer<'_> {
 fn wrap(line: &str, step: &str) -> String {
     let code = crate::syntax::blank_literals(line, Language::Cpp);
     let is_call = line.ends_with([')', ';']) && !line.contains(") << ");
-    let Some(open) = code.iter().position(|&byte| byte == b'(').filter(|_| line.len() > LINE_WIDTH && is_call) else { return line.to_owned() };
+    let Some(open) = code.iter().position(|&byte| byte == b'(').filter(|_| line.len() > LINE_WIDTH && is_call) else {
+        return line.to_owned();
+    };
     let own_indent = &line[..line.len() - line.trim_start().len()];
     let indent = format!("{own_indent}{}", if step.len() == 2 { "    " } else { step });
     let (mut depth, mut start, mut arguments) = (0, open + 1, vec![]);

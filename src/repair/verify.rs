@@ -2,8 +2,9 @@
 
 use crate::analysis::rules::removed::{self, Version};
 use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse};
+use crate::dialect::listed;
 use crate::finding::{Finding, Fix, Location};
-use crate::source::{Edit, Span, mentions};
+use crate::source::{Edit, Span, identifiers, mentions};
 use crate::syntax::ir::{ExprKind, Function, walk_exprs};
 
 pub struct Verifier<'a> {
@@ -43,8 +44,12 @@ impl Verifier<'_> {
         let program = self.program.with_target(file);
         let after = program.target();
         let position = before.module.functions.iter().position(|function| function.span == finding.function_span);
-        let parses = error_count(after) <= error_count(before) && after.module.functions.len() == before.module.functions.len();
-        let patched = position.and_then(|position| after.callables().nth(position)).filter(|_| parses).ok_or("it does not parse")?;
+        let parses =
+            error_count(after) <= error_count(before) && after.module.functions.len() == before.module.functions.len();
+        let patched = position
+            .and_then(|position| after.callables().nth(position))
+            .filter(|_| parses)
+            .ok_or("it does not parse")?;
         let original = position.and_then(|position| before.callables().nth(position)).ok_or("it does not parse")?;
         if let Some(name) = stray_name(original, patched.function) {
             return Err(format!("`{name}` is not in scope there"));
@@ -54,8 +59,16 @@ impl Verifier<'_> {
         if finding.rule == removed::RULE.id {
             self.restores(finding, Version { program: &program, callable: patched })?;
         } else if let Some(site) = &lead.use_site {
-            let start = if site.file.path == before.file.path { shifted(site.span.start, before, &edits) } else { site.span.start };
-            let is_the_use = |at: &Location| at.file.path == site.file.path && (at.span.start == start || at.text() == site.text() && edits.iter().any(|edit| edit.span.contains(site.span)));
+            let start = if site.file.path == before.file.path {
+                shifted(site.span.start, before, &edits)
+            } else {
+                site.span.start
+            };
+            let is_the_use = |at: &Location| {
+                at.file.path == site.file.path
+                    && (at.span.start == start
+                        || at.text() == site.text() && edits.iter().any(|edit| edit.span.contains(site.span)))
+            };
             if !analysis.proven.iter().any(|(rule, at)| *rule == finding.rule && is_the_use(at)) {
                 return Err("the use is not proven safe with it, or can no longer be reached".into());
             }
@@ -64,11 +77,43 @@ impl Verifier<'_> {
         Ok(Fix { diff: before.file.diff(&after.file), edits, checked, by_model: false })
     }
 
+    /// As `verify`, for a patch that a model wrote: it may add checks, but no other behaviour.
+    pub fn verify_foreign(&self, lead: &Lead, edits: Vec<Edit>) -> Result<Fix, String> {
+        let before = self.program.target();
+        for edit in &edits {
+            let code = String::from_utf8_lossy(&crate::syntax::blank_literals(&edit.text, before.dialect.language))
+                .into_owned();
+            let called = code
+                .split('(')
+                .rev()
+                .skip(1)
+                .filter_map(|head| identifiers(head).last().filter(|name| head.ends_with(name)));
+            let names = &before.dialect.names;
+            let is_known = |name: &&str| {
+                mentions(&before.file.text, name)
+                    || before.dialect.has_contract(name)
+                    || name.ends_with("Error")
+                    || listed(&names.failures, name)
+                    || ["if", "static_cast", "InvalidArgument"].contains(name)
+            };
+            if let Some(name) = called.into_iter().find(|name| !is_known(name)) {
+                return Err(format!("it calls `{name}`, which the file does not use"));
+            }
+        }
+        self.verify(lead, edits)
+    }
+
     fn compare_findings(&self, finding: &Finding, analysis: &Analysis) -> Result<(), String> {
-        let before = |other: &Finding| self.known.iter().filter(|lead| lead.finding.function_span == finding.function_span && lead.finding.is_same_gap(other)).count();
+        let before = |other: &Finding| {
+            self.known
+                .iter()
+                .filter(|lead| lead.finding.function_span == finding.function_span && lead.finding.is_same_gap(other))
+                .count()
+        };
         let after = |other: &Finding| analysis.leads.iter().filter(|lead| lead.finding.is_same_gap(other)).count();
         if after(finding) >= before(finding).max(1) {
-            let needed = finding.condition.as_ref().map_or(String::new(), |condition| format!(": `{condition}` must hold"));
+            let needed =
+                finding.condition.as_ref().map_or(String::new(), |condition| format!(": `{condition}` must hold"));
             return Err(format!("the finding is still there{needed}"));
         }
         match analysis.leads.iter().map(|lead| &lead.finding).find(|other| after(other) > before(other)) {
@@ -80,12 +125,13 @@ impl Verifier<'_> {
     fn restores(&self, finding: &Finding, patched: Version) -> Result<(), String> {
         let program = self.previous.ok_or("the old version is not at hand")?;
         let namesakes = program.target().callables().filter(|callable| callable.function.full_name == finding.function);
-        let mut olds = namesakes.filter(|old| finding.related.iter().any(|related| old.function.span.contains(related.at.span)));
+        let mut olds =
+            namesakes.filter(|old| finding.related.iter().any(|related| old.function.span.contains(related.at.span)));
         let old = Version { program, callable: olds.next().ok_or("the old version is not at hand")? };
         if !crate::analysis::can_return(patched.program, patched.callable) {
             return Err("the function rejects every input with it".into());
         }
-        match removed::compare(old, patched, "").iter().any(|lead| lead.finding.is_same_gap(finding)) {
+        match removed::compare(old, patched, &String::new).iter().any(|lead| lead.finding.is_same_gap(finding)) {
             true => Err("the old condition is still not enforced".into()),
             false => Ok(()),
         }
@@ -95,7 +141,8 @@ impl Verifier<'_> {
 /// A variable that the patch uses before its declaration, or that the file does not have at all.
 fn stray_name(original: Callable, patched: &Function) -> Option<String> {
     let unknown = |function: &Function| {
-        let (mut declared, mut used, mut callees): (Vec<(String, usize)>, Vec<(String, Span)>, Vec<Span>) = Default::default();
+        let (mut declared, mut used, mut callees): (Vec<(String, usize)>, Vec<(String, Span)>, Vec<Span>) =
+            Default::default();
         crate::syntax::ir::walk_stmts(&function.body, &mut |stmt| {
             if let crate::syntax::ir::StmtKind::Declare { name, .. } = &stmt.kind {
                 declared.push((name.clone(), stmt.span.start));
@@ -103,8 +150,14 @@ fn stray_name(original: Callable, patched: &Function) -> Option<String> {
         });
         walk_exprs(&function.body, &mut |expr| match &expr.kind {
             ExprKind::Call(call) => callees.push(call.callee.span),
-            ExprKind::Assign { target, op: None, .. } => declared.extend(target.as_name().map(|name| (name.to_owned(), target.span.start))),
-            ExprKind::Name(name) if name.starts_with(|c: char| c.is_lowercase() || c == '_') && !name.contains("::") && !callees.contains(&expr.span) => {
+            ExprKind::Assign { target, op: None, .. } => {
+                declared.extend(target.as_name().map(|name| (name.to_owned(), target.span.start)))
+            }
+            ExprKind::Name(name)
+                if name.starts_with(|c: char| c.is_lowercase() || c == '_')
+                    && !name.contains("::")
+                    && !callees.contains(&expr.span) =>
+            {
                 used.push((name.clone(), expr.span));
             }
             _ => {}
@@ -113,7 +166,9 @@ fn stray_name(original: Callable, patched: &Function) -> Option<String> {
             let first = declared.iter().filter(|(known, _)| known == name).map(|(_, start)| *start).min();
             let is_param = function.params.iter().any(|param| param.name == *name);
             let is_constant = original.unit.dialect.dtypes.values().any(|constant| constant == name);
-            !is_param && !is_constant && first.map_or_else(|| !mentions(&original.unit.file.text, name), |first| first > at.start)
+            !is_param
+                && !is_constant
+                && first.map_or_else(|| !mentions(&original.unit.file.text, name), |first| first > at.start)
         };
         used.iter().filter(|used| is_stray(used)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
     };

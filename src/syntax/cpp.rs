@@ -71,8 +71,15 @@ impl Outline<'_> {
                     self.collect_children(node, scope, module);
                 }
             }
-            "translation_unit" | "declaration_list" | "field_declaration_list" | "template_declaration"
-            | "linkage_specification" | "friend_declaration" | "preproc_if" | "preproc_ifdef" | "preproc_else"
+            "translation_unit"
+            | "declaration_list"
+            | "field_declaration_list"
+            | "template_declaration"
+            | "linkage_specification"
+            | "friend_declaration"
+            | "preproc_if"
+            | "preproc_ifdef"
+            | "preproc_else"
             | "preproc_elif" => self.collect_children(node, scope, module),
             _ => {}
         });
@@ -90,7 +97,9 @@ impl Outline<'_> {
             module.registrations.push((first.to_owned(), words.map(str::to_owned).collect()));
         } else if text.contains("const") {
             for stmt in self.lowering.declaration(node) {
-                if let StmtKind::Declare { name, value: Some(value @ Expr { kind: ExprKind::Int(_), .. }), .. } = stmt.kind {
+                if let StmtKind::Declare { name, value: Some(value @ Expr { kind: ExprKind::Int(_), .. }), .. } =
+                    stmt.kind
+                {
                     module.constants.push((name, value));
                 }
             }
@@ -102,7 +111,8 @@ impl Outline<'_> {
         let Some(name) = node.child_by_field_name("name").map(|name| self.lowering.path(name).0) else { return };
         let name = unqualified(&name).to_owned();
         let base_clause = children(node).into_iter().find(|child| child.kind() == "base_class_clause");
-        let bases = base_clause.map(children).unwrap_or_default().into_iter().filter(|base| base.kind() != "access_specifier");
+        let bases =
+            base_clause.map(children).unwrap_or_default().into_iter().filter(|base| base.kind() != "access_specifier");
         let mut class = Class {
             name: name.clone(),
             bases: bases.map(|base| unqualified(&self.lowering.path(base).0).to_owned()).collect(),
@@ -122,7 +132,8 @@ impl Outline<'_> {
         let (cursor, lowering) = (self.cursor(), self.lowering);
         let Some(body) = node.child_by_field_name("body") else { return };
         let declared = node.child_by_field_name("declarator").map(|declarator| lowering.declared(declarator));
-        let Some((signature, suffix)) = declared.filter(|(signature, _)| signature.kind() == "function_declarator") else {
+        let Some((signature, suffix)) = declared.filter(|(signature, _)| signature.kind() == "function_declarator")
+        else {
             // A class or namespace that a macro disguised as a function.
             return self.collect_children(body, scope, module);
         };
@@ -175,7 +186,8 @@ impl Outline<'_> {
                 let this = Box::new(Expr::new(ExprKind::Name("this".into()), target.span));
                 let name = target.as_name()?.to_owned();
                 let target = Expr::new(ExprKind::Member { base: this, name, arrow: true }, target.span);
-                let value = if args.len() == 1 { args.remove(0) } else { self.cursor().expr(node, ExprKind::Opaque(args)) };
+                let value =
+                    if args.len() == 1 { args.remove(0) } else { self.cursor().expr(node, ExprKind::Opaque(args)) };
                 ExprKind::Assign { target: Box::new(target), op: None, value: Box::new(value) }
             };
             Some(self.cursor().stmt(node, StmtKind::Expr(self.cursor().expr(node, kind))))

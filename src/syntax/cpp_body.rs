@@ -32,7 +32,10 @@ impl Lowering<'_> {
                 ("dependent_name", _, Some(inner)) => node = inner,
                 ("template_function" | "template_method" | "template_type", Some(name), _) => {
                     let args = node.child_by_field_name("arguments").map(children).unwrap_or_default();
-                    return (path + self.cursor.text(name), args.iter().map(|arg| one_line(self.cursor.text(*arg))).collect());
+                    return (
+                        path + self.cursor.text(name),
+                        args.iter().map(|arg| one_line(self.cursor.text(*arg))).collect(),
+                    );
                 }
                 _ => return (path + self.cursor.text(node), vec![]),
             }
@@ -123,7 +126,12 @@ impl Lowering<'_> {
             "preproc_if" | "preproc_ifdef" | "preproc_elif" => self.conditional_compilation(node),
             "for_statement" => {
                 let setup = self.field_block(node, "initializer");
-                StmtKind::Loop { setup, test: optional("condition"), step: optional("update"), body: self.field_block(node, "body") }
+                StmtKind::Loop {
+                    setup,
+                    test: optional("condition"),
+                    step: optional("update"),
+                    body: self.field_block(node, "body"),
+                }
             }
             "while_statement" => {
                 let test = Some(self.condition(node, &mut before));
@@ -137,14 +145,21 @@ impl Lowering<'_> {
                 StmtKind::Loop { setup: vec![], test: None, step: None, body: self.field_block(node, "body") }
             }
             "for_range_loop" => StmtKind::ForEach {
-                target: node.child_by_field_name("declarator").map_or(self.cursor.opaque(node), |target| self.binding(target)),
+                target: node
+                    .child_by_field_name("declarator")
+                    .map_or(self.cursor.opaque(node), |target| self.binding(target)),
                 source: self.field(node, "right"),
                 body: self.field_block(node, "body"),
             },
-            "switch_statement" => StmtKind::Switch { subject: self.condition(node, &mut before), cases: self.cases(node) },
+            "switch_statement" => {
+                StmtKind::Switch { subject: self.condition(node, &mut before), cases: self.cases(node) }
+            }
             "try_statement" => {
                 let handlers = children(node).into_iter().filter(|child| child.kind() == "catch_clause");
-                StmtKind::Try { body: self.field_block(node, "body"), handlers: handlers.map(|handler| self.field_block(handler, "body")).collect() }
+                StmtKind::Try {
+                    body: self.field_block(node, "body"),
+                    handlers: handlers.map(|handler| self.field_block(handler, "body")).collect(),
+                }
             }
             "return_statement" => StmtKind::Return(first_expr()),
             "throw_statement" => StmtKind::Throw(first_expr()),
@@ -168,7 +183,8 @@ impl Lowering<'_> {
         if node.child(0).is_some_and(|directive| directive.kind() == "#ifndef") {
             test = self.cursor.expr(head, ExprKind::Unary(UnaryOp::Not, Box::new(test)));
         }
-        let arm: Vec<Node> = children(node).into_iter().filter(|child| *child != head && Some(*child) != alternative).collect();
+        let arm: Vec<Node> =
+            children(node).into_iter().filter(|child| *child != head && Some(*child) != alternative).collect();
         StmtKind::If { test, then: self.statements(&arm), otherwise: self.block(alternative) }
     }
 
@@ -247,10 +263,14 @@ impl Lowering<'_> {
             }
             let target = self.binding(named);
             let kind = match (target.as_name(), value) {
-                (Some(name), value) => StmtKind::Declare { name: name.to_owned(), ty: self.type_text(node) + &suffix, value },
+                (Some(name), value) => {
+                    StmtKind::Declare { name: name.to_owned(), ty: self.type_text(node) + &suffix, value }
+                }
                 (None, value) => {
                     let value = Box::new(value.unwrap_or_else(|| self.cursor.opaque(named)));
-                    StmtKind::Expr(self.cursor.expr(node, ExprKind::Assign { target: Box::new(target), op: None, value }))
+                    StmtKind::Expr(
+                        self.cursor.expr(node, ExprKind::Assign { target: Box::new(target), op: None, value }),
+                    )
                 }
             };
             self.cursor.stmt(node, kind)
@@ -287,7 +307,12 @@ impl Lowering<'_> {
             "string_literal" | "concatenated_string" | "raw_string_literal" => {
                 ExprKind::Text(self.cursor.text(node).split('"').skip(1).step_by(2).collect(), vec![])
             }
-            "identifier" | "this" | "qualified_identifier" | "template_function" | "primitive_type" | "type_identifier"
+            "identifier"
+            | "this"
+            | "qualified_identifier"
+            | "template_function"
+            | "primitive_type"
+            | "type_identifier"
             | "template_type" => ExprKind::Name(self.path(node).0),
             "field_expression" => {
                 let name = node.child_by_field_name("field").map(|field| self.path(field).0).unwrap_or_default();
@@ -295,7 +320,9 @@ impl Lowering<'_> {
             }
             "call_expression" => self.call(node),
             "subscript_expression" => match node.child_by_field_name("indices").map(|indices| self.all(indices)) {
-                Some(mut indices) if indices.len() == 1 => ExprKind::Index(field("argument"), Box::new(indices.remove(0))),
+                Some(mut indices) if indices.len() == 1 => {
+                    ExprKind::Index(field("argument"), Box::new(indices.remove(0)))
+                }
                 _ => ExprKind::Opaque(vec![*field("argument")]),
             },
             "unary_expression" | "pointer_expression" => match operator {
@@ -315,9 +342,11 @@ impl Lowering<'_> {
                 op: Some(if operator == "++" { BinaryOp::Add } else { BinaryOp::Sub }),
                 value: Box::new(self.cursor.expr(node, ExprKind::Int(1))),
             },
-            "conditional_expression" => {
-                ExprKind::Choice { test: field("condition"), then: field("consequence"), otherwise: field("alternative") }
-            }
+            "conditional_expression" => ExprKind::Choice {
+                test: field("condition"),
+                then: field("consequence"),
+                otherwise: field("alternative"),
+            },
             "cast_expression" => ExprKind::Cast(one_line(self.cursor.field_text(node, "type")), field("value")),
             "initializer_list" => ExprKind::List(self.all(node)),
             "compound_literal_expression" => call(*field("type"), vec![*field("value")]),
@@ -326,7 +355,8 @@ impl Lowering<'_> {
                 ExprKind::Opaque(vec![self.cursor.expr(node, call(*field("type"), args))])
             }
             "lambda_expression" => {
-                let params = node.child_by_field_name("declarator").and_then(|head| head.child_by_field_name("parameters"));
+                let params =
+                    node.child_by_field_name("declarator").and_then(|head| head.child_by_field_name("parameters"));
                 ExprKind::Lambda(Box::new(Lambda { params: self.params(params), body: self.field_block(node, "body") }))
             }
             "compound_statement" => ExprKind::Lambda(Box::new(Lambda { params: vec![], body: self.block(Some(node)) })),
@@ -337,23 +367,30 @@ impl Lowering<'_> {
     }
 
     fn call(&self, node: Node) -> ExprKind {
-        let (Some(mut function), Some(arguments)) = (node.child_by_field_name("function"), node.child_by_field_name("arguments")) else {
+        let (Some(mut function), Some(arguments)) =
+            (node.child_by_field_name("function"), node.child_by_field_name("arguments"))
+        else {
             return ExprKind::Opaque(self.all(node));
         };
         let mut launch = vec![];
-        if let (Some(grid), Some(kernel)) = (function.child_by_field_name("arguments"), function.child_by_field_name("function"))
+        if let (Some(grid), Some(kernel)) =
+            (function.child_by_field_name("arguments"), function.child_by_field_name("function"))
             && self.launches.contains(&grid.start_byte())
         {
             (launch, function) = (self.all(grid), kernel);
         }
         let mut args = self.all(arguments);
         let named = function.child_by_field_name("field").unwrap_or(function);
-        let is_named = matches!(named.kind(), "template_function" | "template_method" | "dependent_name" | "qualified_identifier");
+        let is_named =
+            matches!(named.kind(), "template_function" | "template_method" | "dependent_name" | "qualified_identifier");
         let (name, mut type_args) = if is_named { self.path(named) } else { Default::default() };
         if args.len() == 1 && function.kind() == "primitive_type" {
             return ExprKind::Cast(self.cursor.text(function).to_owned(), Box::new(args.remove(0)));
         }
-        if args.len() == 1 && type_args.len() == 1 && ["static_cast", "reinterpret_cast", "const_cast"].contains(&name.as_str()) {
+        if args.len() == 1
+            && type_args.len() == 1
+            && ["static_cast", "reinterpret_cast", "const_cast"].contains(&name.as_str())
+        {
             return ExprKind::Cast(type_args.remove(0), Box::new(args.remove(0)));
         }
         ExprKind::Call(Box::new(Call { callee: self.expr(function), type_args, args, launch }))

@@ -38,7 +38,10 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn span(&self, node: Node) -> Span {
-        Span::new(node.start_byte().saturating_add_signed(self.shift), node.end_byte().saturating_add_signed(self.shift))
+        Span::new(
+            node.start_byte().saturating_add_signed(self.shift),
+            node.end_byte().saturating_add_signed(self.shift),
+        )
     }
 
     pub fn expr(&self, node: Node, kind: ExprKind) -> Expr {

@@ -83,17 +83,29 @@ pub enum ExprKind {
     Text(String, Vec<Expr>),
     /// An identifier, with any `::` qualifiers and without template arguments.
     Name(String),
-    Member { base: Box<Expr>, name: String, arrow: bool },
+    Member {
+        base: Box<Expr>,
+        name: String,
+        arrow: bool,
+    },
     Call(Box<Call>),
     Keyword(String, Box<Expr>),
     Index(Box<Expr>, Box<Expr>),
     Slice(Option<Box<Expr>>, Option<Box<Expr>>),
     Unary(UnaryOp, Box<Expr>),
     Binary(BinaryOp, Box<Expr>, Box<Expr>),
-    Choice { test: Box<Expr>, then: Box<Expr>, otherwise: Box<Expr> },
+    Choice {
+        test: Box<Expr>,
+        then: Box<Expr>,
+        otherwise: Box<Expr>,
+    },
     Cast(String, Box<Expr>),
     List(Vec<Expr>),
-    Assign { target: Box<Expr>, op: Option<BinaryOp>, value: Box<Expr> },
+    Assign {
+        target: Box<Expr>,
+        op: Option<BinaryOp>,
+        value: Box<Expr>,
+    },
     Lambda(Box<Lambda>),
     Comprehension(Box<Comprehension>),
     /// Anything else. Its parts are still evaluated.
@@ -132,16 +144,42 @@ pub struct Stmt {
 #[derive(Debug, Clone)]
 pub enum StmtKind {
     Expr(Expr),
-    Declare { name: String, ty: String, value: Option<Expr> },
-    If { test: Expr, then: Vec<Stmt>, otherwise: Vec<Stmt> },
-    Loop { setup: Vec<Stmt>, test: Option<Expr>, step: Option<Expr>, body: Vec<Stmt> },
-    ForEach { target: Expr, source: Expr, body: Vec<Stmt> },
+    Declare {
+        name: String,
+        ty: String,
+        value: Option<Expr>,
+    },
+    If {
+        test: Expr,
+        then: Vec<Stmt>,
+        otherwise: Vec<Stmt>,
+    },
+    Loop {
+        setup: Vec<Stmt>,
+        test: Option<Expr>,
+        step: Option<Expr>,
+        body: Vec<Stmt>,
+    },
+    ForEach {
+        target: Expr,
+        source: Expr,
+        body: Vec<Stmt>,
+    },
     /// Each case has its labels, where none means `default`.
-    Switch { subject: Expr, cases: Vec<(Vec<Expr>, Vec<Stmt>)> },
-    Try { body: Vec<Stmt>, handlers: Vec<Vec<Stmt>> },
+    Switch {
+        subject: Expr,
+        cases: Vec<(Vec<Expr>, Vec<Stmt>)>,
+    },
+    Try {
+        body: Vec<Stmt>,
+        handlers: Vec<Vec<Stmt>>,
+    },
     Block(Vec<Stmt>),
     /// Python's `assert`.
-    Assert { test: Expr, message: Option<Expr> },
+    Assert {
+        test: Expr,
+        message: Option<Expr>,
+    },
     Return(Option<Expr>),
     Throw(Option<Expr>),
     Break,
@@ -287,7 +325,9 @@ impl Expr {
         let (mut names, mut callees) = (Vec::new(), Vec::new());
         self.walk(&mut |expr| match &expr.kind {
             ExprKind::Call(call) => callees.push(call.callee.span),
-            ExprKind::Name(name) if !name.contains("::") && !callees.contains(&expr.span) && !names.contains(&name.as_str()) => {
+            ExprKind::Name(name)
+                if !name.contains("::") && !callees.contains(&expr.span) && !names.contains(&name.as_str()) =>
+            {
                 names.push(name.as_str());
             }
             _ => {}

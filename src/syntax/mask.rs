@@ -5,12 +5,49 @@ use crate::source::{Language, Span, glob_matches};
 
 /// Annotations that stand where the grammar allows none, with their arguments if they have any.
 const ANNOTATIONS: &[&str] = &[
-    "__global__", "__device__", "__host__", "__shared__", "__constant__", "__forceinline__", "__noinline__",
-    "__inline__", "__restrict__", "__restrict", "__grid_constant__", "__align__", "__attribute__", "__declspec",
-    "__block", "__bridge", "__ubsan_*", "_Pragma", "__launch_bounds__", "*LAUNCH_BOUNDS*", "*_RESTRICT", "RESTRICT",
-    "*GUARDED_BY", "*LOCKS_REQUIRED", "*LOCKS_EXCLUDED", "*ACQUIRED_AFTER", "*ACQUIRED_BEFORE", "*THREAD_SAFETY_ANALYSIS",
-    "*_ATTRIBUTE_*", "*MUST_USE_RESULT", "*_UNUSED", "*_INLINE", "*_NOINLINE", "*_HOST_DEVICE", "*_DEVICE_FUNC",
-    "*_API", "*_EXPORT", "*_PUBLIC", "*_NODISCARD", "*_FALLTHROUGH", "*_UNROLL", "*_UNROLL_LOOP", "*_DIAGNOSTIC_*",
+    "__global__",
+    "__device__",
+    "__host__",
+    "__shared__",
+    "__constant__",
+    "__forceinline__",
+    "__noinline__",
+    "__inline__",
+    "__restrict__",
+    "__restrict",
+    "__grid_constant__",
+    "__align__",
+    "__attribute__",
+    "__declspec",
+    "__block",
+    "__bridge",
+    "__ubsan_*",
+    "_Pragma",
+    "__launch_bounds__",
+    "*LAUNCH_BOUNDS*",
+    "*_RESTRICT",
+    "RESTRICT",
+    "*GUARDED_BY",
+    "*LOCKS_REQUIRED",
+    "*LOCKS_EXCLUDED",
+    "*ACQUIRED_AFTER",
+    "*ACQUIRED_BEFORE",
+    "*THREAD_SAFETY_ANALYSIS",
+    "*_ATTRIBUTE_*",
+    "*MUST_USE_RESULT",
+    "*_UNUSED",
+    "*_INLINE",
+    "*_NOINLINE",
+    "*_HOST_DEVICE",
+    "*_DEVICE_FUNC",
+    "*_API",
+    "*_EXPORT",
+    "*_PUBLIC",
+    "*_NODISCARD",
+    "*_FALLTHROUGH",
+    "*_UNROLL",
+    "*_UNROLL_LOOP",
+    "*_DIAGNOSTIC_*",
 ];
 
 /// A copy of `text` with comments blanked, and with the contents of string literals blanked too.
@@ -64,7 +101,9 @@ fn is_word(byte: u8) -> bool {
 }
 
 fn is_macro_name(word: &str) -> bool {
-    word.len() > 3 && !word.bytes().any(|byte| byte.is_ascii_lowercase()) && !word.starts_with(|c: char| c.is_ascii_digit())
+    word.len() > 3
+        && !word.bytes().any(|byte| byte.is_ascii_lowercase())
+        && !word.starts_with(|c: char| c.is_ascii_digit())
 }
 
 pub struct Masked {
@@ -104,7 +143,8 @@ impl Masked {
     pub fn plain_directive(&mut self, line: Span) {
         let text = &mut self.output[line.start + 1..line.end];
         let keyword_start = text.iter().position(u8::is_ascii_alphabetic).unwrap_or(0);
-        let keyword_end = keyword_start + text[keyword_start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
+        let keyword_end =
+            keyword_start + text[keyword_start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
         if let (b"if" | b"elif", [gap, condition @ ..]) = {
             let (keyword, rest) = text.split_at_mut(keyword_end);
             (&keyword[keyword_start..], rest)
@@ -229,7 +269,9 @@ impl Masked {
         let end = self.word_end(next);
         let after = self.byte(self.skip_space(end));
         let is_const = &self.code[next..end] == b"const";
-        end > next && &self.code[next..end] != b"operator" && (is_word(after) || !is_const && matches!(after, b':' | b'<' | b'*' | b'&'))
+        end > next
+            && &self.code[next..end] != b"operator"
+            && (is_word(after) || !is_const && matches!(after, b':' | b'<' | b'*' | b'&'))
     }
 
     /// `MACRO(const T& name, value)` becomes `MACRO(name, value)`.

@@ -83,19 +83,24 @@ impl Lowering<'_> {
                 _ => vec![(&**target, &**assigned)],
             };
             for (target, value) in pairs {
-                if let (Some(name), ExprKind::Int(_) | ExprKind::Name(_) | ExprKind::Member { .. }) = (target.as_name(), &value.kind) {
+                if let (Some(name), ExprKind::Int(_) | ExprKind::Name(_) | ExprKind::Member { .. }) =
+                    (target.as_name(), &value.kind)
+                {
                     module.constants.push((name.to_owned(), value.clone()));
                 }
             }
         }
         if let Some(call) = value.as_call() {
-            module.registrations.push((call.name().to_owned(), identifiers(self.cursor.text(node)).map(str::to_owned).collect()));
+            module
+                .registrations
+                .push((call.name().to_owned(), identifiers(self.cursor.text(node)).map(str::to_owned).collect()));
         }
     }
 
     fn function(&self, node: Node, name: &str, scope: &Scope) -> Function {
         let decorated = node.parent().filter(|parent| parent.kind() == "decorated_definition");
-        let decorators = decorated.map(children).unwrap_or_default().into_iter().filter(|child| child.kind() == "decorator");
+        let decorators =
+            decorated.map(children).unwrap_or_default().into_iter().filter(|child| child.kind() == "decorator");
         Function {
             name: name.to_owned(),
             full_name: format!("{}{name}", scope.prefix),
@@ -126,7 +131,9 @@ impl Lowering<'_> {
     }
 
     fn block(&self, node: Option<Node>) -> Vec<Stmt> {
-        let lower = |child: Node| self.cursor.nested(|| self.statement(child)).flatten().map(|kind| self.cursor.stmt(child, kind));
+        let lower = |child: Node| {
+            self.cursor.nested(|| self.statement(child)).flatten().map(|kind| self.cursor.stmt(child, kind))
+        };
         node.map(children).unwrap_or_default().into_iter().filter_map(lower).collect()
     }
 
@@ -139,14 +146,20 @@ impl Lowering<'_> {
         Some(match node.kind() {
             "expression_statement" => StmtKind::Expr(part(0).filter(|expr| !matches!(expr.kind, ExprKind::Text(..)))?),
             "if_statement" => self.branch(node, &fields(node, "alternative")),
-            "for_statement" => StmtKind::ForEach { target: self.field(node, "left"), source: self.field(node, "right"), body: body() },
-            "while_statement" => StmtKind::Loop { setup: vec![], test: Some(self.field(node, "condition")), step: None, body: body() },
+            "for_statement" => {
+                StmtKind::ForEach { target: self.field(node, "left"), source: self.field(node, "right"), body: body() }
+            }
+            "while_statement" => {
+                StmtKind::Loop { setup: vec![], test: Some(self.field(node, "condition")), step: None, body: body() }
+            }
             "try_statement" => {
                 let mut body = body();
                 body.extend(clauses("else_clause").flat_map(last_block));
                 let handlers = clauses("except_clause").map(last_block).collect();
                 let attempt = self.cursor.stmt(node, StmtKind::Try { body, handlers });
-                StmtKind::Block(std::iter::once(attempt).chain(clauses("finally_clause").flat_map(last_block)).collect())
+                StmtKind::Block(
+                    std::iter::once(attempt).chain(clauses("finally_clause").flat_map(last_block)).collect(),
+                )
             }
             "with_statement" => {
                 let head = self.cursor.stmt(node, StmtKind::Expr(part(0)?));
@@ -179,7 +192,11 @@ impl Lowering<'_> {
             [last, ..] => self.block(last.child_by_field_name("body")),
             [] => vec![],
         };
-        StmtKind::If { test: self.field(node, "condition"), then: self.block(node.child_by_field_name("consequence")), otherwise }
+        StmtKind::If {
+            test: self.field(node, "condition"),
+            then: self.block(node.child_by_field_name("consequence")),
+            otherwise,
+        }
     }
 
     fn all(&self, node: Node) -> Vec<Expr> {
@@ -202,7 +219,9 @@ impl Lowering<'_> {
 
     fn expr_kind(&self, node: Node) -> ExprKind {
         let field = |name| Box::new(self.field(node, name));
-        let part = |index: usize| Box::new(children(node).get(index).map_or_else(|| self.cursor.opaque(node), |child| self.expr(*child)));
+        let part = |index: usize| {
+            Box::new(children(node).get(index).map_or_else(|| self.cursor.opaque(node), |child| self.expr(*child)))
+        };
         let operator = self.cursor.field_text(node, "operator");
         let arithmetic = |text| if text == "/" { BinaryOp::RealDiv } else { BinaryOp::parse(text) };
         match node.kind() {
@@ -213,9 +232,11 @@ impl Lowering<'_> {
             "none" => ExprKind::Null,
             "identifier" => ExprKind::Name(self.cursor.text(node).to_owned()),
             "string" | "concatenated_string" => self.text(node),
-            "attribute" => {
-                ExprKind::Member { base: field("object"), name: self.cursor.field_text(node, "attribute").to_owned(), arrow: false }
-            }
+            "attribute" => ExprKind::Member {
+                base: field("object"),
+                name: self.cursor.field_text(node, "attribute").to_owned(),
+                arrow: false,
+            },
             "call" => {
                 let args = match node.child_by_field_name("arguments") {
                     Some(list) if list.kind() == "argument_list" => self.all(list),
@@ -232,19 +253,27 @@ impl Lowering<'_> {
             "not_operator" => ExprKind::Unary(UnaryOp::Not, field("argument")),
             "unary_operator" if operator == "-" => ExprKind::Unary(UnaryOp::Neg, field("argument")),
             "list_splat" | "list_splat_pattern" | "dictionary_splat" => ExprKind::Unary(UnaryOp::Spread, part(0)),
-            "binary_operator" | "boolean_operator" => ExprKind::Binary(arithmetic(operator), field("left"), field("right")),
+            "binary_operator" | "boolean_operator" => {
+                ExprKind::Binary(arithmetic(operator), field("left"), field("right"))
+            }
             "comparison_operator" => self.comparison(node),
             "conditional_expression" => ExprKind::Choice { test: part(1), then: part(0), otherwise: part(2) },
-            "assignment" | "augmented_assignment" => {
-                ExprKind::Assign { target: field("left"), op: operator.strip_suffix('=').map(arithmetic), value: field("right") }
-            }
+            "assignment" | "augmented_assignment" => ExprKind::Assign {
+                target: field("left"),
+                op: operator.strip_suffix('=').map(arithmetic),
+                value: field("right"),
+            },
             "named_expression" => ExprKind::Assign { target: field("name"), op: None, value: field("value") },
-            "tuple" | "list" | "set" | "expression_list" | "pattern_list" | "tuple_pattern" | "list_pattern" => ExprKind::List(self.all(node)),
+            "tuple" | "list" | "set" | "expression_list" | "pattern_list" | "tuple_pattern" | "list_pattern" => {
+                ExprKind::List(self.all(node))
+            }
             "lambda" => {
                 let body = vec![self.cursor.stmt(node, StmtKind::Return(Some(*field("body"))))];
                 ExprKind::Lambda(Box::new(Lambda { params: self.params(node.child_by_field_name("parameters")), body }))
             }
-            "generator_expression" | "list_comprehension" | "set_comprehension" | "dictionary_comprehension" => self.comprehension(node),
+            "generator_expression" | "list_comprehension" | "set_comprehension" | "dictionary_comprehension" => {
+                self.comprehension(node)
+            }
             _ => ExprKind::Opaque(self.all(node)),
         }
     }
@@ -287,7 +316,9 @@ impl Lowering<'_> {
             Expr::new(ExprKind::Binary(op, Box::new(pair[0].clone()), Box::new(pair[1].clone())), span)
         };
         let links = fields(node, "operators").into_iter().zip(operands.windows(2)).map(link);
-        let chain = links.reduce(|left, right| self.cursor.expr(node, ExprKind::Binary(BinaryOp::And, Box::new(left), Box::new(right))));
+        let chain = links.reduce(|left, right| {
+            self.cursor.expr(node, ExprKind::Binary(BinaryOp::And, Box::new(left), Box::new(right)))
+        });
         chain.map_or(ExprKind::Opaque(vec![]), |chain| chain.kind)
     }
 

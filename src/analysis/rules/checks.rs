@@ -46,22 +46,30 @@ pub fn fails(dialect: &'static Dialect, stmt: &Stmt) -> bool {
         StmtKind::Return(Some(value)) => is_failure(dialect, value),
         _ => called(stmt).is_some_and(|call| {
             let is_false = |expr: &Expr| matches!(expr.kind, ExprKind::Bool(false));
-            guard_of(dialect, call).is_some_and(|guard| guard.steps.iter().any(is_false) || guard.params.len() == 1 && call.args.first().is_some_and(is_false))
+            guard_of(dialect, call).is_some_and(|guard| {
+                guard.steps.iter().any(is_false) || guard.params.len() == 1 && call.args.first().is_some_and(is_false)
+            })
         }),
     }
 }
 
 pub fn as_check<'p>(dialect: &'static Dialect, stmt: &'p Stmt) -> Option<Check<'p>> {
     match &stmt.kind {
-        StmtKind::Assert { test, message } => Some(Check { stmt, tests: vec![test], inverted: false, message: message.iter().collect() }),
-        StmtKind::If { test, then, .. } if then.last().is_some_and(|last| fails(dialect, last)) => {
-            Some(Check { stmt, tests: vec![test], inverted: true, message: then.iter().flat_map(Stmt::exprs).collect() })
+        StmtKind::Assert { test, message } => {
+            Some(Check { stmt, tests: vec![test], inverted: false, message: message.iter().collect() })
         }
+        StmtKind::If { test, then, .. } if then.last().is_some_and(|last| fails(dialect, last)) => Some(Check {
+            stmt,
+            tests: vec![test],
+            inverted: true,
+            message: then.iter().flat_map(Stmt::exprs).collect(),
+        }),
         _ => {
             let call = called(stmt).filter(|_| !fails(dialect, stmt))?;
             let guard = guard_of(dialect, call)?;
             let is_used = |name: &str| guard.steps.iter().any(|step| step.any(|part| part.as_name() == Some(name)));
-            let tests = guard.params.iter().zip(&call.args).filter(|(name, _)| is_used(name)).map(|(_, arg)| arg).collect();
+            let tests =
+                guard.params.iter().zip(&call.args).filter(|(name, _)| is_used(name)).map(|(_, arg)| arg).collect();
             Some(Check { stmt, tests, inverted: false, message: call.args.iter().skip(guard.params.len()).collect() })
         }
     }
@@ -79,7 +87,10 @@ pub fn property_of(dialect: &Dialect, test: &Expr) -> Property {
     test.walk(&mut |expr| {
         let contract = match &expr.kind {
             ExprKind::Member { name, .. } => dialect.fields.find(name, 0),
-            ExprKind::Call(call) => dialect.methods.find(call.name(), call.args.len()).or(dialect.functions.find(callee_path(call), call.args.len())),
+            ExprKind::Call(call) => dialect
+                .methods
+                .find(call.name(), call.args.len())
+                .or(dialect.functions.find(callee_path(call), call.args.len())),
             _ => None,
         };
         let value = contract.and_then(|contract| contract.steps.last());
@@ -95,9 +106,17 @@ pub fn property_of(dialect: &Dialect, test: &Expr) -> Property {
         () if has(&["dense"]) => Property::Layout,
         () if has(&["rank"]) => Property::Rank,
         () if has(&["dim", "shape"]) => Property::Shape,
-        () if has(&["numel", "len"]) => if has_zero { Property::Empty } else { Property::Size },
+        () if has(&["numel", "len"]) => {
+            if has_zero {
+                Property::Empty
+            } else {
+                Property::Size
+            }
+        }
         () if has(&["instance"]) => Property::Other,
-        () if has(&["present"]) || bare.as_name().is_some() || test.any(|expr| matches!(expr.kind, ExprKind::Null)) => Property::Null,
+        () if has(&["present"]) || bare.as_name().is_some() || test.any(|expr| matches!(expr.kind, ExprKind::Null)) => {
+            Property::Null
+        }
         () if has_op(&[BinaryOp::Lt, BinaryOp::Le, BinaryOp::Gt, BinaryOp::Ge]) => Property::Range,
         () if has_zero => Property::Zero,
         () => Property::Other,

@@ -31,14 +31,22 @@ static ARGUMENT: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Zero, Confidence::High)
 };
 
-static EXTENT: Hazard = Hazard { headline: "{} is zero for an empty input, and is a divisor", confidence: Confidence::Medium, ..ARGUMENT };
+static EXTENT: Hazard =
+    Hazard { headline: "{} is zero for an empty input, and is a divisor", confidence: Confidence::Medium, ..ARGUMENT };
 
 pub fn division(terms: &mut Terms, op: BinaryOp, dividend: Id, divisor: Id) -> Option<Obligation> {
     let is_integer = |id| matches!(terms.kind(id), Kind::Integer | Kind::Unsigned | Kind::Untyped);
     let operands = terms.operands(divisor);
     // Of a dividend with no known type, only `%` shows that it is an integer.
-    let integral = terms.operands(dividend).into_iter().all(|part| is_integer(part) || terms.kind(part) == Kind::Truth || op == BinaryOp::Mod && terms.kind(part) != Kind::Real);
-    if !integral || !is_integer(divisor) || operands.is_empty() || !terms.is_understood(divisor) || operands.iter().any(|part| terms.is_counter(*part)) {
+    let integral = terms.operands(dividend).into_iter().all(|part| {
+        is_integer(part) || terms.kind(part) == Kind::Truth || op == BinaryOp::Mod && terms.kind(part) != Kind::Real
+    });
+    if !integral
+        || !is_integer(divisor)
+        || operands.is_empty()
+        || !terms.is_understood(divisor)
+        || operands.iter().any(|part| terms.is_counter(*part))
+    {
         return None;
     }
     let hazard = if operands.iter().any(|part| terms.is_user_value(*part)) { &ARGUMENT } else { &EXTENT };

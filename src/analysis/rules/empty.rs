@@ -48,6 +48,7 @@ static LAUNCH: Hazard = Hazard {
 
 pub fn launch(terms: &mut Terms, grid: Id) -> Option<Obligation> {
     let blocks = if matches!(terms.op(grid), Op::Property(_)) { *terms.args(grid).first()? } else { grid };
-    let is_sized_by_input = terms.is_understood(blocks) && terms.operands(blocks).iter().any(|part| terms.is_extent(*part));
+    let is_sized_by_input =
+        terms.is_understood(blocks) && terms.operands(blocks).iter().any(|part| terms.is_extent(*part));
     is_sized_by_input.then(|| Obligation::new(&LAUNCH, blocks, [terms.at_least(blocks, 1)]))
 }

@@ -44,9 +44,17 @@ static OVERRUN: Hazard = Hazard {
 };
 
 /// `index` with each loop counter at the end of its range that makes it greatest, or least.
-fn extreme(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, mut index: Id, greatest: bool, counters: &mut Vec<Id>) -> Option<Id> {
+fn extreme(
+    terms: &mut Terms,
+    bounds: &FxHashMap<Id, (Id, Id)>,
+    mut index: Id,
+    greatest: bool,
+    counters: &mut Vec<Id>,
+) -> Option<Id> {
     for _nesting in 0..4 {
-        let Some(&(counter, coefficient)) = terms.linear(index).parts.iter().rev().find(|part| terms.is_counter(part.0)) else {
+        let Some(&(counter, coefficient)) =
+            terms.linear(index).parts.iter().rev().find(|part| terms.is_counter(part.0))
+        else {
             // A counter within a product has no simple extreme.
             return terms.operands(index).iter().all(|part| !terms.is_counter(*part)).then_some(index);
         };
@@ -59,12 +67,21 @@ fn extreme(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, mut index: Id, g
 }
 
 /// `list[index]`. Which rule it falls under depends on where the index comes from.
-pub fn element(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, list: Id, index: Id, language: Language) -> Option<Obligation> {
-    if !matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List) || !matches!(terms.kind(index), Kind::Integer | Kind::Unsigned | Kind::Untyped) {
+pub fn element(
+    terms: &mut Terms,
+    bounds: &FxHashMap<Id, (Id, Id)>,
+    list: Id,
+    index: Id,
+    language: Language,
+) -> Option<Obligation> {
+    if !matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List)
+        || !matches!(terms.kind(index), Kind::Integer | Kind::Unsigned | Kind::Untyped)
+    {
         return None;
     }
     let (len, mut counters) = (terms.len(list), vec![]);
-    let (first, last) = (extreme(terms, bounds, index, false, &mut counters)?, extreme(terms, bounds, index, true, &mut counters)?);
+    let (first, last) =
+        (extreme(terms, bounds, index, false, &mut counters)?, extreme(terms, bounds, index, true, &mut counters)?);
     let parts = [terms.operands(first), terms.operands(last)].concat();
     if !terms.is_understood(first) || !terms.is_understood(last) {
         return None;
@@ -72,14 +89,18 @@ pub fn element(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, list: Id, in
     let zero = terms.int(0);
     let least = if language == Language::Python { terms.sub(zero, len) } else { zero };
     let lower = Goal { needed: terms.le(least, index), wanted: terms.le(least, first), open_ended: false };
-    let upper = Goal { needed: terms.lt(index, len), wanted: terms.lt(last, len), open_ended: !terms.is_understood(len) };
-    let owner = terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
+    let upper =
+        Goal { needed: terms.lt(index, len), wanted: terms.lt(last, len), open_ended: !terms.is_understood(len) };
+    let owner =
+        terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
     let own_inputs = terms.inputs(len);
     let (hazard, subject) = match parts.iter().find(|part| terms.is_user_value(**part)) {
         Some(value) if !upper.open_ended => (&UNBOUNDED, *value),
         Some(value) if *value == index && language == Language::Cpp => (&UNKNOWN_LENGTH, index),
         _ if upper.open_ended || own_inputs.is_empty() => return None,
-        _ if parts.iter().flat_map(|part| terms.inputs(*part)).any(|input| !own_inputs.contains(&input)) => (&mismatch::SIZES, owner),
+        _ if parts.iter().flat_map(|part| terms.inputs(*part)).any(|input| !own_inputs.contains(&input)) => {
+            (&mismatch::SIZES, owner)
+        }
         _ if terms.op(list) == Op::Shape => (&rank::AXIS, owner),
         _ if !counters.is_empty() && terms.linear(last).coefficient(len) > 0 => (&OVERRUN, owner),
         // Different sizes of one tensor, which only its rank relates.
@@ -98,7 +119,11 @@ pub fn element(terms: &mut Terms, bounds: &FxHashMap<Id, (Id, Id)>, list: Id, in
 
 /// `pointer + offset`, where the offset is computed from an element of an input.
 pub fn offset(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Obligation> {
-    let is_read_index = |part: &Id| terms.op(*part) == Op::Element && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_)) && terms.is_user_value(*part);
+    let is_read_index = |part: &Id| {
+        terms.op(*part) == Op::Element
+            && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
+            && terms.is_user_value(*part)
+    };
     let index = terms.operands(offset).into_iter().find(is_read_index)?;
     let rows = terms.node(Op::Call("rows"), &[terms.owner(pointer)]);
     let upper = Goal { open_ended: true, ..Goal::from(terms.lt(index, rows)) };

@@ -31,30 +31,90 @@ Instead:
       raise ValueError(\"a mesh is required\")",
 };
 
-const fn hazard(property: Property, confidence: Confidence, headline: &'static str, consequence: &'static str) -> Hazard {
-    Hazard { violation: Violation::Improper, symptom: Symptom::UnexpectedBehavior, headline, consequence, ..Hazard::missing(&RULE, property, confidence) }
+const fn hazard(
+    property: Property,
+    confidence: Confidence,
+    headline: &'static str,
+    consequence: &'static str,
+) -> Hazard {
+    Hazard {
+        violation: Violation::Improper,
+        symptom: Symptom::UnexpectedBehavior,
+        headline,
+        consequence,
+        ..Hazard::missing(&RULE, property, confidence)
+    }
 }
 
-const NOT_RAISED: Hazard = hazard(Property::Other, Confidence::High, "this error is built but never raised",
-    "The bad input is noticed, but the error is not raised or returned as one, so the code goes on as if the input were valid.");
-const ONLY_LOGGED: Hazard = hazard(Property::Other, Confidence::Medium, "this error is logged, and the function still reports success",
-    "The branch prints an error and falls through to the successful return, so the caller uses a result that was never computed.");
-const DROPPED: Hazard = Hazard { violation: Violation::Missing, ..hazard(Property::Status, Confidence::Medium, "the status of this call is never looked at",
-    "The call reports failure through its result. If it fails, the code goes on with outputs that were never written.") };
-const SELF_COMPARISON: Hazard = hazard(Property::Other, Confidence::High, "this check compares a value with itself",
-    "Both sides are the same expression, so the comparison has one outcome for every input. One side was meant to name another value.");
-const CONSTANT: Hazard = hazard(Property::Other, Confidence::High, "this check can never fail",
-    "Its condition is a string or a tuple, which is always true.");
-const CHAINED: Hazard = hazard(Property::Other, Confidence::High, "this chained comparison does not test what it seems to",
-    "In C++ the first comparison's boolean is what gets compared next. In Python, `a != b != c` is false as soon as `a == b`, whatever `c` is.");
-const PRECEDENCE: Hazard = hazard(Property::Other, Confidence::Medium, "this condition applies to only the first of the alternatives",
-    "`&&` binds tighter than `||`, so the other alternatives pass without it. They test the same value, which suggests missing parentheses.");
-const UNREACHABLE: Hazard = hazard(Property::Other, Confidence::High, "this check can never run",
-    "The statement before it always leaves the function, so the inputs that it should reject get through.");
-const LATE: Hazard = Hazard { symptom: Symptom::Crash, ..hazard(Property::Index, Confidence::Medium, "this element is loaded before its index is tested",
-    "The bound is tested only after the load, so an index that fails the test has already been read out of bounds.") };
-const OFF_BY_ONE: Hazard = Hazard { symptom: Symptom::Crash, ..hazard(Property::Index, Confidence::Medium, "this bound lets one thread too many through",
-    "Thread positions start at 0, so the thread whose position equals the count is past the end. `>` lets it run; `>=` stops it.") };
+const NOT_RAISED: Hazard = hazard(
+    Property::Other,
+    Confidence::High,
+    "this error is built but never raised",
+    "The bad input is noticed, but the error is not raised or returned as one, so the code goes on as if the input were valid.",
+);
+const ONLY_LOGGED: Hazard = hazard(
+    Property::Other,
+    Confidence::Medium,
+    "this error is logged, and the function still reports success",
+    "The branch prints an error and falls through to the successful return, so the caller uses a result that was never computed.",
+);
+const DROPPED: Hazard = Hazard {
+    violation: Violation::Missing,
+    ..hazard(
+        Property::Status,
+        Confidence::Medium,
+        "the status of this call is never looked at",
+        "The call reports failure through its result. If it fails, the code goes on with outputs that were never written.",
+    )
+};
+const SELF_COMPARISON: Hazard = hazard(
+    Property::Other,
+    Confidence::High,
+    "this check compares a value with itself",
+    "Both sides are the same expression, so the comparison has one outcome for every input. One side was meant to name another value.",
+);
+const CONSTANT: Hazard = hazard(
+    Property::Other,
+    Confidence::High,
+    "this check can never fail",
+    "Its condition is a string or a tuple, which is always true.",
+);
+const CHAINED: Hazard = hazard(
+    Property::Other,
+    Confidence::High,
+    "this chained comparison does not test what it seems to",
+    "In C++ the first comparison's boolean is what gets compared next. In Python, `a != b != c` is false as soon as `a == b`, whatever `c` is.",
+);
+const PRECEDENCE: Hazard = hazard(
+    Property::Other,
+    Confidence::Medium,
+    "this condition applies to only the first of the alternatives",
+    "`&&` binds tighter than `||`, so the other alternatives pass without it. They test the same value, which suggests missing parentheses.",
+);
+const UNREACHABLE: Hazard = hazard(
+    Property::Other,
+    Confidence::High,
+    "this check can never run",
+    "The statement before it always leaves the function, so the inputs that it should reject get through.",
+);
+const LATE: Hazard = Hazard {
+    symptom: Symptom::Crash,
+    ..hazard(
+        Property::Index,
+        Confidence::Medium,
+        "this element is loaded before its index is tested",
+        "The bound is tested only after the load, so an index that fails the test has already been read out of bounds.",
+    )
+};
+const OFF_BY_ONE: Hazard = Hazard {
+    symptom: Symptom::Crash,
+    ..hazard(
+        Property::Index,
+        Confidence::Medium,
+        "this bound lets one thread too many through",
+        "Thread positions start at 0, so the thread whose position equals the count is past the end. `>` lets it run; `>=` stops it.",
+    )
+};
 
 struct Inspection<'p> {
     dialect: &'static Dialect,
@@ -87,10 +147,15 @@ impl<'p> Inspection<'p> {
 
     fn condition(&mut self, check: &Check<'p>) {
         match check.tests[..] {
-            [only] if matches!(&only.kind, ExprKind::Text(..)) || matches!(&only.kind, ExprKind::List(items) if !items.is_empty() && self.is_python()) => {
+            [only]
+                if matches!(&only.kind, ExprKind::Text(..))
+                    || matches!(&only.kind, ExprKind::List(items) if !items.is_empty() && self.is_python()) =>
+            {
                 self.report(&CONSTANT, only.span, None, vec![]);
             }
-            [a, b] if self.same(a, b) && !a.variables().is_empty() => self.report(&SELF_COMPARISON, check.stmt.span, Some(a), vec![]),
+            [a, b] if self.same(a, b) && !a.variables().is_empty() => {
+                self.report(&SELF_COMPARISON, check.stmt.span, Some(a), vec![])
+            }
             _ => {}
         }
         check.tests.iter().for_each(|test| test.walk(&mut |expr| self.comparison(expr, check.inverted)));
@@ -104,20 +169,38 @@ impl<'p> Inspection<'p> {
         let ExprKind::Binary(op, left, right) = &expr.kind else { return };
         match (&left.kind, &right.kind) {
             // A bare `x != x` tests for NaN.
-            _ if op.is_comparison() && self.same(left, right) && left.as_name().is_none() && !left.variables().is_empty() => {
+            _ if op.is_comparison()
+                && self.same(left, right)
+                && left.as_name().is_none()
+                && !left.variables().is_empty() =>
+            {
                 self.report(&SELF_COMPARISON, expr.span, Some(expr), vec![]);
             }
             (ExprKind::Binary(inner, _, middle), _)
-                if op.is_comparison() && inner.is_comparison() && !left.parenthesised && !self.is_python() && !matches!(right.kind, ExprKind::Bool(_) | ExprKind::Binary(..)) =>
+                if op.is_comparison()
+                    && inner.is_comparison()
+                    && !left.parenthesised
+                    && !self.is_python()
+                    && !matches!(right.kind, ExprKind::Bool(_) | ExprKind::Binary(..)) =>
             {
-                let repeat = Edit::insert(middle.span.end, format!(" {} {}", if *op == BinaryOp::Ne { "||" } else { "&&" }, self.text(middle.span)));
+                let repeat = Edit::insert(
+                    middle.span.end,
+                    format!(" {} {}", if *op == BinaryOp::Ne { "||" } else { "&&" }, self.text(middle.span)),
+                );
                 // An unknown template's angle brackets parse as `a < b > c`.
                 if (*inner, *op) != (BinaryOp::Lt, BinaryOp::Gt) {
                     self.report(&CHAINED, expr.span, Some(expr), vec![repeat]);
                 }
             }
-            (ExprKind::Binary(BinaryOp::Ne, _, first), ExprKind::Binary(BinaryOp::Ne, second, _)) if inverted && first.span == second.span => {
-                self.report(&CHAINED, expr.span, Some(expr), vec![Edit::insert(first.span.end, format!(" or {}", self.text(first.span)))]);
+            (ExprKind::Binary(BinaryOp::Ne, _, first), ExprKind::Binary(BinaryOp::Ne, second, _))
+                if inverted && first.span == second.span =>
+            {
+                self.report(
+                    &CHAINED,
+                    expr.span,
+                    Some(expr),
+                    vec![Edit::insert(first.span.end, format!(" or {}", self.text(first.span)))],
+                );
             }
             _ => {}
         }
@@ -131,9 +214,12 @@ impl<'p> Inspection<'p> {
             head = left;
         }
         let ExprKind::Binary(BinaryOp::And, condition, first) = &head.kind else { return };
-        let compared = |expr: &'p Expr| if let ExprKind::Binary(BinaryOp::Eq, value, _) = &expr.kind { Some(&**value) } else { None };
+        let compared = |expr: &'p Expr| {
+            if let ExprKind::Binary(BinaryOp::Eq, value, _) = &expr.kind { Some(&**value) } else { None }
+        };
         let tests_same = |other: &&'p Expr| compared(first).zip(compared(other)).is_some_and(|(a, b)| self.same(a, b));
-        if let Some(last) = alternatives.first().filter(|_| !head.parenthesised && alternatives.iter().all(tests_same)) {
+        if let Some(last) = alternatives.first().filter(|_| !head.parenthesised && alternatives.iter().all(tests_same))
+        {
             let parentheses = vec![Edit::insert(first.span.start, "(".into()), Edit::insert(last.span.end, ")".into())];
             self.report(&PRECEDENCE, condition.span, Some(condition), parentheses);
         }
@@ -144,7 +230,10 @@ impl<'p> Inspection<'p> {
             StmtKind::If { test, then, otherwise } => (test, vec![then, otherwise]),
             StmtKind::Switch { subject, cases } => (subject, cases.iter().map(|(_, body)| body).collect()),
             _ => {
-                as_check(self.dialect, stmt).into_iter().flat_map(|check| check.tests).for_each(|test| self.precedence(test));
+                as_check(self.dialect, stmt)
+                    .into_iter()
+                    .flat_map(|check| check.tests)
+                    .for_each(|test| self.precedence(test));
                 return self.dropped_status(stmt);
             }
         };
@@ -166,11 +255,16 @@ impl<'p> Inspection<'p> {
         let raise = if self.is_python() { "raise " } else { "throw " };
         let (value, keyword) = match &stmt.kind {
             StmtKind::Expr(value) if self.is_exception(value) => (value, Some(raise)),
-            StmtKind::Expr(value) if value.as_call().is_some() && is_failure(self.dialect, value) => (value, self.returns_status().then_some("return ")),
-            StmtKind::Return(Some(value)) if self.is_python() && self.is_exception(value) && !self.makes_errors() => (value, Some(raise)),
+            StmtKind::Expr(value) if value.as_call().is_some() && is_failure(self.dialect, value) => {
+                (value, self.returns_status().then_some("return "))
+            }
+            StmtKind::Return(Some(value)) if self.is_python() && self.is_exception(value) && !self.makes_errors() => {
+                (value, Some(raise))
+            }
             _ => return,
         };
-        let edit = keyword.map(|keyword| Edit { span: Span::new(stmt.span.start, value.span.start), text: keyword.into() });
+        let edit =
+            keyword.map(|keyword| Edit { span: Span::new(stmt.span.start, value.span.start), text: keyword.into() });
         self.report(&NOT_RAISED, stmt.span, Some(test), edit.into_iter().collect());
     }
 
@@ -182,7 +276,9 @@ impl<'p> Inspection<'p> {
     /// Whether handing back an exception is the function's purpose.
     fn makes_errors(&self) -> bool {
         let function = self.callable.function;
-        let says_so = [&function.name, &function.returns].iter().any(|text| ["err", "exc"].iter().any(|word| text.to_lowercase().contains(word)));
+        let says_so = [&function.name, &function.returns]
+            .iter()
+            .any(|text| ["err", "exc"].iter().any(|word| text.to_lowercase().contains(word)));
         let mut returns_values = false;
         walk_stmts(&function.body, &mut |stmt| {
             returns_values |= matches!(&stmt.kind, StmtKind::Return(Some(value)) if !self.is_exception(value) && !matches!(value.kind, ExprKind::Null));
@@ -191,14 +287,25 @@ impl<'p> Inspection<'p> {
     }
 
     fn only_logged(&mut self, stmt: &'p Stmt, branch: &'p Stmt, test: &'p Expr) {
-        let Some(call) = called(stmt).filter(|call| listed(&self.dialect.names.loggers, call.name()) && self.returns_status()) else { return };
-        let [.., before, Stmt { kind: StmtKind::Return(Some(result)), .. }] = &self.callable.function.body[..] else { return };
+        let Some(call) =
+            called(stmt).filter(|call| listed(&self.dialect.names.loggers, call.name()) && self.returns_status())
+        else {
+            return;
+        };
+        let [.., before, Stmt { kind: StmtKind::Return(Some(result)), .. }] = &self.callable.function.body[..] else {
+            return;
+        };
         let succeeds = result.as_name().is_some_and(|name| listed(&self.dialect.names.successes, name));
         let is_complaint = |arg: &Expr| matches!(&arg.kind, ExprKind::Text(text, _) if ["support", "invalid", "must", "unknown"].iter().any(|word| text.to_lowercase().contains(word)));
         if succeeds && before.span == branch.span && call.args.iter().any(is_complaint) {
             let file = &self.callable.unit.file;
             let failure = self.dialect.names.failures.last().filter(|name| !name.contains('*'));
-            let edit = failure.map(|name| Edit::insert(file.whole_lines(stmt.span).end, format!("{}return {name};\n", file.indent_at(stmt.span.start))));
+            let edit = failure.map(|name| {
+                Edit::insert(
+                    file.whole_lines(stmt.span).end,
+                    format!("{}return {name};\n", file.indent_at(stmt.span.start)),
+                )
+            });
             self.report(&ONLY_LOGGED, stmt.span, Some(test), edit.into_iter().collect());
         }
     }
@@ -209,7 +316,9 @@ impl<'p> Inspection<'p> {
             StmtKind::Declare { name, value: Some(value), .. } => (value, Some(name)),
             _ => return,
         };
-        let Some(call) = value.as_call().filter(|call| listed(&self.dialect.names.must_use, callee_path(call))) else { return };
+        let Some(call) = value.as_call().filter(|call| listed(&self.dialect.names.must_use, callee_path(call))) else {
+            return;
+        };
         if holder.is_none_or(|name| !self.callable.mentions(name)) {
             let mut lead = lead(&DROPPED, self.callable, value.span, Some(value));
             lead.finding.subjects.splice(0..0, holder.cloned());
@@ -226,10 +335,20 @@ impl<'p> Inspection<'p> {
         for (index, pair) in block.windows(2).enumerate() {
             let always_leaves = matches!(pair[0].kind, StmtKind::Return(_)) || fails(self.dialect, &pair[0]);
             let mut checks = vec![];
-            if always_leaves && self.callable.function.first_error.is_none() && !self.text(Span::new(pair[0].span.end, pair[1].span.start)).contains([':', '#']) {
-                walk_stmts(&pair[1..], &mut |stmt| checks.extend(as_check(self.dialect, stmt).map(|_| stmt).or(fails(self.dialect, stmt).then_some(stmt))));
+            if always_leaves
+                && self.callable.function.first_error.is_none()
+                && !self.text(Span::new(pair[0].span.end, pair[1].span.start)).contains([':', '#'])
+            {
+                walk_stmts(&pair[1..], &mut |stmt| {
+                    checks.extend(
+                        as_check(self.dialect, stmt).map(|_| stmt).or(fails(self.dialect, stmt).then_some(stmt)),
+                    )
+                });
             }
-            if let Some(test) = pair[1].exprs().first().filter(|_| !checks.is_empty() && !fails(self.dialect, &pair[1]) && index > 0 || !checks.is_empty() && matches!(pair[1].kind, StmtKind::If { .. })) {
+            if let Some(test) = pair[1].exprs().first().filter(|_| {
+                !checks.is_empty() && !fails(self.dialect, &pair[1]) && index > 0
+                    || !checks.is_empty() && matches!(pair[1].kind, StmtKind::If { .. })
+            }) {
                 self.report(&UNREACHABLE, test.span, Some(test), vec![]);
             }
             self.late_test(&block[..=index], &pair[1]);
@@ -247,11 +366,21 @@ impl<'p> Inspection<'p> {
             first = left;
         }
         let ExprKind::Binary(BinaryOp::Ge, position, limit) = &first.kind else { return };
-        let declarations = || earlier.iter().rev().map_while(|stmt| if let StmtKind::Declare { name, value, .. } = &stmt.kind { Some((name, value.as_ref()?)) } else { None });
-        let definition = declarations().find(|(name, _)| Some(name.as_str()) == position.as_name()).map(|(_, value)| value);
+        let declarations = || {
+            earlier.iter().rev().map_while(|stmt| {
+                if let StmtKind::Declare { name, value, .. } = &stmt.kind {
+                    Some((name, value.as_ref()?))
+                } else {
+                    None
+                }
+            })
+        };
+        let definition =
+            declarations().find(|(name, _)| Some(name.as_str()) == position.as_name()).map(|(_, value)| value);
         for (name, value) in declarations() {
             let ExprKind::Index(_, index) = &value.kind else { continue };
-            let is_tested = self.same(index, position) || definition.is_some_and(|definition| self.same(index, definition));
+            let is_tested =
+                self.same(index, position) || definition.is_some_and(|definition| self.same(index, definition));
             if is_tested && !limit.variables().contains(&name.as_str()) {
                 self.report(&LATE, value.span, Some(first), vec![]);
             }
@@ -261,20 +390,35 @@ impl<'p> Inspection<'p> {
     /// `if (thread > count) return;`
     fn thread_bound(&mut self, stmt: &'p Stmt) {
         let StmtKind::If { test, then, .. } = &stmt.kind else { return };
-        let (ExprKind::Binary(BinaryOp::Gt, position, limit), [Stmt { kind: StmtKind::Return(None), .. }]) = (&test.kind, &then[..]) else { return };
+        let (ExprKind::Binary(BinaryOp::Gt, position, limit), [Stmt { kind: StmtKind::Return(None), .. }]) =
+            (&test.kind, &then[..])
+        else {
+            return;
+        };
         let is_thread_id = |value: &Expr| {
-            value.any(|part| part.as_name().or(part.as_call().map(|call| call.name())).is_some_and(|name| listed(&self.dialect.names.thread_ids, name)))
+            value.any(|part| {
+                part.as_name()
+                    .or(part.as_call().map(|call| call.name()))
+                    .is_some_and(|name| listed(&self.dialect.names.thread_ids, name))
+            })
         };
         let body = &self.callable.function.body;
         let defines = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare { name, value: Some(value), .. } if Some(name.as_str()) == position.as_name() && is_thread_id(value));
-        let is_count = limit.as_name().is_some_and(|name| !["last", "max", "end"].iter().any(|word| name.to_lowercase().contains(word)));
+        let is_count = limit
+            .as_name()
+            .is_some_and(|name| !["last", "max", "end"].iter().any(|word| name.to_lowercase().contains(word)));
         // Prefix sums have one element more than their count, and read the one before.
         let mut reads_previous = false;
         walk_exprs(body, &mut |expr| {
             reads_previous |= matches!(&expr.kind, ExprKind::Binary(BinaryOp::Sub | BinaryOp::Eq | BinaryOp::Lt, left, _) if left.as_name() == position.as_name());
         });
         if is_count && !reads_previous && body.iter().any(defines) {
-            self.report(&OFF_BY_ONE, test.span, Some(test), vec![Edit { span: Span::new(position.span.end, limit.span.start), text: " >= ".into() }]);
+            self.report(
+                &OFF_BY_ONE,
+                test.span,
+                Some(test),
+                vec![Edit { span: Span::new(position.span.end, limit.span.start), text: " >= ".into() }],
+            );
         }
     }
 }

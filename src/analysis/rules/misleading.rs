@@ -55,7 +55,10 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
             for (expr, _) in &texts {
                 let prefixes = missing_prefixes(callable, expr);
                 if !prefixes.is_empty() {
-                    leads.push(Lead { remedies: vec![Remedy::Rewrite(prefixes)], ..lead(&UNFORMATTED, callable, expr.span, test) });
+                    leads.push(Lead {
+                        remedies: vec![Remedy::Rewrite(prefixes)],
+                        ..lead(&UNFORMATTED, callable, expr.span, test)
+                    });
                 }
             }
         }
@@ -74,15 +77,22 @@ fn missing_prefixes(callable: Callable, string: &Expr) -> Vec<Edit> {
     let source = callable.unit.file.slice(string.span);
     let code = crate::syntax::blank_literals(source, Language::Python);
     let quotes: Vec<usize> = (0..code.len()).filter(|at| matches!(code[*at], b'"' | b'\'')).collect();
-    let is_variable = |name: &str| callable.mentions(name) || callable.function.params.iter().any(|param| param.name == name);
+    let is_variable =
+        |name: &str| callable.mentions(name) || callable.function.params.iter().any(|param| param.name == name);
     let has_placeholder = |piece: &str| {
         let fields = piece.split('{').skip(1).filter_map(|rest| Some(rest.split_once('}')?.0));
-        let is_expression = |field: &str| !field.contains([',', ' ']) && identifiers(field).next().is_some_and(|name| field.starts_with(name) && is_variable(name));
+        let is_expression = |field: &str| {
+            !field.contains([',', ' '])
+                && identifiers(field).next().is_some_and(|name| field.starts_with(name) && is_variable(name))
+        };
         !piece.contains("{{") && fields.clone().count() > 0 && fields.clone().all(is_expression)
     };
     let is_plain = |open: usize| !code[..open].last().is_some_and(u8::is_ascii_alphabetic);
     let pieces = quotes.chunks_exact(2).filter(|pair| is_plain(pair[0]) && has_placeholder(&source[pair[0]..pair[1]]));
-    pieces.filter(|_| !source.contains("\"\"\"")).map(|pair| Edit::insert(string.span.start + pair[0], "f".into())).collect()
+    pieces
+        .filter(|_| !source.contains("\"\"\""))
+        .map(|pair| Edit::insert(string.span.start + pair[0], "f".into()))
+        .collect()
 }
 
 fn contradicts(test: &Expr, inverted: bool, message: &str) -> bool {

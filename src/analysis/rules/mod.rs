@@ -77,8 +77,17 @@ pub struct Hazard {
 }
 
 impl Hazard {
-    const fn missing(rule: &'static Rule, property: Property, confidence: Confidence) -> Self {
-        Self { rule, property, violation: Violation::Missing, symptom: Symptom::Crash, confidence, headline: "", need: "", consequence: "" }
+    pub const fn missing(rule: &'static Rule, property: Property, confidence: Confidence) -> Self {
+        Self {
+            rule,
+            property,
+            violation: Violation::Missing,
+            symptom: Symptom::Crash,
+            confidence,
+            headline: "",
+            need: "",
+            consequence: "",
+        }
     }
 
     pub fn consequence(&self, language: Language) -> &'static str {

@@ -44,7 +44,12 @@ const QUORUM: usize = 2;
 
 /// A raw pointer is taken to `tensor`'s memory.
 pub fn raw_access(terms: &mut Terms, trace: &Trace, tensor: Id) -> Vec<Obligation> {
-    let siblings: Vec<Id> = trace.parameters.iter().copied().filter(|value| *value != tensor && terms.kind(*value) == Kind::Tensor).collect();
+    let siblings: Vec<Id> = trace
+        .parameters
+        .iter()
+        .copied()
+        .filter(|value| *value != tensor && terms.kind(*value) == Kind::Tensor)
+        .collect();
     if !trace.parameters.contains(&tensor) || !terms.is_understood(tensor) || siblings.len() < QUORUM {
         return vec![];
     }
@@ -53,7 +58,10 @@ pub fn raw_access(terms: &mut Terms, trace: &Trace, tensor: Id) -> Vec<Obligatio
         let own = terms.node(aspect, &[tensor]);
         let guard_of = |sibling: &Id| {
             let wanted = terms.node(aspect, &[*sibling]);
-            let guard = trace.guards.iter().position(|guard| guard.kind == GuardKind::Rejects && terms.contains(guard.formula, wanted))?;
+            let guard = trace
+                .guards
+                .iter()
+                .position(|guard| guard.kind == GuardKind::Rejects && terms.contains(guard.formula, wanted))?;
             Some((guard, wanted))
         };
         let checked: Vec<(usize, Id)> = siblings.iter().filter_map(guard_of).collect();

@@ -35,7 +35,8 @@ static EXACT: Hazard = Hazard {
     ..AXIS
 };
 
-static SINGLE: Hazard = Hazard { headline: "{} is read as a scalar, but may not be one", need: "exactly one element", ..EXACT };
+static SINGLE: Hazard =
+    Hazard { headline: "{} is read as a scalar, but may not be one", need: "exactly one element", ..EXACT };
 
 pub fn exactly(terms: &mut Terms, tensor: Id, rank: Id) -> Option<Obligation> {
     let actual = terms.rank(tensor);

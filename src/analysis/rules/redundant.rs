@@ -46,24 +46,37 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
     let spelled = |exprs: &[&Expr]| exprs.iter().map(|expr| squeeze(file.slice(expr.span))).collect::<Vec<_>>();
     let form = |check: &Check| super::checks::called(check.stmt).map(|call| call.name().to_owned());
     // A call that returns a status may well be made twice.
-    let is_pure = |check: &Check| check.tests.iter().all(|test| matches!(test.kind, ExprKind::Binary(..)) || check.tests.len() > 1);
+    let is_pure = |check: &Check| {
+        check.tests.iter().all(|test| matches!(test.kind, ExprKind::Binary(..)) || check.tests.len() > 1)
+    };
     let mut leads = vec![];
     walk_blocks(if checks.len() > 1 { &callable.function.body } else { &[] }, &mut |block| {
         let mut run: Vec<Check> = vec![];
         for stmt in block {
             let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
-            let Some(check) = as_check(dialect, stmt).filter(|check| !has_else && !check.tests.is_empty() && is_pure(check)) else {
+            let Some(check) =
+                as_check(dialect, stmt).filter(|check| !has_else && !check.tests.is_empty() && is_pure(check))
+            else {
                 run.clear();
                 continue;
             };
-            let repeats = |earlier: &&Check| earlier.inverted == check.inverted && form(earlier) == form(&check) && spelled(&earlier.tests) == spelled(&check.tests);
+            let repeats = |earlier: &&Check| {
+                earlier.inverted == check.inverted
+                    && form(earlier) == form(&check)
+                    && spelled(&earlier.tests) == spelled(&check.tests)
+            };
             if let Some(earlier) = run.iter().find(repeats) {
                 let is_copy = spelled(&earlier.message) == spelled(&check.message);
-                let mut lead = lead(if is_copy { &REPEATED } else { &COPIED }, callable, stmt.span, check.tests.first().copied());
-                lead.finding.related.push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
+                let mut lead =
+                    lead(if is_copy { &REPEATED } else { &COPIED }, callable, stmt.span, check.tests.first().copied());
+                lead.finding
+                    .related
+                    .push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
                 let lines = file.whole_lines(stmt.span);
                 let stands_alone = file.slice(lines).trim() == file.slice(stmt.span);
-                lead.remedies.extend((is_copy && stands_alone).then(|| Remedy::Rewrite(vec![Edit { span: lines, text: String::new() }])));
+                lead.remedies.extend(
+                    (is_copy && stands_alone).then(|| Remedy::Rewrite(vec![Edit { span: lines, text: String::new() }])),
+                );
                 leads.push(lead);
             }
             run.push(check);

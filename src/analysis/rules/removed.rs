@@ -27,7 +27,8 @@ operator learns a new case: it is medium, or low in a function that was largely 
 The patch puts the old check back.",
 };
 
-const REMOVED: Hazard = Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+const REMOVED: Hazard =
+    Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
 
 /// A function that gains more lines than this has been reworked, and may handle the case now.
 const REWORK_LINES: usize = 12;
@@ -48,8 +49,8 @@ struct Comparison<'p> {
     after: Trace<'p>,
 }
 
-/// `added_elsewhere` is what the change adds outside this function, without white space.
-pub fn compare(old: Version, new: Version, added_elsewhere: &str) -> Vec<Lead> {
+/// `added_elsewhere` gives what the change adds outside this function, without white space.
+pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String) -> Vec<Lead> {
     let (mut terms, mut prover) = (Terms::default(), Prover::default());
     let before = guards_of(old.program, old.callable, &mut terms, &mut prover);
     if before.guards.is_empty() {
@@ -61,7 +62,9 @@ pub fn compare(old: Version, new: Version, added_elsewhere: &str) -> Vec<Lead> {
     let mut reported = vec![];
     for index in 0..comparison.before.guards.len() {
         let span = comparison.before.guards[index].root_stmt.map(|stmt| stmt.span);
-        if !reported.contains(&span) && let Some(lead) = comparison.judge(index, added_elsewhere) {
+        if !reported.contains(&span)
+            && let Some(lead) = comparison.judge(index, added_elsewhere)
+        {
             reported.push(span);
             leads.push(lead);
         }
@@ -83,28 +86,45 @@ fn head(version: Version, stmt: &Stmt) -> String {
 }
 
 impl<'p> Comparison<'p> {
-    fn judge(&mut self, index: usize, added_elsewhere: &str) -> Option<Lead> {
+    fn judge(&mut self, index: usize, added_elsewhere: &dyn Fn() -> String) -> Option<Lead> {
         let guard = &self.before.guards[index];
         let (kind, formula) = (guard.kind, guard.formula);
-        let stmt = guard.root_stmt.filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::If { .. } | StmtKind::Assert { .. }))?;
+        let stmt = guard
+            .root_stmt
+            .filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::If { .. } | StmtKind::Assert { .. }))?;
         let is_own = guard.callable.is(self.old.callable);
-        if kind == GuardKind::DebugOnly || self.terms.as_bool(formula).is_some() || !is_own && (kind == GuardKind::Leaves || !self.is_call_to_check(stmt)) {
+        if kind == GuardKind::DebugOnly
+            || self.terms.as_bool(formula).is_some()
+            || !is_own && (kind == GuardKind::Leaves || !self.is_call_to_check(stmt))
+        {
             return None;
         }
         let tests = tests_of(self.old, stmt);
         let old_head = head(self.old, stmt);
-        let counterpart = self.after.guards.iter().find(|other| other.root_stmt.is_some_and(|other| head(self.new, other) == old_head));
+        let counterpart = self
+            .after
+            .guards
+            .iter()
+            .find(|other| other.root_stmt.is_some_and(|other| head(self.new, other) == old_head));
         let is_unchanged = counterpart.is_some();
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
-        if is_unchanged && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0) || self.is_enforced(index) {
+        if is_unchanged
+            && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)
+            || self.is_enforced(index)
+        {
             return None;
         }
         let names = subjects(tests.iter().copied());
         let is_local = |name: &&String| name.ends_with('_') || self.is_variable(name);
         let mut locals = names.iter().filter(is_local).peekable();
         let still_used = locals.peek().is_some() && locals.all(|name| mentions(self.new.callable.text(), name));
-        let moved = tests.iter().all(|test| added_elsewhere.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
-        let newly_vouched = self.terms.subterms(formula).iter().any(|part| self.after.vouched.contains(part) && !self.before.vouched.contains(part));
+        let added = added_elsewhere();
+        let moved = tests.iter().all(|test| added.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
+        let newly_vouched = self
+            .terms
+            .subterms(formula)
+            .iter()
+            .any(|part| self.after.vouched.contains(part) && !self.before.vouched.contains(part));
         if !still_used || moved || newly_vouched {
             return None;
         }
@@ -116,8 +136,9 @@ impl<'p> Comparison<'p> {
 
     fn is_call_to_check(&self, stmt: &Stmt) -> bool {
         let checkers = &self.old.program.dialect().names.checkers;
-        stmt.exprs().iter().any(|expr| expr.any(|part| part.as_call().is_some_and(|call| crate::dialect::listed(checkers, call.name()))))
-            && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: crate::syntax::ir::ExprKind::Assign { .. }, .. }))
+        stmt.exprs().iter().any(|expr| {
+            expr.any(|part| part.as_call().is_some_and(|call| crate::dialect::listed(checkers, call.name())))
+        }) && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: crate::syntax::ir::ExprKind::Assign { .. }, .. }))
     }
 
     /// Whether `name` is a parameter or variable, not a module, a type or a constant.
@@ -129,17 +150,37 @@ impl<'p> Comparison<'p> {
         let guard = &self.before.guards[index];
         if guard.kind == GuardKind::Leaves {
             let operands = self.terms.operands(guard.formula);
-            let tested: Vec<Id> = self.after.tested.iter().chain(self.after.guards.iter().map(|guard| &guard.formula)).flat_map(|test| self.terms.operands(*test)).collect();
-            let is_retested = |test: &Id| !self.before.tested.contains(test) && self.terms.operands(*test).iter().any(|operand| operands.contains(operand));
-            return self.after.tested.iter().any(is_retested) && operands.iter().all(|operand| tested.contains(operand)) || self.after.tested.contains(&self.terms.not(guard.formula));
+            let tested: Vec<Id> = self
+                .after
+                .tested
+                .iter()
+                .chain(self.after.guards.iter().map(|guard| &guard.formula))
+                .flat_map(|test| self.terms.operands(*test))
+                .collect();
+            let is_retested = |test: &Id| {
+                !self.before.tested.contains(test)
+                    && self.terms.operands(*test).iter().any(|operand| operands.contains(operand))
+            };
+            return self.after.tested.iter().any(is_retested)
+                && operands.iter().all(|operand| tested.contains(operand))
+                || self.after.tested.contains(&self.terms.not(guard.formula));
         }
         let is_conditional = guard.nesting > 0 || !self.terms.is_understood(guard.formula);
-        if is_conditional && self.after.guards.iter().any(|other| other.formula == guard.formula && other.kind != GuardKind::DebugOnly) {
+        if is_conditional
+            && self
+                .after
+                .guards
+                .iter()
+                .any(|other| other.formula == guard.formula && other.kind != GuardKind::DebugOnly)
+        {
             return true;
         }
         let Some(exit_facts) = &self.after.exit_facts else { return true };
         let facts = [&guard.known[..], exit_facts].concat();
-        !matches!(self.prover.refute(&mut self.terms, &facts, guard.formula), crate::analysis::solver::Answer::Satisfied(_))
+        !matches!(
+            self.prover.refute(&mut self.terms, &facts, guard.formula),
+            crate::analysis::solver::Answer::Satisfied(_)
+        )
     }
 
     /// A guard of the new function that the old one lacks, about the same values.
@@ -149,17 +190,23 @@ impl<'p> Comparison<'p> {
         let is_related = |guard: &Guard, stmt: &Stmt| {
             let own_names = subjects(tests_of(self.new, stmt));
             self.terms.operands(guard.formula).iter().any(|operand| operands.contains(operand))
-                || !self.terms.is_understood(formula) && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
+                || !self.terms.is_understood(formula)
+                    && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
         };
         let is_new = |stmt: &Stmt| !old_text.contains(&(head(self.new, stmt) + &closing(self.new, stmt)));
-        self.after.guards.iter().position(|guard| guard.root_stmt.is_some_and(|stmt| is_new(stmt) && is_related(guard, stmt)))
+        self.after
+            .guards
+            .iter()
+            .position(|guard| guard.root_stmt.is_some_and(|stmt| is_new(stmt) && is_related(guard, stmt)))
     }
 
     fn confidence(&mut self, index: usize, successor: Option<usize>) -> Option<Confidence> {
         let guard = &self.before.guards[index];
         let diff = similar::TextDiff::from_lines(self.old.callable.text(), self.new.callable.text());
         let old_text = squeeze(self.old.callable.text());
-        let is_fresh = |change: &similar::Change<&str>| change.tag() == similar::ChangeTag::Insert && !old_text.contains(&squeeze(change.value()));
+        let is_fresh = |change: &similar::Change<&str>| {
+            change.tag() == similar::ChangeTag::Insert && !old_text.contains(&squeeze(change.value()))
+        };
         let added = diff.iter_all_changes().filter(is_fresh).count();
         let is_weaker = successor.is_none_or(|successor| {
             let successor = &self.after.guards[successor];
@@ -177,9 +224,19 @@ impl<'p> Comparison<'p> {
         }
     }
 
-    fn lead(&self, stmt: &Stmt, tests: &[&Expr], successor: Option<&Stmt>, was_moved: bool, confidence: Confidence) -> Lead {
+    fn lead(
+        &self,
+        stmt: &Stmt,
+        tests: &[&Expr],
+        successor: Option<&Stmt>,
+        was_moved: bool,
+        confidence: Confidence,
+    ) -> Lead {
         let (old_file, new_file) = (&self.old.callable.unit.file, &self.new.callable.unit.file);
-        let shown = Span::new(tests.first().map_or(stmt.span.start, |test| test.span.start), tests.last().map_or(stmt.span.end, |test| test.span.end));
+        let shown = Span::new(
+            tests.first().map_or(stmt.span.start, |test| test.span.start),
+            tests.last().map_or(stmt.span.end, |test| test.span.end),
+        );
         let test = shorten(&one_line(old_file.slice(shown)), 80);
         let what = match successor {
             _ if was_moved => "no longer runs on every path",
@@ -188,20 +245,38 @@ impl<'p> Comparison<'p> {
         };
         let place = self.new_position(stmt.span.start);
         let next_code = place + new_file.text[place..].len() - new_file.text[place..].trim_start().len();
-        let line = Span::new(next_code, next_code + new_file.text[next_code..].lines().next().unwrap_or("").trim_end().len());
+        let line =
+            Span::new(next_code, next_code + new_file.text[next_code..].lines().next().unwrap_or("").trim_end().len());
         let root_cause = format!(
             "Before the change, the check on `{test}` stopped some inputs here. It {what}, nothing else in the function or its helpers stops them, and the values are still used."
         );
-        let mut lead = Lead::new(&REMOVED, self.new.callable, successor.map_or(line, |stmt| stmt.span), format!("the check on `{test}` {what}"), root_cause);
+        let mut lead = Lead::new(
+            &REMOVED,
+            self.new.callable,
+            successor.map_or(line, |stmt| stmt.span),
+            format!("the check on `{test}` {what}"),
+            root_cause,
+        );
         let finding = &mut lead.finding;
         finding.subjects = subjects(tests.iter().copied());
         finding.subjects.sort_by_key(|name| !self.is_variable(name));
-        finding.property = stmt.exprs().first().map_or(Property::Other, |whole| property_of(self.old.program.dialect(), if tests.len() == 1 && self.is_plain(stmt) { tests[0] } else { whole }));
+        finding.property = stmt.exprs().first().map_or(Property::Other, |whole| {
+            property_of(
+                self.old.program.dialect(),
+                if tests.len() == 1 && self.is_plain(stmt) { tests[0] } else { whole },
+            )
+        });
         finding.element = finding.property.element();
         finding.violation = if successor.is_some() { Violation::Insufficient } else { Violation::Missing };
-        (finding.confidence, finding.status, finding.predicate) = (confidence, Status::Introduced, head(self.old, stmt));
-        finding.related.push(Related { at: Location::new(old_file, stmt.span), note: "before the change, it was checked here".into() });
-        let restore = |span| Remedy::Rewrite(vec![Edit { span, text: old_file.slice(old_file.whole_lines(stmt.span)).to_owned() }]);
+        (finding.confidence, finding.status, finding.predicate) =
+            (confidence, Status::Introduced, head(self.old, stmt));
+        finding.related.push(Related {
+            at: Location::new(old_file, stmt.span),
+            note: "before the change, it was checked here".into(),
+        });
+        let restore = |span| {
+            Remedy::Rewrite(vec![Edit { span, text: old_file.slice(old_file.whole_lines(stmt.span)).to_owned() }])
+        };
         let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
         if !has_else {
             lead.remedies.extend(successor.map(|stmt| restore(new_file.whole_lines(stmt.span))));
@@ -212,7 +287,8 @@ impl<'p> Comparison<'p> {
 
     /// Whether the check's one test is its whole condition.
     fn is_plain(&self, stmt: &Stmt) -> bool {
-        let contract = super::checks::called(stmt).and_then(|call| self.old.program.dialect().functions.find(call.name(), call.args.len()));
+        let contract = super::checks::called(stmt)
+            .and_then(|call| self.old.program.dialect().functions.find(call.name(), call.args.len()));
         contract.is_none_or(|contract| contract.steps.iter().all(|step| step.as_name().is_some()))
     }
 

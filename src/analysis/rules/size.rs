@@ -30,7 +30,11 @@ static DIMENSION: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Range, Confidence::High)
 };
 
-static FROM_EMPTY: Hazard = Hazard { property: Property::Empty, headline: "{} is negative for an empty input, and is used as a size", ..DIMENSION };
+static FROM_EMPTY: Hazard = Hazard {
+    property: Property::Empty,
+    headline: "{} is negative for an empty input, and is used as a size",
+    ..DIMENSION
+};
 
 static COUNT: Hazard = Hazard {
     confidence: Confidence::Medium,
@@ -42,10 +46,19 @@ static COUNT: Hazard = Hazard {
 fn not_negative(terms: &mut Terms, hazard: &'static Hazard, size: Id) -> Option<Obligation> {
     let is_signed = matches!(terms.kind(size), Kind::Integer | Kind::Untyped);
     let parts = terms.operands(size);
-    if !is_signed || terms.is_extent(size) || !terms.is_understood(size) || parts.is_empty() || parts.iter().any(|part| terms.is_counter(*part)) {
+    if !is_signed
+        || terms.is_extent(size)
+        || !terms.is_understood(size)
+        || parts.is_empty()
+        || parts.iter().any(|part| terms.is_counter(*part))
+    {
         return None;
     }
-    let hazard = if parts.iter().any(|part| terms.is_user_value(*part)) || hazard.confidence < Confidence::High { hazard } else { &FROM_EMPTY };
+    let hazard = if parts.iter().any(|part| terms.is_user_value(*part)) || hazard.confidence < Confidence::High {
+        hazard
+    } else {
+        &FROM_EMPTY
+    };
     Some(Obligation::new(hazard, size, [terms.at_least(size, 0)]))
 }
 

@@ -48,7 +48,9 @@ impl<'p> Walker<'_, 'p> {
     fn function_path(&self, callee: &'p Expr) -> Option<String> {
         let path = dotted(callee).filter(|_| self.is_python() || callee.as_name().is_some())?;
         let first = path.split('.').next().unwrap_or("");
-        let is_local = self.state.values.keys().any(|place| matches!(place, Place::Variable(number, name) if *number == self.frame().number && *name == first));
+        let is_local = self.state.values.keys().any(
+            |place| matches!(place, Place::Variable(number, name) if *number == self.frame().number && *name == first),
+        );
         let alias = self.program.constant(self.frame().callable.unit, &path).and_then(dotted);
         (!is_local).then_some(alias.unwrap_or(path))
     }
@@ -69,14 +71,18 @@ impl<'p> Walker<'_, 'p> {
         let args = self.arguments(call);
         self.launch(expr, call);
         self.at(expr);
-        if listed(&names.dispatchers, path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
+        if listed(&names.dispatchers, path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_)))
+        {
             return self.dispatch(&args);
         }
         if let Some((unit, found)) = self.program.find_macro(unit, path).filter(|_| self.expansions < MAX_EXPANSIONS) {
             return self.expand(unit, found, &args, discarded);
         }
         if let Some((_, kernel)) = self.program.stubs().find(|(stub, _)| *stub == unqualified(path))
-            && let Some(callee) = self.choose(self.program.units.iter().flat_map(|unit| unit.named(kernel)).collect(), args.get(1..).unwrap_or(&[]))
+            && let Some(callee) = self.choose(
+                self.program.units.iter().flat_map(|unit| unit.named(kernel)).collect(),
+                args.get(1..).unwrap_or(&[]),
+            )
         {
             return self.follow(callee, None, &args[1..]);
         }
@@ -112,18 +118,30 @@ impl<'p> Walker<'_, 'p> {
         let mut found = self.program.visible(here.unit, name);
         found.retain(|callee| match callee.function.class.as_deref() {
             _ if qualifier == "std" => false,
-            Some(class) => callee.is_constructor() || class == qualifier || qualifier.is_empty() && lineage.contains(&class),
+            Some(class) => {
+                callee.is_constructor() || class == qualifier || qualifier.is_empty() && lineage.contains(&class)
+            }
             None => true,
         });
         found
     }
 
     fn python_candidates(&self, here: Callable<'p>, qualifier: &str, name: &str) -> Vec<Callable<'p>> {
-        let is_free = |callee: &Callable| callee.function.class.is_none() && callee.function.decorators.iter().all(|decorator| !decorator.contains("overload"));
-        let in_scope = |callee: &Callable| here.function.full_name.starts_with(callee.function.full_name.trim_end_matches(name).trim_end_matches('.'));
+        let is_free = |callee: &Callable| {
+            callee.function.class.is_none()
+                && callee.function.decorators.iter().all(|decorator| !decorator.contains("overload"))
+        };
+        let in_scope = |callee: &Callable| {
+            here.function.full_name.starts_with(callee.function.full_name.trim_end_matches(name).trim_end_matches('.'))
+        };
         let wanted = if qualifier.is_empty() { name } else { qualifier };
-        let Some(import) = here.unit.module.imports.iter().find(|import| import.alias.as_deref() == Some(wanted)) else {
-            return here.unit.named(name).filter(|callee| qualifier.is_empty() && is_free(callee) && in_scope(callee)).collect();
+        let Some(import) = here.unit.module.imports.iter().find(|import| import.alias.as_deref() == Some(wanted))
+        else {
+            return here
+                .unit
+                .named(name)
+                .filter(|callee| qualifier.is_empty() && is_free(callee) && in_scope(callee))
+                .collect();
         };
         let (module, name) = match &import.item {
             Some(item) if qualifier.is_empty() => (import.module.clone(), item.as_str()),
@@ -132,7 +150,10 @@ impl<'p> Walker<'_, 'p> {
         };
         let suffix = format!("/{}.py", module.trim_start_matches('.').replace('.', "/"));
         let units = self.program.units.iter().filter(|unit| format!("/{}", unit.file.path).ends_with(&suffix));
-        units.flat_map(|unit| unit.named(name)).filter(|callee| is_free(callee) && callee.function.full_name == name).collect()
+        units
+            .flat_map(|unit| unit.named(name))
+            .filter(|callee| is_free(callee) && callee.function.full_name == name)
+            .collect()
     }
 
     /// The overload that fits best, if the walk may enter it.
@@ -148,14 +169,17 @@ impl<'p> Walker<'_, 'p> {
                 Kind::Untyped | Kind::Other => None,
             };
             let clashes = |(param, arg): &(&Param, &Argument)| {
-                class(self.dialect.type_of(&param.ty).kind).zip(class(self.terms.kind(arg.value))).is_some_and(|(wanted, given)| wanted != given)
+                class(self.dialect.type_of(&param.ty).kind)
+                    .zip(class(self.terms.kind(arg.value)))
+                    .is_some_and(|(wanted, given)| wanted != given)
             };
             self.explicit_params(*callee).iter().zip(args).filter(clashes).count()
         };
         // A declaration elsewhere may give defaults that the definition does not show.
         let fits = |callee: &Callable<'p>| {
             let params = self.explicit_params(*callee);
-            accepts(params, args.len()) || candidates.len() == 1 && !self.is_python() && !callee.function.private && args.len() < params.len()
+            accepts(params, args.len())
+                || candidates.len() == 1 && !self.is_python() && !callee.function.private && args.len() < params.len()
         };
         let is_open = |callee: &Callable| self.frames.iter().any(|frame| frame.callable.is(*callee));
         candidates.iter().copied().filter(|callee| fits(callee) && !is_open(callee)).min_by_key(mismatches)
@@ -163,16 +187,28 @@ impl<'p> Walker<'_, 'p> {
 
     fn explicit_params(&self, callee: Callable<'p>) -> &'p [Param] {
         let params = &callee.function.params;
-        let has_receiver = self.is_python() && callee.function.class.is_some() && params.first().is_some_and(|first| ["self", "cls"].contains(&first.name.as_str()));
+        let has_receiver = self.is_python()
+            && callee.function.class.is_some()
+            && params.first().is_some_and(|first| ["self", "cls"].contains(&first.name.as_str()));
         &params[usize::from(has_receiver)..]
     }
 
-    fn call_method(&mut self, expr: &'p Expr, call: &'p Call, (base, object): (&'p Expr, Id), name: &'p str, discarded: bool) -> Id {
+    fn call_method(
+        &mut self,
+        expr: &'p Expr,
+        call: &'p Call,
+        (base, object): (&'p Expr, Id),
+        name: &'p str,
+        discarded: bool,
+    ) -> Id {
         let here = self.frame().callable;
-        let class = if Some(object) == self.frame().this { here.function.class.as_deref() } else { self.class_of(base) };
+        let class =
+            if Some(object) == self.frame().this { here.function.class.as_deref() } else { self.class_of(base) };
         let own_methods = class.map(|class| self.methods(class, name)).unwrap_or_default();
         let is_library_type = self.terms.kind(object) != Kind::Other;
-        if let Some(contract) = self.dialect.methods.find(name, call.args.len()).filter(|_| own_methods.is_empty() || is_library_type) {
+        if let Some(contract) =
+            self.dialect.methods.find(name, call.args.len()).filter(|_| own_methods.is_empty() || is_library_type)
+        {
             return self.apply(contract, expr, call, Some((base, object)));
         }
         let args = self.arguments(call);
@@ -181,7 +217,10 @@ impl<'p> Walker<'_, 'p> {
             return self.follow(callee, Some(object), &args);
         }
         let result = self.unknown(call, name, Some(object), &args, discarded);
-        if discarded && !listed(&self.dialect.names.inert, name) && !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..)) {
+        if discarded
+            && !listed(&self.dialect.names.inert, name)
+            && !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..))
+        {
             self.forget(base);
         }
         result
@@ -193,7 +232,8 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn methods(&self, class: &'p str, name: &str) -> Vec<Callable<'p>> {
-        let (lineage, mut found) = (self.program.lineage(class), self.program.visible(self.frame().callable.unit, name));
+        let (lineage, mut found) =
+            (self.program.lineage(class), self.program.visible(self.frame().callable.unit, name));
         found.retain(|callee| callee.function.class.as_deref().is_some_and(|class| lineage.contains(&class)));
         found
     }
@@ -226,14 +266,20 @@ impl<'p> Walker<'_, 'p> {
     fn follow(&mut self, callee: Callable<'p>, this: Option<Id>, args: &[Argument<'p>]) -> Id {
         let params = self.explicit_params(callee);
         let passed = |index: usize| {
-            let keyword = |arg: &&Argument| matches!(&arg.expr.kind, ExprKind::Keyword(name, _) if *name == params[index].name);
-            let is_plain = |arg: &Argument| !matches!(arg.expr.kind, ExprKind::Keyword(..) | ExprKind::Unary(UnaryOp::Spread, _));
-            let positional = args.get(..=index).filter(|earlier| earlier.iter().all(is_plain) && params[..=index].iter().all(|param| !param.variadic));
+            let keyword =
+                |arg: &&Argument| matches!(&arg.expr.kind, ExprKind::Keyword(name, _) if *name == params[index].name);
+            let is_plain =
+                |arg: &Argument| !matches!(arg.expr.kind, ExprKind::Keyword(..) | ExprKind::Unary(UnaryOp::Spread, _));
+            let positional = args
+                .get(..=index)
+                .filter(|earlier| earlier.iter().all(is_plain) && params[..=index].iter().all(|param| !param.variadic));
             args.iter().find(keyword).or(positional.and_then(<[Argument]>::last))
         };
         let spreads = args.iter().any(|arg| matches!(arg.expr.kind, ExprKind::Unary(UnaryOp::Spread, _)));
         self.open_frame(callee, this);
-        if let (Some(this), Some(receiver)) = (this, callee.function.params[..callee.function.params.len() - params.len()].first()) {
+        if let (Some(this), Some(receiver)) =
+            (this, callee.function.params[..callee.function.params.len() - params.len()].first())
+        {
             self.declare(&receiver.name, "", receiver.span, this);
         }
         let mut initial = vec![];
@@ -244,7 +290,14 @@ impl<'p> Walker<'_, 'p> {
                 (None, Some(default)) if !spreads => self.eval(default),
                 _ if param.variadic => {
                     let rest: Vec<Id> = args.iter().skip(index).map(|arg| arg.value).collect();
-                    self.terms.node(if self.is_python() && !spreads && param.span.end - param.span.start <= param.name.len() + 1 { Op::List } else { Op::Call("rest") }, &rest)
+                    self.terms.node(
+                        if self.is_python() && !spreads && param.span.end - param.span.start <= param.name.len() + 1 {
+                            Op::List
+                        } else {
+                            Op::Call("rest")
+                        },
+                        &rest,
+                    )
                 }
                 _ => self.opaque(),
             };
@@ -254,7 +307,9 @@ impl<'p> Walker<'_, 'p> {
         let outer_result = self.state.values.remove(&Place::Result);
         self.body(&callee.function.body, self.returns_truth(callee));
         let result = self.take_result(outer_result);
-        let is_output = |param: &Param| param.ty.ends_with(['*', '&']) && (!param.ty.starts_with("const ") || param.ty.ends_with("**"));
+        let is_output = |param: &Param| {
+            param.ty.ends_with(['*', '&']) && (!param.ty.starts_with("const ") || param.ty.ends_with("**"))
+        };
         let written = |(index, param): (usize, &'p Param)| {
             let value = *self.state.values.get(&self.variable(&param.name))?;
             let arg = passed(index).filter(|_| is_output(param) && value != initial[index])?;
@@ -311,11 +366,14 @@ impl<'p> Walker<'_, 'p> {
         let Some(position) = position.filter(|_| self.expansions < MAX_EXPANSIONS) else { return self.opaque() };
         // A lambda runs among the variables of the function that wrote it.
         let deeper = self.frames.split_off(position + 1);
-        let is_own_text = lambda.body.first().is_some_and(|first| self.frame().callable.function.span.contains(first.span));
+        let is_own_text =
+            lambda.body.first().is_some_and(|first| self.frame().callable.function.span.contains(first.span));
         let (in_macro, site) = (self.frame().in_macro, self.frame().site);
         self.frame_mut().in_macro = if is_own_text { 0 } else { in_macro.max(1) };
         let outer_result = self.state.values.remove(&Place::Result);
-        self.with_params(&lambda.params, values, |walker| walker.within(Step::Lambda, |walker| walker.body(&lambda.body, false)));
+        self.with_params(&lambda.params, values, |walker| {
+            walker.within(Step::Lambda, |walker| walker.body(&lambda.body, false))
+        });
         let result = self.take_result(outer_result);
         (self.frame_mut().in_macro, self.frame_mut().site) = (in_macro, site);
         self.frames.extend(deeper);
@@ -326,7 +384,8 @@ impl<'p> Walker<'_, 'p> {
         let selectors = args.iter().map(|arg| arg.value).filter(|value| self.terms.op(*value) == Op::Dtype);
         let depth = self.dispatched.len();
         self.dispatched.extend(selectors);
-        let closures: Vec<Id> = args.iter().map(|arg| arg.value).filter(|value| matches!(self.terms.op(*value), Op::Closure(_))).collect();
+        let closures: Vec<Id> =
+            args.iter().map(|arg| arg.value).filter(|value| matches!(self.terms.op(*value), Op::Closure(_))).collect();
         let result = closures.into_iter().map(|closure| self.run_closure(closure, &[])).last();
         self.dispatched.truncate(depth);
         result.unwrap_or_else(|| self.opaque())
@@ -355,7 +414,14 @@ impl<'p> Walker<'_, 'p> {
         result
     }
 
-    fn unknown(&mut self, call: &'p Call, path: &str, receiver: Option<Id>, args: &[Argument<'p>], discarded: bool) -> Id {
+    fn unknown(
+        &mut self,
+        call: &'p Call,
+        path: &str,
+        receiver: Option<Id>,
+        args: &[Argument<'p>],
+        discarded: bool,
+    ) -> Id {
         let names = &self.dialect.names;
         let values: Vec<Id> = receiver.into_iter().chain(args.iter().map(|arg| arg.value)).collect();
         values.iter().for_each(|value| self.run_if_closure(*value));
@@ -363,7 +429,8 @@ impl<'p> Walker<'_, 'p> {
             return self.terms.node(Op::Property(call.name()), &values);
         }
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
-        let constructs = receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
+        let constructs =
+            receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
         if listed(&names.checkers, path) || (discarded || constructs) && call.launch.is_empty() {
             values.iter().for_each(|value| self.vouch_for(*value));
         }

@@ -23,7 +23,13 @@ impl<'p> Application<'p> {
 }
 
 impl<'p> Walker<'_, 'p> {
-    pub(super) fn apply(&mut self, contract: &'static Contract, expr: &'p Expr, call: &'p Call, receiver: Option<(&'p Expr, Id)>) -> Id {
+    pub(super) fn apply(
+        &mut self,
+        contract: &'static Contract,
+        expr: &'p Expr,
+        call: &'p Call,
+        receiver: Option<(&'p Expr, Id)>,
+    ) -> Id {
         let uses = |name: &str| contract.steps.iter().any(|step| step.any(|part| part.as_name() == Some(name)));
         let mut bindings: Vec<_> = receiver.map(|(base, object)| ("self", Some(base), object)).into_iter().collect();
         let mut rest = vec![];
@@ -57,7 +63,11 @@ impl<'p> Walker<'_, 'p> {
             exits.failed = true;
         }
         let is_bare = call.args.len() == contract.params.len() && kind == GuardKind::Rejects;
-        self.enforce(kind, formula, contract.steps.last().and_then(|step| application.argument(step)).filter(|_| is_bare));
+        self.enforce(
+            kind,
+            formula,
+            contract.steps.last().and_then(|step| application.argument(step)).filter(|_| is_bare),
+        );
         value
     }
 
@@ -79,12 +89,17 @@ impl<'p> Walker<'_, 'p> {
             ExprKind::Int(value) => self.terms.int(*value),
             ExprKind::Bool(value) => self.terms.boolean(*value),
             ExprKind::Null => self.terms.leaf(Op::Null),
-            ExprKind::Name(name) if name == "T1" => match application.type_args.get(1).map(|text| (text, text.parse())) {
+            ExprKind::Name(name) if name == "T1" => match application.type_args.get(1).map(|text| (text, text.parse()))
+            {
                 Some((_, Ok(value))) => self.terms.int(value),
                 Some((text, _)) => self.terms.leaf(Op::Const(text)),
                 None => self.opaque(),
             },
-            ExprKind::Name(name) => application.bindings.iter().find(|binding| binding.0 == name).map_or_else(|| self.opaque(), |binding| binding.2),
+            ExprKind::Name(name) => application
+                .bindings
+                .iter()
+                .find(|binding| binding.0 == name)
+                .map_or_else(|| self.opaque(), |binding| binding.2),
             ExprKind::Keyword(..) => parts[0],
             ExprKind::List(_) => self.terms.node(Op::List, &parts),
             ExprKind::Binary(op, ..) => self.operate(*op, parts[0], parts[1]),
@@ -189,7 +204,9 @@ impl<'p> Walker<'_, 'p> {
             ("need_single", &[tensor]) => rules::rank::single(self.terms, tensor),
             ("need_present", &[value]) => rules::optional::dereference(self.terms, value),
             ("need_size", &[count]) => rules::size::count(self.terms, count),
-            ("need_divisor", &[divisor]) => rules::divisor::division(self.terms, crate::syntax::ir::BinaryOp::Mod, divisor, divisor),
+            ("need_divisor", &[divisor]) => {
+                rules::divisor::division(self.terms, crate::syntax::ir::BinaryOp::Mod, divisor, divisor)
+            }
             ("need_axis", &[tensor, axis]) => {
                 let shape = self.terms.shape(tensor);
                 self.need_element(shape, axis);
@@ -227,10 +244,18 @@ impl<'p> Walker<'_, 'p> {
             }
             ("at", &[list, index]) => return Some(self.index(list, &[index])),
             ("attribute", &[name, _]) => return Some(self.attribute(name, argument(1))),
-            ("pointer", &[tensor, checked]) => return Some(self.pointer(tensor, application.type_args.first(), self.terms.as_bool(checked) == Some(true))),
+            ("pointer", &[tensor, checked]) => {
+                return Some(self.pointer(
+                    tensor,
+                    application.type_args.first(),
+                    self.terms.as_bool(checked) == Some(true),
+                ));
+            }
             ("allocate", &[shape]) => return Some(self.allocate(shape)),
             ("vector", &[count]) => return Some(self.vector(count)),
-            ("every" | "some", &[list, ref test @ ..]) => return Some(self.holds_for(list, test.first().copied(), call.name() == "some")),
+            ("every" | "some", &[list, ref test @ ..]) => {
+                return Some(self.holds_for(list, test.first().copied(), call.name() == "some"));
+            }
             _ => return None,
         };
         self.require(obligation);
@@ -258,10 +283,14 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn attribute(&mut self, name: Id, target: Option<&'p Expr>) -> Id {
-        let ty = target.and_then(|target| self.declared_type(target)).map_or(Kind::Other.into(), |ty| self.dialect.type_of(ty));
+        let ty = target
+            .and_then(|target| self.declared_type(target))
+            .map_or(Kind::Other.into(), |ty| self.dialect.type_of(ty));
         let (Op::Text(text), false) = (self.terms.op(name), ty.kind == Kind::Other) else { return self.opaque() };
         let input = self.input(Role::Attribute, ty, name);
-        if let Some(minimum) = self.program.registry.as_ref().and_then(|registry| registry.minimum(text, &self.program.target().file.text)) {
+        if let Some(minimum) =
+            self.program.registry.as_ref().and_then(|registry| registry.minimum(text, &self.program.target().file.text))
+        {
             let quantity = if matches!(ty.kind, Kind::Integers | Kind::List) { self.terms.len(input) } else { input };
             let declared = self.terms.at_least(quantity, minimum);
             self.assume(declared);
@@ -271,10 +300,12 @@ impl<'p> Walker<'_, 'p> {
 
     fn layout_property(&mut self, name: &'static str, tensors: Id) -> Id {
         if self.terms.op(tensors) == Op::List {
-            let each: Vec<Id> = self.terms.args(tensors).iter().map(|tensor| self.layout_property(name, *tensor)).collect();
+            let each: Vec<Id> =
+                self.terms.args(tensors).iter().map(|tensor| self.layout_property(name, *tensor)).collect();
             return self.terms.and(&each);
         }
-        let subject = if name == "placed" { self.terms.attribute_of(Op::Device, tensors) } else { self.terms.owner(tensors) };
+        let subject =
+            if name == "placed" { self.terms.attribute_of(Op::Device, tensors) } else { self.terms.owner(tensors) };
         let property = self.terms.node(Op::Property(name), &[subject]);
         self.trace.examined.insert(if name == "placed" { subject } else { property });
         self.terms.present(property)
@@ -295,7 +326,8 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
         let dtype = self.terms.attribute_of(Op::Dtype, tensor);
         if !checked && !self.trace.examined.contains(&dtype) {
-            let named = identifiers(ty).filter(|word| *word != "const").last().and_then(|name| self.dialect.dtypes.get(name));
+            let named =
+                identifiers(ty).filter(|word| *word != "const").last().and_then(|name| self.dialect.dtypes.get(name));
             let expected = match (named, self.dispatched.last()) {
                 (Some(constant), _) => self.terms.leaf(Op::Const(constant)),
                 (None, Some(dispatched)) => *dispatched,
@@ -327,7 +359,9 @@ impl<'p> Walker<'_, 'p> {
     /// An allocation that raises on a negative size.
     fn allocate(&mut self, shape: Id) -> Id {
         let shape = if self.terms.kind(shape) == Kind::Integer { self.terms.node(Op::List, &[shape]) } else { shape };
-        for size in self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>() {
+        for size in
+            self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
+        {
             let natural = self.terms.at_least(size, 0);
             self.assume(natural);
         }

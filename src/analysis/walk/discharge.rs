@@ -16,7 +16,8 @@ impl<'p> Walker<'_, 'p> {
             self.trace.sites.push(Site { hazard: obligation.hazard, at, outcome });
         }
         // Later uses are judged as if this one were fixed, so a gap is reported once.
-        for goal in obligation.goals.iter().filter(|goal| self.terms.as_bool(goal.wanted).is_none()).collect::<Vec<_>>() {
+        for goal in obligation.goals.iter().filter(|goal| self.terms.as_bool(goal.wanted).is_none()).collect::<Vec<_>>()
+        {
             self.assume(goal.wanted);
         }
     }
@@ -50,26 +51,44 @@ impl<'p> Walker<'_, 'p> {
         let (keys, unknowns): (Vec<Id>, Vec<Id>) = operands.iter().partition(|operand| terms.is_understood(**operand));
         let inputs: Vec<Id> = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
         let parts: Vec<Id> = keys.iter().flat_map(|key| terms.subterms(*key)).collect();
-        if inputs.is_empty() || !unknowns.is_empty() && !goal.open_ended || parts.iter().any(|part| self.trace.vouched.contains(part)) {
+        if inputs.is_empty()
+            || !unknowns.is_empty() && !goal.open_ended
+            || parts.iter().any(|part| self.trace.vouched.contains(part))
+        {
             return true;
         }
-        let about_emptiness = matches!(obligation.hazard.property, Property::Empty | Property::Zero | Property::Size | Property::Shape)
-            && keys.iter().any(|key| matches!(terms.op(*key), Op::Dim | Op::Numel | Op::Len));
+        let about_emptiness =
+            matches!(obligation.hazard.property, Property::Empty | Property::Zero | Property::Size | Property::Shape)
+                && keys.iter().any(|key| matches!(terms.op(*key), Op::Dim | Op::Numel | Op::Len));
         // A loop of unknown length may be one that does not run for this input.
-        let in_unknown_loop = || self.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
+        let in_unknown_loop =
+            || self.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
         if about_emptiness && obligation.hazard.property != Property::Shape && in_unknown_loop() {
             return true;
         }
         self.state.facts.iter().any(|fact| {
-            let strangers: Vec<Id> = terms.operands(*fact).into_iter().filter(|operand| !self.is_familiar(*operand)).collect();
+            let strangers: Vec<Id> =
+                terms.operands(*fact).into_iter().filter(|operand| !self.is_familiar(*operand)).collect();
             let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
             let wraps_key = |stranger: &Id| {
-                let inner = terms.reachable(*stranger, |id| !is_property(id) && !terms.is_understood(id) || terms.op(id) == Op::List || id == *stranger && !is_property(id));
-                inner.iter().any(|part| parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none() || terms.operands(*part).iter().any(|operand| keys.contains(operand)))
+                let inner = terms.reachable(*stranger, |id| {
+                    !is_property(id) && !terms.is_understood(id)
+                        || terms.op(id) == Op::List
+                        || id == *stranger && !is_property(id)
+                });
+                inner.iter().any(|part| {
+                    parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none()
+                        || terms.operands(*part).iter().any(|operand| keys.contains(operand))
+                })
             };
-            let hides_emptiness = |stranger: &Id| about_emptiness && matches!(terms.op(*stranger), Op::Numel | Op::Dim) && obligation.hazard.property != Property::Shape;
+            let hides_emptiness = |stranger: &Id| {
+                about_emptiness
+                    && matches!(terms.op(*stranger), Op::Numel | Op::Dim)
+                    && obligation.hazard.property != Property::Shape
+            };
             strangers.iter().any(|stranger| wraps_key(stranger) || hides_emptiness(stranger))
-                || (!strangers.is_empty() || goal.open_ended) && keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted))
+                || (!strangers.is_empty() || goal.open_ended)
+                    && keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted))
         })
     }
 
@@ -84,13 +103,19 @@ impl<'p> Walker<'_, 'p> {
         let terms = &*self.terms;
         // The sign that `key` has where the literal says "at most zero"; 0 where either may do.
         let side = |literal: Id| match terms.op(literal) {
-            Op::AtMostZero => terms.linear(terms.arg(literal, 0)).parts.iter().find(|part| self.is_like(part.0, key)).map_or(0, |part| part.1.signum()),
+            Op::AtMostZero => terms
+                .linear(terms.arg(literal, 0))
+                .parts
+                .iter()
+                .find(|part| self.is_like(part.0, key))
+                .map_or(0, |part| part.1.signum()),
             _ => 0,
         };
         let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
         let literals = terms.reachable(fact, is_connective).into_iter().filter(|id| !is_connective(*id));
         let mut about_key = literals.filter(|literal| {
-            let is_whole = terms.op(*literal) == Op::Same && terms.args(*literal).iter().any(|list| terms.contains(key, terms.owner(*list)));
+            let is_whole = terms.op(*literal) == Op::Same
+                && terms.args(*literal).iter().any(|list| terms.contains(key, terms.owner(*list)));
             is_whole || terms.operands(*literal).iter().any(|operand| self.is_like(*operand, key))
         });
         about_key.any(|literal| side(literal) * side(goal) >= 0)
@@ -99,7 +124,9 @@ impl<'p> Walker<'_, 'p> {
     /// Whether two operands are the same, or may be the same element of one list.
     fn is_like(&self, a: Id, b: Id) -> bool {
         let terms = &*self.terms;
-        let is_indexed = terms.op(a) == terms.op(b) && matches!(terms.op(a), Op::Element | Op::Dim) && terms.arg(a, 0) == terms.arg(b, 0);
+        let is_indexed = terms.op(a) == terms.op(b)
+            && matches!(terms.op(a), Op::Element | Op::Dim)
+            && terms.arg(a, 0) == terms.arg(b, 0);
         a == b || is_indexed && (terms.as_int(terms.arg(a, 1)).is_none() || terms.as_int(terms.arg(b, 1)).is_none())
     }
 
@@ -107,12 +134,21 @@ impl<'p> Walker<'_, 'p> {
         let residual = self.terms.and(open);
         let keys = self.terms.operands(residual);
         let shares_key = |formula: Id| self.terms.operands(formula).iter().any(|operand| keys.contains(operand));
-        let weak = self.trace.guards.iter().rposition(|guard| guard.kind != GuardKind::Leaves && shares_key(guard.formula));
+        let weak =
+            self.trace.guards.iter().rposition(|guard| guard.kind != GuardKind::Leaves && shares_key(guard.formula));
         let weak_guard = weak.map(|index| &self.trace.guards[index]).map(|guard| {
-            let note = if guard.kind == GuardKind::DebugOnly { "this check is compiled out of release builds" } else { "this check covers only part of it" };
+            let note = if guard.kind == GuardKind::DebugOnly {
+                "this check is compiled out of release builds"
+            } else {
+                "this check covers only part of it"
+            };
             (guard.location(), note)
         });
-        let weak_guard = obligation.peer.map(|index| (self.trace.guards[index].location(), "its sibling is checked here")).or(weak_guard).or_else(|| self.tested_twin(residual));
+        let weak_guard = obligation
+            .peer
+            .map(|index| (self.trace.guards[index].location(), "its sibling is checked here"))
+            .or(weak_guard)
+            .or_else(|| self.tested_twin(residual));
         let mut inputs = self.terms.inputs(obligation.subject);
         inputs.extend(self.terms.inputs(residual));
         let mut origins: Vec<Location> = vec![];
@@ -121,19 +157,33 @@ impl<'p> Walker<'_, 'p> {
                 origins.push(origin.clone());
             }
         }
-        let views = (0..self.frames.len()).filter_map(|depth| self.view(depth, obligation, residual, model, weak)).collect();
-        Gap { reach: self.reach.unwrap_or(crate::analysis::Reach::Internal), predicate: self.terms.canonical(residual), weak_guard, origins, views }
+        let views =
+            (0..self.frames.len()).filter_map(|depth| self.view(depth, obligation, residual, model, weak)).collect();
+        Gap {
+            reach: self.reach.unwrap_or(crate::analysis::Reach::Internal),
+            predicate: self.terms.canonical(residual),
+            open_goals: open.len(),
+            weak_guard,
+            origins,
+            views,
+        }
     }
 
     /// For an optional: an enclosing test of another optional, as if one implied the other.
     fn tested_twin(&self, residual: Id) -> Option<(Location, &'static str)> {
         let frame = self.frame();
         let tests_optional = |test: &crate::syntax::ir::Expr| {
-            let is_tested = |(value, expr): (&Id, &&crate::syntax::ir::Expr)| self.terms.op(*value) == Op::Present && test.span.contains(expr.span) && self.terms.is_optional(self.terms.arg(*value, 0));
+            let is_tested = |(value, expr): (&Id, &&crate::syntax::ir::Expr)| {
+                self.terms.op(*value) == Op::Present
+                    && test.span.contains(expr.span)
+                    && self.terms.is_optional(self.terms.arg(*value, 0))
+            };
             frame.spelled.iter().any(is_tested)
         };
         let twin = frame.trail.iter().rev().find_map(|step| match step {
-            Step::Given(test, true) if self.terms.op(residual) == Op::Present && tests_optional(test) => Some(test.span),
+            Step::Given(test, true) if self.terms.op(residual) == Op::Present && tests_optional(test) => {
+                Some(test.span)
+            }
             _ => None,
         });
         twin.map(|span| (Location::new(&frame.callable.unit.file, span), "only its twin is tested here"))

@@ -10,7 +10,8 @@ use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp, unqualified};
 impl<'p> Walker<'_, 'p> {
     pub(super) fn eval(&mut self, expr: &'p Expr) -> Id {
         let value = self.eval_kind(expr);
-        let is_worth_naming = !matches!(expr.kind, ExprKind::Assign { .. } | ExprKind::Keyword(..)) && expr.span.end - expr.span.start < 90;
+        let is_worth_naming = !matches!(expr.kind, ExprKind::Assign { .. } | ExprKind::Keyword(..))
+            && expr.span.end - expr.span.start < 90;
         if self.frame().in_macro == 0 && is_worth_naming {
             self.frame_mut().spelled.insert(value, expr);
         }
@@ -38,7 +39,8 @@ impl<'p> Walker<'_, 'p> {
         }
         let mut parts = vec![];
         let kind = self.terms.kind(value);
-        if self.terms.is_optional(value) || !matches!(kind, Kind::Integer | Kind::Integers | Kind::Tensors | Kind::List) {
+        if self.terms.is_optional(value) || !matches!(kind, Kind::Integer | Kind::Integers | Kind::Tensors | Kind::List)
+        {
             parts.push(self.terms.present(value));
         }
         if matches!(kind, Kind::Integer | Kind::Untyped | Kind::Truth | Kind::Other) {
@@ -72,7 +74,9 @@ impl<'p> Walker<'_, 'p> {
             ExprKind::Keyword(_, value) => self.eval(value),
             ExprKind::Index(base, index) => self.subscript(expr, base, index),
             ExprKind::Unary(op, operand) => self.unary(expr, *op, operand),
-            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => self.short_circuit(*op == BinaryOp::And, left, right),
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                self.short_circuit(*op == BinaryOp::And, left, right)
+            }
             ExprKind::Binary(op, left, right) => self.binary(expr, *op, left, right),
             ExprKind::Choice { test, then, otherwise } => {
                 let formula = self.condition(test);
@@ -95,7 +99,11 @@ impl<'p> Walker<'_, 'p> {
                     Some(op) => self.binary(expr, *op, target, value),
                     None => self.eval(value),
                 };
-                if self.is_python() && op.is_none() { self.bind(target, result) } else { self.assign(target, result) }
+                if self.is_python() && op.is_none() {
+                    self.bind(target, result)
+                } else {
+                    self.assign(target, result)
+                }
                 result
             }
             ExprKind::Lambda(lambda) => {
@@ -141,11 +149,16 @@ impl<'p> Walker<'_, 'p> {
             return Some(local);
         }
         let field = Place::Field(self.frame().this.filter(|_| !self.is_python())?, name);
-        (name.ends_with('_') || self.state.values.contains_key(&field) || self.field_type(name).is_some()).then_some(field)
+        (name.ends_with('_') || self.state.values.contains_key(&field) || self.field_type(name).is_some())
+            .then_some(field)
     }
 
     fn field_type(&self, name: &str) -> Option<&'p str> {
-        let classes = self.program.lineage(self.frame().callable.function.class.as_ref()?).into_iter().filter_map(|class| self.program.class(class));
+        let classes = self
+            .program
+            .lineage(self.frame().callable.function.class.as_ref()?)
+            .into_iter()
+            .filter_map(|class| self.program.class(class));
         classes.flat_map(|class| &class.fields).find(|(field, _)| field == name).map(|(_, ty)| ty.as_str())
     }
 
@@ -153,7 +166,9 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn declared_type(&self, expr: &Expr) -> Option<&'p str> {
         match &expr.kind {
             ExprKind::Unary(UnaryOp::AddressOf, inner) => self.declared_type(inner),
-            ExprKind::Name(name) => self.frame().declared.get(name.as_str()).map(|(ty, _)| *ty).or_else(|| self.field_type(name)),
+            ExprKind::Name(name) => {
+                self.frame().declared.get(name.as_str()).map(|(ty, _)| *ty).or_else(|| self.field_type(name))
+            }
             _ => None,
         }
     }
@@ -168,7 +183,9 @@ impl<'p> Walker<'_, 'p> {
     /// Evaluates the object of a member access.
     pub(super) fn receiver(&mut self, base: &'p Expr, arrow: bool, whole: &'p Expr) -> Id {
         let object = self.eval(base);
-        if self.frame().in_macro == 0 && !(arrow && self.terms.is_optional(object) && self.terms.op(object) != Op::Nullable) {
+        if self.frame().in_macro == 0
+            && !(arrow && self.terms.is_optional(object) && self.terms.op(object) != Op::Nullable)
+        {
             self.frame_mut().receivers.insert(object, (base, arrow));
         }
         if arrow || self.is_python() {
@@ -251,7 +268,9 @@ impl<'p> Walker<'_, 'p> {
                 value
             }
             // A pointer to an element is not that element.
-            UnaryOp::AddressOf if self.terms.op(value) == Op::Element && self.terms.kind(value) != Kind::Tensor => self.opaque(),
+            UnaryOp::AddressOf if self.terms.op(value) == Op::Element && self.terms.kind(value) != Kind::Tensor => {
+                self.opaque()
+            }
             UnaryOp::AddressOf | UnaryOp::Spread => value,
         }
     }
@@ -306,7 +325,13 @@ impl<'p> Walker<'_, 'p> {
         };
         let (natural, other_natural) = (self.terms.at_least(small, 0), self.terms.at_least(b, 0));
         match is_less {
-            _ if self.terms.is_extent(small) => if is_less { result } else { self.terms.and(&[result, other_natural]) },
+            _ if self.terms.is_extent(small) => {
+                if is_less {
+                    result
+                } else {
+                    self.terms.and(&[result, other_natural])
+                }
+            }
             true => self.terms.and(&[natural, result]),
             false => self.terms.implies(&[natural], result),
         }
@@ -324,7 +349,9 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn operate(&mut self, op: BinaryOp, a: Id, b: Id) -> Id {
         let terms = &mut *self.terms;
         let kinds = [terms.kind(a), terms.kind(b)];
-        let is_numeric = kinds.iter().all(|kind| matches!(kind, Kind::Integer | Kind::Unsigned | Kind::Untyped | Kind::Other | Kind::Truth));
+        let is_numeric = kinds
+            .iter()
+            .all(|kind| matches!(kind, Kind::Integer | Kind::Unsigned | Kind::Untyped | Kind::Other | Kind::Truth));
         match op {
             BinaryOp::Lt => terms.lt(a, b),
             BinaryOp::Le => terms.le(a, b),
@@ -371,7 +398,9 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn convert(&mut self, value: Id, ty: &'p str) -> Id {
         let kind = self.dialect.type_of(ty).kind;
         match self.terms.op(value) {
-            Op::Untyped if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) => {
+            Op::Untyped
+                if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) =>
+            {
                 self.typed_pointer(self.terms.arg(value, 0), ty, false)
             }
             _ if kind == Kind::Real && self.terms.kind(value) != Kind::Real => self.terms.node(Op::Real, &[value]),
@@ -398,13 +427,18 @@ impl<'p> Walker<'_, 'p> {
         if self.is_python() && self.terms.is_understood(value) {
             // Unpacking raises on a wrong length, so it is a check.
             let (len, count) = (self.terms.len(value), targets.len() as i64);
-            let fits = if spread.is_some() { self.terms.at_least(len, count - 1) } else { self.terms.equals_int(len, count) };
+            let fits =
+                if spread.is_some() { self.terms.at_least(len, count - 1) } else { self.terms.equals_int(len, count) };
             self.assume(fits);
         }
         for (position, target) in targets.iter().enumerate() {
             let from_end = spread.is_some_and(|spread| position > spread);
             let index = self.terms.int(position as i64 - if from_end { targets.len() as i64 } else { 0 });
-            let item = if spread == Some(position) { self.terms.node(Op::Call("slice"), &[value, index]) } else { self.terms.element(value, index) };
+            let item = if spread == Some(position) {
+                self.terms.node(Op::Call("slice"), &[value, index])
+            } else {
+                self.terms.element(value, index)
+            };
             self.bind(target, item);
         }
     }
@@ -420,7 +454,11 @@ impl<'p> Walker<'_, 'p> {
             ExprKind::Unary(UnaryOp::AddressOf, inner) => return self.assign(inner, value),
             ExprKind::Unary(UnaryOp::Deref, inner) if inner.as_name().is_some() => {
                 let pointer = self.eval(inner);
-                return if matches!(self.terms.op(pointer), Op::Data(_)) { self.discard_part(target) } else { self.assign(inner, value) };
+                return if matches!(self.terms.op(pointer), Op::Data(_)) {
+                    self.discard_part(target)
+                } else {
+                    self.assign(inner, value)
+                };
             }
             ExprKind::List(targets) => return self.unpack(targets, value),
             ExprKind::Call(call) if call.name() == "tie" => return self.unpack(&call.args, value),
@@ -444,9 +482,12 @@ impl<'p> Walker<'_, 'p> {
                     self.state.values.insert(place, unknown);
                 }
             }
-            ExprKind::Member { name, .. } => self.state.values.retain(|place, _| !matches!(place, Place::Field(_, field) if field == name)),
+            ExprKind::Member { name, .. } => {
+                self.state.values.retain(|place, _| !matches!(place, Place::Field(_, field) if field == name))
+            }
             ExprKind::Index(base, _) => self.forget_elements(base),
-            ExprKind::Unary(UnaryOp::Deref, inner) if matches!(self.peek(inner).map(|old| self.terms.op(old)), Some(Op::Data(_))) => {}
+            ExprKind::Unary(UnaryOp::Deref, inner)
+                if matches!(self.peek(inner).map(|old| self.terms.op(old)), Some(Op::Data(_))) => {}
             ExprKind::Unary(_, inner) => self.forget(inner),
             ExprKind::List(targets) => targets.iter().for_each(|target| self.forget(target)),
             _ => {}
@@ -459,7 +500,10 @@ impl<'p> Walker<'_, 'p> {
 
     /// After a write to one element, a list keeps only its length.
     fn forget_elements(&mut self, base: &'p Expr) {
-        let (Some(place), Some(old)) = (base.as_name().and_then(|name| self.place_of_name(name)), self.peek(base)) else { return };
+        let (Some(place), Some(old)) = (base.as_name().and_then(|name| self.place_of_name(name)), self.peek(base))
+        else {
+            return;
+        };
         let is_list = matches!(self.terms.kind(old), Kind::Integers | Kind::Tensors | Kind::List);
         if is_list && !matches!(self.terms.op(old), Op::Data(_) | Op::Grid(..) | Op::Sized(_)) {
             let (len, number) = (self.terms.len(old), self.next_number("list"));

@@ -27,12 +27,23 @@ fn assigned(block: &[Stmt]) -> Vec<&Expr> {
 }
 
 impl<'p> Walker<'_, 'p> {
-    pub(super) fn counted_loop(&mut self, setup: &'p [Stmt], test: Option<&'p Expr>, step: Option<&'p Expr>, body: &'p [Stmt]) {
+    pub(super) fn counted_loop(
+        &mut self,
+        setup: &'p [Stmt],
+        test: Option<&'p Expr>,
+        step: Option<&'p Expr>,
+        body: &'p [Stmt],
+    ) {
         setup.iter().for_each(|stmt| self.statement(stmt));
         let stepped = step.and_then(|step| match &step.kind {
             ExprKind::Assign { target, op: Some(op @ (BinaryOp::Add | BinaryOp::Sub)), value } => {
                 let is_steady = assigned(body).iter().all(|other| other.as_name() != target.as_name());
-                Some((target.as_name().filter(|_| is_steady)?, &**target, *op == BinaryOp::Add, matches!(value.kind, ExprKind::Int(1))))
+                Some((
+                    target.as_name().filter(|_| is_steady)?,
+                    &**target,
+                    *op == BinaryOp::Add,
+                    matches!(value.kind, ExprKind::Int(1)),
+                ))
             }
             _ => None,
         });
@@ -71,7 +82,9 @@ impl<'p> Walker<'_, 'p> {
     fn limit(&mut self, test: Id, counter: Id, ascends: bool) -> Option<Id> {
         let sign = if ascends { 1 } else { -1 };
         let bounds = self.terms.conjuncts(test).into_iter().filter(|part| self.terms.op(*part) == Op::AtMostZero);
-        let mut sums = bounds.map(|part| self.terms.arg(part, 0)).filter(|sum| self.terms.linear(*sum).coefficient(counter) == sign);
+        let mut sums = bounds
+            .map(|part| self.terms.arg(part, 0))
+            .filter(|sum| self.terms.linear(*sum).coefficient(counter) == sign);
         let (sum, None) = (sums.next()?, sums.next()) else { return None };
         Some(self.terms.add_scaled(counter, -sign, sum))
     }
@@ -131,7 +144,9 @@ impl<'p> Walker<'_, 'p> {
         });
         if self.is_python() {
             // What the body binds outlives it.
-            for target in targets.into_iter().filter(|target| matches!(target.kind, ExprKind::Name(_) | ExprKind::List(_))) {
+            for target in
+                targets.into_iter().filter(|target| matches!(target.kind, ExprKind::Name(_) | ExprKind::List(_)))
+            {
                 let unknown = self.opaque();
                 if target.as_name().is_none_or(|name| !self.state.values.contains_key(&self.variable(name))) {
                     self.bind(target, unknown);
@@ -141,7 +156,11 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn loop_step(&self, counter: Option<Id>) -> Step<'p> {
-        let is_understood = |counter: &Id| self.bounds.get(counter).is_some_and(|(low, high)| self.terms.is_understood(*low) && self.terms.is_understood(*high));
+        let is_understood = |counter: &Id| {
+            self.bounds
+                .get(counter)
+                .is_some_and(|(low, high)| self.terms.is_understood(*low) && self.terms.is_understood(*high))
+        };
         Step::Loop(counter.filter(is_understood))
     }
 
@@ -179,7 +198,8 @@ impl<'p> Walker<'_, 'p> {
     /// That `test` gives true, or with `negate` false, for each element that passes its filter.
     pub(super) fn quantify(&mut self, list: Id, negate: bool, mut test: impl FnMut(&mut Self, Id) -> (Id, Id)) -> Id {
         let is_literal = self.terms.op(list) == Op::List && self.terms.args(list).len() <= MAX_UNROLLED;
-        let items: Vec<Option<Id>> = if is_literal { self.terms.args(list).iter().copied().map(Some).collect() } else { vec![None] };
+        let items: Vec<Option<Id>> =
+            if is_literal { self.terms.args(list).iter().copied().map(Some).collect() } else { vec![None] };
         let mut all = vec![];
         for item in items {
             let counter = self.counter("each");

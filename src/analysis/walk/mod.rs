@@ -109,11 +109,22 @@ pub fn uses_of<'p>(program: &'p Program, root: Callable<'p>, reach: Reach) -> Tr
 }
 
 /// Collects only what `root` enforces. Two walks that share `terms` can be compared.
-pub fn guards_of<'p>(program: &'p Program, root: Callable<'p>, terms: &mut Terms<'p>, prover: &mut Prover) -> Trace<'p> {
+pub fn guards_of<'p>(
+    program: &'p Program,
+    root: Callable<'p>,
+    terms: &mut Terms<'p>,
+    prover: &mut Prover,
+) -> Trace<'p> {
     walk(program, root, None, terms, prover)
 }
 
-fn walk<'p>(program: &'p Program, root: Callable<'p>, reach: Option<Reach>, terms: &mut Terms<'p>, prover: &mut Prover) -> Trace<'p> {
+fn walk<'p>(
+    program: &'p Program,
+    root: Callable<'p>,
+    reach: Option<Reach>,
+    terms: &mut Terms<'p>,
+    prover: &mut Prover,
+) -> Trace<'p> {
     let mut walker = Walker {
         program,
         dialect: program.dialect(),
@@ -164,7 +175,11 @@ impl<'p> Walker<'_, 'p> {
         }
         self.trace.parameters = parameters;
         self.body(&callable.function.body, self.returns_truth(callable));
-        let result = self.state.values.remove(&Place::Result).filter(|result| self.returns_truth(callable) && self.terms.is_formula(*result));
+        let result = self
+            .state
+            .values
+            .remove(&Place::Result)
+            .filter(|result| self.returns_truth(callable) && self.terms.is_formula(*result));
         result.into_iter().for_each(|result| self.state.assume(self.terms, result));
         self.trace.variables = self.frame().declared.keys().copied().collect();
         self.trace.exit_facts = self.state.live.then(|| self.state.facts.clone());
@@ -263,7 +278,8 @@ impl<'p> Walker<'_, 'p> {
 
     /// Notes that code which is out of sight may have checked `value`.
     fn vouch_for(&mut self, value: Id) {
-        let owners: FxHashSet<Id> = self.terms.operands(value).into_iter().map(|operand| self.terms.owner(operand)).collect();
+        let owners: FxHashSet<Id> =
+            self.terms.operands(value).into_iter().map(|operand| self.terms.owner(operand)).collect();
         self.trace.vouched.extend(owners);
     }
 }

@@ -20,7 +20,9 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn speller(&self, depth: usize) -> Speller<'_, 'p> {
         let frame = &self.frames[depth];
         let in_scope = |(place, value): (&Place<'p>, &Id)| match *place {
-            Place::Variable(number, name) if number == frame.number && frame.declared.contains_key(name) => Some((name, *value)),
+            Place::Variable(number, name) if number == frame.number && frame.declared.contains_key(name) => {
+                Some((name, *value))
+            }
             Place::Field(object, name) if Some(object) == frame.this && !self.is_python() => Some((name, *value)),
             _ => None,
         };
@@ -42,21 +44,35 @@ impl<'p> Speller<'_, 'p> {
 
     /// The variables that hold a shape, a view or a pointer of `id`, or an object with it as a field.
     pub fn holders(&self, id: Id) -> Vec<&'p str> {
-        let views = self.variables.iter().filter(|(_, value)| *value != id && self.terms.owner(*value) == id).map(|(name, _)| *name);
+        let views = self
+            .variables
+            .iter()
+            .filter(|(_, value)| *value != id && self.terms.owner(*value) == id)
+            .map(|(name, _)| *name);
         let is_view = |value: &Id| *value != id && self.terms.owner(*value) == id;
-        let mut written: Vec<&Expr> = self.frame.spelled.iter().filter(|(value, _)| is_view(value)).map(|(_, expr)| *expr).collect();
+        let mut written: Vec<&Expr> =
+            self.frame.spelled.iter().filter(|(value, _)| is_view(value)).map(|(_, expr)| *expr).collect();
         written.sort_by_key(|expr| expr.span);
         views.chain(written.into_iter().filter_map(|expr| expr.variables().first().copied())).collect()
     }
 
     /// How the function wrote `id`, if every variable in that text is still in scope.
     pub fn written(&self, id: Id) -> Option<&'p Expr> {
-        let is_current = |name: &&str| !self.frame.declared.contains_key(name) || self.variables.iter().any(|(known, _)| known == name);
-        self.frame.spelled.get(&id).copied().filter(|expr| expr.as_name().is_none_or(|name| !self.frame.declared.contains_key(name)) && expr.variables().iter().all(is_current))
+        let is_current = |name: &&str| {
+            !self.frame.declared.contains_key(name) || self.variables.iter().any(|(known, _)| known == name)
+        };
+        self.frame.spelled.get(&id).copied().filter(|expr| {
+            expr.as_name().is_none_or(|name| !self.frame.declared.contains_key(name))
+                && expr.variables().iter().all(is_current)
+        })
     }
 
     fn operand_text(&self, expr: &Expr) -> String {
-        let needs_parentheses = !expr.parenthesised && matches!(expr.kind, ExprKind::Binary(..) | ExprKind::Choice { .. } | ExprKind::Unary(..) | ExprKind::Cast(..));
+        let needs_parentheses = !expr.parenthesised
+            && matches!(
+                expr.kind,
+                ExprKind::Binary(..) | ExprKind::Choice { .. } | ExprKind::Unary(..) | ExprKind::Cast(..)
+            );
         let text = self.source(expr);
         if needs_parentheses && !text.contains("_cast<") { format!("({text})") } else { text }
     }
@@ -67,11 +83,14 @@ impl<'p> Speller<'_, 'p> {
         if let Op::Int(value) = terms.op(id) {
             return Some(value.to_string());
         }
-        let nullable = self.variables.iter().find(|(_, value)| terms.op(*value) == Op::Nullable && terms.arg(*value, 0) == id);
+        let nullable =
+            self.variables.iter().find(|(_, value)| terms.op(*value) == Op::Nullable && terms.arg(*value, 0) == id);
         if let Some(name) = self.names(id).next().or(nullable.map(|(name, _)| *name)) {
             return Some(name.to_owned());
         }
-        let infix = |operator: &str| Some(format!("({} {operator} {})", self.value(terms.arg(id, 0))?, self.value(terms.arg(id, 1))?));
+        let infix = |operator: &str| {
+            Some(format!("({} {operator} {})", self.value(terms.arg(id, 0))?, self.value(terms.arg(id, 1))?))
+        };
         self.written(id).map(|expr| self.operand_text(expr)).or_else(|| match terms.op(id) {
             Op::Const(name) => Some(name.to_owned()),
             Op::Rank => self.rank(id),
@@ -92,7 +111,8 @@ impl<'p> Speller<'_, 'p> {
     }
 
     fn rank(&self, rank: Id) -> Option<String> {
-        let is_shape = |value: &Id| self.terms.op(*value) == Op::Shape && self.terms.arg(*value, 0) == self.terms.arg(rank, 0);
+        let is_shape =
+            |value: &Id| self.terms.op(*value) == Op::Shape && self.terms.arg(*value, 0) == self.terms.arg(rank, 0);
         match self.variables.iter().find(|(_, value)| is_shape(value)) {
             Some((shape, _)) if self.dialect.language == Language::Python => Some(format!("len({shape})")),
             _ => self.template("rank", rank),
@@ -104,7 +124,8 @@ impl<'p> Speller<'_, 'p> {
         let (template, args) = (self.dialect.spelling.get(name)?, self.terms.args(id));
         let object = args[0];
         let taken = |(value, receiver): (&Id, &(&'p Expr, bool))| {
-            (*value == object || self.terms.op(*value) == Op::Nullable && self.terms.arg(*value, 0) == object).then_some(*receiver)
+            (*value == object || self.terms.op(*value) == Op::Nullable && self.terms.arg(*value, 0) == object)
+                .then_some(*receiver)
         };
         let receiver = self.frame.receivers.iter().filter_map(taken).min_by_key(|(expr, _)| expr.span);
         let text = self.value(object).or_else(|| receiver.map(|(expr, _)| self.operand_text(expr)))?;
@@ -121,7 +142,11 @@ impl<'p> Speller<'_, 'p> {
     fn axis(&self, tensor: Id, index: Id) -> Option<String> {
         let linear = self.terms.linear(index);
         let from_end = matches!(linear.parts[..], [(atom, 1)] if self.terms.op(atom) == Op::Rank && self.terms.arg(atom, 0) == tensor);
-        if from_end && self.dialect.language == Language::Python { Some(linear.constant.to_string()) } else { self.sum(&linear, false) }
+        if from_end && self.dialect.language == Language::Python {
+            Some(linear.constant.to_string())
+        } else {
+            self.sum(&linear, false)
+        }
     }
 
     /// With `signed`, lengths are cast so that they compare safely with signed values.
@@ -129,7 +154,8 @@ impl<'p> Speller<'_, 'p> {
         let mut text = String::new();
         let (positive, negative): (Vec<_>, Vec<_>) = linear.parts.iter().partition(|part| part.1 > 0);
         for &(atom, coefficient) in positive.into_iter().chain(negative) {
-            let cast = (signed && self.terms.op(atom) == Op::Len && self.names(atom).next().is_none()).then(|| self.template("signed_len", atom));
+            let cast = (signed && self.terms.op(atom) == Op::Len && self.names(atom).next().is_none())
+                .then(|| self.template("signed_len", atom));
             let operand = cast.flatten().or_else(|| self.value(atom))?;
             text += match (text.is_empty(), coefficient > 0) {
                 (true, true) => "",
@@ -156,14 +182,26 @@ impl<'p> Speller<'_, 'p> {
                     let text = self.formula(*part, holds)?;
                     Some(if matches!(terms.op(*part), Op::And | Op::Or) { format!("({text})") } else { text })
                 };
-                Some(terms.args(formula).iter().map(part).collect::<Option<Vec<_>>>()?.join(self.connective((op == Op::And) == holds)))
+                Some(
+                    terms
+                        .args(formula)
+                        .iter()
+                        .map(part)
+                        .collect::<Option<Vec<_>>>()?
+                        .join(self.connective((op == Op::And) == holds)),
+                )
             }
             Op::AtMostZero | Op::IsZero => self.comparison(formula, holds),
             Op::Present => {
                 let subject = terms.arg(formula, 0);
                 let text = match terms.op(subject) {
                     Op::Property("dense") => self.template("dense", subject)?,
-                    _ if self.names(subject).any(|name| self.frame.declared.get(name).is_some_and(|(ty, _)| ty.contains('*'))) => self.template("non_null", formula)?,
+                    _ if self
+                        .names(subject)
+                        .any(|name| self.frame.declared.get(name).is_some_and(|(ty, _)| ty.contains('*'))) =>
+                    {
+                        self.template("non_null", formula)?
+                    }
                     _ => self.template("present", formula)?,
                 };
                 Some(match () {
@@ -199,22 +237,38 @@ impl<'p> Speller<'_, 'p> {
     fn comparison(&self, formula: Id, holds: bool) -> Option<String> {
         let terms = self.terms;
         let linear = terms.linear(terms.arg(formula, 0));
-        let side = |sign: i64| Linear { parts: linear.parts.iter().filter(|part| part.1 * sign > 0).map(|(atom, k)| (*atom, k * sign)).collect(), constant: 0 };
+        let side = |sign: i64| Linear {
+            parts: linear.parts.iter().filter(|part| part.1 * sign > 0).map(|(atom, k)| (*atom, k * sign)).collect(),
+            constant: 0,
+        };
         let (mut left, mut right) = (side(1), Linear { constant: -linear.constant, ..side(-1) });
         // Each operator, then its negation and its mirror image.
-        const OPERATORS: [(&str, &str, &str); 6] =
-            [("<=", ">", ">="), ("<", ">=", ">"), (">=", "<", "<="), (">", "<=", "<"), ("==", "!=", "=="), ("!=", "==", "!=")];
+        const OPERATORS: [(&str, &str, &str); 6] = [
+            ("<=", ">", ">="),
+            ("<", ">=", ">"),
+            (">=", "<", "<="),
+            (">", "<=", "<"),
+            ("==", "!=", "=="),
+            ("!=", "==", "!="),
+        ];
         let entry = |operator| OPERATORS.iter().find(|entry| entry.0 == operator).unwrap_or(&OPERATORS[0]);
         let mut operator = if terms.op(formula) == Op::IsZero { "==" } else { "<=" };
         if operator == "<=" && right.constant == -1 {
             (operator, right.constant) = ("<", 0);
         }
-        let names_value = |side: &Linear| side.parts.iter().any(|part| !terms.is_extent(part.0) && !matches!(terms.op(part.0), Op::Const(_)));
+        let names_value = |side: &Linear| {
+            side.parts.iter().any(|part| !terms.is_extent(part.0) && !matches!(terms.op(part.0), Op::Const(_)))
+        };
         if left.parts.is_empty() || names_value(&right) && !names_value(&left) {
             (left.constant, right.constant) = (-right.constant, 0);
             (left, right, operator) = (right, left, entry(operator).2);
         }
         let signed = linear.parts.iter().any(|part| terms.op(part.0) != Op::Len);
-        Some(format!("{} {} {}", self.sum(&left, signed)?, if holds { operator } else { entry(operator).1 }, self.sum(&right, signed)?))
+        Some(format!(
+            "{} {} {}",
+            self.sum(&left, signed)?,
+            if holds { operator } else { entry(operator).1 },
+            self.sum(&right, signed)?
+        ))
     }
 }

@@ -59,7 +59,10 @@ impl<'p> State<'p> {
         }
         let shared = self.facts.iter().zip(&other.facts).take_while(|(a, b)| a == b).count();
         let (own, theirs) = (self.facts.split_off(shared), &other.facts[shared..]);
-        let test = test.or_else(|| distinguishing(terms, &own, theirs).or_else(|| distinguishing(terms, theirs, &own).map(|test| terms.not(test))));
+        let test = test.or_else(|| {
+            distinguishing(terms, &own, theirs)
+                .or_else(|| distinguishing(terms, theirs, &own).map(|test| terms.not(test)))
+        });
         let test = match test {
             Some(test) => {
                 for (side, facts, opposite) in [(test, &own[..], theirs), (terms.not(test), theirs, &own[..])] {
@@ -79,7 +82,8 @@ impl<'p> State<'p> {
                 sides[0]
             }
         };
-        let mut differing: Vec<_> = other.values.into_iter().filter(|(place, value)| self.values.get(place) != Some(value)).collect();
+        let mut differing: Vec<_> =
+            other.values.into_iter().filter(|(place, value)| self.values.get(place) != Some(value)).collect();
         differing.sort();
         for (place, their_value) in differing {
             let value = self.values.get(&place).map_or(their_value, |own| terms.ite(test, *own, their_value));

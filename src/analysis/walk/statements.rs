@@ -109,7 +109,8 @@ impl<'p> Walker<'_, 'p> {
     fn leave(&mut self, value: Option<Id>) {
         let returns_truth = self.exits.last().is_some_and(|exits| exits.returns_truth);
         let value = value.map(|value| if returns_truth { self.truth(value) } else { value });
-        let failed = value.is_some_and(|value| self.terms.as_bool(value) == Some(false)) && (returns_truth || self.returns_status_or());
+        let failed = value.is_some_and(|value| self.terms.as_bool(value) == Some(false))
+            && (returns_truth || self.returns_status_or());
         let mut state = self.state.clone();
         value.into_iter().for_each(|value| state.store(self.terms, Place::Result, value));
         match self.exits.last_mut() {
@@ -122,7 +123,9 @@ impl<'p> Walker<'_, 'p> {
 
     /// In a function that returns a value or an error, `false` can only be the error.
     fn returns_status_or(&self) -> bool {
-        !self.is_python() && !self.frame().trail.iter().any(|step| matches!(step, Step::Lambda)) && self.frame().callable.function.returns != "auto"
+        !self.is_python()
+            && !self.frame().trail.iter().any(|step| matches!(step, Step::Lambda))
+            && self.frame().callable.function.returns != "auto"
     }
 
     fn branch(&mut self, test: &'p Expr, then: &'p [Stmt], otherwise: &'p [Stmt]) {
@@ -138,7 +141,8 @@ impl<'p> Walker<'_, 'p> {
             walker.within(Step::Given(test, holds), |walker| walker.block(block));
             (std::mem::replace(&mut walker.state, entry.clone()), walker.ending)
         };
-        let ((then_state, then_ending), (else_state, else_ending)) = (arm(self, true, then), arm(self, false, otherwise));
+        let ((then_state, then_ending), (else_state, else_ending)) =
+            (arm(self, true, then), arm(self, false, otherwise));
         let stops = |state: &State, ending, block: &[Stmt]| match ending {
             _ if state.live || block.len() > 4 => None,
             Ending::Failed => Some(GuardKind::Rejects),
@@ -146,13 +150,18 @@ impl<'p> Walker<'_, 'p> {
             Ending::Returned => Some(GuardKind::Leaves),
             Ending::Jumped => None,
         };
-        let guard = [(stops(&then_state, then_ending, then), negated), (stops(&else_state, else_ending, otherwise), formula)];
+        let guard =
+            [(stops(&then_state, then_ending, then), negated), (stops(&else_state, else_ending, otherwise), formula)];
         for (kind, holds_after) in guard {
             if let Some(kind) = kind {
                 self.record_guard(kind, holds_after, None);
             }
         }
-        self.ending = if then_ending == else_ending || self.terms.as_bool(formula) == Some(true) { then_ending } else { else_ending };
+        self.ending = if then_ending == else_ending || self.terms.as_bool(formula) == Some(true) {
+            then_ending
+        } else {
+            else_ending
+        };
         self.state = then_state.join(else_state, Some(formula), self.terms);
     }
 
@@ -235,7 +244,10 @@ impl<'p> Walker<'_, 'p> {
 
 impl<'p> super::Frame<'p> {
     fn statement(&self) -> Option<&'p Stmt> {
-        self.trail.iter().rev().find_map(|step| if let Step::Statement(block, index) = *step { Some(&block[index]) } else { None })
+        self.trail
+            .iter()
+            .rev()
+            .find_map(|step| if let Step::Statement(block, index) = *step { Some(&block[index]) } else { None })
     }
 
     pub(super) fn nesting(&self) -> usize {

@@ -59,6 +59,7 @@ pub struct Gap<'p> {
     pub reach: Reach,
     /// The unproven part, in a form that is the same across versions.
     pub predicate: String,
+    pub open_goals: usize,
     /// A check that covers part of the condition, and what to say of it.
     pub weak_guard: Option<(Location, &'static str)>,
     pub origins: Vec<Location>,

@@ -11,17 +11,35 @@ use crate::source::{Language, SourceFile, identifiers, mentions};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
 
 impl<'p> Walker<'_, 'p> {
-    pub(super) fn view(&self, depth: usize, obligation: &Obligation, residual: Id, model: &Model, weak: Option<usize>) -> Option<View<'p>> {
+    pub(super) fn view(
+        &self,
+        depth: usize,
+        obligation: &Obligation,
+        residual: Id,
+        model: &Model,
+        weak: Option<usize>,
+    ) -> Option<View<'p>> {
         let frame = &self.frames[depth];
         let site = frame.site.filter(|_| self.program.is_target(frame.callable.unit))?;
         let (terms, speller) = (&*self.terms, self.speller(depth));
-        let keys: Vec<Id> = terms.operands(residual).into_iter().filter(|key| terms.is_understood(*key) && !terms.is_counter(*key)).collect();
-        let numbers = || keys.iter().copied().filter(|key| matches!(terms.kind(*key), Kind::Integer | Kind::Unsigned | Kind::Untyped));
+        let keys: Vec<Id> = terms
+            .operands(residual)
+            .into_iter()
+            .filter(|key| terms.is_understood(*key) && !terms.is_counter(*key))
+            .collect();
+        let numbers = || {
+            keys.iter()
+                .copied()
+                .filter(|key| matches!(terms.kind(*key), Kind::Integer | Kind::Unsigned | Kind::Untyped))
+        };
         let assignment = |key: Id| Some(format!("{} = {}", speller.value(key)?, evaluate(terms, key, model)));
         let example: Vec<String> = numbers().filter_map(assignment).take(3).collect();
         let function = frame.callable.function;
         let takes_objects = function.params.iter().any(|param| {
-            !matches!(self.dialect.type_of(&param.ty).kind, Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth | Kind::Untyped) && param.ty.len() > 2
+            !matches!(
+                self.dialect.type_of(&param.ty).kind,
+                Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth | Kind::Untyped
+            ) && param.ty.len() > 2
         });
         let has_guards = self.trace.guards.iter().any(|guard| guard.callable.is(frame.callable));
         Some(View {
@@ -30,7 +48,14 @@ impl<'p> Walker<'_, 'p> {
             subject: speller.value(obligation.subject).or_else(|| keys.iter().find_map(|key| speller.value(*key))),
             subjects: self.subjects(&speller, obligation.subject, &keys),
             example: (!example.is_empty()).then(|| example.join(", ")),
-            plan: self.plan(frame, &speller, obligation, residual, numbers().filter_map(|key| speller.value(key)).take(3).collect(), weak),
+            plan: self.plan(
+                frame,
+                &speller,
+                obligation,
+                residual,
+                numbers().filter_map(|key| speller.value(key)).take(3).collect(),
+                weak,
+            ),
             is_arithmetic: !takes_objects && !has_guards,
         })
     }
@@ -57,18 +82,31 @@ impl<'p> Walker<'_, 'p> {
         subjects
     }
 
-    fn plan(&self, frame: &Frame<'p>, speller: &Speller, obligation: &Obligation, residual: Id, values: Vec<String>, weak: Option<usize>) -> Option<GuardPlan> {
+    fn plan(
+        &self,
+        frame: &Frame<'p>,
+        speller: &Speller,
+        obligation: &Obligation,
+        residual: Id,
+        values: Vec<String>,
+        weak: Option<usize>,
+    ) -> Option<GuardPlan> {
         let (condition, negated) = (speller.formula(residual, true)?, speller.formula(residual, false)?);
         let file = &frame.callable.unit.file;
         let is_compound = matches!(self.terms.op(residual), Op::And | Op::Or);
         let (mut placements, mut givens) = (vec![], vec![]);
         // A condition on a loop's whole range goes before that loop.
-        let outermost_loop = frame.trail.iter().position(|step| matches!(step, Step::Loop(Some(counter)) if obligation.counters.contains(counter)));
+        let outermost_loop = frame
+            .trail
+            .iter()
+            .position(|step| matches!(step, Step::Loop(Some(counter)) if obligation.counters.contains(counter)));
         for (level, step) in frame.trail.iter().enumerate().rev() {
             let inside_loop = outermost_loop.is_some_and(|outermost| level > outermost);
             match *step {
                 Step::Given(test, holds) if !inside_loop => givens.insert(0, (test, holds)),
-                Step::Statement(block, index) if !inside_loop && stands_alone(file, &block[index], self.dialect.language) => {
+                Step::Statement(block, index)
+                    if !inside_loop && stands_alone(file, &block[index], self.dialect.language) =>
+                {
                     let join = |own: &str, holds: bool| {
                         let own = if is_compound && !givens.is_empty() { format!("({own})") } else { own.to_owned() };
                         let tests = givens.iter().map(|(test, given)| speller.test(test, *given != holds));
@@ -77,20 +115,38 @@ impl<'p> Walker<'_, 'p> {
                     let (condition, negated) = (join(&condition, true), join(&negated, false));
                     let in_lambda = frame.trail[..level].iter().any(|step| matches!(step, Step::Lambda));
                     let earliest = hoist(file, block, index, &condition);
-                    for stmt in [&block[earliest], &block[index]].into_iter().take(if earliest == index { 1 } else { 2 }) {
-                        placements.push(Placement { before: stmt.span.start, condition: condition.clone(), negated: negated.clone(), in_lambda });
+                    for stmt in
+                        [&block[earliest], &block[index]].into_iter().take(if earliest == index { 1 } else { 2 })
+                    {
+                        placements.push(Placement {
+                            before: stmt.span.start,
+                            condition: condition.clone(),
+                            negated: negated.clone(),
+                            in_lambda,
+                        });
                     }
                 }
                 _ => {}
             }
         }
-        let extendable = weak.map(|index| &self.trace.guards[index]).filter(|guard| guard.callable.is(frame.callable) && guard.nesting == 0);
+        let extendable = weak
+            .map(|index| &self.trace.guards[index])
+            .filter(|guard| guard.callable.is(frame.callable) && guard.nesting == 0);
         let is_unconditional = frame.trail.iter().all(|step| !matches!(step, Step::Given(..)));
         let extends = extendable.and_then(|guard| guard.bare_condition).filter(|_| is_unconditional);
-        let extends = extends.map(|test| (test.span, format!("{} && {condition}", match &test.kind {
-            ExprKind::Binary(op, ..) if op.is_comparison() || *op == crate::syntax::ir::BinaryOp::And => file.slice(test.span).to_owned(),
-            _ => speller.test(test, true),
-        })));
+        let extends = extends.map(|test| {
+            (
+                test.span,
+                format!(
+                    "{} && {condition}",
+                    match &test.kind {
+                        ExprKind::Binary(op, ..) if op.is_comparison() || *op == crate::syntax::ir::BinaryOp::And =>
+                            file.slice(test.span).to_owned(),
+                        _ => speller.test(test, true),
+                    }
+                ),
+            )
+        });
         Some(GuardPlan { condition, values, placements, extends })
     }
 }
@@ -102,11 +158,15 @@ fn stands_alone(file: &SourceFile, stmt: &Stmt, language: Language) -> bool {
     if language == Language::Python {
         return opens_line && !file.slice(stmt.span).starts_with("elif");
     }
-    let code = |line: &&str| !line.trim().is_empty() && !["//", "/*", "*", "#"].iter().any(|start| line.trim_start().starts_with(start));
+    let code = |line: &&str| {
+        !line.trim().is_empty() && !["//", "/*", "*", "#"].iter().any(|start| line.trim_start().starts_with(start))
+    };
     let previous = file.text[..line_start].lines().rev().find(code).unwrap_or("");
     let previous = previous.split("//").next().unwrap_or("").trim();
     let governs = ["if", "else", "for", "while", "do"].iter().any(|keyword| mentions(previous, keyword));
-    opens_line && (previous.ends_with([';', '{', '}']) || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
+    opens_line
+        && (previous.ends_with([';', '{', '}'])
+            || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
 }
 
 /// The earliest statement of `block` before which `condition` means what it means at `index`.
@@ -114,11 +174,17 @@ fn hoist(file: &SourceFile, block: &[Stmt], index: usize, condition: &str) -> us
     let names: Vec<&str> = identifiers(condition).filter(|name| !condition.contains(&format!("{name}("))).collect();
     let can_pass = |stmt: &Stmt| match &stmt.kind {
         StmtKind::Declare { name, value, .. } => {
-            !names.contains(&name.as_str()) && value.as_ref().is_none_or(|value| !value.any(|part| matches!(part.kind, ExprKind::Lambda(_) | ExprKind::Unary(..))))
+            !names.contains(&name.as_str())
+                && value.as_ref().is_none_or(|value| {
+                    !value.any(|part| matches!(part.kind, ExprKind::Lambda(_) | ExprKind::Unary(..)))
+                })
         }
-        StmtKind::Expr(Expr { kind: ExprKind::Assign { target, .. }, .. }) => target.as_name().is_some_and(|name| !names.contains(&name)),
+        StmtKind::Expr(Expr { kind: ExprKind::Assign { target, .. }, .. }) => {
+            target.as_name().is_some_and(|name| !names.contains(&name))
+        }
         _ => false,
     };
-    let own_line = |stmt: &Stmt| file.whole_lines(stmt.span).start + file.indent_at(stmt.span.start).len() == stmt.span.start;
+    let own_line =
+        |stmt: &Stmt| file.whole_lines(stmt.span).start + file.indent_at(stmt.span.start).len() == stmt.span.start;
     index - block[..index].iter().rev().take_while(|stmt| can_pass(stmt) && own_line(stmt)).count()
 }

@@ -1,0 +1,99 @@
+//! What an agent is told about one function.
+
+use serde_json::{Value, json};
+
+use crate::analysis::{Callable, Program};
+use crate::finding::{Finding, Precedent};
+use crate::source::shorten;
+
+const MAX_HELPERS: usize = 6;
+const HELPER_CHARS: usize = 2_000;
+const MESSAGE_CHARS: usize = 1_000;
+
+pub struct Briefing<'a> {
+    pub program: &'a Program,
+    pub previous: Option<&'a Program>,
+    pub callable: Callable<'a>,
+    pub message: Option<&'a str>,
+    /// A change is under review, not a whole file.
+    pub is_change: bool,
+}
+
+fn whole_text(callable: Callable) -> String {
+    callable.unit.file.slice(callable.unit.file.whole_lines(callable.function.span)).replace("\r\n", "\n")
+}
+
+impl Briefing<'_> {
+    /// What the change did to the function.
+    fn change(&self) -> Option<String> {
+        let olds = self.previous.into_iter().flat_map(|program| program.target().callables());
+        let namesakes = olds.filter(|old| old.function.full_name == self.callable.function.full_name);
+        let old = namesakes.min_by_key(|old| old.function.span.start.abs_diff(self.callable.function.span.start));
+        let (old, new) = (old.map(whole_text).unwrap_or_default(), whole_text(self.callable));
+        (self.is_change && old != new).then(|| similar::TextDiff::from_lines(&old, &new).unified_diff().to_string())
+    }
+
+    pub fn change_or_text(&self) -> String {
+        self.change().unwrap_or_else(|| whole_text(self.callable))
+    }
+
+    pub fn first_line(&self) -> usize {
+        self.callable.unit.file.line(self.callable.function.span.start)
+    }
+
+    /// The function's prelude and what it calls, those that look like checks first.
+    fn helpers(&self) -> Vec<Value> {
+        let (program, callable) = (self.program, self.callable);
+        let defined = |name: &String| {
+            program.visible(callable.unit, name).into_iter().next().filter(|_| !program.dialect().has_contract(name))
+        };
+        let mut called: Vec<Callable> =
+            callable.function.mentions.iter().filter_map(defined).filter(|helper| !helper.is(callable)).collect();
+        called.sort_by_key(|helper| {
+            (
+                !crate::dialect::listed(&program.dialect().names.checkers, &helper.function.name),
+                !program.is_target(helper.unit),
+            )
+        });
+        let describe = |helper: Callable| json!({"text": shorten(&whole_text(helper), HELPER_CHARS)});
+        program.prelude(callable).into_iter().chain(called).take(MAX_HELPERS).map(describe).collect()
+    }
+
+    /// The data that every template has, with `more` added.
+    pub fn data(&self, more: Value) -> Value {
+        let number = |(index, line)| format!("{:>5} | {line}\n", self.first_line() + index);
+        let mut data = json!({
+            "path": self.callable.unit.file.path,
+            "numbered": whole_text(self.callable).lines().enumerate().map(number).collect::<String>(),
+            "change": self.change(),
+            "message": self.message.map(|message| shorten(message, MESSAGE_CHARS)),
+            "is_fragment": self.callable.unit.file.fragment_offset.is_some(),
+            "helpers": self.helpers(),
+        });
+        more.as_object().into_iter().flatten().for_each(|(key, value)| data[key] = value.clone());
+        data
+    }
+}
+
+pub fn finding_data(finding: &Finding) -> Value {
+    let related = finding
+        .related
+        .iter()
+        .map(|related| format!("\n{}:{}: {}", related.at.file.path, related.at.line(), related.note));
+    let needed = finding.condition.iter().map(|condition| format!("\nIt must hold that: {condition}"));
+    let text = format!(
+        "line {}: {}\n{}{}",
+        finding.at.line(),
+        finding.message,
+        finding.root_cause,
+        needed.chain(related).collect::<String>()
+    );
+    json!({"text": text, "rule": finding.rule, "confidence": finding.confidence})
+}
+
+pub fn precedent_data(precedents: &[Precedent]) -> Value {
+    precedents
+        .iter()
+        .map(|precedent| format!("{}\n\n{}", precedent.subject, shorten(&precedent.diff, HELPER_CHARS)))
+        .collect()
+}

@@ -1,0 +1,142 @@
+//! The detection agent: judges the analysis's findings in one function, and looks for others.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::briefing::{Briefing, finding_data, precedent_data};
+use super::schema::{list, object, one_of, text, words};
+use super::{Agents, Answer, Strategy, Unanswered};
+use crate::analysis::Lead;
+use crate::analysis::rules::{Hazard, MODEL_REVIEW};
+use crate::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
+use crate::source::{Span, identifiers, mentions, one_line, shorten};
+
+const MAX_BUGS: usize = 3;
+
+#[derive(Deserialize)]
+struct Reply {
+    #[serde(default)]
+    verdicts: Vec<Verdict>,
+    bugs: Vec<Bug>,
+}
+
+#[derive(Deserialize)]
+struct Verdict {
+    number: usize,
+    real: bool,
+    reason: String,
+}
+
+#[derive(Deserialize)]
+struct Bug {
+    line: usize,
+    subject: String,
+    property: Property,
+    violation: Violation,
+    summary: String,
+}
+
+impl Agents {
+    /// Every lead in `leads` comes back, with the model's own after them.
+    pub async fn detect(
+        &self,
+        briefing: &Briefing<'_>,
+        mut leads: Vec<Lead>,
+        shots: &[Precedent],
+    ) -> Answer<Vec<Lead>> {
+        let evidence =
+            |(index, lead): (usize, &Lead)| json!({"number": index + 1, "finding": finding_data(&lead.finding)});
+        let data = briefing.data(json!({
+            "evidence": leads.iter().enumerate().map(evidence).collect::<Vec<_>>(),
+            "step_by_step": self.strategy == Strategy::Cot,
+            "precedents": precedent_data(shots),
+            "properties": words::<Property>().join(", "),
+            "violations": words::<Violation>().join(", "),
+        }));
+        let reply: Reply = self.ask("detect", &data, self.detection_schema(briefing, leads.len())).await?;
+        for verdict in reply.verdicts {
+            let lead = verdict.number.checked_sub(1).and_then(|index| leads.get_mut(index));
+            judge(
+                lead.ok_or_else(|| {
+                    Unanswered(format!("it judged finding {}, which it was not shown", verdict.number))
+                })?,
+                &verdict,
+            );
+        }
+        for bug in reply.bugs.iter().take(MAX_BUGS) {
+            let found = locate(briefing, bug)?;
+            let (new, subject) = (&found.finding, &found.finding.subjects[0]);
+            match leads
+                .iter_mut()
+                .find(|known| known.finding.subjects.contains(subject) && known.finding.property.is_akin(new.property))
+            {
+                Some(known) => judge(known, &Verdict { number: 0, real: true, reason: bug.summary.clone() }),
+                None => leads.push(found),
+            }
+        }
+        Ok(leads)
+    }
+
+    fn detection_schema(&self, briefing: &Briefing, leads: usize) -> serde_json::Value {
+        let number = json!({"type": "integer", "minimum": 1, "maximum": leads.max(1)});
+        let verdict = object(json!({"number": number, "reason": text(300), "real": {"type": "boolean"}}));
+        let last_line = briefing.first_line() + briefing.callable.text().lines().count() - 1;
+        let bug = object(json!({
+            "line": {"type": "integer", "minimum": briefing.first_line(), "maximum": last_line}, "subject": text(60),
+            "property": one_of::<Property>(), "violation": one_of::<Violation>(), "summary": text(200),
+        }));
+        let mut fields = if self.strategy == Strategy::Cot { json!({"reasoning": text(1500)}) } else { json!({}) };
+        fields["verdicts"] = list(verdict, leads);
+        fields["bugs"] = list(bug, MAX_BUGS);
+        object(fields)
+    }
+}
+
+/// Moves the confidence one step, once. A model's word alone never makes a finding block.
+fn judge(lead: &mut Lead, verdict: &Verdict) {
+    let finding = &mut lead.finding;
+    if finding.origin != Origin::Analysis || lead.doubted_from.is_some() {
+        return;
+    }
+    let (before, reason) = (finding.confidence, shorten(&one_line(&verdict.reason), 300));
+    if verdict.real {
+        (finding.origin, finding.confidence) = (Origin::Both, before.max(Confidence::Medium));
+    } else {
+        (lead.doubted_from, finding.confidence) = (Some(before), before.lower());
+    }
+    let moved = if finding.confidence == before {
+        String::new()
+    } else {
+        format!(", so confidence went from {before} to {}", finding.confidence)
+    };
+    finding
+        .notes
+        .push(format!("the model {}{moved}. It says: {reason}", if verdict.real { "agrees" } else { "disagrees" }));
+}
+
+/// A lead for a bug that the model names, if the function has that line and that value.
+fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Lead> {
+    let (callable, file) = (briefing.callable, &briefing.callable.unit.file);
+    let extent = file.whole_lines(callable.function.span);
+    let mut lines = file
+        .slice(extent)
+        .split_inclusive('\n')
+        .scan(extent.start, |start, line| Some((std::mem::replace(start, *start + line.len()), line)));
+    let line = bug.line.checked_sub(briefing.first_line()).and_then(|index| lines.nth(index));
+    let (start, line) =
+        line.ok_or_else(|| Unanswered(format!("it names line {}, which is outside the function", bug.line)))?;
+    let subject = identifiers(&bug.subject).find(|name| mentions(callable.text(), name));
+    let subject = subject.ok_or_else(|| {
+        Unanswered(format!("it names `{}`, which the function does not have", shorten(&bug.subject, 40)))
+    })?;
+    let code = start + line.len() - line.trim_start().len();
+    let hazard =
+        Hazard { violation: bug.violation, ..Hazard::missing(&MODEL_REVIEW, bug.property, Confidence::Medium) };
+    let summary = shorten(&one_line(&bug.summary), 200);
+    let mut lead = Lead::new(&hazard, callable, Span::new(code, code + line.trim().len()), summary.clone(), summary);
+    let finding = &mut lead.finding;
+    (finding.origin, finding.root_cause_by_model, finding.subjects) = (Origin::Model, true, vec![subject.to_owned()]);
+    finding.predicate = format!("{subject} {}", bug.property);
+    finding.status = if briefing.is_change { Status::Introduced } else { Status::Preexisting };
+    Ok(lead)
+}

@@ -1,0 +1,58 @@
+//! The patch agent: writes a fix from the root cause and the precedents.
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::briefing::{Briefing, finding_data, precedent_data};
+use super::schema::{object, text};
+use super::{Agents, Answer};
+use crate::analysis::Lead;
+use crate::finding::{Finding, Fix};
+use crate::repair::Verifier;
+use crate::source::{Edit, Span};
+
+const ATTEMPTS: usize = 2;
+
+#[derive(Deserialize, Serialize)]
+struct Reply {
+    line: usize,
+    replaces: usize,
+    code: String,
+}
+
+impl Agents {
+    /// The finding with the model's patch, or as it was, with a note, if none passes verification.
+    pub async fn patch(&self, briefing: &Briefing<'_>, lead: &Lead, verifier: &Verifier<'_>) -> Answer<Finding> {
+        let count = json!({"type": "integer", "minimum": 0});
+        let schema = object(json!({"line": count, "replaces": count, "code": text(1200)}));
+        let (mut finding, mut rejected) = (lead.finding.clone(), None::<(String, String)>);
+        for _ in 0..ATTEMPTS {
+            let data = briefing.data(json!({
+                "finding": finding_data(&lead.finding),
+                "precedents": precedent_data(&lead.finding.precedents),
+                "rejected": rejected.as_ref().map(|(patch, why)| format!("{patch}\n\nRejected because {why}.")),
+            }));
+            let reply: Reply = self.ask("patch", &data, schema.clone()).await?;
+            match edit(briefing, &reply).and_then(|edit| verifier.verify_foreign(lead, vec![edit])) {
+                Ok(fix) => {
+                    finding.notes.retain(|note| !note.starts_with("no patch"));
+                    return Ok(Finding { fix: Some(Fix { by_model: true, ..fix }), ..finding });
+                }
+                Err(why) => rejected = Some((json!(reply).to_string(), why)),
+            }
+        }
+        finding.notes.extend(rejected.map(|(_, why)| format!("the model's patch was rejected twice: {why}")));
+        Ok(finding)
+    }
+}
+
+fn edit(briefing: &Briefing, reply: &Reply) -> Result<Edit, String> {
+    let file = &briefing.callable.unit.file;
+    let extent = file.whole_lines(briefing.callable.function.span);
+    let lines: Vec<&str> = file.slice(extent).split_inclusive('\n').collect();
+    let offset = |index: usize| Some(extent.start + lines.get(..index)?.iter().map(|line| line.len()).sum::<usize>());
+    let first = reply.line.checked_sub(briefing.first_line());
+    let span = first.and_then(|first| Some(Span::new(offset(first)?, offset(first.checked_add(reply.replaces)?)?)));
+    let text = reply.code.lines().map(|line| format!("{line}\n")).collect();
+    Ok(Edit { span: span.ok_or("its lines are outside the function")?, text })
+}

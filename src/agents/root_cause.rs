@@ -1,0 +1,51 @@
+//! The root-cause agent: explains a finding, and classes it by the paper's taxonomy.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::briefing::{Briefing, finding_data};
+use super::schema::{object, one_of, text, words};
+use super::{Agents, Answer, Unanswered};
+use crate::analysis::Lead;
+use crate::finding::{Element, Finding, Origin, Symptom, Violation};
+use crate::source::{one_line, shorten};
+
+const MAX_CHARS: usize = 700;
+
+#[derive(Deserialize)]
+struct Reply {
+    explanation: String,
+    violation: Violation,
+    element: Element,
+    symptom: Symptom,
+}
+
+impl Agents {
+    pub async fn explain(&self, briefing: &Briefing<'_>, lead: &Lead) -> Answer<Finding> {
+        let data = briefing.data(json!({
+            "finding": finding_data(&lead.finding),
+            "violations": words::<Violation>().join(", "),
+            "elements": words::<Element>().join(", "),
+            "symptoms": words::<Symptom>().join(", "),
+        }));
+        let schema = object(json!({
+            "explanation": text(MAX_CHARS), "violation": one_of::<Violation>(),
+            "element": one_of::<Element>(), "symptom": one_of::<Symptom>(),
+        }));
+        let reply: Reply = self.ask("root_cause", &data, schema).await?;
+        if reply.explanation.trim().is_empty() {
+            return Err(Unanswered("its explanation is empty".into()));
+        }
+        // The prover knows whether a check is absent or weak.
+        let violation = if lead.finding.origin == Origin::Model { reply.violation } else { lead.finding.violation };
+        let root_cause = shorten(&one_line(&reply.explanation), MAX_CHARS);
+        Ok(Finding {
+            root_cause,
+            root_cause_by_model: true,
+            violation,
+            element: reply.element,
+            symptom: reply.symptom,
+            ..lead.finding.clone()
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! `scan` and `audit`.
+
+use std::time::Duration;
+
+use super::args::{self, FailOn};
+use super::target::{self, Target};
+use super::{CANNOT_RUN, Output};
+use crate::agents::Agents;
+use crate::change::paths::PathFilter;
+use crate::error::{Error, Result};
+use crate::finding::Confidence;
+use crate::index::Retriever;
+use crate::llm::Endpoint;
+use crate::report::{self, Report};
+use crate::review::{Review, Reviewer};
+
+pub fn scan(args: &args::Scan) -> Result<Output> {
+    let mut reviewer = reviewer(&args.review)?;
+    reviewer.all_statuses = args.all_statuses;
+    conclude(&args.review, &reviewer, target::changes(args)?, |changes| reviewer.scan(changes))
+}
+
+pub fn audit(args: &args::Audit) -> Result<Output> {
+    let reviewer = reviewer(&args.review)?;
+    conclude(&args.review, &reviewer, target::files(args)?, |files| reviewer.audit(files.tree, &files.paths))
+}
+
+fn threshold(fail_on: FailOn) -> Option<Confidence> {
+    match fail_on {
+        FailOn::Low => Some(Confidence::Low),
+        FailOn::Medium => Some(Confidence::Medium),
+        FailOn::High => Some(Confidence::High),
+        FailOn::Never => None,
+    }
+}
+
+fn reviewer(args: &args::Review) -> Result<Reviewer> {
+    let mut reviewer =
+        Reviewer::new(threshold(args.fail_on).map_or(args.min_confidence, |level| level.min(args.min_confidence)));
+    reviewer.filter = PathFilter { include: args.include.clone(), exclude: args.exclude.clone() };
+    reviewer.retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
+    if let Some(model) = args.model.model.clone() {
+        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
+        let url = args.model.llm_url.clone().or_else(|| setting("OPENAI_BASE_URL"));
+        let endpoint = Endpoint {
+            model,
+            url,
+            key: setting("OPENAI_API_KEY"),
+            timeout: Duration::from_secs(args.model.llm_timeout.into()),
+        };
+        reviewer.agents = Some(Agents::new(endpoint, args.model.strategy)?);
+    }
+    Ok(reviewer)
+}
+
+fn conclude<T>(
+    args: &args::Review,
+    reviewer: &Reviewer,
+    target: Target<T>,
+    run: impl FnOnce(T) -> Result<Review>,
+) -> Result<Output> {
+    if args.fix && target.work_tree.is_none() {
+        return Err(Error::new(
+            "--fix needs a work tree, and this clone is bare",
+            "run it in a checkout, or take the patches from --format json",
+        ));
+    }
+    let mut review = run(target.content)?;
+    review.notes.extend(reviewer.retriever.as_ref().and_then(Retriever::notice));
+    let applied = target
+        .work_tree
+        .filter(|_| args.fix)
+        .map(|root| crate::repair::apply(&root, &review.findings))
+        .unwrap_or_default();
+    review.notes.extend(applied.refused.iter().map(Error::one_line));
+    let report = Report {
+        review,
+        subject: target.description,
+        fail_on: threshold(args.fail_on),
+        allow_incomplete: args.allow_incomplete,
+        applied: applied.findings,
+    };
+    let status = match report.exit_status() {
+        0 if !applied.refused.is_empty() => CANNOT_RUN,
+        status => status,
+    };
+    Ok(Output { text: report::text::render(&report), json: report::json::render(&report), status })
+}

@@ -1,0 +1,97 @@
+//! Benchmarks, run on the same pipeline as `scan` and `audit`.
+
+pub mod manifest;
+pub mod noise;
+pub mod pairs;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+
+use crate::change::git::Repo;
+use crate::error::{Error, Explain, Result};
+use crate::finding::Finding;
+
+pub struct Clones {
+    pub folder: PathBuf,
+    pub upstream: String,
+}
+
+impl Clones {
+    /// Opens each of `names`, given as `owner/name`, after cloning those that are missing.
+    fn open_all<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<BTreeMap<&'a str, Repo>> {
+        let names: std::collections::BTreeSet<&str> = names.collect();
+        names.into_iter().map(|name| Ok((name, self.open(name)?))).collect()
+    }
+
+    fn open(&self, name: &str) -> Result<Repo> {
+        let is_plain = |part: &str| {
+            !part.is_empty()
+                && !part.starts_with(['.', '-'])
+                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+        };
+        let (owner, own) =
+            name.split_once('/').filter(|(owner, own)| is_plain(owner) && is_plain(own)).ok_or_else(|| {
+                Error::new(format!("the manifest names the repository `{name}`"), "write it as OWNER/NAME")
+            })?;
+        let layouts = [
+            name.to_owned(),
+            format!("{name}.git"),
+            format!("{owner}+{own}/repo"),
+            format!("{owner}+{own}"),
+            own.to_owned(),
+            format!("{own}.git"),
+        ];
+        let is_clone = |folder: &PathBuf| folder.join(".git").exists() || folder.join("HEAD").is_file();
+        if let Some(folder) = layouts.iter().map(|layout| self.folder.join(layout)).find(is_clone) {
+            return Repo::discover(&folder);
+        }
+        let (url, folder) = (format!("{}/{name}", self.upstream.trim_end_matches('/')), self.folder.join(name));
+        let remedy = format!("clone it yourself into {}", folder.display());
+        tracing::info!("cloning {url}");
+        let mut git = Command::new("git");
+        git.args(["clone", "--bare", "--quiet", "--", &url])
+            .arg(&folder)
+            .env("GIT_TERMINAL_PROMPT", "0")
+            .stdout(Stdio::null());
+        if !git.status().explain("cannot run git", &remedy)?.success() {
+            return Err(Error::new(format!("cannot clone {url}"), remedy));
+        }
+        Repo::discover(&folder)
+    }
+}
+
+/// How many of how many.
+#[derive(Clone, Copy, Default)]
+struct Share(usize, usize);
+
+impl Share {
+    fn of<T>(items: impl IntoIterator<Item = T>, test: impl Fn(&T) -> bool) -> Self {
+        items.into_iter().fold(Self(0, 0), |Self(hits, all), item| Self(hits + usize::from(test(&item)), all + 1))
+    }
+
+    fn percent(self) -> f64 {
+        if self.1 == 0 { 0.0 } else { (1000.0 * self.0 as f64 / self.1 as f64).round() / 10.0 }
+    }
+
+    fn json(self) -> serde_json::Value {
+        serde_json::json!({"count": self.0, "of": self.1, "percent": self.percent()})
+    }
+}
+
+impl std::fmt::Display for Share {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{:>3} of {:>3} {:>5.1}%", self.0, self.1, self.percent())
+    }
+}
+
+fn brief(finding: &Finding) -> String {
+    format!(
+        "{}[{}] {}:{}: {}",
+        finding.confidence,
+        finding.rule,
+        finding.at.file.path,
+        finding.at.line(),
+        finding.message
+    )
+}

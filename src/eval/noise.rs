@@ -1,0 +1,86 @@
+//! Ordinary commits: how often does the gate speak, and how long does it take?
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+use std::time::Instant;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Clones, Share, brief};
+use crate::error::Result;
+use crate::finding::Confidence;
+use crate::report::json::finding;
+use crate::review::{Review, Reviewer};
+
+#[derive(Deserialize)]
+pub struct Ordinary {
+    repo: String,
+    commit: String,
+    family: String,
+}
+
+struct Outcome<'a> {
+    case: &'a Ordinary,
+    review: Review,
+    seconds: f64,
+}
+
+fn shares<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> [(&'static str, Share); 3] {
+    let reaching = |level| {
+        Share::of(outcomes.clone(), |outcome| outcome.review.findings.iter().any(|finding| finding.confidence >= level))
+    };
+    let incomplete = Share::of(outcomes.clone(), |outcome| outcome.review.is_incomplete());
+    [("blocked", reaching(Confidence::High)), ("commented", reaching(Confidence::Medium)), ("incomplete", incomplete)]
+}
+
+pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<(String, Value)> {
+    let repos = clones.open_all(cases.iter().map(|case| case.repo.as_str()))?;
+    let mut outcomes = vec![];
+    // One at a time and from a cold cache, so that each is timed as a gate would run it.
+    for case in cases {
+        let (repo, started) = (&repos[case.repo.as_str()], Instant::now());
+        let review = Reviewer::new(level.min(Confidence::Medium))
+            .scan(std::iter::once(repo.single(repo.resolve(&case.commit)?)))?;
+        outcomes.push(Outcome { case, review, seconds: started.elapsed().as_secs_f64() });
+    }
+    let (mut text, mut json) = (String::new(), json!({"commits": cases.len()}));
+    for Outcome { case, review, .. } in &outcomes {
+        let gaps = review
+            .skipped
+            .iter()
+            .filter(|skipped| skipped.incomplete)
+            .map(|skipped| format!("{}: {}", skipped.path, skipped.reason));
+        text.extend(
+            review
+                .findings
+                .iter()
+                .map(brief)
+                .chain(gaps)
+                .map(|line| format!("{} {:.10} {line}\n", case.repo, case.commit)),
+        );
+    }
+    let row = |name: &str, shares: &[(&str, Share)]| {
+        format!("{name:12}{}\n", shares.iter().map(|(name, share)| format!("  {name} {share}")).collect::<String>())
+    };
+    text.push('\n');
+    for family in cases.iter().map(|case| case.family.as_str()).collect::<BTreeSet<_>>() {
+        let shares = shares(outcomes.iter().filter(|outcome| outcome.case.family == family));
+        text += &row(family, &shares);
+        shares.iter().for_each(|(name, share)| json["by_family"][family][name] = share.json());
+    }
+    let totals = shares(outcomes.iter());
+    text += &row("all", &totals);
+    totals.iter().for_each(|(name, share)| json[name] = share.json());
+    let mut seconds: Vec<f64> = outcomes.iter().map(|outcome| outcome.seconds).collect();
+    seconds.sort_by(f64::total_cmp);
+    let (median, worst) = (seconds[seconds.len() / 2], seconds[seconds.len() - 1]);
+    let _ = writeln!(text, "Seconds for a commit: median {median:.2}, worst {worst:.2}");
+    json["seconds"] = json!({"median": median, "worst": worst});
+    let result = |Outcome { case, review, seconds }: &Outcome| {
+        let findings: Value = review.findings.iter().map(|each| finding(each, false)).collect();
+        json!({"repo": case.repo, "commit": case.commit, "seconds": seconds, "findings": findings})
+    };
+    json["results"] = outcomes.iter().map(result).collect();
+    Ok((text, json))
+}

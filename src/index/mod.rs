@@ -1,0 +1,55 @@
+//! Past changes, embedded and stored in Qdrant, and retrieval from them.
+
+#[cfg(feature = "index")]
+pub mod build;
+#[cfg(feature = "index")]
+mod embed;
+#[cfg(feature = "index")]
+mod mine;
+#[cfg(feature = "index")]
+mod recognise;
+mod record;
+#[cfg(feature = "index")]
+mod retriever;
+#[cfg(feature = "index")]
+pub mod setup;
+mod starter;
+#[cfg(feature = "index")]
+pub mod store;
+
+#[cfg(feature = "index")]
+pub use retriever::Retriever;
+pub use starter::fixed_examples;
+
+#[cfg_attr(not(feature = "index"), expect(dead_code))]
+pub struct Query {
+    pub text: String,
+    pub top: usize,
+    /// Only changes that look like checker fixes, and are near enough to be worth showing.
+    pub fixes_only: bool,
+    /// A commit is no precedent for itself.
+    pub except_commit: Option<String>,
+}
+
+#[cfg(not(feature = "index"))]
+pub struct Retriever;
+
+#[cfg(not(feature = "index"))]
+impl Retriever {
+    pub fn new(_address: Option<&str>) -> Self {
+        Self
+    }
+
+    pub fn search(&self, _queries: &[Query]) -> crate::error::Result<Vec<Vec<crate::finding::Precedent>>> {
+        Err(not_built())
+    }
+
+    pub fn notice(&self) -> Option<String> {
+        None
+    }
+}
+
+#[cfg(not(feature = "index"))]
+pub fn not_built() -> crate::error::Error {
+    crate::error::Error::new("this build has no index", "build with the default features")
+}

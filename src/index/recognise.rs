@@ -1,0 +1,97 @@
+//! Tells from a diff and its message whether a change looks like a checker fix.
+
+use crate::change::paths::{categories, is_source};
+use crate::source::identifiers;
+
+const GUARD_WORDS: [&str; 8] =
+    ["check", "require", "assert", "ensure", "enforce", "validate", "verify", "invalidargument"];
+const FIX_WORDS: [&str; 20] = [
+    "fix", "check", "validat", "error", "crash", "segfault", "overflow", "invalid", "guard", "prevent", "reject",
+    "raise", "bound", "empty", "null", "negative", "zero", "missing", "oob", "assert",
+];
+/// A larger change is a feature or a refactoring that happens to hold checks.
+const MAX_CHANGED_LINES: usize = 60;
+const MAX_FILES: usize = 10;
+
+/// What a line of a diff is, the most telling first.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Role {
+    AddedGuard,
+    RemovedGuard,
+    Changed,
+    Context,
+}
+
+fn opens_guard(code: &str) -> bool {
+    let callee = code.split('(').next().unwrap_or("");
+    let is_check_call = code.contains('(') && identifiers(callee).count() <= 3 && !callee.starts_with("def ");
+    let names_check = || GUARD_WORDS.iter().any(|word| callee.to_lowercase().contains(word));
+    let returns_error = code.starts_with("return ") && ["Error", "errors::"].iter().any(|word| callee.contains(word));
+    !code.starts_with(['#', '/', '*'])
+        && (["raise ", "throw ", "assert "].iter().any(|keyword| code.starts_with(keyword))
+            || returns_error
+            || is_check_call && names_check())
+}
+
+/// The lines of a diff that hold code, without their marks. A guard includes its `if` and its continuation lines.
+pub fn classify(diff: &str) -> Vec<(Role, &str)> {
+    let marked =
+        diff.lines().filter_map(|line| line.split_at_checked(1)).filter(|(mark, _)| ["+", "-", " "].contains(mark));
+    let lines: Vec<(&str, &str)> =
+        marked.map(|(mark, code)| (mark, code.trim())).filter(|(_, code)| !code.is_empty()).collect();
+    let (mut in_guard, mut depth) = (vec![false; lines.len()], 0);
+    for (index, (_, code)) in lines.iter().enumerate() {
+        if depth <= 0 && opens_guard(code) {
+            let is_test =
+                |before: &usize| ["if ", "if(", "elif "].iter().any(|keyword| lines[*before].1.starts_with(keyword));
+            let first = (index.saturating_sub(3)..index).find(is_test).unwrap_or(index);
+            in_guard[first..=index].fill(true);
+            depth = 0;
+        }
+        if in_guard[index] || depth > 0 {
+            in_guard[index] = true;
+            depth = if code.ends_with(';') {
+                0
+            } else {
+                depth + code.matches('(').count() as isize - code.matches(')').count() as isize
+            };
+        }
+    }
+    let role = |((mark, code), in_guard)| match (mark, in_guard) {
+        (" ", _) => (Role::Context, code),
+        ("+", true) => (Role::AddedGuard, code),
+        (_, true) => (Role::RemovedGuard, code),
+        _ => (Role::Changed, code),
+    };
+    lines.into_iter().zip(in_guard).map(role).collect()
+}
+
+pub fn is_checker_fix(subject: &str, files_in_commit: usize, path: &str, diff: &str) -> bool {
+    let lines = classify(diff);
+    let count = |role| lines.iter().filter(|line| line.0 == role).count();
+    let (added, removed) = (count(Role::AddedGuard), count(Role::RemovedGuard));
+    let changed = lines.len() - count(Role::Context);
+    let subject = subject.to_lowercase();
+    let says_so =
+        FIX_WORDS.iter().any(|word| subject.split(|c: char| !c.is_alphabetic()).any(|said| said.starts_with(word)));
+    // Without a telling message, the change must be little else than new checks.
+    let is_mostly_guards =
+        if says_so { 4 * (added + removed) >= changed } else { removed == 0 && 4 * added >= 3 * changed };
+    let is_library_code = is_source(path) && categories(path).next().is_none();
+    is_library_code && added > 0 && is_mostly_guards && changed <= MAX_CHANGED_LINES && files_in_commit <= MAX_FILES
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_fix_adds_or_changes_guards_and_little_else() {
+        let check = " def f(n):\n+  if n < 1:\n+    raise ValueError(n)\n   return 8 // n\n";
+        assert!(is_checker_fix("Tidy up", 1, "lib/a.py", check));
+        assert!(is_checker_fix("Fix the bound", 2, "a.cc", " TORCH_CHECK(\n-    i <= n);\n+    i < n);\n"));
+        assert!(!is_checker_fix("Fix the test", 1, "tests/a.py", check));
+        assert!(!is_checker_fix("Fix a typo", 1, "a.cc", "-// chek\n+// check(x)\n"));
+        assert!(!is_checker_fix("Add an operator", 1, "a.py", &format!("{check}{}", "+  x = g(x)\n".repeat(9))));
+    }
+}

@@ -1,0 +1,74 @@
+//! Answers queries from the user's index, or from the starter set where there is none.
+
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use super::embed::Embedder;
+use super::record::Record;
+use super::store::{Address, Filter, Store};
+use super::{Query, setup, starter};
+use crate::error::Result;
+use crate::finding::Precedent;
+
+/// Below this cosine, a change has little but its language in common with the query.
+const MIN_PRECEDENT_SCORE: f32 = 0.3;
+
+pub struct Retriever {
+    address: Option<String>,
+    /// Loaded by the first search: a review with no findings needs no model.
+    embedder: OnceLock<Result<Mutex<Embedder>>>,
+    notice: OnceLock<String>,
+}
+
+impl Retriever {
+    pub fn new(address: Option<&str>) -> Self {
+        Self { address: address.map(str::to_owned), embedder: OnceLock::new(), notice: OnceLock::new() }
+    }
+
+    /// What the user should know about where precedents came from.
+    pub fn notice(&self) -> Option<String> {
+        self.notice.get().cloned()
+    }
+
+    fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
+        let embedder = self.embedder.get_or_init(|| Embedder::load().map(Mutex::new)).as_ref().map_err(Clone::clone)?;
+        embedder.lock().unwrap_or_else(PoisonError::into_inner).embed(texts)
+    }
+
+    /// The store is open only during the call, so that scans side by side take turns.
+    pub fn search(&self, queries: &[Query]) -> Result<Vec<Vec<Precedent>>> {
+        let vectors = self.embed(&queries.iter().map(|query| query.text.clone()).collect::<Vec<_>>())?;
+        let address = Address::of(self.address.as_deref())?;
+        let store = match address.open()? {
+            Some(store) if store.count(&Filter::default())? > 0 => store,
+            unusable => {
+                drop(unusable);
+                self.notice.get_or_init(|| format!("no index is built at {address}, so built-in examples serve as precedents; see `tensorguard index build`"));
+                self.starter()?
+            }
+        };
+        let search = |(query, vector): (&Query, Vec<f32>)| {
+            let filter = Filter {
+                fixes_only: query.fixes_only,
+                except_commit: query.except_commit.clone(),
+                ..Filter::default()
+            };
+            let near = store
+                .search(vector, &filter, query.top)?
+                .into_iter()
+                .filter(|(_, score)| !query.fixes_only || *score >= MIN_PRECEDENT_SCORE);
+            Ok(near.map(|(record, score)| record.into_precedent(score)).collect())
+        };
+        queries.iter().zip(vectors).map(search).collect()
+    }
+
+    fn starter(&self) -> Result<Box<dyn Store>> {
+        let edition = &crate::source::sha256_hex(starter::TEXT.as_bytes())[..12];
+        let store = Address::Folder(setup::cache_folder()?.join(format!("starter-{edition}"))).create()?;
+        let records = starter::records();
+        if store.count(&Filter::default())? < records.len() {
+            let vectors = self.embed(&records.iter().map(Record::text).collect::<Vec<_>>())?;
+            store.add(records.into_iter().zip(vectors).collect())?;
+        }
+        Ok(store)
+    }
+}

@@ -1,0 +1,68 @@
+//! The embedding model's files, checked against their hashes on every load.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Fetch, cache_folder, create, setting};
+use crate::error::{Error, Explain, Result};
+use crate::source::sha256_hex;
+
+pub const NAME: &str = "all-MiniLM-L6-v2";
+const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
+const FILES: [(&str, &str); 5] = [
+    ("onnx/model.onnx", "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
+    ("tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
+    ("config.json", "7135149f7cffa1a573466c6e4d8423ed73b62fd2332c575bf738a0d033f70df7"),
+    ("special_tokens_map.json", "b6d346be366a7d1d48332dbc9fdf3bf8960b5d879522b7799ddba59e76237ee3"),
+    ("tokenizer_config.json", "9261e7d79b44c8195c1cada2b453e55b00aeb81e907a6664974b4d7776172ab3"),
+];
+
+pub fn folder() -> Result<PathBuf> {
+    setting("TENSORGUARD_MODEL_DIR").map_or_else(|| Ok(cache_folder()?.join(NAME)), |folder| Ok(folder.into()))
+}
+
+/// The files' contents, in the order of `FILES`. One that is missing or damaged is fetched again.
+pub fn read(fetch: Fetch) -> Result<[Vec<u8>; 5]> {
+    let (folder, mut contents) = (folder()?, <[Vec<u8>; 5]>::default());
+    for (content, (name, hash)) in contents.iter_mut().zip(FILES) {
+        let path = folder.join(name);
+        *content = match std::fs::read(&path).ok().filter(|bytes| sha256_hex(bytes) == hash) {
+            Some(bytes) => bytes,
+            None if setting("TENSORGUARD_MODEL_DIR").is_some() => {
+                return Err(Error::new(
+                    format!("{} is missing or has another hash", path.display()),
+                    format!("copy it from {REPOSITORY}"),
+                ));
+            }
+            None => fetch.permit("the embedding model").and_then(|()| download(name, hash, &path))?,
+        };
+    }
+    Ok(contents)
+}
+
+fn download(name: &str, hash: &str, path: &Path) -> Result<Vec<u8>> {
+    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+    let url = format!("{}/{REPOSITORY}/resolve/main/{name}", hub.trim_end_matches('/'));
+    let remedy = "check the network, or set TENSORGUARD_MODEL_DIR to a copy of the model";
+    tracing::info!("downloading {url}");
+    let client = reqwest::blocking::Client::builder()
+        .connect_timeout(Duration::from_secs(10))
+        .timeout(Duration::from_secs(600))
+        .build();
+    let bytes = client.and_then(|client| client.get(&url).send()?.error_for_status()?.bytes());
+    let bytes = bytes.map_err(reqwest::Error::without_url).explain(format_args!("cannot download {url}"), remedy)?;
+    if sha256_hex(&bytes) != hash {
+        return Err(Error::new(format!("{url} does not have the expected hash"), remedy));
+    }
+    let folder = path.parent().unwrap_or(path);
+    create(folder)?;
+    let save = || {
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(&bytes)?;
+        file.persist(path).map_err(|failure| failure.error)
+    };
+    save()
+        .explain(format_args!("cannot write {}", path.display()), "free some disk space, or set TENSORGUARD_CACHE")?;
+    Ok(bytes.into())
+}

@@ -1,0 +1,82 @@
+//! JSON version 1. Fields may be added; none may be renamed or removed.
+
+use serde_json::{Value, json};
+
+use super::Report;
+use crate::finding::{Confidence, Finding, Precedent};
+
+pub fn render(report: &Report) -> Value {
+    let (review, coverage) = (&report.review, report.review.coverage);
+    let findings =
+        review.findings.iter().enumerate().map(|(index, each)| finding(each, report.applied.contains(&index)));
+    let skipped = review
+        .skipped
+        .iter()
+        .map(|it| json!({"path": it.path, "line": it.line, "reason": it.reason, "incomplete": it.incomplete}));
+    json!({
+        "version": 1,
+        "findings": findings.collect::<Vec<_>>(),
+        "skipped": skipped.collect::<Vec<_>>(),
+        "summary": {
+            "subject": report.subject,
+            "changes": coverage.changes,
+            "files": coverage.files,
+            "functions": coverage.functions,
+            "files_left_out": coverage.left_out,
+            "files_not_source": coverage.not_source,
+            "high": report.count(Confidence::High),
+            "medium": report.count(Confidence::Medium),
+            "low": report.count(Confidence::Low),
+            "hidden": review.hidden,
+            "blocking": report.blocking(),
+            "fixes_applied": report.applied.len(),
+            "complete": !review.is_incomplete(),
+            "notes": review.notes,
+        },
+    })
+}
+
+pub fn finding(finding: &Finding, applied: bool) -> Value {
+    let related = finding
+        .related
+        .iter()
+        .map(|related| json!({"path": related.at.file.path, "line": related.at.line(), "note": related.note}));
+    json!({
+        "rule": finding.rule,
+        "path": finding.at.file.path,
+        "line": finding.at.line(),
+        "function": finding.function,
+        "subjects": finding.subjects,
+        "property": finding.property,
+        "violation": finding.violation,
+        "element": finding.element,
+        "symptom": finding.symptom,
+        "confidence": finding.confidence,
+        "status": finding.status,
+        "commit": finding.commit,
+        "origin": finding.origin,
+        "message": finding.message,
+        "root_cause": finding.root_cause,
+        "root_cause_by_model": finding.root_cause_by_model,
+        "condition": finding.condition,
+        "example": finding.example,
+        "notes": finding.notes,
+        "related": related.collect::<Vec<_>>(),
+        "precedents": finding.precedents.iter().map(precedent).collect::<Vec<_>>(),
+        "fix": finding.fix.as_ref().map(|fix| json!({"diff": fix.diff, "checked": fix.checked, "by_model": fix.by_model, "applied": applied})),
+        "fingerprint": finding.fingerprint(),
+    })
+}
+
+pub fn precedent(precedent: &Precedent) -> Value {
+    json!({
+        "source": precedent.source,
+        "commit": precedent.commit,
+        "path": precedent.path,
+        "score": (f64::from(precedent.score) * 1e4).round() / 1e4,
+        "diff": precedent.diff,
+        "subject": precedent.subject,
+        "date": precedent.date,
+        "checker_fix": precedent.checker_fix,
+    })
+}

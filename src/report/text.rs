@@ -1,0 +1,174 @@
+//! Findings as a compiler would print them.
+
+use std::fmt::Write;
+
+use anstyle::{AnsiColor, Style};
+
+use super::excerpt::excerpt;
+use super::{Report, plural, printable, printable_line};
+use crate::finding::{Confidence, Finding, Location, Origin, Precedent, Status};
+
+const BOLD: Style = Style::new().bold();
+const SECONDARY: Style = AnsiColor::Cyan.on_default();
+const PRECEDENT_LINES: usize = 10;
+const PARTIAL_FUNCTIONS_LISTED: usize = 5;
+
+pub fn render(report: &Report) -> String {
+    let mut out = String::new();
+    for (index, finding) in report.review.findings.iter().enumerate() {
+        out += &diagnostic(finding, report.applied.contains(&index));
+        out.push('\n');
+    }
+    out + &gaps(report) + &summary(report)
+}
+
+fn place(at: &Location) -> String {
+    printable_line(&format!("{}:{}", at.file.path, at.line()))
+}
+
+fn field(name: &str, text: &str) -> String {
+    format!("      = {BOLD}{name}{BOLD:#}: {}\n", printable_line(text))
+}
+
+fn diagnostic(finding: &Finding, applied: bool) -> String {
+    let style = match finding.confidence {
+        Confidence::High => AnsiColor::Red,
+        Confidence::Medium => AnsiColor::Yellow,
+        Confidence::Low => AnsiColor::White,
+    };
+    let style = style.on_default().bold();
+    let by_model =
+        |name: &str, by_model: bool| if by_model { format!("{name} (written by a model)") } else { name.to_owned() };
+    let message = printable_line(&by_model(&finding.message, finding.origin == Origin::Model));
+    let mut out = format!("{style}{}[{}]{style:#}: {BOLD}{message}{BOLD:#}\n", finding.confidence, finding.rule);
+    let commit = finding.commit.as_ref().map_or(String::new(), |commit| match finding.status {
+        Status::Preexisting => format!(", there before {commit:.10}"),
+        status => format!(", {status} by {commit:.10}"),
+    });
+    let status =
+        if finding.commit.is_none() && finding.status == Status::Fixed { ", fixed by this change" } else { "" };
+    let _ = writeln!(out, "     --> {} in {}{commit}{status}", place(&finding.at), printable_line(&finding.function));
+    let (mut beside, elsewhere): (Vec<_>, Vec<_>) =
+        finding.related.iter().partition(|related| std::sync::Arc::ptr_eq(&related.at.file, &finding.at.file));
+    beside.sort_by_key(|related| related.at.span);
+    let secondary = |related: &&crate::finding::Related| excerpt(&related.at, '-', SECONDARY, &related.note);
+    let (above, below) = beside.split_at(beside.partition_point(|related| related.at.span < finding.at.span));
+    let needs = finding.condition.as_ref().map_or(String::new(), |condition| format!("needs {condition}"));
+    out.extend(
+        above
+            .iter()
+            .map(secondary)
+            .chain([excerpt(&finding.at, '^', style, &needs)])
+            .chain(below.iter().map(secondary)),
+    );
+    for related in &elsewhere {
+        let _ = write!(out, "     --> {}\n{}", place(&related.at), secondary(related));
+    }
+    out += &field(&by_model("root cause", finding.root_cause_by_model), &finding.root_cause);
+    out += &field(
+        "class",
+        &format!("{} check; {}; {}", finding.violation, finding.element, finding.symptom).replace('_', " "),
+    );
+    out.extend(finding.example.iter().map(|example| field("bad input", example)));
+    out.extend(finding.notes.iter().map(|note| field("note", note)));
+    if let Some(precedent) = finding.precedents.first() {
+        out += &field("precedent", &citation(precedent));
+        out += &diff(&precedent.diff, PRECEDENT_LINES);
+    }
+    if let Some(fix) = &finding.fix {
+        let state = match () {
+            () if applied => "checked and applied",
+            () if fix.checked => "checked; --fix applies it",
+            () => "unchecked; read it before you apply it",
+        };
+        out += &field(&by_model("patch", fix.by_model), state);
+        out += &diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX);
+    }
+    out
+}
+
+pub fn citation(precedent: &Precedent) -> String {
+    let origin = match &precedent.commit {
+        Some(commit) => format!(
+            "{} {commit:.10} ({}), {}",
+            precedent.source,
+            precedent.date.as_deref().unwrap_or("undated"),
+            precedent.path
+        ),
+        None => "built-in example, not an upstream commit".to_owned(),
+    };
+    format!("\"{}\"; {origin}; similarity {:.2}", precedent.subject, precedent.score)
+}
+
+/// At most `limit` lines of a diff, behind a gutter.
+pub fn diff(text: &str, limit: usize) -> String {
+    let (text, mut out) = (printable(text), String::new());
+    let lines = || text.lines().filter(|line| limit == usize::MAX || !line.starts_with("@@"));
+    for line in lines().take(limit) {
+        let style = match line.chars().next() {
+            Some('+') => AnsiColor::Green.on_default(),
+            Some('-') => AnsiColor::Red.on_default(),
+            _ => Style::new(),
+        };
+        let _ = writeln!(out, "      | {style}{}{style:#}", line.trim_end());
+    }
+    out + if lines().count() > limit { "      | …\n" } else { "" }
+}
+
+/// What was not reviewed. Every fatal gap is listed, and the first few others.
+fn gaps(report: &Report) -> String {
+    let (incomplete, partial): (Vec<_>, Vec<_>) = report.review.skipped.iter().partition(|skipped| skipped.incomplete);
+    let mut out = String::new();
+    for skipped in incomplete.iter().chain(partial.iter().take(PARTIAL_FUNCTIONS_LISTED)) {
+        let line = skipped.line.map_or(String::new(), |line| format!(":{line}"));
+        let label = if skipped.incomplete { "incomplete" } else { "partial" };
+        let _ = writeln!(
+            out,
+            "{BOLD}{label}{BOLD:#}: {}",
+            printable_line(&format!("{}{line}: {}", skipped.path, skipped.reason))
+        );
+    }
+    if partial.len() > PARTIAL_FUNCTIONS_LISTED {
+        let _ = writeln!(
+            out,
+            "{BOLD}partial{BOLD:#}: {} more; --format json lists them",
+            partial.len() - PARTIAL_FUNCTIONS_LISTED
+        );
+    }
+    report.review.notes.iter().fold(out, |out, note| format!("{out}{BOLD}note{BOLD:#}: {}\n", printable_line(note)))
+}
+
+fn summary(report: &Report) -> String {
+    let (review, coverage) = (&report.review, report.review.coverage);
+    let unseen = [
+        (coverage.left_out, "left out as tests, vendored, generated or excluded"),
+        (coverage.not_source, "not C++, CUDA or Python"),
+    ];
+    let unseen: String = unseen
+        .iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, why)| format!("; {} {why}", plural(*count, "file")))
+        .collect();
+    let subject = printable_line(&report.subject);
+    let functions = plural(coverage.functions, if coverage.changes > 0 { "changed function" } else { "function" });
+    let scope = match coverage.files {
+        0 => format!("Nothing was reviewed in {subject}{unseen}."),
+        files => format!("Reviewed {subject}: {functions} in {}{unseen}.", plural(files, "file")),
+    };
+    let levels =
+        [Confidence::High, Confidence::Medium, Confidence::Low].into_iter().filter(|level| report.count(*level) > 0);
+    let levels: Vec<String> = levels.map(|level| format!("{} {level}", report.count(level))).collect();
+    let mut parts = vec![];
+    match review.findings.len() {
+        0 if review.is_incomplete() || coverage.files == 0 => {}
+        0 => parts.push("No findings".to_owned()),
+        count => {
+            parts.push(format!("{} ({}), {} blocking", plural(count, "finding"), levels.join(", "), report.blocking()))
+        }
+    }
+    parts.extend((!report.applied.is_empty()).then(|| format!("{} fixed", report.applied.len())));
+    parts.extend((review.hidden > 0).then(|| format!("{} below --min-confidence", review.hidden)));
+    parts.extend(review.is_incomplete().then(|| "The review is INCOMPLETE".to_owned()));
+    let verdict: Vec<String> = parts.iter().map(|part| format!("{part}.")).collect();
+    if verdict.is_empty() { format!("{scope}\n") } else { format!("{scope}\n{BOLD}{}{BOLD:#}\n", verdict.join(" ")) }
+}

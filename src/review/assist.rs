@@ -1,0 +1,147 @@
+//! The stages above the analysis: precedents from the index, and the agents.
+
+use super::{Case, Review};
+use crate::agents::{Agents, Briefing, Strategy, Unanswered};
+use crate::analysis::Lead;
+use crate::finding::{Finding, Precedent, Skipped, Status};
+use crate::index::{Query, Retriever};
+use crate::source::Span;
+
+const PRECEDENTS_SHOWN: usize = 2;
+const SHOTS: usize = 2;
+
+/// Precedents for each query. A search that fails turns them off, and the review says why.
+fn retrieve(retriever: Option<&Retriever>, queries: &[Query], review: &mut Review) -> Vec<Vec<Precedent>> {
+    let found = retriever.filter(|_| !queries.is_empty()).map(|retriever| retriever.search(queries));
+    if let Some(Err(error)) = &found {
+        review.note(format!("precedents are off: {}", error.one_line()));
+    }
+    found.and_then(Result::ok).unwrap_or_else(|| vec![vec![]; queries.len()])
+}
+
+fn query(case: &Case, text: String, top: usize) -> Query {
+    Query { text, top, fixes_only: true, except_commit: case.commit.as_ref().map(|commit| commit.id.clone()) }
+}
+
+/// The finding in the form of an indexed change: what is wrong, the check, and the use.
+fn as_change(finding: &Finding) -> String {
+    let headline = if finding.root_cause_by_model { &finding.root_cause } else { &finding.message };
+    let added = finding.fix.iter().flat_map(|fix| &fix.edits).map(|edit| edit.text.as_str());
+    [headline.as_str()].into_iter().chain(added).chain([finding.at.text()]).collect::<Vec<_>>().join("\n")
+}
+
+pub fn cite_precedents(retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
+    let queries = |case: &Case| {
+        case.leads.iter().map(|lead| query(case, as_change(&lead.finding), PRECEDENTS_SHOWN)).collect::<Vec<_>>()
+    };
+    let found = retrieve(retriever, &cases.iter().flat_map(queries).collect::<Vec<_>>(), review);
+    for (lead, precedents) in cases.iter_mut().flat_map(|case| &mut case.leads).zip(found) {
+        lead.finding.precedents = precedents;
+    }
+}
+
+fn briefing(case: &Case, function: Span) -> Option<Briefing<'_>> {
+    let callable = case.program.target().callables().find(|callable| callable.function.span == function)?;
+    let message = case.commit.as_ref().map(|commit| commit.message.as_str());
+    Some(Briefing {
+        program: &case.program,
+        previous: case.previous.as_ref(),
+        callable,
+        message,
+        is_change: case.is_change,
+    })
+}
+
+fn unanswered(briefing: &Briefing, agent: &str, why: Unanswered, review: &mut Review) {
+    let (file, function) = (&briefing.callable.unit.file, briefing.callable.function);
+    let reason = format!("the {agent} agent gave no usable answer for `{}`: {}", function.full_name, why.0);
+    review.skipped.push(Skipped {
+        path: file.path.clone(),
+        line: Some(file.line(function.span.start)),
+        reason,
+        incomplete: true,
+    });
+}
+
+pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
+    let mut tasks: Vec<(usize, Briefing)> = vec![];
+    for (index, case) in cases.iter().enumerate() {
+        let open = case
+            .leads
+            .iter()
+            .filter(|lead| lead.finding.status != Status::Fixed)
+            .map(|lead| lead.finding.function_span);
+        let mut functions: Vec<Span> = case.functions.iter().copied().chain(open).collect();
+        functions.sort();
+        functions.dedup();
+        tasks.extend(functions.into_iter().filter_map(|function| Some((index, briefing(case, function)?))));
+    }
+    let wants_shots = agents.strategy == Strategy::FewShot;
+    let queries: Vec<Query> =
+        tasks.iter().map(|(index, briefing)| query(&cases[*index], briefing.change_or_text(), SHOTS)).collect();
+    let mut shots = retrieve(retriever.filter(|_| wants_shots), &queries, review);
+    for shots in shots.iter_mut().filter(|shots| wants_shots && shots.is_empty()) {
+        review.note("few-shot detection used fixed examples where the index gave none".to_owned());
+        *shots = crate::index::fixed_examples(SHOTS);
+    }
+    let is_open_in =
+        |function: Span, lead: &Lead| lead.finding.function_span == function && lead.finding.status != Status::Fixed;
+    let answers = agents.run_all(tasks.iter().zip(&shots).map(|((index, briefing), shots)| {
+        let evidence = cases[*index].leads.iter().filter(|lead| is_open_in(briefing.callable.function.span, lead));
+        agents.detect(briefing, evidence.cloned().collect(), shots)
+    }));
+    let mut revised = vec![];
+    for ((index, briefing), answer) in tasks.iter().zip(answers) {
+        match answer {
+            Ok(leads) => revised.push((*index, briefing.callable.function.span, leads)),
+            Err(why) => unanswered(briefing, "detection", why, review),
+        }
+    }
+    for (index, function, leads) in revised {
+        let case = &mut cases[index];
+        case.leads.retain(|lead| !is_open_in(function, lead));
+        case.leads.extend(leads);
+        case.leads.sort_by_key(|lead| lead.finding.at.span);
+    }
+}
+
+pub fn explain_and_patch(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
+    revise(agents, "root-cause", cases, review, async |_, briefing, lead| agents.explain(briefing, lead).await);
+    cite_precedents(retriever, cases, review);
+    revise(agents, "patch", cases, review, async |case, briefing, lead| match case.is_fragment() {
+        true => Ok(lead.finding.clone()),
+        false => agents.patch(briefing, lead, &case.verifier()).await,
+    });
+}
+
+/// Puts what `agent` makes of each open finding in its place.
+fn revise(
+    agents: &Agents,
+    name: &str,
+    cases: &mut [Case],
+    review: &mut Review,
+    agent: impl AsyncFn(&Case, &Briefing, &Lead) -> Result<Finding, Unanswered>,
+) {
+    let mut tasks = vec![];
+    for (index, case) in cases.iter().enumerate() {
+        let open = case.leads.iter().enumerate().filter(|(_, lead)| lead.finding.status != Status::Fixed);
+        tasks.extend(
+            open.filter_map(|(position, lead)| Some((index, position, briefing(case, lead.finding.function_span)?))),
+        );
+    }
+    let answers = agents.run_all(
+        tasks
+            .iter()
+            .map(|(index, position, briefing)| agent(&cases[*index], briefing, &cases[*index].leads[*position])),
+    );
+    let mut revised = vec![];
+    for ((index, position, briefing), answer) in tasks.iter().zip(answers) {
+        match answer {
+            Ok(finding) => revised.push((*index, *position, finding)),
+            Err(why) => unanswered(briefing, name, why, review),
+        }
+    }
+    for (index, position, finding) in revised {
+        cases[index].leads[position].finding = finding;
+    }
+}

@@ -1,0 +1,92 @@
+//! Reviews whole files.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+
+use super::related::analyse_in;
+use super::workspace::{Workspace, damage};
+use super::{Analysed, Case, Reviewer};
+use crate::change::paths::is_source;
+use crate::change::tree::Tree;
+use crate::error::{Error, Result};
+use crate::finding::Skipped;
+
+pub fn analyse_paths(reviewer: &Reviewer, tree: Arc<dyn Tree>, named: &[String]) -> Result<Analysed> {
+    let workspace = Workspace::new(tree, &reviewer.cache);
+    let (mut analysed, mut paths) = (Analysed::default(), vec![]);
+    for name in named {
+        collect(reviewer, &*workspace.tree, name, &mut paths, &mut analysed)?;
+    }
+    paths.sort();
+    paths.dedup();
+    let is_generated = |path: &String| {
+        workspace.file(path).ok().flatten().is_some_and(|file| reviewer.filter.is_generated_text(&file.text))
+    };
+    analysed.coverage.left_out += paths.extract_if(.., |path| !named.contains(path) && is_generated(path)).count();
+    if paths.is_empty() && analysed.skipped.is_empty() {
+        let remedy = match analysed.coverage.left_out {
+            0 => "name C++, CUDA or Python files, or a folder that holds some".to_owned(),
+            count => {
+                format!("{count} were left out as tests, vendored, generated or excluded; see --include and --exclude")
+            }
+        };
+        return Err(Error::new("there are no source files to review", remedy));
+    }
+    let outcomes: Vec<_> = paths.par_iter().with_max_len(1).map(|path| analyse_file(&workspace, path)).collect();
+    for (case, skipped) in outcomes {
+        analysed.coverage.files += usize::from(case.is_some());
+        analysed.coverage.functions += case.as_ref().map_or(0, |case| case.functions.len());
+        analysed.cases.extend(case);
+        analysed.skipped.extend(skipped);
+    }
+    Ok(analysed)
+}
+
+fn collect(
+    reviewer: &Reviewer,
+    tree: &dyn Tree,
+    named: &str,
+    paths: &mut Vec<String>,
+    analysed: &mut Analysed,
+) -> Result<()> {
+    let (mut files, mut folders) = (vec![], vec![]);
+    match tree.read(named) {
+        Ok(None) if tree.list(named).is_ok() => folders.push(named.to_owned()),
+        Ok(None) => {
+            return Err(Error::new(format!("there is no file or folder `{named}`"), "paths are relative to --repo"));
+        }
+        _ if is_source(named) => files.push(named.to_owned()),
+        _ => analysed.coverage.not_source += 1,
+    }
+    while let Some(folder) = folders.pop() {
+        let entries = tree.list(&folder).map_err(|why| analysed.skipped.push(Skipped::unreadable(&folder, &why)));
+        for entry in entries.unwrap_or_default() {
+            let is_hidden = entry.path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
+            match entry.is_folder {
+                true if !is_hidden => folders.push(entry.path),
+                false if is_source(&entry.path) => files.push(entry.path),
+                _ => {}
+            }
+        }
+    }
+    analysed.coverage.left_out += files.extract_if(.., |path| reviewer.filter.leaves_out(path, named)).count();
+    paths.extend(files);
+    Ok(())
+}
+
+fn analyse_file(workspace: &Workspace, path: &str) -> (Option<Case>, Vec<Skipped>) {
+    let started = std::time::Instant::now();
+    let unit = match workspace.unit(path) {
+        Ok(Some(unit)) => unit,
+        Ok(None) => return (None, vec![Skipped::unreadable(path, "it is not a regular file")]),
+        Err(why) => return (None, vec![Skipped::unreadable(path, &why)]),
+    };
+    let (program, mut analysis) = analyse_in(workspace, unit.clone(), &|_| true);
+    let related: Vec<&str> = program.units[1..].iter().map(|unit| unit.file.path.as_str()).collect();
+    tracing::debug!(path, ms = started.elapsed().as_millis(), dialect = unit.dialect.name, ?related, "analysed");
+    analysis.skipped.extend(damage(&unit));
+    let functions = unit.module.functions.iter().map(|function| function.span).collect();
+    let (known, leads) = (analysis.leads.clone(), analysis.leads);
+    (Some(Case { program, previous: None, commit: None, functions, known, leads, is_change: false }), analysis.skipped)
+}

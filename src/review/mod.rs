@@ -1,0 +1,176 @@
+//! The one pipeline: analyse, patch, retrieve, ask the agents. `cli` and `eval` both call it.
+
+mod assist;
+mod audit;
+mod matching;
+mod related;
+mod scan;
+mod workspace;
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use workspace::UnitCache;
+
+use crate::agents::Agents;
+use crate::analysis::{Lead, Program};
+use crate::change::paths::PathFilter;
+use crate::change::tree::Tree;
+use crate::change::{Change, Commit};
+use crate::error::Result;
+use crate::finding::{Confidence, Finding, Skipped, Status};
+use crate::index::Retriever;
+use crate::repair::{Verifier, repair};
+use crate::source::Span;
+
+/// Changes analysed side by side. Their parsed files are held until the batch is reported.
+const BATCH: usize = 8;
+
+pub struct Reviewer {
+    pub filter: PathFilter,
+    pub min_confidence: Confidence,
+    /// Report what a change left as it was, and what it fixed, too.
+    pub all_statuses: bool,
+    pub retriever: Option<Retriever>,
+    pub agents: Option<Agents>,
+    cache: UnitCache,
+}
+
+#[derive(Default)]
+pub struct Review {
+    pub findings: Vec<Finding>,
+    pub skipped: Vec<Skipped>,
+    pub coverage: Coverage,
+    /// Findings below the confidence that is shown.
+    pub hidden: usize,
+    /// What the user should know about the run as a whole.
+    pub notes: Vec<String>,
+}
+
+#[derive(Default, Clone, Copy)]
+pub struct Coverage {
+    pub changes: usize,
+    pub files: usize,
+    pub functions: usize,
+    /// Tests, vendored, generated and excluded source files.
+    pub left_out: usize,
+    /// Files in a language that is not analysed.
+    pub not_source: usize,
+}
+
+/// One file on its way through the pipeline.
+struct Case {
+    program: Program,
+    /// The same before the change.
+    previous: Option<Program>,
+    commit: Option<Commit>,
+    /// The functions under review.
+    functions: Vec<Span>,
+    /// Every finding of those functions, whatever its status.
+    known: Vec<Lead>,
+    /// Those that concern the user.
+    leads: Vec<Lead>,
+    is_change: bool,
+}
+
+/// What the analysis made of one change, or of an audit.
+#[derive(Default)]
+struct Analysed {
+    cases: Vec<Case>,
+    skipped: Vec<Skipped>,
+    coverage: Coverage,
+}
+
+impl Case {
+    fn verifier(&self) -> Verifier<'_> {
+        Verifier { program: &self.program, previous: self.previous.as_ref(), known: &self.known }
+    }
+
+    fn is_fragment(&self) -> bool {
+        self.program.target().file.fragment_offset.is_some()
+    }
+
+    fn patch(&self, lead: &mut Lead) {
+        let patch = match () {
+            () if lead.finding.status == Status::Fixed || lead.finding.fix.is_some() => return,
+            () if self.is_fragment() => Err("it needs the whole file; pass --repo".to_owned()),
+            () => repair(&self.verifier(), lead),
+        };
+        match patch {
+            Ok(fix) => lead.finding.fix = Some(fix),
+            Err(why) => lead.finding.notes.push(format!("no patch from the analysis: {why}")),
+        }
+    }
+}
+
+impl Review {
+    pub fn is_incomplete(&self) -> bool {
+        self.skipped.iter().any(|skipped| skipped.incomplete)
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}
+
+impl Reviewer {
+    pub fn new(min_confidence: Confidence) -> Self {
+        let (filter, cache) = Default::default();
+        Self { filter, min_confidence, all_statuses: false, retriever: None, agents: None, cache }
+    }
+
+    pub fn scan(&self, changes: impl Iterator<Item = Result<Change>>) -> Result<Review> {
+        let (mut review, mut changes) = (Review::default(), changes.peekable());
+        while changes.peek().is_some() {
+            let batch = changes.by_ref().take(BATCH).collect::<Result<Vec<Change>>>()?;
+            let analysed: Vec<Analysed> = batch.par_iter().map(|change| scan::analyse_change(self, change)).collect();
+            analysed.into_iter().for_each(|analysed| self.finish(analysed, &mut review));
+        }
+        Ok(review)
+    }
+
+    /// Reviews the files and folders `paths` of `tree`.
+    pub fn audit(&self, tree: Arc<dyn Tree>, paths: &[String]) -> Result<Review> {
+        let mut review = Review::default();
+        self.finish(audit::analyse_paths(self, tree, paths)?, &mut review);
+        Ok(review)
+    }
+
+    fn finish(&self, mut analysed: Analysed, review: &mut Review) {
+        matching::merge_shared_uses(&mut analysed.cases);
+        if let Some(agents) = &self.agents {
+            assist::detect(agents, self.retriever.as_ref(), &mut analysed.cases, review);
+        }
+        for case in &mut analysed.cases {
+            // A finding that a model doubts stays in sight, with the model's reason.
+            let is_hidden =
+                |lead: &mut Lead| lead.doubted_from.unwrap_or(lead.finding.confidence) < self.min_confidence;
+            review.hidden += case.leads.extract_if(.., is_hidden).count();
+        }
+        analysed.cases.retain(|case| !case.leads.is_empty());
+        analysed.cases.par_iter_mut().for_each(|case| {
+            let mut leads = std::mem::take(&mut case.leads);
+            leads.par_iter_mut().for_each(|lead| case.patch(lead));
+            case.leads = leads;
+        });
+        match &self.agents {
+            Some(agents) => assist::explain_and_patch(agents, self.retriever.as_ref(), &mut analysed.cases, review),
+            None => assist::cite_precedents(self.retriever.as_ref(), &mut analysed.cases, review),
+        }
+        for case in analysed.cases {
+            let commit = case.commit.map(|commit| commit.id);
+            review
+                .findings
+                .extend(case.leads.into_iter().map(|lead| Finding { commit: commit.clone(), ..lead.finding }));
+        }
+        review.skipped.extend(analysed.skipped);
+        let (total, more) = (&mut review.coverage, analysed.coverage);
+        total.changes += more.changes;
+        total.files += more.files;
+        total.functions += more.functions;
+        total.left_out += more.left_out;
+        total.not_source += more.not_source;
+    }
+}

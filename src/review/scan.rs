@@ -1,0 +1,245 @@
+//! Reviews one change: analyses both sides, and keeps what the change brought in.
+
+use std::sync::{Arc, OnceLock};
+
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+
+use super::matching::{is_moved, merge_removed, take_earlier};
+use super::related::{self, analyse_in};
+use super::workspace::{Workspace, damage};
+use super::{Analysed, Case, Reviewer};
+use crate::analysis::rules::removed::{self, Version};
+use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse, calls};
+use crate::change::paths::is_source;
+use crate::change::{Change, Content, FileChange};
+use crate::finding::{Confidence, Skipped, Status};
+use crate::source::{Language, SourceFile, Span, squeeze};
+
+/// One file, or one hunk of it, before and after.
+struct Sides {
+    old: Option<Arc<Unit>>,
+    new: Option<Arc<Unit>>,
+    /// The old side's findings, worked out only if something needs them.
+    earlier: OnceLock<Vec<Lead>>,
+    /// The lines that the change adds, each with its offset and without white space.
+    added: OnceLock<Vec<(usize, String)>>,
+}
+
+struct Scan<'a> {
+    reviewer: &'a Reviewer,
+    change: &'a Change,
+    before: Workspace<'a>,
+    after: Workspace<'a>,
+}
+
+pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
+    let workspace = |tree| Workspace::new(Arc::clone(tree), &reviewer.cache);
+    let scan = Scan { reviewer, change, before: workspace(&change.before), after: workspace(&change.after) };
+    let mut analysed = Analysed::default();
+    analysed.coverage.changes = 1;
+    let (sources, others): (Vec<&FileChange>, Vec<_>) = change.files.iter().partition(|file| is_source(&file.path));
+    analysed.coverage.not_source = others.len();
+    let mut all = vec![];
+    for (file, loaded) in sources.iter().zip(sources.par_iter().map(|file| scan.load(file)).collect::<Vec<_>>()) {
+        match loaded {
+            Ok(sides) if sides.is_empty() => analysed.coverage.left_out += 1,
+            Ok(sides) => {
+                analysed.coverage.files += 1;
+                all.extend(sides);
+            }
+            Err(why) => analysed.skipped.push(Skipped::unreadable(&file.path, &why)),
+        }
+    }
+    let outcomes: Vec<_> = all.par_iter().with_max_len(1).filter_map(|sides| scan.compare(sides, &all)).collect();
+    for (case, skipped) in outcomes {
+        analysed.coverage.functions += case.functions.len();
+        analysed.cases.push(case);
+        analysed.skipped.extend(skipped);
+    }
+    for other in &change.other_parents {
+        let theirs: Vec<Lead> = analyse_change(reviewer, other).cases.into_iter().flat_map(|case| case.leads).collect();
+        let is_new_to_them = |lead: &Lead| {
+            theirs
+                .iter()
+                .any(|their| their.finding.is_same_gap(&lead.finding) && their.finding.status == lead.finding.status)
+        };
+        analysed.cases.iter_mut().for_each(|case| case.leads.retain(is_new_to_them));
+    }
+    analysed
+}
+
+/// The functions of `unit` whose code `other` does not have under the same name.
+fn changed(unit: &Unit, other: Option<&Unit>) -> Vec<Span> {
+    let key = |callable: Callable| (callable.function.full_name.clone(), callable.text().replace('\r', ""));
+    let known: FxHashSet<_> = other.into_iter().flat_map(Unit::callables).map(key).collect();
+    unit.callables()
+        .filter(|callable| !known.contains(&key(*callable)))
+        .map(|callable| callable.function.span)
+        .collect()
+}
+
+/// The function of `new` that `old` became: its namesake, or else a new function with much the same text.
+fn successor<'p>(old: Callable, new: &'p Unit, candidates: &[Span]) -> Option<Callable<'p>> {
+    let likeness = |new: &Callable| (1000.0 * similar::TextDiff::from_lines(old.text(), new.text()).ratio()) as u32;
+    let candidates = || new.callables().filter(|new| candidates.contains(&new.function.span));
+    let is_renamed = |new: &Callable| old.unit.named(&new.function.name).next().is_none() && likeness(new) > 700;
+    let namesake = candidates().filter(|new| new.function.full_name == old.function.full_name).max_by_key(likeness);
+    namesake.or_else(|| candidates().filter(is_renamed).max_by_key(likeness))
+}
+
+impl Sides {
+    /// The names of the changed functions and of their neighbours: a check lost in one leaves another open.
+    fn affected(&self) -> FxHashSet<String> {
+        let mut names = FxHashSet::default();
+        for (unit, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
+            let Some(unit) = unit else { continue };
+            let program = Program { units: vec![unit.clone()], registry: None };
+            let spans = changed(unit, other.as_deref());
+            let changed: Vec<Callable> =
+                unit.callables().filter(|callable| spans.contains(&callable.function.span)).collect();
+            let is_near = |callable: &Callable| {
+                let prelude = program.prelude(*callable);
+                let touches =
+                    |changed: &Callable| calls(&program, *changed, *callable) || calls(&program, *callable, *changed);
+                changed.iter().any(|changed| {
+                    changed.is(*callable) || prelude.is_some_and(|prelude| prelude.is(*changed)) || touches(changed)
+                })
+            };
+            names.extend(unit.callables().filter(is_near).map(|callable| callable.function.full_name.clone()));
+        }
+        names
+    }
+
+    fn added_outside(&self, function: Callable) -> String {
+        let Some(new) = &self.new else { return String::new() };
+        let added = self.added.get_or_init(|| {
+            let diff =
+                similar::TextDiff::from_lines(self.old.as_ref().map_or("", |old| &old.file.text), &new.file.text);
+            let kept = diff.iter_all_changes().filter(|line| line.tag() != similar::ChangeTag::Delete);
+            let placed =
+                kept.scan(0, |offset, line| Some((std::mem::replace(offset, *offset + line.value().len()), line)));
+            placed
+                .filter(|(_, line)| line.tag() == similar::ChangeTag::Insert)
+                .map(|(offset, line)| (offset, squeeze(line.value())))
+                .collect()
+        });
+        let span = function.function.span;
+        let is_inside = |offset: &usize| std::ptr::eq(&**new, function.unit) && (span.start..span.end).contains(offset);
+        added.iter().filter(|(offset, _)| !is_inside(offset)).map(|(_, line)| line.as_str()).collect()
+    }
+}
+
+impl Scan<'_> {
+    /// Nothing, for a file that is left out.
+    fn load(&self, file: &FileChange) -> Result<Vec<Sides>, String> {
+        let sides = |old, new| Sides { old, new, earlier: OnceLock::new(), added: OnceLock::new() };
+        let Some(language) = Language::of(&file.path).filter(|_| !self.reviewer.filter.leaves_out(&file.path, ""))
+        else {
+            return Ok(vec![]);
+        };
+        let parse = |file: &SourceFile| Some(Arc::new(Unit::parse(file.clone(), language)));
+        // An old side that cannot be read is as good as none: everything in the new one is reviewed.
+        let old = || file.old_path.as_ref().and_then(|path| self.before.unit(path).ok().flatten());
+        match &file.content {
+            Content::Unreadable(why) => Err(why.clone()),
+            Content::Deleted => Ok(vec![sides(old(), None)]),
+            Content::Fragments(hunks) => Ok(hunks.iter().map(|(old, new)| sides(parse(old), parse(new))).collect()),
+            Content::InTrees => match self.after.file(&file.path)? {
+                Some(text) if self.reviewer.filter.is_generated_text(&text.text) => Ok(vec![]),
+                Some(_) => Ok(vec![sides(old(), self.after.unit(&file.path)?)]),
+                None => Err("it is not a regular file".to_owned()),
+            },
+        }
+    }
+
+    fn earlier<'s>(&self, sides: &'s Sides) -> &'s [Lead] {
+        let leads = |old: Arc<Unit>| analyse_named(&self.before, old, &sides.affected()).1.leads;
+        sides.earlier.get_or_init(|| sides.old.clone().map(leads).unwrap_or_default())
+    }
+
+    fn compare(&self, sides: &Sides, all: &[Sides]) -> Option<(Case, Vec<Skipped>)> {
+        let new = sides.new.clone()?;
+        let (functions, names) = (changed(&new, sides.old.as_deref()), sides.affected());
+        let (program, analysis) = analyse_named(&self.after, new.clone(), &names);
+        let is_changed = |skipped: &Skipped| {
+            functions.iter().any(|span| {
+                skipped.line.is_some_and(|line| (new.file.line(span.start)..=new.file.line(span.end)).contains(&line))
+            })
+        };
+        let mut skipped: Vec<Skipped> = analysis.skipped.into_iter().filter(is_changed).collect();
+        skipped.extend(damage(&new).or_else(|| unparsed_change(&new, sides.old.as_deref())));
+        let mut leads = analysis.leads.clone();
+        let mut earlier =
+            if leads.is_empty() && !self.reviewer.all_statuses { vec![] } else { self.earlier(sides).to_vec() };
+        take_earlier(&mut leads, &mut earlier);
+        for lead in leads.iter_mut().filter(|lead| lead.finding.status == Status::Introduced) {
+            let had_it = |other: &&Sides| {
+                !std::ptr::eq(*other, sides)
+                    && other.old.as_ref().is_some_and(|old| old.file.text.contains(lead.finding.at.text()))
+            };
+            if all
+                .iter()
+                .filter(had_it)
+                .any(|other| self.earlier(other).iter().any(|old| is_moved(old, lead, other.new.as_deref())))
+            {
+                lead.finding.status = Status::Preexisting;
+            }
+        }
+        let previous = sides.old.clone().map(|old| match old.file.fragment_offset {
+            Some(_) => Program { units: vec![old], registry: None },
+            None => related::program(&self.before, old, &|callable| names.contains(&callable.function.full_name)),
+        });
+        if let Some(previous) = &previous {
+            merge_removed(&mut leads, removed_checks(previous, &program, &functions, all));
+        }
+        earlier.iter_mut().for_each(|lead| lead.finding.status = Status::Fixed);
+        leads.extend(earlier);
+        leads.retain(|lead| self.reviewer.all_statuses || lead.finding.status == Status::Introduced);
+        for lead in leads.iter_mut().filter(|_| new.file.fragment_offset.is_some()) {
+            lead.cap(Confidence::Medium, "only the hunk is known, and a check may stand above it");
+        }
+        let commit = self.change.commit.clone();
+        Some((Case { program, previous, commit, functions, known: analysis.leads, leads, is_change: true }, skipped))
+    }
+}
+
+fn analyse_named(workspace: &Workspace, unit: Arc<Unit>, names: &FxHashSet<String>) -> (Program, Analysis) {
+    let focus = |callable: Callable| names.contains(&callable.function.full_name);
+    if unit.file.fragment_offset.is_none() {
+        return analyse_in(workspace, unit, &focus);
+    }
+    let program = Program { units: vec![unit], registry: None };
+    let analysis = analyse(&program, &focus);
+    (program, analysis)
+}
+
+fn removed_checks(previous: &Program, program: &Program, functions: &[Span], all: &[Sides]) -> Vec<Lead> {
+    let gone = changed(previous.target(), Some(program.target()));
+    let mut leads = vec![];
+    for old in previous.target().callables().filter(|old| gone.contains(&old.function.span)) {
+        let Some(new) = successor(old, program.target(), functions) else { continue };
+        let elsewhere = || all.iter().map(|sides| sides.added_outside(new)).collect();
+        leads.extend(removed::compare(
+            Version { program: previous, callable: old },
+            Version { program, callable: new },
+            &elsewhere,
+        ));
+    }
+    leads
+}
+
+/// A piece of code outside any known function that the change touched and the parser gave up on.
+fn unparsed_change(new: &Unit, old: Option<&Unit>) -> Option<Skipped> {
+    let is_changed_code = |span: &&Span| {
+        let text = new.file.slice(**span);
+        text.contains(';') && text.lines().count() > 3 && old.is_none_or(|old| !old.file.text.contains(text))
+    };
+    let line = Some(new.file.line(new.module.errors.iter().find(is_changed_code)?.start));
+    Some(Skipped {
+        path: new.file.path.clone(),
+        line,
+        reason: "changed code here could not be parsed".into(),
+        incomplete: false,
+    })
+}
