@@ -50,10 +50,7 @@ impl Briefing<'_> {
         let mut called: Vec<Callable> =
             callable.function.mentions.iter().filter_map(defined).filter(|helper| !helper.is(callable)).collect();
         called.sort_by_key(|helper| {
-            (
-                !crate::dialect::listed(&program.dialect().names.checkers, &helper.function.name),
-                !program.is_target(helper.unit),
-            )
+            (!program.dialect().names.checkers.has(&helper.function.name), !program.is_target(helper.unit))
         });
         let describe = |helper: Callable| json!({"text": shorten(&whole_text(helper), HELPER_CHARS)});
         program.prelude(callable).into_iter().chain(called).take(MAX_HELPERS).map(describe).collect()

@@ -17,7 +17,7 @@ mod walk;
 pub use lead::{GuardPlan, Lead, Placement, Remedy};
 pub use program::{Callable, Program, Reach, Unit};
 pub use registry::Registry;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use walk::{Outcome, Site};
 
 use crate::finding::{Location, Skipped};
@@ -41,8 +41,18 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
     let (mut analysis, mut sites) = (Analysis::default(), Vec::<Site>::new());
     let (mut walked, mut exhausted) = (FxHashSet::default(), FxHashSet::default());
     let relevant = with_callers(program, &focused);
-    let is_called =
-        |callable: Callable| relevant.iter().any(|caller| !caller.is(callable) && calls(program, *caller, callable));
+    let mut callers: FxHashMap<&str, Vec<Callable>> = FxHashMap::default();
+    for caller in relevant.iter().filter(|caller| !program.dialect().names.registrars.has(&caller.function.name)) {
+        caller.function.mentions.iter().for_each(|name| callers.entry(name).or_default().push(*caller));
+    }
+    let is_called = |callable: Callable| {
+        program
+            .call_names(callable.function)
+            .into_iter()
+            .filter_map(|name| callers.get(name))
+            .flatten()
+            .any(|caller| !caller.is(callable))
+    };
     // Entries go first, and a function that nothing walked into is then walked on its own.
     let mut order: Vec<(Callable, Reach, bool)> =
         relevant.iter().map(|callable| (*callable, program.reach(*callable), is_called(*callable))).collect();
@@ -62,16 +72,19 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
             analysis.wanted_callers.extend(names.into_iter().filter(|_| is_visible).map(str::to_owned));
         }
         exhausted.extend(trace.exhausted.then_some(root.key()));
+        for rule in [&rules::dtype::RULE, &rules::peers::RULE] {
+ analysis.proven.extend(trace.credited.iter().map(|at| (rule.id, at.clone())));
+}
         walked.extend(trace.walked);
         sites.extend(trace.sites);
     }
     analysis.leads = gaps::leads(&sites);
     analysis.leads.retain(|lead| focused.iter().any(|callable| callable.function.span == lead.finding.function_span));
-    analysis.proven = sites
+    let proven = sites
         .into_iter()
         .filter(|site| matches!(site.outcome, Outcome::Proven))
-        .map(|site| (site.hazard.rule.id, site.at))
-        .collect();
+        .map(|site| (site.hazard.rule.id, site.at));
+ analysis.proven.extend(proven);
     for callable in focused {
         analysis.leads.extend(rules::inspect(program, callable));
         analysis.skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
@@ -86,8 +99,8 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
 
 /// Whether `caller` names `callee` in a way that can resolve to it.
 pub fn calls(program: &Program, caller: Callable, callee: Callable) -> bool {
-    let is_registration = crate::dialect::listed(&program.dialect().names.registrars, &caller.function.name);
-    program.call_names(callee.function).into_iter().any(|name| caller.mentions(name)) && !is_registration
+    program.call_names(callee.function).into_iter().any(|name| caller.mentions(name))
+        && !program.dialect().names.registrars.has(&caller.function.name)
 }
 
 /// `functions`, and those that reach them by calls.

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::registry::Registry;
-use crate::dialect::{Dialect, listed};
+use crate::dialect::Dialect;
 use crate::source::{Language, SourceFile};
 use crate::syntax::ir::{Class, Expr, Function, Macro, Module};
 
@@ -15,17 +15,37 @@ pub struct Unit {
     pub module: Module,
     pub dialect: &'static Dialect,
     functions: FxHashMap<String, Vec<usize>>,
+    /// The names that the file registers as operators.
+    registered: FxHashSet<String>,
+    /// The pairs of dispatch stub and kernel that it registers.
+    stubs: Vec<(String, String)>,
 }
 
 impl Unit {
     pub fn parse(file: SourceFile, language: Language) -> Self {
-        let module = crate::syntax::parse(&file, language);
+        let dialect = Dialect::of(&file, language);
+        Self::parse_as(file, dialect)
+    }
+
+    pub(super) fn parse_as(file: SourceFile, dialect: &'static Dialect) -> Self {
+        let module = crate::syntax::parse(&file, dialect.language);
         let mut functions: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro)
         {
             functions.entry(function.name.clone()).or_default().push(index);
         }
-        Self { dialect: Dialect::of(&file, language), file: Arc::new(file), module, functions }
+        let calls = module.registrations.iter().map(|(callee, words)| (callee, words));
+        let blocks = module.functions.iter().map(|block| (&block.name, &block.mentions));
+        let registered = calls
+            .clone()
+            .chain(blocks)
+            .filter(|(name, _)| dialect.names.registrars.has(name))
+            .flat_map(|(_, words)| words)
+            .cloned()
+            .collect();
+        let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
+        let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
+        Self { dialect, file: Arc::new(file), module, functions, registered, stubs }
     }
 
     pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {
@@ -81,9 +101,15 @@ pub struct Program {
     /// The file under review comes first.
     pub units: Vec<Arc<Unit>>,
     pub registry: Option<Arc<Registry>>,
+    /// A patch is being verified, so even uses that could never be reported must be proven.
+    pub is_patched: bool,
 }
 
 impl Program {
+    pub fn of(unit: Arc<Unit>) -> Self {
+        Self { units: vec![unit], registry: None, is_patched: false }
+    }
+
     pub fn target(&self) -> &Unit {
         &self.units[0]
     }
@@ -99,7 +125,8 @@ impl Program {
     /// The same program with the file under review replaced.
     pub fn with_target(&self, file: SourceFile) -> Self {
         let mut program = self.clone();
-        program.units[0] = Arc::new(Unit { dialect: self.dialect(), ..Unit::parse(file, self.dialect().language) });
+        program.units[0] = Arc::new(Unit::parse_as(file, self.dialect()));
+        program.is_patched = true;
         program
     }
 
@@ -150,9 +177,7 @@ impl Program {
 
     /// The pairs of dispatch stub and kernel that the files register.
     pub fn stubs(&self) -> impl Iterator<Item = (&str, &str)> {
-        let registrations = self.units.iter().flat_map(|unit| &unit.module.registrations);
-        let of_stubs = registrations.filter(|(callee, _)| listed(&self.dialect().names.stub_registrars, callee));
-        of_stubs.filter_map(|(_, words)| Some((words.first()?.as_str(), words.last()?.as_str())))
+        self.units.iter().flat_map(|unit| &unit.stubs).map(|(stub, kernel)| (stub.as_str(), kernel.as_str()))
     }
 
     /// The names under which other code calls `function`.
@@ -193,10 +218,8 @@ impl Program {
     pub fn reach(&self, callable: Callable) -> Reach {
         let (function, dialect) = (callable.function, self.dialect());
         let names = &dialect.names;
-        let decorated = function
-            .decorators
-            .iter()
-            .any(|decorator| listed(&names.registrars, decorator.split('(').next().unwrap_or("")));
+        let decorated =
+            function.decorators.iter().any(|decorator| names.registrars.has(decorator.split('(').next().unwrap_or("")));
         let has_prelude_rule = dialect
             .preludes
             .iter()
@@ -205,13 +228,13 @@ impl Program {
             callable
                 .unit
                 .callables()
-                .any(|other| other.function.class == function.class && listed(&names.entries, &other.function.name))
+                .any(|other| other.function.class == function.class && names.entries.has(&other.function.name))
         };
         if has_prelude_rule {
             return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
         }
         if decorated
-            || listed(&names.entries, &function.name)
+            || names.entries.has(&function.name)
             || callable.is_constructor() && serves_entry()
             || function.class.is_none() && self.is_registered(&function.name)
         {
@@ -222,14 +245,7 @@ impl Program {
     }
 
     fn is_registered(&self, name: &str) -> bool {
-        let registrars = &self.dialect().names.registrars;
-        let in_unit = |unit: &Arc<Unit>| {
-            unit.module
-                .registrations
-                .iter()
-                .any(|(callee, words)| words.iter().any(|word| word == name) && listed(registrars, callee))
-                || unit.callables().any(|block| block.mentions(name) && listed(registrars, &block.function.name))
-        };
-        self.registry.as_ref().is_some_and(|registry| registry.is_entry(name)) || self.units.iter().any(in_unit)
+        self.registry.as_ref().is_some_and(|registry| registry.is_entry(name))
+            || self.units.iter().any(|unit| unit.registered.contains(name))
     }
 }

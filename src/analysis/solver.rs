@@ -22,8 +22,12 @@ pub enum Answer {
 
 pub fn solve(terms: &mut Terms, formulas: &[Id]) -> Answer {
     let mut search = Search { terms, constraints: vec![], choices: vec![], budget: MAX_SPLITS };
-    formulas.iter().for_each(|formula| search.assert(*formula));
-    search.run()
+    formulas.iter().for_each(|formula| search.assert(*formula, 0));
+    match search.run(&Model::default(), 0, 0) {
+        Ok(model) => Answer::Satisfied(model),
+        Err(Failure::Conflict(_)) => Answer::Unsatisfiable,
+        Err(Failure::GaveUp) => Answer::GaveUp,
+    }
 }
 
 pub fn evaluate(terms: &Terms, id: Id, model: &Model) -> i64 {
@@ -47,113 +51,143 @@ fn holds(terms: &Terms, id: Id, model: &Model) -> bool {
     }
 }
 
+/// The splits that a constraint follows from, one bit for each depth. A conflict that does not
+/// involve the latest split would recur under its other alternatives, so they are skipped.
+type Splits = u128;
+
+enum Failure {
+    Conflict(Splits),
+    GaveUp,
+}
+
 struct Search<'a, 'p> {
     terms: &'a mut Terms<'p>,
     /// Each is at most zero.
-    constraints: Vec<Linear>,
-    choices: Vec<Id>,
+    constraints: Vec<(Linear, Splits)>,
+    choices: Vec<(Id, Splits)>,
     budget: usize,
 }
 
 impl Search<'_, '_> {
-    fn assert(&mut self, id: Id) {
+    fn assert(&mut self, id: Id, splits: Splits) {
         let terms = &mut *self.terms;
-        match terms.op(id) {
-            Op::Bool(value) => self.constraints.push(Linear { parts: vec![], constant: (!value).into() }),
-            Op::And => terms.args(id).iter().for_each(|part| self.assert(*part)),
-            Op::Or => self.choices.push(id),
-            Op::AtMostZero => self.constraints.push(terms.linear(terms.arg(id, 0))),
+        let constraint = match terms.op(id) {
+            Op::Bool(value) => Linear { parts: vec![], constant: (!value).into() },
+            Op::And => return terms.args(id).iter().for_each(|part| self.assert(*part, splits)),
+            Op::Or => return self.choices.push((id, splits)),
+            Op::AtMostZero => terms.linear(terms.arg(id, 0)),
             Op::IsZero => {
                 let sum = terms.linear(terms.arg(id, 0));
-                self.constraints.extend(sum.combine(-1, &Linear::default(), 0).map(Linear::tightened));
-                self.constraints.push(sum.tightened());
+                self.constraints.extend(sum.combine(-1, &Linear::default(), 0).map(|negated| (negated.tightened(), splits)));
+                sum.tightened()
             }
             Op::Not if terms.op(terms.arg(id, 0)) == Op::IsZero => {
                 let (sum, zero) = (terms.arg(terms.arg(id, 0), 0), terms.int(0));
                 let sides = [terms.lt(zero, sum), terms.lt(sum, zero)];
-                self.choices.push(terms.or(&sides));
+                let either = terms.or(&sides);
+                return self.assert(either, splits);
             }
-            Op::Not => self.constraints.push(Linear { parts: vec![(terms.arg(id, 0), 1)], constant: 0 }),
-            _ => self.constraints.push(Linear { parts: vec![(id, -1)], constant: 1 }),
-        }
+            Op::Not => Linear { parts: vec![(terms.arg(id, 0), 1)], constant: 0 },
+            _ => Linear { parts: vec![(id, -1)], constant: 1 },
+        };
+        self.constraints.push((constraint, splits));
     }
 
-    fn run(&mut self) -> Answer {
-        let Some(budget) = self.budget.checked_sub(1) else { return Answer::GaveUp };
-        self.budget = budget;
-        let model = match eliminate(&self.constraints) {
-            Answer::Satisfied(model) => model,
-            other => return other,
-        };
-        let Some(broken) = self.choices.iter().copied().find(|choice| !holds(self.terms, *choice, &model)) else {
-            return Answer::Satisfied(model);
-        };
-        let (constraints, choices) = (self.constraints.len(), self.choices.len());
-        let mut answer = Answer::Unsatisfiable;
-        for alternative in self.terms.args(broken).iter() {
-            self.assert(*alternative);
-            match self.run() {
-                Answer::Unsatisfiable => {}
-                Answer::GaveUp => answer = Answer::GaveUp,
-                satisfied => return satisfied,
+    /// Solves again the constraints that `model` breaks and those linked to them. The rest keep their values.
+    fn mend(&self, model: &Model, first_new: usize) -> Result<Model, Failure> {
+        let mut included = vec![false; self.constraints.len()];
+        let (mut linked, mut atoms) = (vec![], FxHashSet::default());
+        loop {
+            let known = linked.len();
+            for (index, constraint) in self.constraints.iter().enumerate().rev() {
+                let is_broken = || index >= first_new && value(&constraint.0, model) > 0;
+                if !included[index] && (constraint.0.parts.iter().any(|part| atoms.contains(&part.0)) || known == 0 && is_broken()) {
+                    included[index] = true;
+                    atoms.extend(constraint.0.parts.iter().map(|part| part.0));
+                    linked.push(constraint.clone());
+                }
             }
+            if linked.len() == known {
+                break;
+            }
+        }
+        let mut mended = eliminate(linked)?;
+        mended.extend(model.iter().filter(|(atom, _)| !atoms.contains(atom)));
+        Ok(mended)
+    }
+
+    fn run(&mut self, model: &Model, first_new: usize, depth: u32) -> Result<Model, Failure> {
+        self.budget = self.budget.checked_sub(1).filter(|_| depth < Splits::BITS).ok_or(Failure::GaveUp)?;
+        let model = self.mend(model, first_new)?;
+        let Some((broken, mut conflict)) = self.choices.iter().copied().find(|choice| !holds(self.terms, choice.0, &model)) else {
+            return Ok(model);
+        };
+        let (constraints, choices, own) = (self.constraints.len(), self.choices.len(), 1 << depth);
+        let mut gave_up = false;
+        for alternative in self.terms.args(broken).iter() {
+            self.assert(*alternative, own);
+            let result = self.run(&model, constraints, depth + 1);
             self.constraints.truncate(constraints);
             self.choices.truncate(choices);
+            match result {
+                Err(Failure::Conflict(splits)) if splits & own != 0 => conflict |= splits & !own,
+                Err(Failure::GaveUp) => gave_up = true,
+                settled => return settled,
+            }
         }
-        answer
+        Err(if gave_up { Failure::GaveUp } else { Failure::Conflict(conflict) })
     }
 }
 
-fn eliminate(constraints: &[Linear]) -> Answer {
-    let mut rest = constraints.to_vec();
-    let mut eliminated: Vec<(Id, Vec<Linear>)> = Vec::new();
+fn eliminate(mut rest: Vec<(Linear, Splits)>) -> Result<Model, Failure> {
+    let mut eliminated: Vec<(Id, Vec<(Linear, Splits)>)> = Vec::new();
     let mut uses: FxHashMap<Id, (usize, usize)> = FxHashMap::default();
     loop {
-        if rest.iter().any(|constraint| constraint.parts.is_empty() && constraint.constant > 0) {
-            return Answer::Unsatisfiable;
+        let conflicts = rest.iter().filter(|(constraint, _)| constraint.parts.is_empty() && constraint.constant > 0);
+        if let Some(splits) = conflicts.map(|conflict| conflict.1).min() {
+            return Err(Failure::Conflict(splits));
         }
-        rest.retain(|constraint| !constraint.parts.is_empty());
+        // Of constraints that differ only in their constant, the strongest is enough.
+        rest.sort_unstable_by(|a, b| (&a.0.parts, b.0.constant, a.1).cmp(&(&b.0.parts, a.0.constant, b.1)));
+        rest.dedup_by(|later, first| later.0.parts == first.0.parts);
+        rest.retain(|(constraint, _)| !constraint.parts.is_empty());
         uses.clear();
-        for (atom, coefficient) in rest.iter().flat_map(|constraint| &constraint.parts) {
+        for (atom, coefficient) in rest.iter().flat_map(|(constraint, _)| &constraint.parts) {
             let (upper, lower) = uses.entry(*atom).or_default();
             *(if *coefficient > 0 { upper } else { lower }) += 1;
         }
         let cheapest = uses.iter().min_by_key(|(atom, (upper, lower))| (upper * lower, std::cmp::Reverse(**atom)));
         let Some((&atom, &(upper, lower))) = cheapest else { break };
         if rest.len() + upper * lower > MAX_CONSTRAINTS {
-            return Answer::GaveUp;
+            return Err(Failure::GaveUp);
         }
-        let bounds: Vec<Linear> = rest.extract_if(.., |constraint| constraint.coefficient(atom) != 0).collect();
-        let mut derived = FxHashSet::default();
-        for upper in bounds.iter().filter(|bound| bound.coefficient(atom) > 0) {
-            for lower in bounds.iter().filter(|bound| bound.coefficient(atom) < 0) {
-                let Some(sum) = upper.combine(-lower.coefficient(atom), lower, upper.coefficient(atom)) else {
-                    return Answer::GaveUp;
-                };
-                derived.insert(sum.tightened());
+        let bounds: Vec<(Linear, Splits)> = rest.extract_if(.., |(constraint, _)| constraint.coefficient(atom) != 0).collect();
+        for (upper, upper_splits) in bounds.iter().filter(|bound| bound.0.coefficient(atom) > 0) {
+            for (lower, lower_splits) in bounds.iter().filter(|bound| bound.0.coefficient(atom) < 0) {
+                let sum = upper.combine(-lower.coefficient(atom), lower, upper.coefficient(atom)).ok_or(Failure::GaveUp)?;
+                rest.push((sum.tightened(), upper_splits | lower_splits));
             }
         }
-        rest.extend(derived);
         eliminated.push((atom, bounds));
     }
     let mut model = Model::default();
     for (atom, bounds) in eliminated.iter().rev() {
         let (mut low, mut high) = (i64::MIN, i64::MAX);
-        for bound in bounds {
+        for (bound, _) in bounds {
             let (coefficient, others) = (bound.coefficient(*atom), value(bound, &model).saturating_neg());
             if coefficient > 0 {
                 high = high.min(others.div_euclid(coefficient));
             } else {
-                low = low.max(-others.div_euclid(-coefficient));
+                low = low.max(others.div_euclid(-coefficient).saturating_neg());
             }
         }
         if low > high {
             // Only fractions fit between the bounds.
-            return Answer::GaveUp;
+            return Err(Failure::GaveUp);
         }
         model.insert(*atom, 0.clamp(low, high));
     }
-    Answer::Satisfied(model)
+    Ok(model)
 }
 
 #[cfg(test)]

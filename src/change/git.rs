@@ -39,7 +39,12 @@ impl Repo {
     }
 
     pub fn work_tree(&self) -> Option<PathBuf> {
-        self.lock().workdir().map(Path::to_path_buf)
+        let repository = self.lock();
+        // A copied git folder may still say that it has a work tree around it.
+        repository
+            .workdir()
+            .filter(|folder| folder.join(".git").exists() || std::env::var_os("GIT_WORK_TREE").is_some())
+            .map(Path::to_path_buf)
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Oid> {
@@ -50,7 +55,7 @@ impl Repo {
             () if repository.is_shallow() => {
                 Error::new(format!("unknown revision `{revision}` in this shallow clone"), DEEPEN)
             }
-            () if repository.is_empty().unwrap_or(false) => {
+            () if repository.references().is_ok_and(|mut all| all.next().is_none()) => {
                 Error::new("the repository has no commits", "commit something, or use `tensorguard audit`")
             }
             () => {

@@ -19,7 +19,13 @@ pub fn run(args: &Index) -> Result<Output> {
         IndexCommand::Build(build_args) => build(build_args, &address),
         IndexCommand::Status => status(&address),
         IndexCommand::Search { text, top, checker_fixes } => search(
-            Query { text: text.clone(), top: usize::from(*top), fixes_only: *checker_fixes, except_commit: None },
+            Query {
+                text: text.clone(),
+                top: usize::from(*top),
+                fixes_only: *checker_fixes,
+                about: None,
+                except_commit: None,
+            },
             args.store.index.as_deref(),
         ),
     }

@@ -1,14 +1,16 @@
 //! What each library's names mean. The knowledge is in the TOML files beside this one.
 
+mod patterns;
 mod schema;
 
 use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
+use patterns::{Pattern, Patterns};
 use rustc_hash::FxHashMap;
 pub use schema::*;
 
-use crate::source::{Language, SourceFile, glob_matches, identifiers};
+use crate::source::{Language, SourceFile, identifiers};
 use crate::syntax::ir::{Expr, StmtKind, unqualified};
 use crate::syntax::parse_statements;
 
@@ -29,7 +31,7 @@ const FILES: [(&str, Language, &str); 10] = [
 /// What a call does, as steps over its parameters. The last step gives its value.
 #[derive(Debug)]
 pub struct Contract {
-    pattern: String,
+    pub pattern: Pattern,
     pub params: Vec<String>,
     variadic: bool,
     pub steps: Vec<Expr>,
@@ -60,9 +62,10 @@ pub struct Dialect {
     pub name: &'static str,
     pub language: Language,
     pub public_is_entry: bool,
-    types: Vec<(String, Kind)>,
-    optional_types: Vec<String>,
-    list_types: Vec<String>,
+    pub modelled_files: Vec<String>,
+    types: FxHashMap<String, Kind>,
+    optional_types: Patterns,
+    list_types: Patterns,
     pub dtypes: BTreeMap<String, String>,
     pub names: Names,
     /// Guards and free functions.
@@ -73,16 +76,6 @@ pub struct Dialect {
     pub preludes: Vec<Prelude>,
     pub registries: Vec<RegistrySource>,
     pub fixes: Vec<FixTemplate>,
-}
-
-/// Matches a name with or without its qualifiers.
-pub fn name_matches(pattern: &str, name: &str) -> bool {
-    let suffixes = name.match_indices([':', '.']).map(|(at, _)| &name[at + 1..]);
-    std::iter::once(name).chain(suffixes).any(|suffix| glob_matches(pattern, suffix))
-}
-
-pub fn listed(patterns: &[String], name: &str) -> bool {
-    patterns.iter().any(|pattern| name_matches(pattern, name))
 }
 
 impl Contracts {
@@ -96,7 +89,7 @@ impl Contracts {
             .collect();
         for pattern in names.split('|').map(str::trim) {
             let contract = Contract {
-                pattern: pattern.to_owned(),
+                pattern: Pattern::new(pattern),
                 params: identifiers(params).map(str::to_owned).collect(),
                 variadic: failure.is_some() || params.contains('*'),
                 steps: steps.clone(),
@@ -114,7 +107,7 @@ impl Contracts {
         let named = self.by_name.get(unqualified(name)).into_iter().flatten().rev();
         named.chain(self.patterns.iter().rev()).find(|contract| {
             (arity == contract.params.len() || contract.variadic && arity > contract.params.len())
-                && name_matches(&contract.pattern, name)
+                && contract.pattern.matches(name)
         })
     }
 
@@ -166,9 +159,10 @@ impl Dialect {
             name: FILES[index].0,
             language: FILES[index].1,
             public_is_entry: false,
-            types: vec![],
-            optional_types: vec![],
-            list_types: vec![],
+            modelled_files: vec![],
+            types: FxHashMap::default(),
+            optional_types: Patterns::default(),
+            list_types: Patterns::default(),
             dtypes: BTreeMap::new(),
             names: Names::default(),
             functions: Contracts::default(),
@@ -186,12 +180,11 @@ impl Dialect {
             self.absorb(read(position(base)));
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
-        self.types.splice(
-            0..0,
-            file.types.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (name, kind))),
-        );
+        self.types
+            .extend(file.types.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (name, kind))));
         self.optional_types.extend(file.optional_types);
         self.list_types.extend(file.list_types);
+        self.modelled_files.extend(file.modelled_files);
         self.dtypes.extend(file.dtypes);
         self.names.extend(file.names);
         for (failure, guards) in &file.guards {
@@ -213,7 +206,7 @@ impl Dialect {
     /// Whether the dialect says what a function, method or field of this name does.
     pub fn has_contract(&self, name: &str) -> bool {
         [&self.functions, &self.methods, &self.fields].iter().any(|contracts| contracts.by_name.contains_key(name))
-            || listed(&self.names.inert, name)
+            || self.names.inert.has(name)
     }
 
     /// Classifies a type as it is written in the source.
@@ -226,7 +219,7 @@ impl Dialect {
                 arguments.rsplit_once(['>', ']']).map_or(arguments, |(inner, _)| inner).split(',').next().unwrap_or(""),
             )
         };
-        if listed(&self.optional_types, name) && !arguments.is_empty() {
+        if self.optional_types.has(name) && !arguments.is_empty() {
             return Type { optional: true, ..inner() };
         }
         let list_of = |element: Kind| match element {
@@ -235,21 +228,21 @@ impl Dialect {
             _ => Kind::List,
         };
         let is_union = python && written.split('|').filter(|part| part.trim() != "None").count() > 1;
-        let kind = match self.types.iter().find(|(pattern, _)| glob_matches(pattern, name)) {
+        let kind = match self.types.get(name) {
             _ if is_union => Kind::Untyped,
-            _ if listed(&self.list_types, name) => list_of(inner().kind),
-            Some((_, Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth)) if written.contains(['*', '[']) => {
+            _ if self.list_types.has(name) => list_of(inner().kind),
+            Some(Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth) if written.contains(['*', '[']) => {
                 Kind::Other
             }
-            Some((_, Kind::Integer)) if outer.contains("unsigned") => Kind::Unsigned,
-            Some((_, kind)) => *kind,
+            Some(Kind::Integer) if outer.contains("unsigned") => Kind::Unsigned,
+            Some(kind) => *kind,
             None if python && name.is_empty() => Kind::Untyped,
             None => Kind::Other,
         };
         Type {
             kind,
             optional: python && (written.ends_with("| None") || written.starts_with("None |"))
-                || listed(&self.optional_types, name),
+                || self.optional_types.has(name),
         }
     }
 }

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
+use super::patterns::Patterns;
+
 /// What a value is, as far as the rules care.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -97,29 +99,31 @@ pub enum RegistryFormat {
 #[serde(default, deny_unknown_fields)]
 pub struct Names {
     /// Calls and constants that are an error status.
-    pub failures: Vec<String>,
-    pub successes: Vec<String>,
+    pub failures: Patterns,
+    pub successes: Patterns,
     /// Calls that run their lambda arguments once, in place.
-    pub dispatchers: Vec<String>,
+    pub dispatchers: Patterns,
     /// Calls that check nothing and change nothing.
-    pub inert: Vec<String>,
+    pub inert: Patterns,
     /// Calls that may check their arguments, where the definition is not in reach.
-    pub checkers: Vec<String>,
+    pub checkers: Patterns,
     /// Calls that report an error but do not stop.
-    pub loggers: Vec<String>,
+    pub loggers: Patterns,
     /// Calls whose result is a status that must be looked at.
-    pub must_use: Vec<String>,
-    pub exceptions: Vec<String>,
+    pub must_use: Patterns,
+    pub exceptions: Patterns,
     /// Functions that users reach with no check on the way.
-    pub entries: Vec<String>,
+    pub entries: Patterns,
     /// Decorators, macros and calls that make the functions they name entries.
-    pub registrars: Vec<String>,
+    pub registrars: Patterns,
     /// Top-level calls of the form `MACRO(stub, &kernel)`.
-    pub stub_registrars: Vec<String>,
+    pub stub_registrars: Patterns,
     /// Parameters whose values the framework supplies, not the user.
-    pub trusted: Vec<String>,
+    pub trusted: Patterns,
     /// Expressions that give a thread's position in its launch.
-    pub thread_ids: Vec<String>,
+    pub thread_ids: Patterns,
+    /// Classes whose methods mean what the dialect says, even where their definition is in reach.
+    pub modelled_classes: Patterns,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -128,11 +132,13 @@ pub struct DialectFile {
     pub extends: Option<String>,
     /// Text that marks a file, or its path, as belonging to the library.
     pub markers: Vec<String>,
+    /// Patterns for the library's own core files, which the dialect stands in for. They are not parsed.
+    pub modelled_files: Vec<String>,
     /// Whether a public function that nothing in reach calls is taken to be called by users.
     pub public_is_entry: Option<bool>,
     pub types: BTreeMap<Kind, Vec<String>>,
-    pub optional_types: Vec<String>,
-    pub list_types: Vec<String>,
+    pub optional_types: Patterns,
+    pub list_types: Patterns,
     /// The library's constant for each element type.
     pub dtypes: BTreeMap<String, String>,
     pub names: Names,
@@ -161,5 +167,6 @@ impl Names {
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
         self.thread_ids.extend(more.thread_ids);
+        self.modelled_classes.extend(more.modelled_classes);
     }
 }

@@ -27,6 +27,8 @@ pub struct Query {
     pub top: usize,
     /// Only changes that look like checker fixes, and are near enough to be worth showing.
     pub fixes_only: bool,
+    /// What the check must be about.
+    pub about: Option<crate::finding::Property>,
     /// A commit is no precedent for itself.
     pub except_commit: Option<String>,
 }

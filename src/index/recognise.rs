@@ -1,6 +1,7 @@
 //! Tells from a diff and its message whether a change looks like a checker fix.
 
 use crate::change::paths::{categories, is_source};
+use crate::finding::Property;
 use crate::source::identifiers;
 
 const GUARD_WORDS: [&str; 8] =
@@ -39,22 +40,23 @@ pub fn classify(diff: &str) -> Vec<(Role, &str)> {
         diff.lines().filter_map(|line| line.split_at_checked(1)).filter(|(mark, _)| ["+", "-", " "].contains(mark));
     let lines: Vec<(&str, &str)> =
         marked.map(|(mark, code)| (mark, code.trim())).filter(|(_, code)| !code.is_empty()).collect();
-    let (mut in_guard, mut depth) = (vec![false; lines.len()], 0);
-    for (index, (_, code)) in lines.iter().enumerate() {
-        if depth <= 0 && opens_guard(code) {
-            let is_test =
-                |before: &usize| ["if ", "if(", "elif "].iter().any(|keyword| lines[*before].1.starts_with(keyword));
-            let first = (index.saturating_sub(3)..index).find(is_test).unwrap_or(index);
-            in_guard[first..=index].fill(true);
-            depth = 0;
-        }
-        if in_guard[index] || depth > 0 {
-            in_guard[index] = true;
-            depth = if code.ends_with(';') {
-                0
-            } else {
-                depth + code.matches('(').count() as isize - code.matches(')').count() as isize
-            };
+    let mut in_guard = vec![false; lines.len()];
+    // Each side is code of its own, in which parentheses balance.
+    for other_side in ["+", "-"] {
+        let mut depth = 0;
+        for (index, (_, code)) in lines.iter().enumerate().filter(|(_, line)| line.0 != other_side) {
+            if depth > 0 || opens_guard(code) {
+                let is_test = |before: &usize| {
+                    ["if ", "if(", "elif "].iter().any(|keyword| lines[*before].1.starts_with(keyword))
+                };
+                let first = (index.saturating_sub(3)..index).find(is_test).filter(|_| depth == 0).unwrap_or(index);
+                in_guard[first..=index].fill(true);
+                depth = if code.ends_with(';') {
+                    0
+                } else {
+                    (depth + code.matches('(').count()).saturating_sub(code.matches(')').count())
+                };
+            }
         }
     }
     let role = |((mark, code), in_guard)| match (mark, in_guard) {
@@ -79,6 +81,28 @@ pub fn is_checker_fix(subject: &str, files_in_commit: usize, path: &str, diff: &
         if says_so { 4 * (added + removed) >= changed } else { removed == 0 && 4 * added >= 3 * changed };
     let is_library_code = is_source(path) && categories(path).next().is_none();
     is_library_code && added > 0 && is_mostly_guards && changed <= MAX_CHANGED_LINES && files_in_commit <= MAX_FILES
+}
+
+/// Whether a fix's subject, or a guard that it adds, has the words of a check on `property`.
+pub fn speaks_of(property: Property, subject: &str, diff: &str) -> bool {
+    let words: &[&str] = match property {
+        Property::Rank => &["rank", "dim()", "dims()", "ndim", "isscalar", "isvector", "ismatrix"],
+        Property::Shape => &["shape", "size"],
+        Property::Size => &["size", "len", "numel"],
+        Property::Empty => &["empty", "numel() >", "numelements() >"],
+        Property::Index => &["bound", "index", "indices", "axis"],
+        Property::Range => &["negative", "positive", "range", "> 0", ">= 0", "< 0", "<= 0"],
+        Property::Zero => &["divi", "of zero", "be zero", "nonzero", "non-zero", "be positive", "!= 0"],
+        Property::Overflow => &["overflow", "withstatus", "too large"],
+        Property::Null => &["null", "none", "has_value", "defined()", "optional"],
+        Property::Dtype => &["dtype", "scalar_type", "->type"],
+        Property::Device => &["device", "is_cuda", "is_cpu"],
+        Property::Layout => &["contiguous", "stride", "layout"],
+        Property::Status => &["status", "_ok(", "if_error"],
+        Property::Other => &[""],
+    };
+    let added = classify(diff).into_iter().filter(|line| line.0 == Role::AddedGuard).map(|line| line.1);
+    added.chain([subject]).map(str::to_lowercase).any(|text| words.iter().any(|word| text.contains(word)))
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::embed::Embedder;
+use super::recognise::speaks_of;
 use super::record::Record;
 use super::store::{Address, Filter, Store};
 use super::{Query, setup, starter};
@@ -10,7 +11,10 @@ use crate::error::Result;
 use crate::finding::Precedent;
 
 /// Below this cosine, a change has little but its language in common with the query.
-const MIN_PRECEDENT_SCORE: f32 = 0.3;
+const MIN_SCORE: f32 = 0.3;
+const MIN_SCORE_ON_TOPIC: f32 = 0.15;
+/// The model hardly tells one kind of check from another, so this many are searched for the right kind.
+const CANDIDATES: usize = 60;
 
 pub struct Retriever {
     address: Option<String>,
@@ -52,11 +56,12 @@ impl Retriever {
                 except_commit: query.except_commit.clone(),
                 ..Filter::default()
             };
-            let near = store
-                .search(vector, &filter, query.top)?
-                .into_iter()
-                .filter(|(_, score)| !query.fixes_only || *score >= MIN_PRECEDENT_SCORE);
-            Ok(near.map(|(record, score)| record.into_precedent(score)).collect())
+            let mut near = store.search(vector, &filter, if query.about.is_some() { CANDIDATES } else { query.top })?;
+            near.retain(|(record, score)| match query.about {
+                Some(property) => *score >= MIN_SCORE_ON_TOPIC && speaks_of(property, &record.subject, &record.diff),
+                None => !query.fixes_only || *score >= MIN_SCORE,
+            });
+            Ok(near.into_iter().take(query.top).map(|(record, score)| record.into_precedent(score)).collect())
         };
         queries.iter().zip(vectors).map(search).collect()
     }

@@ -2,7 +2,6 @@
 
 use crate::analysis::rules::removed::{self, Version};
 use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse};
-use crate::dialect::listed;
 use crate::finding::{Finding, Fix, Location};
 use crate::source::{Edit, Span, identifiers, mentions};
 use crate::syntax::ir::{ExprKind, Function, walk_exprs};
@@ -93,7 +92,7 @@ impl Verifier<'_> {
                 mentions(&before.file.text, name)
                     || before.dialect.has_contract(name)
                     || name.ends_with("Error")
-                    || listed(&names.failures, name)
+                    || names.failures.has(name)
                     || ["if", "static_cast", "InvalidArgument"].contains(name)
             };
             if let Some(name) = called.into_iter().find(|name| !is_known(name)) {
@@ -165,7 +164,8 @@ fn stray_name(original: Callable, patched: &Function) -> Option<String> {
         let is_stray = |(name, at): &(String, Span)| {
             let first = declared.iter().filter(|(known, _)| known == name).map(|(_, start)| *start).min();
             let is_param = function.params.iter().any(|param| param.name == *name);
-            let is_constant = original.unit.dialect.dtypes.values().any(|constant| constant == name);
+            let dialect = original.unit.dialect;
+ let is_constant = dialect.dtypes.values().any(|constant| constant == name) || dialect.names.failures.has(name);
             !is_param
                 && !is_constant
                 && first.map_or_else(|| !mentions(&original.unit.file.text, name), |first| first > at.start)

@@ -20,19 +20,32 @@ fn retrieve(retriever: Option<&Retriever>, queries: &[Query], review: &mut Revie
 }
 
 fn query(case: &Case, text: String, top: usize) -> Query {
-    Query { text, top, fixes_only: true, except_commit: case.commit.as_ref().map(|commit| commit.id.clone()) }
+    Query {
+        text,
+        top,
+        fixes_only: true,
+        about: None,
+        except_commit: case.commit.as_ref().map(|commit| commit.id.clone()),
+    }
 }
 
-/// The finding in the form of an indexed change: what is wrong, the check, and the use.
+/// The finding in the form of an indexed change: what is wrong, and where. The patch is left out,
+/// since its macro would match every check in the index.
 fn as_change(finding: &Finding) -> String {
     let headline = if finding.root_cause_by_model { &finding.root_cause } else { &finding.message };
-    let added = finding.fix.iter().flat_map(|fix| &fix.edits).map(|edit| edit.text.as_str());
-    [headline.as_str()].into_iter().chain(added).chain([finding.at.text()]).collect::<Vec<_>>().join("\n")
+    format!("{headline}\n{}", finding.at.text())
 }
 
 pub fn cite_precedents(retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
     let queries = |case: &Case| {
-        case.leads.iter().map(|lead| query(case, as_change(&lead.finding), PRECEDENTS_SHOWN)).collect::<Vec<_>>()
+        case.leads
+            .iter()
+            .map(|lead| Query {
+                about: Some(lead.finding.property)
+                    .filter(|_| lead.use_site.is_some() || lead.finding.root_cause_by_model),
+                ..query(case, as_change(&lead.finding), PRECEDENTS_SHOWN)
+            })
+            .collect::<Vec<_>>()
     };
     let found = retrieve(retriever, &cases.iter().flat_map(queries).collect::<Vec<_>>(), review);
     for (lead, precedents) in cases.iter_mut().flat_map(|case| &mut case.leads).zip(found) {

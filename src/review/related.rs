@@ -9,7 +9,7 @@ use super::workspace::Workspace;
 use crate::analysis::{Analysis, Callable, Program, Unit, analyse};
 use crate::change::paths::categories;
 use crate::change::tree::{confined, join, parent};
-use crate::source::{Language, identifiers, is_word_char, mentions};
+use crate::source::{Language, glob_matches, identifiers, is_word_char, mentions};
 use crate::syntax::ir::Import;
 
 const MAX_INCLUDED: usize = 60;
@@ -38,7 +38,7 @@ pub fn analyse_in(workspace: &Workspace, unit: Arc<Unit>, focus: &dyn Fn(Callabl
 
 /// `unit`, and the files that define what its functions may call.
 pub fn program(workspace: &Workspace, unit: Arc<Unit>, focus: &dyn Fn(Callable) -> bool) -> Program {
-    let mut program = Program { units: vec![unit.clone()], registry: None };
+    let mut program = Program::of(unit.clone());
     if unit.callables().any(focus) {
         add_helpers(workspace, &unit, &mut program.units);
         program.registry = workspace.registry(unit.dialect, parent(&unit.file.path));
@@ -113,7 +113,8 @@ fn imported(workspace: &Workspace, unit: &Unit) -> Vec<String> {
         let bodies: Vec<String> =
             bodies.filter(|body| unit.dialect.language == Language::Cpp && workspace.has_file(body)).collect();
         for path in std::iter::once(path).chain(bodies) {
-            if path != unit.file.path && !paths.contains(&path) {
+            let is_modelled = unit.dialect.modelled_files.iter().any(|pattern| glob_matches(pattern, &path));
+ if path != unit.file.path && !is_modelled && !paths.contains(&path) {
                 paths.push(path);
             }
         }

@@ -94,7 +94,7 @@ impl Sides {
         let mut names = FxHashSet::default();
         for (unit, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
             let Some(unit) = unit else { continue };
-            let program = Program { units: vec![unit.clone()], registry: None };
+            let program = Program::of(unit.clone());
             let spans = changed(unit, other.as_deref());
             let changed: Vec<Callable> =
                 unit.callables().filter(|callable| spans.contains(&callable.function.span)).collect();
@@ -187,7 +187,7 @@ impl Scan<'_> {
             }
         }
         let previous = sides.old.clone().map(|old| match old.file.fragment_offset {
-            Some(_) => Program { units: vec![old], registry: None },
+            Some(_) => Program::of(old),
             None => related::program(&self.before, old, &|callable| names.contains(&callable.function.full_name)),
         });
         if let Some(previous) = &previous {
@@ -209,7 +209,7 @@ fn analyse_named(workspace: &Workspace, unit: Arc<Unit>, names: &FxHashSet<Strin
     if unit.file.fragment_offset.is_none() {
         return analyse_in(workspace, unit, &focus);
     }
-    let program = Program { units: vec![unit], registry: None };
+    let program = Program::of(unit);
     let analysis = analyse(&program, &focus);
     (program, analysis)
 }

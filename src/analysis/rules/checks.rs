@@ -3,7 +3,7 @@
 use super::Hazard;
 use crate::analysis::lead::Lead;
 use crate::analysis::program::Callable;
-use crate::dialect::{Contract, Dialect, listed};
+use crate::dialect::{Contract, Dialect};
 use crate::finding::Property;
 use crate::source::Span;
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Function, Stmt, StmtKind, UnaryOp, walk_stmts};
@@ -36,7 +36,7 @@ fn guard_of(dialect: &'static Dialect, call: &Call) -> Option<&'static Contract>
 }
 
 pub fn is_failure(dialect: &Dialect, value: &Expr) -> bool {
-    value.as_call().map(callee_path).or(value.as_name()).is_some_and(|name| listed(&dialect.names.failures, name))
+    value.as_call().map(callee_path).or(value.as_name()).is_some_and(|name| dialect.names.failures.has(name))
 }
 
 /// Whether the statement always ends the function with an error.

@@ -2,7 +2,7 @@ use super::checks::{Check, as_check, called, callee_path, fails, is_failure, lea
 use super::{Hazard, Rule};
 use crate::analysis::lead::{Lead, Remedy};
 use crate::analysis::program::Callable;
-use crate::dialect::{Dialect, Kind, listed};
+use crate::dialect::{Dialect, Kind};
 use crate::finding::{Confidence, Property, Symptom, Violation};
 use crate::source::{Edit, Language, Span, squeeze};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_exprs, walk_stmts};
@@ -248,7 +248,7 @@ impl<'p> Inspection<'p> {
     }
 
     fn is_exception(&self, value: &Expr) -> bool {
-        value.as_call().is_some_and(|call| listed(&self.dialect.names.exceptions, call.name()))
+        value.as_call().is_some_and(|call| self.dialect.names.exceptions.has(call.name()))
     }
 
     fn unraised(&mut self, stmt: &'p Stmt, test: &'p Expr) {
@@ -288,18 +288,18 @@ impl<'p> Inspection<'p> {
 
     fn only_logged(&mut self, stmt: &'p Stmt, branch: &'p Stmt, test: &'p Expr) {
         let Some(call) =
-            called(stmt).filter(|call| listed(&self.dialect.names.loggers, call.name()) && self.returns_status())
+            called(stmt).filter(|call| self.dialect.names.loggers.has(call.name()) && self.returns_status())
         else {
             return;
         };
         let [.., before, Stmt { kind: StmtKind::Return(Some(result)), .. }] = &self.callable.function.body[..] else {
             return;
         };
-        let succeeds = result.as_name().is_some_and(|name| listed(&self.dialect.names.successes, name));
+        let succeeds = result.as_name().is_some_and(|name| self.dialect.names.successes.has(name));
         let is_complaint = |arg: &Expr| matches!(&arg.kind, ExprKind::Text(text, _) if ["support", "invalid", "must", "unknown"].iter().any(|word| text.to_lowercase().contains(word)));
         if succeeds && before.span == branch.span && call.args.iter().any(is_complaint) {
             let file = &self.callable.unit.file;
-            let failure = self.dialect.names.failures.last().filter(|name| !name.contains('*'));
+            let failure = self.dialect.names.failures.preferred.as_ref();
             let edit = failure.map(|name| {
                 Edit::insert(
                     file.whole_lines(stmt.span).end,
@@ -316,7 +316,7 @@ impl<'p> Inspection<'p> {
             StmtKind::Declare { name, value: Some(value), .. } => (value, Some(name)),
             _ => return,
         };
-        let Some(call) = value.as_call().filter(|call| listed(&self.dialect.names.must_use, callee_path(call))) else {
+        let Some(call) = value.as_call().filter(|call| self.dialect.names.must_use.has(callee_path(call))) else {
             return;
         };
         if holder.is_none_or(|name| !self.callable.mentions(name)) {
@@ -399,7 +399,7 @@ impl<'p> Inspection<'p> {
             value.any(|part| {
                 part.as_name()
                     .or(part.as_call().map(|call| call.name()))
-                    .is_some_and(|name| listed(&self.dialect.names.thread_ids, name))
+                    .is_some_and(|name| self.dialect.names.thread_ids.has(name))
             })
         };
         let body = &self.callable.function.body;

@@ -42,8 +42,8 @@ static DEVICE: Hazard = Hazard {
 /// How many siblings must have a check before its absence means something.
 const QUORUM: usize = 2;
 
-/// A raw pointer is taken to `tensor`'s memory.
-pub fn raw_access(terms: &mut Terms, trace: &Trace, tensor: Id) -> Vec<Obligation> {
+/// A raw pointer is taken to `tensor`'s memory: what its siblings' checks ask of each aspect of it.
+pub fn raw_access(terms: &mut Terms, trace: &Trace, tensor: Id) -> Vec<(Id, Obligation)> {
     let siblings: Vec<Id> = trace
         .parameters
         .iter()
@@ -65,9 +65,9 @@ pub fn raw_access(terms: &mut Terms, trace: &Trace, tensor: Id) -> Vec<Obligatio
             Some((guard, wanted))
         };
         let checked: Vec<(usize, Id)> = siblings.iter().filter_map(guard_of).collect();
-        if checked.len() >= QUORUM && !trace.examined.contains(&own) {
+        if checked.len() >= QUORUM {
             let goal = if aspect == Op::Device { terms.eq(own, checked[0].1) } else { terms.present(own) };
-            obligations.push(Obligation { peer: Some(checked[0].0), ..Obligation::new(hazard, tensor, [goal]) });
+            obligations.push((own, Obligation { peer: Some(checked[0].0), ..Obligation::new(hazard, tensor, [goal]) }));
         }
     }
     obligations

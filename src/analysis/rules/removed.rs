@@ -136,9 +136,8 @@ impl<'p> Comparison<'p> {
 
     fn is_call_to_check(&self, stmt: &Stmt) -> bool {
         let checkers = &self.old.program.dialect().names.checkers;
-        stmt.exprs().iter().any(|expr| {
-            expr.any(|part| part.as_call().is_some_and(|call| crate::dialect::listed(checkers, call.name())))
-        }) && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: crate::syntax::ir::ExprKind::Assign { .. }, .. }))
+        stmt.exprs().iter().any(|expr| expr.any(|part| part.as_call().is_some_and(|call| checkers.has(call.name()))))
+            && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: crate::syntax::ir::ExprKind::Assign { .. }, .. }))
     }
 
     /// Whether `name` is a parameter or variable, not a module, a type or a constant.

@@ -4,7 +4,7 @@ use super::state::Place;
 use super::{CALL_BUDGET, MAX_CALL_DEPTH, Step, Walker};
 use crate::analysis::program::{Callable, Unit};
 use crate::analysis::term::{Id, Op};
-use crate::dialect::{Kind, listed};
+use crate::dialect::Kind;
 use crate::source::{identifiers, mentions};
 use crate::syntax::ir::{Call, Expr, ExprKind, Macro, Param, UnaryOp, unqualified};
 
@@ -65,14 +65,13 @@ impl<'p> Walker<'_, 'p> {
         if let Some(contract) = self.dialect.functions.find(path, call.args.len()) {
             return self.apply(contract, expr, call, None);
         }
-        if listed(&names.failures, path) || listed(&names.successes, path) {
-            return self.terms.boolean(listed(&names.successes, path));
+        if names.failures.has(path) || names.successes.has(path) {
+            return self.terms.boolean(names.successes.has(path));
         }
         let args = self.arguments(call);
         self.launch(expr, call);
         self.at(expr);
-        if listed(&names.dispatchers, path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_)))
-        {
+        if names.dispatchers.has(path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
             return self.dispatch(&args);
         }
         if let Some((unit, found)) = self.program.find_macro(unit, path).filter(|_| self.expansions < MAX_EXPANSIONS) {
@@ -86,7 +85,7 @@ impl<'p> Walker<'_, 'p> {
         {
             return self.follow(callee, None, &args[1..]);
         }
-        match self.choose(self.candidates(path), &args).filter(|_| !listed(&names.inert, path)) {
+        match self.choose(self.candidates(path), &args).filter(|_| !names.inert.has(path)) {
             Some(callee) if callee.is_constructor() => {
                 let frame = self.frame();
                 let is_base = discarded && frame.callable.is_constructor();
@@ -218,7 +217,7 @@ impl<'p> Walker<'_, 'p> {
         }
         let result = self.unknown(call, name, Some(object), &args, discarded);
         if discarded
-            && !listed(&self.dialect.names.inert, name)
+            && !self.dialect.names.inert.has(name)
             && !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..))
         {
             self.forget(base);
@@ -228,7 +227,7 @@ impl<'p> Walker<'_, 'p> {
 
     /// The class in the program that a variable's declared type names.
     fn class_of(&self, expr: &Expr) -> Option<&'p str> {
-        identifiers(self.declared_type(expr)?).find(|word| self.program.class(word).is_some())
+        identifiers(self.declared_type(expr)?).find(|word| self.program.class(word).is_some() && !self.dialect.names.modelled_classes.has(word))
     }
 
     fn methods(&self, class: &'p str, name: &str) -> Vec<Callable<'p>> {
@@ -399,7 +398,7 @@ impl<'p> Walker<'_, 'p> {
         // Pasted tokens and forwarded arguments hide what the macro does.
         let text = unit.file.slice(found.body_span);
         if text.contains("##") || mentions(text, "__VA_ARGS__") {
-            let is_checker = listed(&self.dialect.names.checkers, &found.name);
+            let is_checker = self.dialect.names.checkers.has(&found.name);
             values.iter().filter(|_| is_checker).for_each(|value| self.vouch_for(*value));
         }
         self.frame_mut().in_macro += 1;
@@ -425,17 +424,17 @@ impl<'p> Walker<'_, 'p> {
         let names = &self.dialect.names;
         let values: Vec<Id> = receiver.into_iter().chain(args.iter().map(|arg| arg.value)).collect();
         values.iter().for_each(|value| self.run_if_closure(*value));
-        if listed(&names.inert, path) {
+        if names.inert.has(path) {
             return self.terms.node(Op::Property(call.name()), &values);
         }
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
-        if listed(&names.checkers, path) || (discarded || constructs) && call.launch.is_empty() {
+        if names.checkers.has(path) || (discarded || constructs) && call.launch.is_empty() {
             values.iter().for_each(|value| self.vouch_for(*value));
         }
         let result = self.terms.node(Op::Call(call.name()), &values);
-        if discarded && listed(&names.checkers, path) {
+        if discarded && names.checkers.has(path) {
             let passed = self.terms.truth(result);
             self.enforce(super::GuardKind::Rejects, passed, None);
         }

@@ -2,7 +2,7 @@
 
 use super::{GuardKind, Walker};
 use crate::analysis::rules;
-use crate::analysis::term::{Id, Op, Role};
+use crate::analysis::term::{Id, Op, Role, Terms};
 use crate::dialect::{Contract, Failure, Kind, Type};
 use crate::finding::Location;
 use crate::source::identifiers;
@@ -313,8 +313,10 @@ impl<'p> Walker<'_, 'p> {
 
     fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
         let tensor = self.terms.owner(tensor);
-        for obligation in rules::peers::raw_access(self.terms, &self.trace, tensor) {
-            self.require(Some(obligation));
+        for (aspect, obligation) in rules::peers::raw_access(self.terms, &self.trace, tensor) {
+            if self.is_unexamined(aspect) {
+                self.require(Some(obligation));
+            }
         }
         match ty {
             Some(ty) => self.typed_pointer(tensor, ty, checked),
@@ -322,10 +324,19 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
+    /// Any look at a dtype, device or layout is given credit. Only a patch must do more, and enforce it.
+    fn is_unexamined(&mut self, aspect: Id) -> bool {
+        let is_enforced = |terms: &Terms, fact: &Id| terms.contains(*fact, aspect);
+        if self.program.is_patched && self.trace.examined.contains(&aspect) && self.state.facts.iter().any(|fact| is_enforced(self.terms, fact)) {
+            self.credit();
+        }
+        !self.trace.examined.contains(&aspect)
+    }
+
     /// A tensor's memory read as `ty`. With `checked`, the library compares the dtype itself.
     pub(super) fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
         let dtype = self.terms.attribute_of(Op::Dtype, tensor);
-        if !checked && !self.trace.examined.contains(&dtype) {
+        if !checked && self.is_unexamined(dtype) {
             let named =
                 identifiers(ty).filter(|word| *word != "const").last().and_then(|name| self.dialect.dtypes.get(name));
             let expected = match (named, self.dispatched.last()) {
@@ -388,5 +399,38 @@ impl<'p> Walker<'_, 'p> {
             (walker.terms.boolean(true), test.map_or(element, |test| walker.run_closure(test, &[element])))
         });
         if some { self.terms.not(all) } else { all }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use crate::analysis::{Program, Unit, analyse};
+    use crate::dialect::Dialect;
+    use crate::source::{Language, SourceFile};
+
+    /// A mistyped primitive would otherwise show only when some repository makes that call.
+    #[test]
+    fn every_contract_of_every_dialect_can_be_applied() {
+        for dialect in Dialect::all() {
+            for (contracts, form) in
+                [(&dialect.functions, "NAME(ARGS)"), (&dialect.methods, "x.NAME(ARGS)"), (&dialect.fields, "x.NAME")]
+            {
+                for contract in contracts.all() {
+                    let used = form
+                        .replace("NAME", &contract.pattern.text.replace('*', "X"))
+                        .replace("ARGS", &vec!["x"; contract.params.len()].join(", "));
+                    let text = if dialect.language == Language::Python {
+                        format!("def f(x):\n  {used}\n")
+                    } else {
+                        format!("void f(int x) {{ {used}; }}")
+                    };
+                    let program = Program::of(Arc::new(Unit::parse_as(SourceFile::new("a", text), dialect)));
+                    let skipped = analyse(&program, &|_| true).skipped;
+                    assert!(skipped.is_empty() || used == "sizeof()", "{}: {used}", dialect.name);
+                }
+            }
+        }
     }
 }

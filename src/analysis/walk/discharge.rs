@@ -22,15 +22,36 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
+    /// Records that the use being evaluated has what the rules on dtype, device and layout ask for.
+    pub(super) fn credit(&mut self) {
+        if let Some(site) = self.frame().site.filter(|_| self.state.live) {
+            self.trace.credited.push(Location::new(&self.frame().callable.unit.file, site.span));
+        }
+    }
+
     fn outcome(&mut self, obligation: &Obligation) -> Outcome<'p> {
         let (mut open, mut model, mut unknown) = (vec![], None, false);
         for goal in &obligation.goals {
             if self.terms.as_bool(goal.needed) == Some(true) || self.state.facts.contains(&goal.needed) {
                 continue;
             }
-            match self.prover.refute(self.terms, &self.state.facts, goal.needed) {
+            let doubt = self.doubt(obligation, goal);
+            let is_moot = doubt.is_some() && !self.program.is_patched;
+            let answer =
+                if is_moot { Answer::GaveUp } else { self.prover.refute(self.terms, &self.state.facts, goal.needed) };
+            if let (Answer::GaveUp, Some(site)) = (&answer, self.frame().site) {
+                let file = &self.frame().callable.unit.file;
+                let why = doubt.unwrap_or("the prover gave up");
+                tracing::debug!(
+                    "{}:{}: {} is undecided: {why}",
+                    file.path,
+                    file.line(site.span.start),
+                    obligation.hazard.rule.id
+                );
+            }
+            match answer {
                 Answer::Unsatisfiable => {}
-                Answer::Satisfied(found) if !self.is_doubtful(obligation, goal) => {
+                Answer::Satisfied(found) if doubt.is_none() => {
                     open.push(goal.wanted);
                     model = model.or(Some(found));
                 }
@@ -44,18 +65,18 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    /// Whether something that the analysis does not understand may establish the goal.
-    fn is_doubtful(&self, obligation: &Obligation, goal: &Goal) -> bool {
+    /// Why something that the analysis does not understand may establish the goal, if anything may.
+    fn doubt(&self, obligation: &Obligation, goal: &Goal) -> Option<&'static str> {
         let terms = &*self.terms;
         let operands = terms.operands(goal.wanted);
         let (keys, unknowns): (Vec<Id>, Vec<Id>) = operands.iter().partition(|operand| terms.is_understood(**operand));
         let inputs: Vec<Id> = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
         let parts: Vec<Id> = keys.iter().flat_map(|key| terms.subterms(*key)).collect();
-        if inputs.is_empty()
-            || !unknowns.is_empty() && !goal.open_ended
-            || parts.iter().any(|part| self.trace.vouched.contains(part))
-        {
-            return true;
+        if inputs.is_empty() || !unknowns.is_empty() && !goal.open_ended {
+            return Some("it depends on a value of unknown origin");
+        }
+        if parts.iter().any(|part| self.trace.vouched.contains(part)) {
+            return Some("code out of sight may check it");
         }
         let about_emptiness =
             matches!(obligation.hazard.property, Property::Empty | Property::Zero | Property::Size | Property::Shape)
@@ -64,9 +85,9 @@ impl<'p> Walker<'_, 'p> {
         let in_unknown_loop =
             || self.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
         if about_emptiness && obligation.hazard.property != Property::Shape && in_unknown_loop() {
-            return true;
+            return Some("the loop around it may not run");
         }
-        self.state.facts.iter().any(|fact| {
+        let may_help = |fact: &Id| {
             let strangers: Vec<Id> =
                 terms.operands(*fact).into_iter().filter(|operand| !self.is_familiar(*operand)).collect();
             let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
@@ -89,7 +110,8 @@ impl<'p> Walker<'_, 'p> {
             strangers.iter().any(|stranger| wraps_key(stranger) || hides_emptiness(stranger))
                 || (!strangers.is_empty() || goal.open_ended)
                     && keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted))
-        })
+        };
+        self.state.facts.iter().any(may_help).then_some("a test that is not understood may establish it")
     }
 
     /// Whether the prover knows all there is to know about an operand of a fact.
@@ -132,7 +154,7 @@ impl<'p> Walker<'_, 'p> {
 
     fn gap(&mut self, obligation: &Obligation, open: &[Id], model: &Model) -> Gap<'p> {
         let residual = self.terms.and(open);
-        let keys = self.terms.operands(residual);
+        let keys: Vec<Id> = obligation.goals.iter().flat_map(|goal| self.terms.operands(goal.wanted)).collect();
         let shares_key = |formula: Id| self.terms.operands(formula).iter().any(|operand| keys.contains(operand));
         let weak =
             self.trace.guards.iter().rposition(|guard| guard.kind != GuardKind::Leaves && shares_key(guard.formula));

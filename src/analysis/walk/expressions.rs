@@ -4,7 +4,7 @@ use super::state::Place;
 use super::{Step, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op};
-use crate::dialect::{Kind, listed};
+use crate::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp, unqualified};
 
 impl<'p> Walker<'_, 'p> {
@@ -136,8 +136,8 @@ impl<'p> Walker<'_, 'p> {
             _ if name == "this" => self.frame().this.unwrap_or_else(|| self.terms.leaf(Op::Const(name))),
             _ if unqualified(name) == "nullopt" => self.terms.leaf(Op::Null),
             Some(ExprKind::Int(value)) => self.terms.int(*value),
-            _ if listed(&names.failures, name) => self.terms.boolean(false),
-            _ if listed(&names.successes, name) => self.terms.boolean(true),
+            _ if names.failures.has(name) => self.terms.boolean(false),
+            _ if names.successes.has(name) => self.terms.boolean(true),
             _ => self.terms.leaf(Op::Const(name)),
         }
     }

@@ -18,7 +18,7 @@ pub use trace::*;
 use super::program::{Callable, Program, Reach};
 use super::prover::Prover;
 use super::term::{Id, Op, Role, Terms};
-use crate::dialect::{Dialect, Kind, listed};
+use crate::dialect::{Dialect, Kind};
 use crate::finding::Location;
 use crate::source::{Language, Span};
 use crate::syntax::ir::{Expr, ExprKind, Lambda, Param, Stmt};
@@ -164,7 +164,7 @@ impl<'p> Walker<'_, 'p> {
         self.open_frame(callable, this);
         let mut parameters = vec![];
         for param in &callable.function.params {
-            let is_input = from_user && !param.variadic && !listed(&self.dialect.names.trusted, &param.name);
+            let is_input = from_user && !param.variadic && !self.dialect.names.trusted.has(&param.name);
             let value = match this {
                 Some(this) if self.is_python() && param.name == "self" => this,
                 _ if is_input => self.parameter(param, callable),

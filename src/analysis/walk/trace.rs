@@ -96,6 +96,8 @@ pub struct Trace<'p> {
     pub vouched: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
+    /// The uses at which a guard on such an aspect was in force.
+    pub credited: Vec<Location>,
     pub walked: FxHashSet<usize>,
     pub exhausted: bool,
 }

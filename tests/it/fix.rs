@@ -1,0 +1,42 @@
+//! `--fix`, and the patches in JSON.
+
+use crate::support::{Scratch, operator, text};
+
+const CHECK: &str = "  TORCH_CHECK(parts != 0, \"expected parts != 0, but got \", parts);\n";
+
+#[test]
+fn it_keeps_line_endings_and_encoding() {
+    let savers: [fn(String) -> Vec<u8>; 5] = [
+        String::into_bytes,
+        |text| text.replace('\n', "\r\n").into_bytes(),
+        |text| format!("\u{feff}{}", text.trim_end()).into_bytes(),
+        |text| [b"// caf\xE9\n", text.as_bytes()].concat(),
+        |text| format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes).collect(),
+    ];
+    for save in savers {
+        let scratch = Scratch::folder();
+        scratch.write("op.cpp", save(operator(""))).review("audit --fix").assert(0, "\"fixes_applied\": 1");
+        assert_eq!(scratch.read("op.cpp"), save(operator(CHECK)));
+        assert_eq!(scratch.root().read_dir().unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn git_apply_takes_the_diff() {
+    for ending in ["\n", "\r\n"] {
+        let repo = Scratch::repo();
+        let audit = repo.write("lib/op.cpp", operator("").replace('\n', ending)).review("audit");
+        repo.write("fix.patch", text(&audit.findings()[0]["fix"]["diff"])).git("apply fix.patch");
+        assert_eq!(repo.read("lib/op.cpp"), operator(CHECK).replace('\n', ending).as_bytes());
+    }
+}
+
+#[test]
+fn it_refuses_a_file_that_has_changed() {
+    let repo = Scratch::repo();
+    repo.write("op.cpp", operator("")).commit("add");
+    let edited = format!("// edited\n{}", operator(""));
+    repo.write("op.cpp", &edited).review("scan HEAD --fix").assert(1, "has changed since");
+    repo.review("scan HEAD --fix --fail-on never").assert(2, "has changed since");
+    assert_eq!(repo.read("op.cpp"), edited.as_bytes());
+}

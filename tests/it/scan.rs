@@ -1,0 +1,148 @@
+//! What `scan` takes as a change, and what it holds against it.
+
+use crate::support::{GUARD, Scratch, operator, program, run};
+
+const FLAGGED: [&str; 1] = ["zero-divisor high"];
+const QUIET: [&str; 0] = [];
+
+/// What a scan says of the change from `before` to `after`.
+fn change(before: &str, after: &str) -> Vec<String> {
+    let repo = Scratch::repo();
+    repo.write("op.cpp", before).commit("before");
+    repo.write("op.cpp", after).commit("after");
+    repo.review("scan HEAD").rules()
+}
+
+#[test]
+fn a_root_commit_gives_a_finding_with_every_field() {
+    let repo = Scratch::repo();
+    let commit = repo.write("src/op.cpp", operator("")).commit("add");
+    let scan = repo.review("scan");
+    let finding = &scan.assert(1, "\"version\": 1").findings()[0];
+    let expected = serde_json::json!({
+        "rule": "zero-divisor", "path": "src/op.cpp", "line": 4, "function": "part_size", "subjects": ["parts"], "property": "zero",
+        "violation": "missing", "element": "edge_case", "symptom": "program_crash", "confidence": "high", "status": "introduced",
+        "commit": commit, "origin": "analysis", "precedents": [], "example": "parts = 0",
+    });
+    expected.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&finding[field], value, "{field}"));
+    assert_eq!((&finding["related"][0]["line"], &finding["fix"]["checked"]), (&3.into(), &true.into()));
+    repo.review("scan --fail-on never").assert(0, "zero-divisor");
+}
+
+#[test]
+fn a_deleted_or_weakened_check_is_reported() {
+    assert_eq!(change(&operator(GUARD), &operator("")), FLAGGED);
+    assert_eq!(
+        change(&operator(GUARD), &operator(&GUARD.replace("parts > 0", "parts >= 0").replace("positive", "given"))),
+        FLAGGED
+    );
+    let unrelated = format!("{GUARD}  TORCH_CHECK(self.is_cuda());\n");
+    assert_eq!(change(&operator(&unrelated), &operator(GUARD)), ["removed-check medium"]);
+}
+
+#[test]
+fn a_check_that_moved_or_was_reworded_is_not() {
+    let helper = format!("static void require_parts(int64_t parts) {{\n{GUARD}}}\n");
+    assert_eq!(change(&operator(GUARD), &(helper.clone() + &operator("  require_parts(parts);\n"))), QUIET);
+    assert_eq!(change(&operator(GUARD), &operator("  if (parts < 1) {\n    AT_ERROR(\"no parts\");\n  }\n")), QUIET);
+    let repo = Scratch::repo();
+    repo.write("op.cpp", operator(GUARD)).commit("before");
+    repo.write("parts.h", helper)
+        .write("op.cpp", format!("#include \"parts.h\"\n{}", operator("  require_parts(parts);\n")));
+    assert_eq!(repo.review("scan").rules(), QUIET);
+    repo.commit("move it to a header");
+    repo.write("parts.h", "static void require_parts(int64_t parts) {\n  TORCH_WARN(parts);\n}\n");
+    assert_eq!(repo.review("scan").rules(), ["removed-check medium"]);
+}
+
+#[test]
+fn an_old_bug_is_not_held_against_an_edit_a_rename_or_a_move() {
+    let bug = operator("");
+    assert_eq!(change(&bug, &operator("  TORCH_WARN(\"slow\");\n")), QUIET);
+    assert_eq!(change(&bug, &bug.replace("parts", "pieces")), QUIET);
+    assert_eq!(change(&bug, &bug.replace("part_size", "piece_size")), QUIET);
+    let repo = Scratch::repo();
+    repo.write("a.cpp", &bug).commit("add");
+    let fingerprint = repo.review("audit").findings()[0]["fingerprint"].clone();
+    assert_eq!(repo.write("a.cpp", format!("\n\n{bug}")).review("audit").findings()[0]["fingerprint"], fingerprint);
+    repo.git("mv a.cpp b.cpp");
+    assert_eq!(repo.review("scan").rules(), QUIET);
+    repo.commit("rename");
+    repo.write("b.cpp", "int unrelated() { return 1; }\n")
+        .write("c.cpp", format!("{}{bug}", "// padding\n".repeat(60)));
+    assert_eq!(repo.review("scan").rules(), QUIET);
+    assert_eq!(repo.review("scan --all-statuses").assert(0, "preexisting").findings()[0]["path"], "c.cpp");
+}
+
+#[test]
+fn ranges_merges_and_bare_clones() {
+    let repo = Scratch::repo();
+    let base = repo.write("op.cpp", operator(GUARD)).commit("base");
+    repo.git("checkout -q -b topic");
+    let broken = repo.write("op.cpp", operator("")).commit("break");
+    repo.write("op.cpp", operator(GUARD)).commit("mend");
+    assert_eq!(repo.review("scan main..topic").findings()[0]["commit"], broken);
+    assert_eq!(repo.review("scan main...topic").rules(), QUIET);
+    assert_eq!(repo.review("scan --max-count 2").rules(), FLAGGED);
+    repo.write("op.cpp", operator("")).commit("break again");
+    repo.git("checkout -q main");
+    repo.write("notes.txt", "n").commit("meanwhile");
+    repo.git("merge -q --no-ff -m merge topic");
+    assert_eq!(repo.review("scan HEAD").rules(), FLAGGED);
+    assert_eq!(repo.review(&format!("scan {base}..HEAD")).rules().len(), 2, "the merge adds none of its own");
+    repo.run("scan HEAD..HEAD").assert(0, "empty range");
+    repo.git("clone -q --bare . bare.git");
+    assert_eq!(repo.review("scan --repo bare.git").rules(), FLAGGED);
+    assert_eq!(repo.review("audit op.cpp --repo bare.git").rules(), FLAGGED);
+    assert_eq!(repo.review(&format!("audit --repo bare.git --rev {base}")).rules(), QUIET);
+    repo.review("scan --repo bare.git --fix").assert(2, "needs a work tree");
+}
+
+#[test]
+fn staged_and_uncommitted_work() {
+    let repo = Scratch::repo();
+    repo.write("lib/op.cpp", operator(GUARD)).commit("base");
+    repo.write("lib/op.cpp", operator(""));
+    assert_eq!(repo.review("scan --staged").rules(), QUIET);
+    assert_eq!(repo.review("scan").rules(), FLAGGED);
+    let from_below = run(program(&repo.path("lib")).args(["audit", "op.cpp", "--no-precedents", "--format=json"]));
+    assert_eq!(from_below.findings()[0]["path"], "lib/op.cpp");
+    repo.git("add -A");
+    repo.write("lib/op.cpp", operator(GUARD));
+    assert_eq!(repo.review("scan --staged").rules(), FLAGGED);
+}
+
+#[test]
+fn a_patch_without_its_repository_is_capped() {
+    let (repo, elsewhere) = (Scratch::repo(), Scratch::folder());
+    repo.write("op.cpp", operator(GUARD)).commit("base");
+    let patch = repo.write("op.cpp", operator("")).git("diff");
+    for _side_on_disk in ["after", "before"] {
+        assert_eq!(repo.write("change.patch", &patch).review("scan --diff change.patch").rules(), FLAGGED);
+        repo.git("checkout op.cpp");
+    }
+    let stdin = std::fs::File::open(repo.path("change.patch")).unwrap();
+    let scan =
+        run(program(elsewhere.root()).args(["scan", "--diff", "-", "--no-precedents", "--format=json"]).stdin(stdin));
+    assert_eq!(scan.assert(0, "only the hunk is known").rules(), ["zero-divisor medium"]);
+    assert_eq!(scan.findings()[0]["line"], 4);
+}
+
+#[test]
+fn tests_vendored_and_generated_files_are_left_out_and_counted() {
+    let repo = Scratch::repo();
+    for path in ["test/a.cpp", "a_test.cpp", "third_party/a.cpp", "latest/a.cpp", "attest.cc"] {
+        repo.write(path, operator(""));
+    }
+    repo.write("made.cpp", format!("// @generated\n{}", operator(""))).commit("add");
+    for command in ["scan", "audit"] {
+        let review = repo.review(command);
+        assert_eq!(
+            review.findings().iter().map(|finding| finding["path"].clone()).collect::<Vec<_>>(),
+            ["attest.cc", "latest/a.cpp"]
+        );
+        assert_eq!(review.json()["summary"]["files_left_out"], 4);
+        assert_eq!(repo.review(&format!("{command} --include tests --exclude latest")).findings().len(), 3);
+    }
+    repo.write("test/a.cpp", "").run("scan").assert(0, "Nothing was reviewed");
+}
