@@ -8,17 +8,34 @@ use super::walk::{Gap, Outcome, Site, View};
 use crate::finding::{Confidence, Location, Related, Violation};
 use crate::source::{one_line, shorten};
 
+const LAST_USE: &str = "this use needs the most";
+
 pub fn leads(sites: &[Site]) -> Vec<Lead> {
     let key = |site: &Site| (site.at.file.path.clone(), site.at.span, site.hazard.rule.id);
     let mut proven_somewhere: FxHashMap<_, bool> = FxHashMap::default();
     for site in sites {
         *proven_somewhere.entry(key(site)).or_default() |= !matches!(site.outcome, Outcome::Open(_));
     }
-    let mut leads: Vec<Lead> = vec![];
+    let (mut leads, mut runs) = (Vec::<Lead>::new(), FxHashMap::<_, (usize, i64)>::default());
     for site in sites {
         let Outcome::Open(gap) = &site.outcome else { continue };
         let Some(view) = responsible(gap, proven_somewhere[&key(site)]) else { continue };
         let lead = describe(site, gap, view);
+        if let Some((size, least)) = &gap.floor {
+            let run = (site.hazard.rule.id, view.callable.key(), view.block, size);
+            match runs.get(&run) {
+                Some(&(first, known)) => {
+                    if *least > known && raise_floor(&mut leads[first], &lead, *least) {
+                        runs.insert(run, (first, *least));
+                    }
+                    continue;
+                }
+                None if leads.iter().all(|known| known.finding.at.span != lead.finding.at.span) => {
+                    drop(runs.insert(run, (leads.len(), *least)))
+                }
+                None => {}
+            }
+        }
         let repeats = |known: &&mut Lead| {
             let (a, b) = (&known.finding, &lead.finding);
             a.rule == b.rule
@@ -31,8 +48,29 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
             Some(_) => {}
             None => leads.push(lead),
         }
+        runs.retain(|_, (first, _)| *first < leads.len());
     }
     leads
+}
+
+/// Uses in a row that each need more of one size are one gap, closed by one check before the first.
+fn raise_floor(first: &mut Lead, later: &Lead, least: i64) -> bool {
+    let [Remedy::Guard(plan)] = &mut first.remedies[..] else { return false };
+    let Some(size) = plan.values.first() else { return false };
+    let (condition, negated) = (format!("{size} >= {least}"), format!("{size} < {least}"));
+    for placement in &mut plan.placements {
+        placement.condition = placement.condition.replace(&plan.condition, &condition);
+        placement.negated = placement.negated.replace(&plan.negated, &negated);
+    }
+    plan.extends.iter_mut().flatten().for_each(|edit| edit.text = edit.text.replace(&plan.condition, &condition));
+    let finding = &mut first.finding;
+    finding.related.retain(|related| related.note != LAST_USE);
+    finding.related.push(Related { at: later.finding.at.clone(), note: LAST_USE.into() });
+    (finding.message, finding.root_cause) = (later.finding.message.clone(), later.finding.root_cause.clone());
+    (finding.property, finding.example) = (later.finding.property, later.finding.example.clone());
+    finding.condition = Some(condition.clone());
+    (plan.condition, plan.negated) = (condition, negated);
+    true
 }
 
 /// The function that should hold the check. A helper leaves it to its callers if other callers

@@ -18,12 +18,13 @@ pub struct Placement {
 #[derive(Debug, Clone)]
 pub struct GuardPlan {
     pub condition: String,
+    pub negated: String,
     /// What the error message should print.
     pub values: Vec<String>,
     /// Best first.
     pub placements: Vec<Placement>,
-    /// The condition of a weak check, and what to put in its place.
-    pub extends: Option<(Span, String)>,
+    /// The edits that extend a weak check in place.
+    pub extends: Option<Vec<Edit>>,
 }
 
 #[derive(Debug, Clone)]

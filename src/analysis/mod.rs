@@ -61,7 +61,8 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         if reach != Reach::Entry && walked.contains(&root.key()) {
             continue;
         }
-        let reach = if reach == Reach::Public && called { Reach::Internal } else { reach };
+        let reach =
+            if reach == Reach::Public && called && !is_override(program, root) { Reach::Internal } else { reach };
         let trace = walk::uses_of(program, root, reach);
         let has_gap = trace.sites.iter().any(
             |site| matches!(&site.outcome, Outcome::Open(gap) if gap.views.iter().any(|view| focus(view.callable))),
@@ -73,8 +74,8 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         }
         exhausted.extend(trace.exhausted.then_some(root.key()));
         for rule in [&rules::dtype::RULE, &rules::peers::RULE] {
- analysis.proven.extend(trace.credited.iter().map(|at| (rule.id, at.clone())));
-}
+            analysis.proven.extend(trace.credited.iter().map(|at| (rule.id, at.clone())));
+        }
         walked.extend(trace.walked);
         sites.extend(trace.sites);
     }
@@ -84,7 +85,7 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         .into_iter()
         .filter(|site| matches!(site.outcome, Outcome::Proven))
         .map(|site| (site.hazard.rule.id, site.at));
- analysis.proven.extend(proven);
+    analysis.proven.extend(proven);
     for callable in focused {
         analysis.leads.extend(rules::inspect(program, callable));
         analysis.skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
@@ -101,6 +102,15 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
 pub fn calls(program: &Program, caller: Callable, callee: Callable) -> bool {
     program.call_names(callee.function).into_iter().any(|name| caller.mentions(name))
         && !program.dialect().names.registrars.has(&caller.function.name)
+}
+
+/// Whether a base class calls this method, so that no walk can tell which class's version runs.
+fn is_override(program: &Program, method: Callable) -> bool {
+    let bases = method.function.class.as_ref().map(|class| program.lineage(class)).unwrap_or_default();
+    let is_inherited = |caller: &Callable| {
+        caller.function.class.as_deref().is_some_and(|class| bases.iter().skip(1).any(|base| *base == class))
+    };
+    program.target().callables().filter(is_inherited).any(|caller| caller.mentions(&method.function.name))
 }
 
 /// `functions`, and those that reach them by calls.

@@ -6,7 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::registry::Registry;
 use crate::dialect::Dialect;
-use crate::source::{Language, SourceFile};
+use crate::source::{Language, SourceFile, identifiers};
 use crate::syntax::ir::{Class, Expr, Function, Macro, Module};
 
 /// A parsed file.
@@ -235,7 +235,8 @@ impl Program {
         }
         if decorated
             || names.entries.has(&function.name)
-            || callable.is_constructor() && serves_entry()
+            || matches!(&function.params[..], [only] if identifiers(&only.ty).any(|word| names.entry_parameters.has(word)))
+ || callable.is_constructor() && serves_entry()
             || function.class.is_none() && self.is_registered(&function.name)
         {
             return Reach::Entry;

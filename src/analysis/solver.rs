@@ -78,7 +78,8 @@ impl Search<'_, '_> {
             Op::AtMostZero => terms.linear(terms.arg(id, 0)),
             Op::IsZero => {
                 let sum = terms.linear(terms.arg(id, 0));
-                self.constraints.extend(sum.combine(-1, &Linear::default(), 0).map(|negated| (negated.tightened(), splits)));
+                self.constraints
+                    .extend(sum.combine(-1, &Linear::default(), 0).map(|negated| (negated.tightened(), splits)));
                 sum.tightened()
             }
             Op::Not if terms.op(terms.arg(id, 0)) == Op::IsZero => {
@@ -101,7 +102,9 @@ impl Search<'_, '_> {
             let known = linked.len();
             for (index, constraint) in self.constraints.iter().enumerate().rev() {
                 let is_broken = || index >= first_new && value(&constraint.0, model) > 0;
-                if !included[index] && (constraint.0.parts.iter().any(|part| atoms.contains(&part.0)) || known == 0 && is_broken()) {
+                if !included[index]
+                    && (constraint.0.parts.iter().any(|part| atoms.contains(&part.0)) || known == 0 && is_broken())
+                {
                     included[index] = true;
                     atoms.extend(constraint.0.parts.iter().map(|part| part.0));
                     linked.push(constraint.clone());
@@ -119,9 +122,11 @@ impl Search<'_, '_> {
     fn run(&mut self, model: &Model, first_new: usize, depth: u32) -> Result<Model, Failure> {
         self.budget = self.budget.checked_sub(1).filter(|_| depth < Splits::BITS).ok_or(Failure::GaveUp)?;
         let model = self.mend(model, first_new)?;
-        let Some((broken, mut conflict)) = self.choices.iter().copied().find(|choice| !holds(self.terms, choice.0, &model)) else {
-            return Ok(model);
-        };
+        let is_broken = |(choice, _): &(Id, Splits)| !holds(self.terms, *choice, &model);
+        // A choice that a split brought in is settled before the older ones.
+        let nested = self.choices.iter().rposition(|choice| choice.1 != 0 && is_broken(choice));
+        let Some(position) = nested.or_else(|| self.choices.iter().position(is_broken)) else { return Ok(model) };
+        let (broken, mut conflict) = self.choices[position];
         let (constraints, choices, own) = (self.constraints.len(), self.choices.len(), 1 << depth);
         let mut gave_up = false;
         for alternative in self.terms.args(broken).iter() {
@@ -161,10 +166,12 @@ fn eliminate(mut rest: Vec<(Linear, Splits)>) -> Result<Model, Failure> {
         if rest.len() + upper * lower > MAX_CONSTRAINTS {
             return Err(Failure::GaveUp);
         }
-        let bounds: Vec<(Linear, Splits)> = rest.extract_if(.., |(constraint, _)| constraint.coefficient(atom) != 0).collect();
+        let bounds: Vec<(Linear, Splits)> =
+            rest.extract_if(.., |(constraint, _)| constraint.coefficient(atom) != 0).collect();
         for (upper, upper_splits) in bounds.iter().filter(|bound| bound.0.coefficient(atom) > 0) {
             for (lower, lower_splits) in bounds.iter().filter(|bound| bound.0.coefficient(atom) < 0) {
-                let sum = upper.combine(-lower.coefficient(atom), lower, upper.coefficient(atom)).ok_or(Failure::GaveUp)?;
+                let sum =
+                    upper.combine(-lower.coefficient(atom), lower, upper.coefficient(atom)).ok_or(Failure::GaveUp)?;
                 rest.push((sum.tightened(), upper_splits | lower_splits));
             }
         }

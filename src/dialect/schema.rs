@@ -122,6 +122,10 @@ pub struct Names {
     pub trusted: Patterns,
     /// Expressions that give a thread's position in its launch.
     pub thread_ids: Patterns,
+    /// Variables that hold a count, going by their name.
+    pub counts: Patterns,
+    /// Types of a parameter that make a function an entry.
+    pub entry_parameters: Patterns,
     /// Classes whose methods mean what the dialect says, even where their definition is in reach.
     pub modelled_classes: Patterns,
 }
@@ -167,6 +171,8 @@ impl Names {
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
         self.thread_ids.extend(more.thread_ids);
+        self.counts.extend(more.counts);
+        self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);
     }
 }

@@ -18,7 +18,7 @@ pub fn candidates(program: &Program, lead: &Lead) -> Vec<Vec<Edit>> {
         match (remedy, function) {
             (Remedy::Rewrite(edits), _) => candidates.push(edits.clone()),
             (Remedy::Guard(plan), Some(function)) if !function.on_device => {
-                candidates.extend(plan.extends.clone().map(|(span, text)| vec![Edit { span, text }]));
+                candidates.extend(plan.extends.clone());
                 let writer = Writer { file: &unit.file, language: unit.dialect.language, function, plan };
                 let insertion =
                     |placement| unit.dialect.fixes.iter().find_map(|template| writer.insertion(template, placement));

@@ -165,7 +165,8 @@ fn stray_name(original: Callable, patched: &Function) -> Option<String> {
             let first = declared.iter().filter(|(known, _)| known == name).map(|(_, start)| *start).min();
             let is_param = function.params.iter().any(|param| param.name == *name);
             let dialect = original.unit.dialect;
- let is_constant = dialect.dtypes.values().any(|constant| constant == name) || dialect.names.failures.has(name);
+            let is_constant =
+                dialect.dtypes.values().any(|constant| constant == name) || dialect.names.failures.has(name);
             !is_param
                 && !is_constant
                 && first.map_or_else(|| !mentions(&original.unit.file.text, name), |first| first > at.start)

@@ -114,7 +114,7 @@ fn imported(workspace: &Workspace, unit: &Unit) -> Vec<String> {
             bodies.filter(|body| unit.dialect.language == Language::Cpp && workspace.has_file(body)).collect();
         for path in std::iter::once(path).chain(bodies) {
             let is_modelled = unit.dialect.modelled_files.iter().any(|pattern| glob_matches(pattern, &path));
- if path != unit.file.path && !is_modelled && !paths.contains(&path) {
+            if path != unit.file.path && !is_modelled && !paths.contains(&path) {
                 paths.push(path);
             }
         }

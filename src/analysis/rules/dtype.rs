@@ -33,3 +33,9 @@ pub fn reinterpret(terms: &mut Terms, dtype: Id, expected: Id) -> Option<Obligat
     let goal = Goal { open_ended: true, ..Goal::from(terms.eq(dtype, expected)) };
     terms.is_understood(dtype).then(|| Obligation::new(&REINTERPRETED, terms.arg(dtype, 0), [goal]))
 }
+
+static BESIDE: Hazard = Hazard { headline: "{} is passed as raw memory beside a tensor whose dtype it may not share", ..REINTERPRETED };
+
+pub fn beside(terms: &mut Terms, dtype: Id, known: Id) -> Option<Obligation> {
+    reinterpret(terms, dtype, known).map(|obligation| Obligation { hazard: &BESIDE, ..obligation })
+}

@@ -108,6 +108,13 @@ pub fn element(
         _ if matches!(terms.as_int(last), Some(0 | -1)) || terms.offset(len, -1) == last => (&empty::FIRST, owner),
         _ => (&empty::SHORT, owner),
     };
+    let mut upper = upper;
+    if hazard.rule.id == mismatch::RULE.id && terms.op(len) == Op::Numel {
+        // Where the first dimension is compared, a zero in a later one is not worth a word.
+        let rows = terms.dim(owner, zero);
+        let either = [upper.needed, terms.lt(index, rows)];
+        upper.needed = terms.or(&either);
+    }
     let from_end = terms.as_int(index).is_some_and(|index| index < 0);
     let goals = match terms.as_int(index) {
         Some(_) if !from_end => vec![upper],
@@ -125,7 +132,9 @@ pub fn offset(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Obligation> 
             && terms.is_user_value(*part)
     };
     let index = terms.operands(offset).into_iter().find(is_read_index)?;
-    let rows = terms.node(Op::Call("rows"), &[terms.owner(pointer)]);
+    let zero = terms.int(0);
+    // An index that is scaled picks a row.
+    let rows = if index == offset { terms.numel(pointer) } else { terms.dim(pointer, zero) };
     let upper = Goal { open_ended: true, ..Goal::from(terms.lt(index, rows)) };
     Some(Obligation::new(&UNKNOWN_LENGTH, index, [Goal::from(terms.at_least(index, 0)), upper]))
 }

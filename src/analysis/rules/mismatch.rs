@@ -1,4 +1,5 @@
-use super::{Hazard, Rule};
+use super::{Hazard, Obligation, Rule};
+use crate::analysis::term::{Id, Terms};
 use crate::finding::{Confidence, Property};
 
 pub static RULE: Rule = Rule {
@@ -26,3 +27,11 @@ pub static SIZES: Hazard = Hazard {
     consequence: "it reads or writes past the end",
     ..Hazard::missing(&RULE, Property::Shape, Confidence::High)
 };
+
+static IN_STEP: Hazard = Hazard { confidence: Confidence::Medium, headline: "{} is indexed in step with another input, and their sizes are never compared", ..SIZES };
+
+/// One index, whose range is not known, reads both tensors.
+pub fn in_step(terms: &mut Terms, tensor: Id, other: Id) -> Obligation {
+    let counts = [terms.numel(tensor), terms.numel(other)];
+    Obligation::new(&IN_STEP, tensor, [terms.eq(counts[0], counts[1])])
+}

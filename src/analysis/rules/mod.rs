@@ -4,6 +4,7 @@
 
 pub mod aborting;
 mod checks;
+pub mod count;
 pub mod divisor;
 pub mod dtype;
 pub mod empty;
@@ -11,7 +12,9 @@ pub mod index;
 mod ineffective;
 mod misleading;
 pub mod mismatch;
+mod option;
 pub mod optional;
+pub mod overflow;
 pub mod peers;
 pub mod rank;
 mod redundant;
@@ -42,7 +45,7 @@ The analysis has no obligation to prove here, so the finding is at most medium, 
 patch for it is shown as unchecked and never applied by --fix.",
 };
 
-pub static ALL: [&Rule; 15] = [
+pub static ALL: [&Rule; 18] = [
     &rank::RULE,
     &divisor::RULE,
     &index::RULE,
@@ -50,6 +53,9 @@ pub static ALL: [&Rule; 15] = [
     &optional::RULE,
     &mismatch::RULE,
     &size::RULE,
+    &overflow::RULE,
+    &count::RULE,
+    &option::RULE,
     &dtype::RULE,
     &peers::RULE,
     &aborting::RULE,
@@ -101,6 +107,8 @@ impl Hazard {
     pub fn confidence_at(&self, reach: Reach, has_weak_check: bool, language: Language) -> Confidence {
         let level = match reach {
             Reach::Entry => self.confidence,
+            // A negative index wraps in Python, so this one can go wrong in silence.
+            Reach::Public if language == Language::Python && self.property == Property::Index => self.confidence,
             Reach::Public if has_weak_check => self.confidence,
             Reach::Public => self.confidence.lower(),
             Reach::Internal => Confidence::Low,
@@ -148,5 +156,6 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
     let mut leads = ineffective::inspect(program.dialect(), callable, &checks);
     leads.extend(misleading::inspect(program.dialect(), callable, &checks));
     leads.extend(redundant::inspect(program.dialect(), callable, &checks));
+    leads.extend(option::inspect(program.dialect(), callable));
     leads
 }

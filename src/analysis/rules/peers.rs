@@ -21,7 +21,8 @@ Instead:
     TORCH_CHECK(query.is_contiguous() && key.is_contiguous());
     TORCH_CHECK(value.is_contiguous(), \"value must be contiguous\");
 
-The same goes for the device. Calling `contiguous()` or reading the strides counts as a check.",
+The same goes for the device. Calling `contiguous()` or reading the strides counts as a check.
+Also reported is the one tensor whose shape nothing looks at, among four or more that a function checks.",
 };
 
 static LAYOUT: Hazard = Hazard {
@@ -39,6 +40,14 @@ static DEVICE: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Device, Confidence::Medium)
 };
 
+pub static SHAPE: Hazard = Hazard {
+    headline: "the shape of {} is never checked, although every other tensor's is",
+    need: "a shape that fits the other tensors",
+    consequence: "a tensor of another shape is read out of bounds, or gives wrong results",
+    ..Hazard::missing(&RULE, Property::Shape, Confidence::Medium)
+};
+
+pub const RANK_QUORUM: usize = 3;
 /// How many siblings must have a check before its absence means something.
 const QUORUM: usize = 2;
 

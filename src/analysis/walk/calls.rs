@@ -98,6 +98,24 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
+    /// `new Object(...)`: the counts that it is given outlive the operator's checks.
+    pub(super) fn construct(&mut self, expr: &'p Expr, call: &'p Call) -> Id {
+                self.call(expr, call, false);
+        for arg in &call.args {
+            let Some(value) = arg.as_name().filter(|name| self.dialect.names.counts.has(name)).map(|_| self.eval(arg)) else { continue };
+            // A branch on it means that special values, such as -1, are expected.
+            let is_special = self.trace.tested.iter().any(|test| self.terms.contains(*test, value));
+            let obligation = crate::analysis::rules::count::kept(self.terms, value).filter(|_| !is_special && !self.is_guarded(value) || self.program.is_patched);
+            self.at(arg);
+            self.require(obligation);
+        }
+        self.opaque()
+    }
+
+    fn is_guarded(&self, value: Id) -> bool {
+        self.trace.guards.iter().any(|guard| self.terms.contains(guard.formula, value))
+    }
+
     fn launch(&mut self, expr: &'p Expr, call: &'p Call) {
         if let Some(grid) = call.launch.first().map(|grid| self.eval(grid)) {
             let obligation = crate::analysis::rules::empty::launch(self.terms, grid);
@@ -227,7 +245,8 @@ impl<'p> Walker<'_, 'p> {
 
     /// The class in the program that a variable's declared type names.
     fn class_of(&self, expr: &Expr) -> Option<&'p str> {
-        identifiers(self.declared_type(expr)?).find(|word| self.program.class(word).is_some() && !self.dialect.names.modelled_classes.has(word))
+        identifiers(self.declared_type(expr)?)
+            .find(|word| self.program.class(word).is_some() && !self.dialect.names.modelled_classes.has(word))
     }
 
     fn methods(&self, class: &'p str, name: &str) -> Vec<Callable<'p>> {
@@ -304,7 +323,9 @@ impl<'p> Walker<'_, 'p> {
             initial.push(value);
         }
         let outer_result = self.state.values.remove(&Place::Result);
+        let first_guard = self.trace.guards.len();
         self.body(&callee.function.body, self.returns_truth(callee));
+        self.odd_one_out(&initial, first_guard);
         let result = self.take_result(outer_result);
         let is_output = |param: &Param| {
             param.ty.ends_with(['*', '&']) && (!param.ty.starts_with("const ") || param.ty.ends_with("**"))
@@ -427,6 +448,8 @@ impl<'p> Walker<'_, 'p> {
         if names.inert.has(path) {
             return self.terms.node(Op::Property(call.name()), &values);
         }
+        self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
+        self.untyped_arguments(&args.iter().map(|arg| (arg.expr, arg.value)).collect::<Vec<_>>());
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();

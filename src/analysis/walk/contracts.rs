@@ -62,11 +62,10 @@ impl<'p> Walker<'_, 'p> {
         if let Some(exits) = self.exits.last_mut().filter(|_| failure == Failure::Returns) {
             exits.failed = true;
         }
-        let is_bare = call.args.len() == contract.params.len() && kind == GuardKind::Rejects;
         self.enforce(
             kind,
             formula,
-            contract.steps.last().and_then(|step| application.argument(step)).filter(|_| is_bare),
+            contract.steps.last().and_then(|step| application.argument(step)).filter(|_| kind == GuardKind::Rejects),
         );
         value
     }
@@ -132,6 +131,8 @@ impl<'p> Walker<'_, 'p> {
                 let axis = if may_wrap { terms.ite(natural, axis, wrapped) } else { axis };
                 terms.dim(tensor, axis)
             }
+            ("extent", &[view, _]) if matches!(terms.op(view), Op::Data(_)) => terms.numel(view),
+            ("extent", &[view, axis]) => terms.dim(view, axis),
             ("numel", &[tensor]) => terms.numel(tensor),
             ("shape", &[tensor]) => terms.shape(tensor),
             ("len", &[list]) if terms.kind(list) == Kind::Tensor => {
@@ -212,13 +213,25 @@ impl<'p> Walker<'_, 'p> {
                 self.need_element(shape, axis);
                 None
             }
-            ("need_extent", &[size]) => {
-                self.need_extents(&[size]);
+            ("abort_unless", &[formula]) => {
+                let obligation = rules::aborting::assertion(self.terms, formula);
+                self.require(obligation);
+                self.assume(formula);
+                None
+            }
+            ("need_extent", &[size, shape]) => {
+                let is_empty = matches!(self.terms.op(shape), Op::Call("TensorShape") | Op::List)
+                    && self.terms.args(shape).is_empty();
+                self.need_extents(&[size], !is_empty && !matches!(self.terms.op(shape), Op::Fresh(_, 1, _)));
                 None
             }
             ("need_shape", &[shape]) => {
                 if self.terms.op(shape) == Op::List {
-                    self.need_extents(&self.terms.args(shape));
+                    let sizes = self.terms.args(shape);
+                    self.need_extents(
+                        &sizes,
+                        sizes.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1,
+                    );
                 }
                 None
             }
@@ -232,6 +245,13 @@ impl<'p> Walker<'_, 'p> {
             }
             ("set", &[_, value]) => {
                 argument(0).into_iter().for_each(|target| self.assign_quietly(target, value));
+                None
+            }
+            ("overwrite", [_]) => {
+                let list = argument(0).and_then(Expr::as_call).map(|call| &call.callee.kind);
+                if let Some(ExprKind::Member { base, .. }) = list {
+                    self.forget_elements(base);
+                }
                 None
             }
             ("forget", [_]) => {
@@ -327,16 +347,25 @@ impl<'p> Walker<'_, 'p> {
     /// Any look at a dtype, device or layout is given credit. Only a patch must do more, and enforce it.
     fn is_unexamined(&mut self, aspect: Id) -> bool {
         let is_enforced = |terms: &Terms, fact: &Id| terms.contains(*fact, aspect);
-        if self.program.is_patched && self.trace.examined.contains(&aspect) && self.state.facts.iter().any(|fact| is_enforced(self.terms, fact)) {
+        if self.program.is_patched
+            && self.trace.examined.contains(&aspect)
+            && self.state.facts.iter().any(|fact| is_enforced(self.terms, fact))
+        {
             self.credit();
         }
         !self.trace.examined.contains(&aspect)
     }
 
+    fn typed(&mut self, dtype: Id) -> Id {
+        let typed = self.terms.node(Op::Property("typed"), &[dtype]);
+        self.terms.present(typed)
+    }
+
     /// A tensor's memory read as `ty`. With `checked`, the library compares the dtype itself.
     pub(super) fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
         let dtype = self.terms.attribute_of(Op::Dtype, tensor);
-        if !checked && self.is_unexamined(dtype) {
+        let typed = self.typed(dtype);
+ if !checked && self.is_unexamined(dtype) && !self.state.facts.contains(&typed) {
             let named =
                 identifiers(ty).filter(|word| *word != "const").last().and_then(|name| self.dialect.dtypes.get(name));
             let expected = match (named, self.dispatched.last()) {
@@ -347,13 +376,17 @@ impl<'p> Walker<'_, 'p> {
             let obligation = rules::dtype::reinterpret(self.terms, dtype, expected);
             self.require(obligation);
         }
-        self.trace.examined.insert(dtype);
+        // What one branch reads the tensor as says nothing about another branch.
+        let typed = self.typed(dtype);
+        self.assume(typed);
         self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
     }
 
-    fn need_extents(&mut self, sizes: &[Id]) {
+    fn need_extents(&mut self, sizes: &[Id], are_multiplied: bool) {
         for size in sizes {
             let obligation = rules::size::extent(self.terms, *size);
+            self.require(obligation);
+            let obligation = rules::overflow::factor(self.terms, *size).filter(|_| are_multiplied);
             self.require(obligation);
         }
     }
@@ -379,7 +412,12 @@ impl<'p> Walker<'_, 'p> {
         self.new_tensor(shape)
     }
 
-    fn vector(&mut self, count: Id) -> Id {
+    /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.
+    pub(super) fn vector(&mut self, count: Id) -> Id {
+        let source = if matches!(self.terms.op(count), Op::Call("begin" | "cbegin")) { self.terms.arg(count, 0) } else { count };
+        if matches!(self.terms.kind(source), Kind::Integers | Kind::Tensors | Kind::List) {
+            return source;
+        }
         if !matches!(self.terms.kind(count), Kind::Integer | Kind::Unsigned) {
             return self.fresh("vector", Kind::List);
         }

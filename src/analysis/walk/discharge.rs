@@ -1,6 +1,7 @@
 //! Tries to prove an obligation, and decides whether a failure to is worth a word.
 
-use super::{Gap, GuardKind, Outcome, Site, Step, Walker};
+use super::{Gap, GuardKind, Outcome, Site, Step, View, Walker};
+use crate::syntax::ir::Param;
 use crate::analysis::rules::{Goal, Obligation};
 use crate::analysis::solver::{Answer, Model};
 use crate::analysis::term::{Id, Op};
@@ -71,7 +72,8 @@ impl<'p> Walker<'_, 'p> {
         let operands = terms.operands(goal.wanted);
         let (keys, unknowns): (Vec<Id>, Vec<Id>) = operands.iter().partition(|operand| terms.is_understood(**operand));
         let inputs: Vec<Id> = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
-        let parts: Vec<Id> = keys.iter().flat_map(|key| terms.subterms(*key)).collect();
+        let parts: Vec<Id> =
+            keys.iter().flat_map(|key| terms.reachable(*key, |id| !matches!(terms.op(id), Op::Input(..)))).collect();
         if inputs.is_empty() || !unknowns.is_empty() && !goal.open_ended {
             return Some("it depends on a value of unknown origin");
         }
@@ -125,12 +127,7 @@ impl<'p> Walker<'_, 'p> {
         let terms = &*self.terms;
         // The sign that `key` has where the literal says "at most zero"; 0 where either may do.
         let side = |literal: Id| match terms.op(literal) {
-            Op::AtMostZero => terms
-                .linear(terms.arg(literal, 0))
-                .parts
-                .iter()
-                .find(|part| self.is_like(part.0, key))
-                .map_or(0, |part| part.1.signum()),
+            Op::AtMostZero => self.polarity(terms.arg(literal, 0), key),
             _ => 0,
         };
         let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
@@ -141,6 +138,17 @@ impl<'p> Walker<'_, 'p> {
             is_whole || terms.operands(*literal).iter().any(|operand| self.is_like(*operand, key))
         });
         about_key.any(|literal| side(literal) * side(goal) >= 0)
+    }
+
+    /// 1 if `value` grows with `key`, -1 if it shrinks, and 0 if that cannot be told.
+    fn polarity(&self, value: Id, key: Id) -> i64 {
+        let terms = &*self.terms;
+        let of_atom = |atom: Id| match terms.op(atom) {
+            _ if self.is_like(atom, key) => 1,
+            Op::Ite => (self.polarity(terms.arg(atom, 1), key) + self.polarity(terms.arg(atom, 2), key)).signum(),
+            _ => 0,
+        };
+        terms.linear(value).parts.iter().map(|(atom, coefficient)| of_atom(*atom) * coefficient.signum()).sum::<i64>().signum()
     }
 
     /// Whether two operands are the same, or may be the same element of one list.
@@ -185,9 +193,35 @@ impl<'p> Walker<'_, 'p> {
             reach: self.reach.unwrap_or(crate::analysis::Reach::Internal),
             predicate: self.terms.canonical(residual),
             open_goals: open.len(),
+            floor: self.floor(residual),
             weak_guard,
             origins,
             views,
+        }
+    }
+
+    /// The gap of a parameter that lacks the check of guard `peer`. No use says what the condition is.
+    pub(super) fn sibling_gap(&self, param: &Param, tensor: Id, peer: usize) -> Gap<'p> {
+        let (callable, subjects) = (self.frame().callable, vec![param.name.clone()]);
+        let view = View { callable, span: param.span, subject: Some(param.name.clone()), subjects, example: None, plan: None, is_arithmetic: false, block: None };
+        Gap {
+            reach: self.reach.unwrap_or(crate::analysis::Reach::Internal),
+            predicate: self.terms.canonical(tensor),
+            open_goals: 1,
+            floor: None,
+            weak_guard: Some((self.trace.guards[peer].location(), "its sibling is checked here")),
+            origins: vec![],
+            views: vec![view],
+        }
+    }
+
+    /// The size that `residual` wants to be at least some number, and that number.
+    fn floor(&self, residual: Id) -> Option<(String, i64)> {
+        let linear =
+            (self.terms.op(residual) == Op::AtMostZero).then(|| self.terms.linear(self.terms.arg(residual, 0)))?;
+        match linear.parts[..] {
+            [(size, -1)] if self.terms.is_extent(size) => Some((self.terms.canonical(size), linear.constant)),
+            _ => None,
         }
     }
 

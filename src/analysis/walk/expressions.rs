@@ -116,6 +116,7 @@ impl<'p> Walker<'_, 'p> {
                 let identity = self.opaque();
                 self.terms.node(Op::Call("comprehension"), &[&[identity], &sources[..]].concat())
             }
+            ExprKind::Opaque(parts) if let [only] = &parts[..] && let Some(call) = only.as_call().filter(|_| only.span == expr.span) => self.construct(only, call),
             ExprKind::Slice(..) | ExprKind::Opaque(_) => {
                 expr.children().into_iter().for_each(|part| self.discard_part(part));
                 self.opaque()
@@ -246,6 +247,9 @@ impl<'p> Walker<'_, 'p> {
 
     pub(super) fn need_element(&mut self, list: Id, index: Id) {
         let obligation = rules::index::element(self.terms, &self.bounds, list, index, self.dialect.language);
+        if obligation.is_none() {
+            self.shared_index(list, index);
+        }
         self.require(obligation);
     }
 
@@ -317,6 +321,11 @@ impl<'p> Walker<'_, 'p> {
         let result = self.operate(op, a, b);
         // A signed value converts to a huge one beside an unsigned operand.
         let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
+        if converts && matches!(op, BinaryOp::Lt | BinaryOp::Le) && self.terms.is_counter(a) {
+            let obligation = rules::empty::unsigned_limit(self.terms, b);
+            self.at(right);
+            self.require(obligation);
+        }
         let (small, is_less) = match op {
             BinaryOp::Lt | BinaryOp::Le if converts => (a, true),
             BinaryOp::Gt | BinaryOp::Ge if converts && self.terms.as_int(b).is_none() => (a, false),
@@ -340,6 +349,8 @@ impl<'p> Walker<'_, 'p> {
     fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
         match &expr.kind {
             ExprKind::Cast(ty, _) => self.dialect.type_of(ty).kind == Kind::Unsigned,
+            ExprKind::Name(_) if self.terms.is_counter(value) => self.declared_type(expr).is_some_and(|ty| self.dialect.type_of(ty).kind == Kind::Unsigned),
+            ExprKind::Binary(BinaryOp::Sub, left, _) => self.is_unsigned(left, value) && self.terms.operands(value).iter().all(|part| self.terms.op(*part) != Op::Numel),
             ExprKind::Call(call) => call.name() == "size" && call.args.is_empty() && self.terms.op(value) != Op::Numel,
             _ => false,
         }
@@ -444,30 +455,35 @@ impl<'p> Walker<'_, 'p> {
     }
 
     pub(super) fn assign(&mut self, target: &'p Expr, value: Id) {
-        let place = match &target.kind {
+        match &target.kind {
             ExprKind::Name(name) => {
                 let value = self.declared_type(target).map_or(value, |ty| self.convert(value, ty));
-                return self.state.store(self.terms, self.place_of_name(name).unwrap_or(self.variable(name)), value);
+                self.state.store(self.terms, self.place_of_name(name).unwrap_or(self.variable(name)), value);
             }
-            ExprKind::Member { base, name, arrow } => Place::Field(self.receiver(base, *arrow, target), name),
+            ExprKind::Member { base, name, arrow } => {
+                let object = self.receiver(base, *arrow, target);
+                // In a constructor's list, `items_(count)` sizes a vector.
+                let is_vector = Some(object) == self.frame().this && self.field_type(name).is_some_and(|ty| ty.contains("vector<"));
+                let value = if is_vector && self.terms.kind(value) == Kind::Integer { self.at(target); self.vector(value) } else { value };
+                self.state.store(self.terms, Place::Field(object, name), value);
+            }
             // A pointer and what it points to are one value.
-            ExprKind::Unary(UnaryOp::AddressOf, inner) => return self.assign(inner, value),
+            ExprKind::Unary(UnaryOp::AddressOf, inner) => self.assign(inner, value),
             ExprKind::Unary(UnaryOp::Deref, inner) if inner.as_name().is_some() => {
                 let pointer = self.eval(inner);
-                return if matches!(self.terms.op(pointer), Op::Data(_)) {
+                if matches!(self.terms.op(pointer), Op::Data(_)) {
                     self.discard_part(target)
                 } else {
                     self.assign(inner, value)
                 };
             }
-            ExprKind::List(targets) => return self.unpack(targets, value),
-            ExprKind::Call(call) if call.name() == "tie" => return self.unpack(&call.args, value),
+            ExprKind::List(targets) => self.unpack(targets, value),
+            ExprKind::Call(call) if call.name() == "tie" => self.unpack(&call.args, value),
             _ => {
                 self.discard_part(target);
-                return self.forget(target);
+                self.forget(target);
             }
-        };
-        self.state.store(self.terms, place, value);
+        }
     }
 
     /// Makes the value of a variable, field or list element unknown.
@@ -499,7 +515,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     /// After a write to one element, a list keeps only its length.
-    fn forget_elements(&mut self, base: &'p Expr) {
+    pub(super) fn forget_elements(&mut self, base: &'p Expr) {
         let (Some(place), Some(old)) = (base.as_name().and_then(|name| self.place_of_name(name)), self.peek(base))
         else {
             return;

@@ -2,7 +2,6 @@
 
 use super::{Step, Walker};
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Comprehension, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
 
 /// A loop over a literal list of at most this length is walked once for each item.
@@ -218,12 +217,14 @@ impl<'p> Walker<'_, 'p> {
 
     /// Runs `work(first, last)` on an arbitrary part of `begin..end`, as a thread pool does.
     pub(super) fn over(&mut self, begin: Id, end: Id, work: Id) {
-        let (first, last) = (self.fresh("first", Kind::Integer), self.fresh("last", Kind::Integer));
+        let (first, last) = (self.counter("first"), self.counter("last"));
+        let (before_end, after_begin) = (self.terms.offset(end, -1), self.terms.offset(begin, 1));
+        self.bounds.extend([(first, (begin, before_end)), (last, (after_begin, end))]);
         let range = [self.terms.le(begin, first), self.terms.lt(first, last), self.terms.le(last, end)];
         self.each(None, |walker| {
             range.into_iter().for_each(|fact| walker.assume(fact));
             let known = walker.state.facts.len();
-            walker.within(Step::Loop(None), |walker| walker.run_closure(work, &[first, last]));
+            walker.within(walker.loop_step(Some(last)), |walker| walker.run_closure(work, &[first, last]));
             known
         });
         self.forget_captured(work);

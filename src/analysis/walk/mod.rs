@@ -5,6 +5,7 @@ mod contracts;
 mod discharge;
 mod expressions;
 mod loops;
+mod siblings;
 mod spelling;
 mod state;
 mod statements;
@@ -38,6 +39,8 @@ enum Step<'p> {
     Given(&'p Expr, bool),
     /// Inside a loop, with its counter if the loop's range is understood.
     Loop(Option<Id>),
+    /// Inside one case of a switch.
+    Case,
     Lambda,
 }
 
@@ -91,6 +94,9 @@ pub struct Walker<'a, 'p> {
     fresh_names: FxHashMap<&'p str, u32>,
     /// The tensors whose dtype selects the code being walked.
     dispatched: Vec<Id>,
+    /// The first input that each index has read.
+    indexed: FxHashMap<Id, Id>,
+    pending: Vec<siblings::Pending>,
     frames_opened: u32,
     statements: usize,
     /// Lambda and macro bodies open at once.
@@ -139,6 +145,8 @@ fn walk<'p>(
         bounds: FxHashMap::default(),
         fresh_names: FxHashMap::default(),
         dispatched: vec![],
+        indexed: FxHashMap::default(),
+        pending: vec![],
         frames_opened: 0,
         statements: 0,
         expansions: 0,
@@ -155,6 +163,7 @@ fn walk<'p>(
     }
     (walker.muted, walker.in_prelude) = (false, false);
     walker.walk_from_top(root, this, true);
+    walker.settle_pending();
     walker.trace.exhausted = walker.statements > STATEMENT_BUDGET;
     walker.trace
 }
@@ -173,8 +182,10 @@ impl<'p> Walker<'_, 'p> {
             self.declare(&param.name, &param.ty, param.span, value);
             parameters.push(value);
         }
-        self.trace.parameters = parameters;
+        self.trace.parameters = parameters.clone();
+        let first_guard = self.trace.guards.len();
         self.body(&callable.function.body, self.returns_truth(callable));
+        self.odd_one_out(&parameters, first_guard);
         let result = self
             .state
             .values
@@ -278,8 +289,10 @@ impl<'p> Walker<'_, 'p> {
 
     /// Notes that code which is out of sight may have checked `value`.
     fn vouch_for(&mut self, value: Id) {
+        // A bare pointer carries no size that could be checked.
+        let has_sizes = |operand: &Id| !matches!(self.terms.op(*operand), Op::Data(_) | Op::Untyped);
         let owners: FxHashSet<Id> =
-            self.terms.operands(value).into_iter().map(|operand| self.terms.owner(operand)).collect();
+            self.terms.operands(value).into_iter().filter(has_sizes).map(|operand| self.terms.owner(operand)).collect();
         self.trace.vouched.extend(owners);
     }
 }

@@ -181,12 +181,12 @@ impl<'p> Walker<'_, 'p> {
             let differs = self.terms.not(matches);
             unmatched.assume(self.terms, differs);
             self.assume(matches);
-            self.within(Step::Loop(None), |walker| walker.block(body));
+            self.within(Step::Case, |walker| walker.block(body));
             let finished = std::mem::replace(&mut self.state, unmatched);
             self.jumps.last_mut().into_iter().for_each(|jumps| jumps.push(finished.clone()));
         }
         if let Some((_, body)) = default {
-            self.within(Step::Loop(None), |walker| walker.block(body));
+            self.within(Step::Case, |walker| walker.block(body));
         }
         let finished = self.jumps.pop().unwrap_or_default();
         self.join_all(finished);
@@ -211,13 +211,13 @@ impl<'p> Walker<'_, 'p> {
     }
 
     /// A guard: from here on, `formula` holds.
-    pub(super) fn enforce(&mut self, kind: GuardKind, formula: Id, bare_condition: Option<&'p Expr>) {
+    pub(super) fn enforce(&mut self, kind: GuardKind, formula: Id, condition: Option<&'p Expr>) {
         if kind == GuardKind::Aborts && !self.is_python() {
             let obligation = rules::aborting::assertion(self.terms, formula);
             self.require(obligation);
         }
         if self.terms.as_bool(formula) != Some(false) {
-            self.record_guard(kind, formula, bare_condition);
+            self.record_guard(kind, formula, condition);
         }
         if kind != GuardKind::DebugOnly {
             self.assume(formula);
@@ -225,7 +225,7 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    fn record_guard(&mut self, kind: GuardKind, formula: Id, bare_condition: Option<&'p Expr>) {
+    fn record_guard(&mut self, kind: GuardKind, formula: Id, condition: Option<&'p Expr>) {
         let frame = self.frame();
         let Some(stmt) = frame.statement() else { return };
         let guard = Guard {
@@ -235,7 +235,7 @@ impl<'p> Walker<'_, 'p> {
             callable: frame.callable,
             root_stmt: self.frames[0].statement().filter(|_| !self.in_prelude),
             stmt,
-            bare_condition: bare_condition.filter(|_| frame.in_macro == 0),
+            condition: condition.filter(|_| frame.in_macro == 0),
             nesting: frame.nesting(),
         };
         self.trace.guards.push(guard);
@@ -243,7 +243,7 @@ impl<'p> Walker<'_, 'p> {
 }
 
 impl<'p> super::Frame<'p> {
-    fn statement(&self) -> Option<&'p Stmt> {
+    pub(super) fn statement(&self) -> Option<&'p Stmt> {
         self.trail
             .iter()
             .rev()
@@ -251,6 +251,6 @@ impl<'p> super::Frame<'p> {
     }
 
     pub(super) fn nesting(&self) -> usize {
-        self.trail.iter().filter(|step| matches!(step, Step::Given(..) | Step::Loop(_))).count()
+        self.trail.iter().filter(|step| matches!(step, Step::Given(..) | Step::Loop(_) | Step::Case)).count()
     }
 }

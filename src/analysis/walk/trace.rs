@@ -29,8 +29,8 @@ pub struct Guard<'p> {
     /// The statement of the walked function that holds it or calls it. A prelude's guards have none.
     pub root_stmt: Option<&'p Stmt>,
     pub stmt: &'p Stmt,
-    /// The condition, where the guard is a call that takes one and has no message.
-    pub bare_condition: Option<&'p Expr>,
+    /// The condition, where the guard is a call that takes one and raises an error.
+    pub condition: Option<&'p Expr>,
     /// How many branches and loops of its function enclose it.
     pub nesting: usize,
 }
@@ -60,6 +60,8 @@ pub struct Gap<'p> {
     /// The unproven part, in a form that is the same across versions.
     pub predicate: String,
     pub open_goals: usize,
+    /// Where all it asks is that one size be large enough: the size, and its least value.
+    pub floor: Option<(String, i64)>,
     /// A check that covers part of the condition, and what to say of it.
     pub weak_guard: Option<(Location, &'static str)>,
     pub origins: Vec<Location>,
@@ -78,6 +80,8 @@ pub struct View<'p> {
     pub plan: Option<GuardPlan>,
     /// The function receives only numbers, and has no check of its own.
     pub is_arithmetic: bool,
+    /// The block that holds the use.
+    pub block: Option<Span>,
 }
 
 #[derive(Default)]
@@ -94,6 +98,8 @@ pub struct Trace<'p> {
     pub origins: FxHashMap<Id, Location>,
     /// Values handed to code that is out of sight and may check them.
     pub vouched: FxHashSet<Id>,
+    /// Tensors passed whole to code that is out of sight, which may have checks of its own.
+    pub handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
     /// The uses at which a guard on such an aspect was in force.

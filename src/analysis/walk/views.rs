@@ -1,14 +1,14 @@
 //! Describes a gap from one function on the call path, and plans the check that would close it.
 
 use super::spelling::Speller;
-use super::{Frame, Step, View, Walker};
+use super::{Frame, Guard, Step, View, Walker};
 use crate::analysis::lead::{GuardPlan, Placement};
 use crate::analysis::rules::Obligation;
 use crate::analysis::solver::{Model, evaluate};
 use crate::analysis::term::{Id, Op};
 use crate::dialect::Kind;
-use crate::source::{Language, SourceFile, identifiers, mentions};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind};
+use crate::source::{Edit, Language, SourceFile, identifiers, mentions};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
 impl<'p> Walker<'_, 'p> {
     pub(super) fn view(
@@ -46,7 +46,7 @@ impl<'p> Walker<'_, 'p> {
             callable: frame.callable,
             span: site.span,
             subject: speller.value(obligation.subject).or_else(|| keys.iter().find_map(|key| speller.value(*key))),
-            subjects: self.subjects(&speller, obligation.subject, &keys),
+            subjects: self.subjects(frame, &speller, obligation.subject, &keys),
             example: (!example.is_empty()).then(|| example.join(", ")),
             plan: self.plan(
                 frame,
@@ -56,12 +56,17 @@ impl<'p> Walker<'_, 'p> {
                 numbers().filter_map(|key| speller.value(key)).take(3).collect(),
                 weak,
             ),
+            block: frame
+                .trail
+                .iter()
+                .rev()
+                .find_map(|step| if let Step::Statement(block, _) = step { Some(block[0].span) } else { None }),
             is_arithmetic: !takes_objects && !has_guards,
         })
     }
 
     /// The unchecked value first, then the inputs that it comes from, then their other names.
-    fn subjects(&self, speller: &Speller<'_, 'p>, subject: Id, keys: &[Id]) -> Vec<String> {
+    fn subjects(&self, frame: &Frame<'p>, speller: &Speller<'_, 'p>, subject: Id, keys: &[Id]) -> Vec<String> {
         let terms = &*self.terms;
         let mut values = vec![subject];
         values.extend(keys);
@@ -69,10 +74,21 @@ impl<'p> Walker<'_, 'p> {
         values.splice(1..1, inputs);
         let holders = |value: Id| {
             let views = speller.holders(value);
-            let written = speller.written(value).map(Expr::variables).unwrap_or_default();
+            let written = speller.written(value).map(Expr::variables)
+                .unwrap_or_default();
             speller.names(value).chain(views).chain(written.into_iter().take(1)).collect::<Vec<_>>()
         };
-        let names: Vec<Vec<&str>> = values.into_iter().map(holders).collect();
+        let mut names: Vec<Vec<&str>> = values.into_iter().map(holders).collect();
+        let is_context = |name: &&str| {
+            frame.declared.get(name).is_some_and(|(ty, _)| ty.contains("Context") || ty.contains("Construction"))
+        };
+        names.iter_mut().for_each(|all| all.retain(|name| !is_context(name)));
+        // An input with no name of its own is known by the variable that it is read into.
+        match frame.statement().map(|stmt| &stmt.kind).filter(|_| names[0].is_empty()) {
+            Some(StmtKind::Declare { name, .. }) => names.push(vec![name]),
+            Some(StmtKind::Expr(Expr { kind: ExprKind::Assign { target, .. }, .. })) => names.push(target.variables()),
+            _ => {}
+        }
         let mut subjects: Vec<String> = vec![];
         for name in names.iter().filter_map(|all| all.first()).chain(names.iter().flatten()) {
             if subjects.len() < 4 && !subjects.iter().any(|known| known == name) {
@@ -103,6 +119,7 @@ impl<'p> Walker<'_, 'p> {
         for (level, step) in frame.trail.iter().enumerate().rev() {
             let inside_loop = outermost_loop.is_some_and(|outermost| level > outermost);
             match *step {
+                Step::Case => break,
                 Step::Given(test, holds) if !inside_loop => givens.insert(0, (test, holds)),
                 Step::Statement(block, index)
                     if !inside_loop && stands_alone(file, &block[index], self.dialect.language) =>
@@ -129,26 +146,42 @@ impl<'p> Walker<'_, 'p> {
                 _ => {}
             }
         }
-        let extendable = weak
-            .map(|index| &self.trace.guards[index])
-            .filter(|guard| guard.callable.is(frame.callable) && guard.nesting == 0);
-        let is_unconditional = frame.trail.iter().all(|step| !matches!(step, Step::Given(..)));
-        let extends = extendable.and_then(|guard| guard.bare_condition).filter(|_| is_unconditional);
-        let extends = extends.map(|test| {
-            (
-                test.span,
-                format!(
-                    "{} && {condition}",
-                    match &test.kind {
-                        ExprKind::Binary(op, ..) if op.is_comparison() || *op == crate::syntax::ir::BinaryOp::And =>
-                            file.slice(test.span).to_owned(),
-                        _ => speller.test(test, true),
-                    }
-                ),
-            )
-        });
-        Some(GuardPlan { condition, values, placements, extends })
+        let shares_operand = |guard: &&Guard| {
+            self.terms.operands(guard.formula).iter().any(|operand| self.terms.operands(residual).contains(operand))
+        };
+        let weak = weak.map(|index| &self.trace.guards[index]).filter(shares_operand);
+        let is_unconditional = frame.trail.iter().all(|step| !matches!(step, Step::Given(..) | Step::Case));
+        let extendable =
+            weak.filter(|guard| guard.callable.is(frame.callable) && guard.nesting == 0 && is_unconditional);
+        let extends =
+            extendable.and_then(|guard| extension(guard, speller, &condition, self.terms.op(residual) == Op::Or));
+        Some(GuardPlan { condition, negated, values, placements, extends })
     }
+}
+
+/// Adds `condition` to a check, and to its message so that the message stays true.
+fn extension(guard: &Guard, speller: &Speller, condition: &str, needs_parentheses: bool) -> Option<Vec<Edit>> {
+    let (test, file) = (guard.condition?, &guard.callable.unit.file);
+    let kept = match &test.kind {
+        ExprKind::Binary(op, ..) if op.is_comparison() || *op == BinaryOp::And => file.slice(test.span).to_owned(),
+        _ => speller.test(test, true),
+    };
+    let added = if needs_parentheses { format!("({condition})") } else { condition.to_owned() };
+    let mut edits = vec![Edit { span: test.span, text: format!("{kept}{}{added}", speller.connective(true)) }];
+    let mut first_text = None;
+    guard.stmt.exprs().into_iter().for_each(|expr| {
+        expr.walk(&mut |part| {
+            first_text = first_text
+                .or((matches!(part.kind, ExprKind::Text(..)) && part.span.start > test.span.end).then_some(part.span))
+        });
+    });
+    if let Some(text) = first_text {
+        let is_plain = file.slice(text).starts_with('"') && !condition.contains(['"', '%', '{']);
+        edits.push(is_plain.then(|| {
+            Edit::insert(text.start + 1, format!("expected {}; ", condition.replace("static_cast<int64_t>", "")))
+        })?);
+    }
+    Some(edits)
 }
 
 /// Whether a statement can be put on a line before `stmt` without changing what a branch governs.
@@ -165,7 +198,7 @@ fn stands_alone(file: &SourceFile, stmt: &Stmt, language: Language) -> bool {
     let previous = previous.split("//").next().unwrap_or("").trim();
     let governs = ["if", "else", "for", "while", "do"].iter().any(|keyword| mentions(previous, keyword));
     opens_line
-        && (previous.ends_with([';', '{', '}'])
+        && (previous.ends_with([';', '{', '}']) || previous.ends_with(':') && (previous.starts_with("case ") || previous == "default:")
             || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
 }
 

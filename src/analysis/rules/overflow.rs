@@ -1,0 +1,40 @@
+use super::{Goal, Hazard, Obligation, Rule};
+use crate::analysis::term::{Id, Op, Terms};
+use crate::finding::{Confidence, Property};
+
+pub static RULE: Rule = Rule {
+    id: "size-overflow",
+    summary: "A size that the user chooses freely is multiplied by another, and may overflow.",
+    page: "\
+A shape multiplies its dimensions as it is built. `AddDim`, `set_dim`, `InsertDim` and
+`TensorShape({...})` abort the process when the product overflows. The size of an existing
+tensor is harmless; a number read from an input, with no upper bound, is not.
+
+Reported:
+
+    output_shape.AddDim(depth);
+
+Instead:
+
+    OP_REQUIRES_OK(ctx, output_shape.AddDimWithStatus(depth));
+
+Any upper bound on the value counts as a check.",
+};
+
+static PRODUCT: Hazard = Hazard {
+    headline: "{} has no upper bound, and is multiplied into a shape",
+    need: "a product that fits in 64 bits",
+    consequence: "building the shape aborts the process",
+    ..Hazard::missing(&RULE, Property::Overflow, Confidence::Medium)
+};
+
+/// `size` becomes a dimension of a shape that has other dimensions of unknown size.
+pub fn factor(terms: &mut Terms, size: Id) -> Option<Obligation> {
+    let is_read = |part: &Id| terms.op(*part) == Op::Element && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_));
+    let parts = terms.operands(size);
+    // A quotient is no larger than its dividend.
+    let shrinks = terms.subterms(size).iter().any(|part| matches!(terms.op(*part), Op::Div | Op::Mod));
+    let value = parts.into_iter().find(|part| is_read(part) && terms.is_user_value(*part)).filter(|_| !shrinks)?;
+    let limit = terms.leaf(Op::Call("limit"));
+    Some(Obligation::new(&PRODUCT, size, [Goal { open_ended: true, ..Goal::from(terms.le(value, limit)) }]))
+}

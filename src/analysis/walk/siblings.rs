@@ -1,0 +1,116 @@
+//! Gaps that show only when the walk is over: something was never looked at, and its siblings were.
+
+use super::{GuardKind, Outcome, Site, Step, Walker};
+use crate::analysis::rules::{self, Obligation};
+use crate::analysis::term::{Id, Op};
+use crate::dialect::Kind;
+use crate::finding::Location;
+use crate::syntax::ir::Expr;
+
+/// A finding that stands unless the rest of the walk withdraws it.
+pub struct Pending {
+    site: usize,
+    doubt: Doubt,
+}
+
+enum Doubt {
+    /// It stands if this dtype is never looked at, and a sibling's is.
+    Dtype(Id),
+    /// It stands if the sizes of this tensor are never tested or handed to unseen code.
+    Shape(Id),
+}
+
+impl<'p> Walker<'_, 'p> {
+    /// Tests `obligation` without assuming it afterwards, and leaves the verdict to `settle_pending`.
+    fn defer(&mut self, obligation: Option<Obligation>, doubt: Doubt) {
+        let (site, facts) = (self.trace.sites.len(), self.state.facts.len());
+        self.require(obligation);
+        self.state.facts.truncate(facts);
+        if self.trace.sites.len() > site {
+            self.pending.push(Pending { site, doubt });
+        }
+    }
+
+    /// Untyped pointers to several tensors go to code that is out of sight.
+    pub(super) fn untyped_arguments(&mut self, arguments: &[(&'p Expr, Id)]) {
+        let tensors: Vec<(&Expr, Id)> = arguments.iter().filter(|(_, value)| self.terms.op(*value) == Op::Untyped).map(|(expr, value)| (*expr, self.terms.arg(*value, 0))).collect();
+        let dtypes: Vec<Id> = tensors.iter().map(|(_, tensor)| self.terms.attribute_of(Op::Dtype, *tensor)).collect();
+        // The one dtype that the call is told of.
+        let [known] = dtypes.iter().copied().filter(|dtype| self.trace.examined.contains(dtype)).collect::<Vec<_>>()[..] else {
+            return arguments.iter().for_each(|(expr, _)| self.credit_at(expr));
+        };
+        for ((expr, _), dtype) in tensors.into_iter().zip(dtypes).filter(|(_, dtype)| *dtype != known) {
+            let obligation = rules::dtype::beside(self.terms, dtype, known);
+            self.at(expr);
+            self.defer(obligation, Doubt::Dtype(dtype));
+        }
+    }
+
+    fn credit_at(&mut self, expr: &'p Expr) {
+        if self.program.is_patched {
+            self.at(expr);
+            self.credit();
+        }
+    }
+
+    /// `data[index]`, where the index is not understood. If it indexed another input too, their sizes must agree.
+    pub(super) fn shared_index(&mut self, data: Id, index: Id) {
+        let tensor = self.terms.owner(data);
+        let is_input = matches!(self.terms.op(data), Op::Data(_)) && matches!(self.terms.op(tensor), Op::Input(..));
+        let is_position = matches!(self.terms.op(index), Op::Counter(..) | Op::Fresh(..));
+        if !is_input || !is_position || !self.frame().trail.iter().any(|step| matches!(step, Step::Loop(_))) {
+            return;
+        }
+        let first = *self.indexed.entry(index).or_insert(tensor);
+        if first != tensor && !(self.has_size_test(first) && self.has_size_test(tensor) && !self.program.is_patched) {
+            let obligation = rules::mismatch::in_step(self.terms, tensor, first);
+            self.require(Some(obligation));
+        }
+    }
+
+    fn has_size_test(&self, tensor: Id) -> bool {
+        let is_size = |operand: &Id| matches!(self.terms.op(*operand), Op::Dim | Op::Numel | Op::Shape) && self.terms.arg(*operand, 0) == tensor;
+        self.trace.guards.iter().any(|guard| self.terms.operands(guard.formula).iter().any(is_size))
+    }
+
+    /// At the end of a function that checks the rank of all its tensors but one.
+    pub(super) fn odd_one_out(&mut self, parameters: &[Id], first_guard: usize) {
+        let callable = self.frame().callable;
+        if self.muted || self.reach.is_none() || !self.state.live || !self.program.is_target(callable.unit) {
+            return;
+        }
+        let params = callable.function.params.iter().rev().zip(parameters.iter().rev());
+        let is_input = |value: Id| matches!(self.terms.op(value), Op::Input(_, ty) if ty.kind == Kind::Tensor);
+        let tensors: Vec<_> = params.filter(|(_, value)| is_input(**value)).collect();
+        let rank_guard = |tensor: Id| {
+            let tests_rank = |operand: &Id| self.terms.op(*operand) == Op::Rank && self.terms.arg(*operand, 0) == tensor;
+            let mut own = self.trace.guards.iter().enumerate().skip(first_guard).filter(|(_, guard)| guard.kind == GuardKind::Rejects && guard.callable.is(callable));
+            own.find(|(_, guard)| self.terms.operands(guard.formula).iter().any(tests_rank)).map(|(index, _)| index)
+        };
+        let guards: Vec<usize> = tensors.iter().filter_map(|(_, tensor)| rank_guard(**tensor)).collect();
+        let unchecked: Vec<_> = tensors.iter().filter(|(_, tensor)| rank_guard(**tensor).is_none() && !self.is_shape_tested(**tensor)).collect();
+        if let (&[(param, tensor)], Some(peer)) = (&unchecked[..], guards.iter().min().filter(|_| guards.len() >= rules::peers::RANK_QUORUM)) {
+            let gap = self.sibling_gap(param, **tensor, *peer);
+            self.pending.push(Pending { site: self.trace.sites.len(), doubt: Doubt::Shape(**tensor) });
+            self.trace.sites.push(Site { hazard: &rules::peers::SHAPE, at: Location::new(&callable.unit.file, param.span), outcome: Outcome::Open(Box::new(gap)) });
+        }
+    }
+
+    fn is_shape_tested(&self, tensor: Id) -> bool {
+        let is_size = |part: &Id| matches!(self.terms.op(*part), Op::Rank | Op::Dim | Op::Numel | Op::Shape) && self.terms.arg(*part, 0) == tensor;
+        let tests = self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(&self.state.facts);
+        self.trace.vouched.contains(&tensor) || self.trace.handed_on.contains(&tensor) || tests.into_iter().any(|test| self.terms.subterms(*test).iter().any(is_size))
+    }
+
+    pub(super) fn settle_pending(&mut self) {
+        for Pending { site, doubt } in std::mem::take(&mut self.pending) {
+            let is_withdrawn = match doubt {
+                Doubt::Dtype(dtype) => self.trace.examined.contains(&dtype),
+                Doubt::Shape(tensor) => self.is_shape_tested(tensor),
+            };
+            if is_withdrawn && matches!(self.trace.sites[site].outcome, Outcome::Open(_)) {
+                self.trace.sites[site].outcome = Outcome::Unknown;
+            }
+        }
+    }
+}
