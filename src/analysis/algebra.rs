@@ -5,6 +5,9 @@ use rustc_hash::FxHashMap;
 use super::term::{Id, Op, Terms};
 use crate::dialect::Kind;
 
+/// Joined paths share their parts, so a formula written out can double with each branch.
+pub const MAX_FORMULA_SIZE: u16 = 250;
+
 /// A constant plus multiples of atoms, sorted by atom.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
@@ -264,8 +267,23 @@ impl Terms<'_> {
         match flat[..] {
             [] => self.boolean(conjunction),
             [only] => only,
-            _ => self.node(op, &flat),
+            _ => {
+                let whole = self.node(op, &flat);
+                // A list of facts may be long, but nothing that has to be split.
+                let is_too_large = if conjunction {
+                    flat.iter().any(|part| self.size(*part) > MAX_FORMULA_SIZE)
+                } else {
+                    self.size(whole) > MAX_FORMULA_SIZE
+                };
+                if is_too_large { self.sealed(whole) } else { whole }
+            }
         }
+    }
+
+    /// A formula as one unknown, which still shows what it is about.
+    fn sealed(&mut self, formula: Id) -> Id {
+        let call = self.node(Op::Call("complex"), &[formula]);
+        self.node(Op::Present, &[call])
     }
 
     pub fn conjuncts(&self, id: Id) -> Vec<Id> {

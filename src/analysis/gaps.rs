@@ -31,7 +31,7 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
                     continue;
                 }
                 None if leads.iter().all(|known| known.finding.at.span != lead.finding.at.span) => {
-                    drop(runs.insert(run, (leads.len(), *least)))
+                    runs.insert(run, (leads.len(), *least));
                 }
                 None => {}
             }
@@ -56,8 +56,11 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
 /// Uses in a row that each need more of one size are one gap, closed by one check before the first.
 fn raise_floor(first: &mut Lead, later: &Lead, least: i64) -> bool {
     let [Remedy::Guard(plan)] = &mut first.remedies[..] else { return false };
-    let Some(size) = plan.values.first() else { return false };
-    let (condition, negated) = (format!("{size} >= {least}"), format!("{size} < {least}"));
+    let (condition, negated) = match (&plan.values[..], &later.remedies[..]) {
+        ([size], _) if plan.condition.starts_with(size) => (format!("{size} >= {least}"), format!("{size} < {least}")),
+        (_, [Remedy::Guard(later)]) => (later.condition.clone(), later.negated.clone()),
+        _ => return false,
+    };
     for placement in &mut plan.placements {
         placement.condition = placement.condition.replace(&plan.condition, &condition);
         placement.negated = placement.negated.replace(&plan.negated, &negated);

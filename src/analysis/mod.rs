@@ -21,6 +21,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use walk::{Outcome, Site};
 
 use crate::finding::{Location, Skipped};
+use crate::source::Language;
 
 /// How many levels of callers are looked for above a function.
 const CALLER_LEVELS: usize = 5;
@@ -58,16 +59,23 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         relevant.iter().map(|callable| (*callable, program.reach(*callable), is_called(*callable))).collect();
     order.sort_by_key(|(_, reach, called)| (*reach != Reach::Entry, *called));
     for (root, reach, called) in order {
-        if reach != Reach::Entry && walked.contains(&root.key()) {
+        // Python has no private linkage: users call what other functions call too.
+        let is_exposed = reach == Reach::Entry || reach == Reach::Public && program.dialect().language == Language::Python && focus(root);
+        if !is_exposed && walked.contains(&root.key()) {
             continue;
         }
-        let reach =
-            if reach == Reach::Public && called && !is_override(program, root) { Reach::Internal } else { reach };
+        let reach = match reach {
+            _ if is_exposed => reach,
+            _ if is_override(program, root) && !root.function.params.iter().any(|param| param.ty.starts_with("const Tensor")) => Reach::Entry,
+            _ if is_override(program, root) => Reach::Public,
+            _ if called => Reach::Internal,
+            _ => reach,
+        };
         let trace = walk::uses_of(program, root, reach);
         let has_gap = trace.sites.iter().any(
             |site| matches!(&site.outcome, Outcome::Open(gap) if gap.views.iter().any(|view| focus(view.callable))),
         );
-        if has_gap && reach != Reach::Entry && !called {
+        if has_gap && reach != Reach::Entry && !is_exposed && !called {
             let names = program.call_names(root.function);
             let is_visible = !root.function.private || names.len() > 1 || root.unit.file.path.ends_with('h');
             analysis.wanted_callers.extend(names.into_iter().filter(|_| is_visible).map(str::to_owned));

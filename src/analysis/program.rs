@@ -230,19 +230,26 @@ impl Program {
                 .callables()
                 .any(|other| other.function.class == function.class && names.entries.has(&other.function.name))
         };
+        let takes_tensor = function.params.iter().any(|param| param.ty.contains("Tensor"));
         if has_prelude_rule {
             return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
         }
         if decorated
-            || names.entries.has(&function.name)
+            || names.entries.has(&function.name) && !(function.class.is_some() && takes_tensor)
             || matches!(&function.params[..], [only] if identifiers(&only.ty).any(|word| names.entry_parameters.has(word)))
- || callable.is_constructor() && serves_entry()
+            || callable.is_constructor() && serves_entry()
             || function.class.is_none() && self.is_registered(&function.name)
         {
             return Reach::Entry;
         }
         let is_special = function.on_device || function.name.starts_with("operator") || function.defined_by_macro;
-        if function.private || is_special || !dialect.public_is_entry { Reach::Internal } else { Reach::Public }
+        // Where the library lists its operators, a function that is not listed is none.
+        let has_list = self.registry.as_ref().is_some_and(|registry| registry.lists_entries());
+        if function.private || is_special || has_list || !dialect.public_is_entry {
+            Reach::Internal
+        } else {
+            Reach::Public
+        }
     }
 
     fn is_registered(&self, name: &str) -> bool {

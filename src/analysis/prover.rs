@@ -51,9 +51,14 @@ impl Prover {
     /// What a formula is about. All sizes of one tensor are one topic.
     pub fn topics(&mut self, terms: &Terms, formula: Id) -> &[Id] {
         self.topics.entry(formula).or_insert_with(|| {
-            let topic = |operand: Id| match terms.op(operand) {
-                Op::Rank | Op::Dim | Op::Numel | Op::Len | Op::Element | Op::Shape => terms.arg(operand, 0),
-                _ => operand,
+            let topic = |mut operand: Id| {
+                while matches!(
+                    terms.op(operand),
+                    Op::Rank | Op::Dim | Op::Numel | Op::Len | Op::Element | Op::Shape | Op::Data(_)
+                ) {
+                    operand = terms.arg(operand, 0);
+                }
+                operand
             };
             terms.operands(formula).into_iter().map(topic).collect()
         })

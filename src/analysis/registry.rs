@@ -53,6 +53,10 @@ impl Registry {
         self.entries.is_empty() && self.minimums.is_empty()
     }
 
+    pub fn lists_entries(&self) -> bool {
+        !self.entries.is_empty()
+    }
+
     pub fn is_entry(&self, function: &str) -> bool {
         self.entries.contains(function)
     }

@@ -121,6 +121,7 @@ impl Search<'_, '_> {
 
     fn run(&mut self, model: &Model, first_new: usize, depth: u32) -> Result<Model, Failure> {
         self.budget = self.budget.checked_sub(1).filter(|_| depth < Splits::BITS).ok_or(Failure::GaveUp)?;
+        self.terms.work += self.constraints.len() + self.choices.len();
         let model = self.mend(model, first_new)?;
         let is_broken = |(choice, _): &(Id, Splits)| !holds(self.terms, *choice, &model);
         // A choice that a split brought in is settled before the older ones.

@@ -1,8 +1,9 @@
 //! Symbolic values and formulas, interned so that equal ones share an id.
 
+use std::hash::BuildHasher;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::FxBuildHasher;
 
 use crate::dialect::{Kind, Type};
 
@@ -95,26 +96,39 @@ struct Node<'p> {
     op: Op<'p>,
     args: Rc<[Id]>,
     depth: u16,
+    /// How many connectives and choices it has when written out, shared parts each time.
+    size: u16,
 }
 
 #[derive(Default)]
 pub struct Terms<'p> {
     nodes: Vec<Node<'p>>,
-    ids: FxHashMap<(Op<'p>, Rc<[Id]>), Id>,
+    ids: hashbrown::HashTable<Id>,
+    /// Terms built and constraints solved so far: a clock that is the same on every machine.
+    pub work: usize,
 }
 
 impl<'p> Terms<'p> {
     /// Interns a node as it stands. The constructors in `algebra` normalise first.
     pub fn node(&mut self, op: Op<'p>, args: &[Id]) -> Id {
-        let key = (op, Rc::<[Id]>::from(args));
-        if let Some(id) = self.ids.get(&key) {
-            return *id;
+        self.work += 1;
+        let nodes = &self.nodes;
+        let hash = |op: Op, args: &[Id]| FxBuildHasher.hash_one((op, args));
+        let is_same = |id: &Id| nodes[id.0 as usize].op == op && *nodes[id.0 as usize].args == *args;
+        let entry =
+            self.ids.entry(hash(op, args), is_same, |id| hash(nodes[id.0 as usize].op, &nodes[id.0 as usize].args));
+        let id = *entry.or_insert(Id(nodes.len() as u32)).get();
+        if id.0 as usize == self.nodes.len() {
+            let depth = args.iter().map(|arg| self.depth(*arg).saturating_add(1)).max().unwrap_or(0);
+            let parts = args.iter().filter(|_| matches!(op, Op::And | Op::Or | Op::Not | Op::Ite));
+            let size = parts.fold(1, |size: u16, part| size.saturating_add(self.size(*part)));
+            self.nodes.push(Node { op, args: args.into(), depth, size });
         }
-        let id = Id(self.nodes.len() as u32);
-        let depth = args.iter().map(|arg| self.depth(*arg).saturating_add(1)).max().unwrap_or(0);
-        self.nodes.push(Node { op, args: key.1.clone(), depth });
-        self.ids.insert(key, id);
         id
+    }
+
+    pub fn size(&self, id: Id) -> u16 {
+        self.nodes[id.0 as usize].size
     }
 
     pub fn leaf(&mut self, op: Op<'p>) -> Id {
@@ -178,7 +192,8 @@ impl<'p> Terms<'p> {
     /// `id` and every term within it, each once. `descend` says whether to look inside a term.
     pub fn reachable(&self, id: Id, descend: impl Fn(Id) -> bool) -> Vec<Id> {
         let (mut found, mut next) = (vec![id], 0);
-        let mut seen = rustc_hash::FxHashSet::default();
+        let mut seen =
+            rustc_hash::FxHashSet::with_capacity_and_hasher(if self.depth(id) > 0 { 28 } else { 0 }, FxBuildHasher);
         while let Some(&current) = found.get(next) {
             if descend(current) {
                 found.extend(self.nodes[current.0 as usize].args.iter().filter(|arg| seen.insert(**arg)));

@@ -231,8 +231,8 @@ impl Dialect {
         let kind = match self.types.get(name) {
             _ if is_union => Kind::Untyped,
             // A tuple of fixed length is a record, not a list.
- _ if python && name.eq_ignore_ascii_case("tuple") && !arguments.contains("...") => Kind::Other,
- _ if self.list_types.has(name) => list_of(inner().kind),
+            _ if python && name.eq_ignore_ascii_case("tuple") && !arguments.contains("...") => Kind::Other,
+            _ if self.list_types.has(name) => list_of(inner().kind),
             Some(Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth) if written.contains(['*', '[']) => {
                 Kind::Other
             }

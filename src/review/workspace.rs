@@ -144,7 +144,12 @@ pub fn damage(unit: &Unit) -> Option<Skipped> {
         _ if file.fragment_offset.is_some() => return None,
         Language::Python if first.is_some() => "it has a syntax error; fix that and run again".to_owned(),
         // Macros that cannot be expanded leave small errors in most C++ files.
-        Language::Cpp if module.functions.is_empty() && module.macros.is_empty() && lost * 2 > file.text.len() => {
+        Language::Cpp if lost * 2 > file.text.len() && module.functions.is_empty() => {
+            // With includes, it is code that holds only macro calls or Objective-C declarations.
+            if !module.imports.is_empty() || !module.macros.is_empty() {
+                let (line, reason) = (first.map(|offset| file.line(offset)), "most of it could not be parsed".into());
+                return Some(Skipped { path: file.path.clone(), line, reason, incomplete: false });
+            }
             "no C++ could be recognised in it; fix it, or leave it out with --exclude".to_owned()
         }
         _ => return None,

@@ -1,5 +1,5 @@
 use super::{Goal, Hazard, Obligation, Rule};
-use crate::analysis::term::{Id, Terms};
+use crate::analysis::term::{Id, Op, Terms};
 use crate::finding::{Confidence, Property, Symptom};
 
 pub static RULE: Rule = Rule {
@@ -30,11 +30,13 @@ static REINTERPRETED: Hazard = Hazard {
 };
 
 pub fn reinterpret(terms: &mut Terms, dtype: Id, expected: Id) -> Option<Obligation> {
-    let goal = Goal { open_ended: true, ..Goal::from(terms.eq(dtype, expected)) };
-    terms.is_understood(dtype).then(|| Obligation::new(&REINTERPRETED, terms.arg(dtype, 0), [goal]))
+    let goal = Goal { open_ended: true, about: Some(dtype), ..Goal::from(terms.eq(dtype, expected)) };
+    (terms.is_understood(dtype) && matches!(terms.op(terms.arg(dtype, 0)), Op::Input(..) | Op::Element))
+        .then(|| Obligation::new(&REINTERPRETED, terms.arg(dtype, 0), [goal]))
 }
 
-static BESIDE: Hazard = Hazard { headline: "{} is passed as raw memory beside a tensor whose dtype it may not share", ..REINTERPRETED };
+static BESIDE: Hazard =
+    Hazard { headline: "{} is passed as raw memory beside a tensor whose dtype it may not share", ..REINTERPRETED };
 
 pub fn beside(terms: &mut Terms, dtype: Id, known: Id) -> Option<Obligation> {
     reinterpret(terms, dtype, known).map(|obligation| Obligation { hazard: &BESIDE, ..obligation })

@@ -53,12 +53,18 @@ pub fn launch(terms: &mut Terms, grid: Id) -> Option<Obligation> {
     is_sized_by_input.then(|| Obligation::new(&LAUNCH, blocks, [terms.at_least(blocks, 1)]))
 }
 
-static WRAPS: Hazard = Hazard { headline: "{} may be empty, and an unsigned loop bound then wraps around", consequence: "the loop runs far past the end", ..FIRST };
+static WRAPS: Hazard = Hazard {
+    headline: "{} may be empty, and an unsigned loop bound then wraps around",
+    consequence: "the loop runs far past the end",
+    ..FIRST
+};
 
 /// `counter < limit` among unsigned values, where the limit is a size less a constant.
 pub fn unsigned_limit(terms: &mut Terms, limit: Id) -> Option<Obligation> {
     let linear = terms.linear(limit);
     let [(size, 1)] = linear.parts[..] else { return None };
-    let is_size = linear.constant < 0 && matches!(terms.op(size), Op::Len | Op::Numel | Op::Dim | Op::Rank) && terms.is_understood(size);
+    let is_size = linear.constant < 0
+        && matches!(terms.op(size), Op::Len | Op::Numel | Op::Dim | Op::Rank)
+        && terms.is_understood(size);
     is_size.then(|| Obligation::new(&WRAPS, terms.arg(size, 0), [terms.at_least(limit, 0)]))
 }

@@ -4,7 +4,7 @@ use crate::analysis::lead::{Lead, Remedy};
 use crate::analysis::program::Callable;
 use crate::dialect::{Dialect, Kind};
 use crate::finding::{Confidence, Property, Symptom, Violation};
-use crate::source::{Edit, Language, Span, squeeze};
+use crate::source::{Edit, Language, Span, mentions, squeeze};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -327,8 +327,23 @@ impl<'p> Inspection<'p> {
             if holder.is_none() && callee_path(call) == call.name() && call.callee.as_name().is_some() {
                 lead.finding.confidence = Confidence::Low;
             }
+            lead.remedies.extend(self.status_check(stmt, value, holder).map(|edit| Remedy::Rewrite(vec![edit])));
             self.leads.push(lead);
         }
+    }
+
+    /// Passes the status to the macro that the file already uses for that, or else to the library's,
+    /// if the file belongs to a library whose macros are always at hand.
+    fn status_check(&self, stmt: &Stmt, call: &Expr, holder: Option<&String>) -> Option<Edit> {
+        let file = &self.callable.unit.file;
+        let forms: Vec<&str> = self.dialect.spelling.get("status_check")?.split(" | ").collect();
+        let form = forms.iter().find(|form| mentions(&file.text, form.split('(').next().unwrap_or(""))).or(forms.first().filter(|_| self.dialect.fixes.iter().any(|fix| fix.file_has.is_empty())))?;
+        let context = self.callable.function.params.iter().find(|param| param.ty.ends_with("Context*") || param.ty.ends_with("Construction*"));
+        let form = if form.contains("{context}") { form.replace("{context}", &context.filter(|_| !self.returns_status())?.name) } else { (*form).to_owned() };
+        Some(match holder {
+            Some(name) => Edit::insert(file.whole_lines(stmt.span).end, format!("{}{};\n", file.indent_at(stmt.span.start), form.replace("{0}", name))),
+            None => Edit { span: call.span, text: form.replace("{0}", self.text(call.span)) },
+        })
     }
 
     fn block(&mut self, block: &'p [Stmt]) {

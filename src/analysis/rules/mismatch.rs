@@ -28,7 +28,11 @@ pub static SIZES: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Shape, Confidence::High)
 };
 
-static IN_STEP: Hazard = Hazard { confidence: Confidence::Medium, headline: "{} is indexed in step with another input, and their sizes are never compared", ..SIZES };
+static IN_STEP: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} is indexed in step with another input, and their sizes are never compared",
+    ..SIZES
+};
 
 /// One index, whose range is not known, reads both tensors.
 pub fn in_step(terms: &mut Terms, tensor: Id, other: Id) -> Obligation {

@@ -21,6 +21,8 @@ mod redundant;
 pub mod removed;
 pub mod size;
 
+pub use checks::fails;
+
 use super::lead::Lead;
 use super::program::{Callable, Program, Reach};
 use super::term::Id;
@@ -125,11 +127,13 @@ pub struct Goal {
     pub wanted: Id,
     /// The limit is not known, so any limit will do.
     pub open_ended: bool,
+    /// The one value whose checks count, where the others only say what it should equal.
+    pub about: Option<Id>,
 }
 
 impl From<Id> for Goal {
     fn from(formula: Id) -> Self {
-        Self { needed: formula, wanted: formula, open_ended: false }
+        Self { needed: formula, wanted: formula, open_ended: false, about: None }
     }
 }
 

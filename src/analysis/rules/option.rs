@@ -41,8 +41,12 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable) -> Vec<Lead> {
     if dialect.language != Language::Python || function.private {
         return vec![];
     }
-    let is_string = |param: &&Param| identifiers(&param.ty).any(|word| word == "str") && !param.ty.contains('[') || param.ty.starts_with("Optional[str]");
-    let takes_array = function.params.iter().any(|param| dialect.type_of(&param.ty).kind == crate::dialect::Kind::Tensor);
+    let is_string = |param: &&Param| {
+        identifiers(&param.ty).any(|word| word == "str") && !param.ty.contains('[')
+            || param.ty.starts_with("Optional[str]")
+    };
+    let takes_array =
+        function.params.iter().any(|param| dialect.type_of(&param.ty).kind == crate::dialect::Kind::Tensor);
     let first_comparison = |param: &Param| only_compared(dialect, callable, &param.name);
     let comparisons = function.params.iter().filter(|_| takes_array).filter(is_string).filter_map(first_comparison);
     comparisons.map(|test| lead(&IGNORED, callable, test.span, Some(test))).collect()
@@ -54,7 +58,9 @@ fn only_compared<'p>(dialect: &'static Dialect, callable: Callable<'p>, name: &s
     let (mut uses, mut first) = (0, None);
     walk_exprs(&callable.function.body, &mut |expr| match &expr.kind {
         ExprKind::Name(own) if own == name => uses += 1,
-        ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::In | BinaryOp::NotIn, left, right) if left.as_name() == Some(name) => {
+        ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::In | BinaryOp::NotIn, left, right)
+            if left.as_name() == Some(name) =>
+        {
             let has_text = is_text(right) || matches!(&right.kind, ExprKind::List(items) if items.iter().any(is_text));
             uses -= i32::from(has_text || matches!(right.kind, ExprKind::Null));
             first = first.or(has_text.then_some(expr));
@@ -63,8 +69,12 @@ fn only_compared<'p>(dialect: &'static Dialect, callable: Callable<'p>, name: &s
     });
     let mut may_raise = false;
     walk_stmts(&callable.function.body, &mut |stmt| {
-        if stmt.exprs().iter().any(|test| test.variables().contains(&name)) && matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Assert { .. } | StmtKind::Switch { .. }) {
-            walk_stmts(std::slice::from_ref(stmt), &mut |inner| may_raise |= fails(dialect, inner) || matches!(inner.kind, StmtKind::Assert { .. }));
+        if stmt.exprs().iter().any(|test| test.variables().contains(&name))
+            && matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Assert { .. } | StmtKind::Switch { .. })
+        {
+            walk_stmts(std::slice::from_ref(stmt), &mut |inner| {
+                may_raise |= fails(dialect, inner) || matches!(inner.kind, StmtKind::Assert { .. })
+            });
         }
     });
     let ends_in_error = callable.function.body.last().is_some_and(|last| fails(dialect, last));

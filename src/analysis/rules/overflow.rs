@@ -28,13 +28,15 @@ static PRODUCT: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Overflow, Confidence::Medium)
 };
 
-/// `size` becomes a dimension of a shape that has other dimensions of unknown size.
-pub fn factor(terms: &mut Terms, size: Id) -> Option<Obligation> {
+/// `size` becomes a dimension of a shape that has other dimensions of unknown size: those of `shape`, if it is given.
+pub fn factor(terms: &mut Terms, size: Id, shape: Option<Id>) -> Option<Obligation> {
     let is_read = |part: &Id| terms.op(*part) == Op::Element && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_));
     let parts = terms.operands(size);
-    // A quotient is no larger than its dividend.
-    let shrinks = terms.subterms(size).iter().any(|part| matches!(terms.op(*part), Op::Div | Op::Mod));
+    // A quotient is no larger than its dividend, and a minimum than its other operand.
+    let is_clamp = |part: Id| terms.op(part) == Op::Ite && terms.operands(terms.arg(part, 0)).iter().any(is_read);
+    let shrinks =
+        terms.subterms(size).iter().any(|part| matches!(terms.op(*part), Op::Div | Op::Mod) || is_clamp(*part));
     let value = parts.into_iter().find(|part| is_read(part) && terms.is_user_value(*part)).filter(|_| !shrinks)?;
-    let limit = terms.leaf(Op::Call("limit"));
-    Some(Obligation::new(&PRODUCT, size, [Goal { open_ended: true, ..Goal::from(terms.le(value, limit)) }]))
+    let limit = terms.node(Op::Call("room"), shape.as_slice());
+    Some(Obligation::new(&PRODUCT, size, [Goal { open_ended: true, about: Some(value), ..Goal::from(terms.le(size, limit)) }]))
 }

@@ -7,7 +7,7 @@ use crate::analysis::term::{Id, Terms};
 use crate::analysis::walk::{Guard, GuardKind, Trace, guards_of};
 use crate::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
 use crate::source::{Edit, Span, mentions, one_line, shorten, squeeze};
-use crate::syntax::ir::{Expr, Stmt, StmtKind};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
 
 pub static RULE: Rule = Rule {
     id: "removed-check",
@@ -100,6 +100,15 @@ impl<'p> Comparison<'p> {
             return None;
         }
         let tests = tests_of(self.old, stmt);
+        if let Some(assertion) = self.downgrade(index).and_then(|index| self.after.guards[index].root_stmt) {
+            return Some(self.lead(
+                stmt,
+                &tests,
+                Some(assertion),
+                "is now an assertion, not an error",
+                Confidence::Medium,
+            ));
+        }
         let old_head = head(self.old, stmt);
         let counterpart = self
             .after
@@ -115,9 +124,8 @@ impl<'p> Comparison<'p> {
             return None;
         }
         let names = subjects(tests.iter().copied());
-        let is_local = |name: &&String| name.ends_with('_') || self.is_variable(name);
-        let mut locals = names.iter().filter(is_local).peekable();
-        let still_used = locals.peek().is_some() && locals.all(|name| mentions(self.new.callable.text(), name));
+        let names = self.surviving(names);
+        let still_used = !names.is_empty();
         let added = added_elsewhere();
         let moved = tests.iter().all(|test| added.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
         let newly_vouched = self
@@ -131,13 +139,66 @@ impl<'p> Comparison<'p> {
         let successor = self.successor(formula, &names);
         let confidence = self.confidence(index, successor)?;
         let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
-        Some(self.lead(stmt, &tests, successor, is_unchanged, confidence))
+        let what = match successor {
+            _ if is_unchanged => "no longer runs on every path",
+            Some(_) => "is weakened",
+            None => "is removed",
+        };
+        Some(self.lead(stmt, &tests, successor, what, confidence))
+    }
+
+    /// The variables among `names` that the new function still has. One that went with the check
+    /// stands for those that it was computed from.
+    fn surviving(&self, mut names: Vec<String>) -> Vec<String> {
+        let function = self.old.callable.function;
+        let is_field = |name: &str| {
+            function
+                .class
+                .as_ref()
+                .and_then(|class| self.old.program.class(class))
+                .is_some_and(|class| class.fields.iter().any(|field| field.0 == name))
+        };
+        let is_kept = |name: &str| mentions(self.new.callable.text(), name);
+        let mut next = 0;
+        while let Some(name) = names.get(next).cloned() {
+            next += 1;
+            walk_stmts(if is_kept(&name) { &[] } else { &function.body }, &mut |stmt| {
+                let source = match &stmt.kind {
+                    StmtKind::Declare { name: declared, value, .. } if *declared == name => value.as_ref(),
+                    StmtKind::Expr(Expr { kind: ExprKind::Assign { target, value, .. }, .. })
+                        if target.variables().contains(&name.as_str()) =>
+                    {
+                        Some(&**value)
+                    }
+                    StmtKind::ForEach { target, source, .. } if target.variables().contains(&name.as_str()) => {
+                        Some(source)
+                    }
+                    _ => None,
+                };
+                for variable in source.into_iter().flat_map(Expr::variables) {
+                    names.extend((!names.iter().any(|known| known == variable)).then(|| variable.to_owned()));
+                }
+            });
+        }
+        names.retain(|name| is_kept(name) && (name.ends_with('_') || self.is_variable(name) || is_field(name)));
+        names
+    }
+
+    /// A new assertion that stands where a proper error was raised.
+    fn downgrade(&self, index: usize) -> Option<usize> {
+        let old = &self.before.guards[index];
+        let has =
+            |guards: &[Guard], kind| guards.iter().position(|guard| guard.kind == kind && guard.formula == old.formula);
+        let is_new = old.kind == GuardKind::Rejects
+            && has(&self.before.guards, GuardKind::Aborts).is_none()
+            && has(&self.after.guards, GuardKind::Rejects).is_none();
+        has(&self.after.guards, GuardKind::Aborts).filter(|_| is_new)
     }
 
     fn is_call_to_check(&self, stmt: &Stmt) -> bool {
         let checkers = &self.old.program.dialect().names.checkers;
         stmt.exprs().iter().any(|expr| expr.any(|part| part.as_call().is_some_and(|call| checkers.has(call.name()))))
-            && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: crate::syntax::ir::ExprKind::Assign { .. }, .. }))
+            && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: ExprKind::Assign { .. }, .. }))
     }
 
     /// Whether `name` is a parameter or variable, not a module, a type or a constant.
@@ -223,31 +284,20 @@ impl<'p> Comparison<'p> {
         }
     }
 
-    fn lead(
-        &self,
-        stmt: &Stmt,
-        tests: &[&Expr],
-        successor: Option<&Stmt>,
-        was_moved: bool,
-        confidence: Confidence,
-    ) -> Lead {
+    fn lead(&self, stmt: &Stmt, tests: &[&Expr], successor: Option<&Stmt>, what: &str, confidence: Confidence) -> Lead {
         let (old_file, new_file) = (&self.old.callable.unit.file, &self.new.callable.unit.file);
         let shown = Span::new(
             tests.first().map_or(stmt.span.start, |test| test.span.start),
             tests.last().map_or(stmt.span.end, |test| test.span.end),
         );
         let test = shorten(&one_line(old_file.slice(shown)), 80);
-        let what = match successor {
-            _ if was_moved => "no longer runs on every path",
-            Some(_) => "is weakened",
-            None => "is removed",
-        };
+
         let place = self.new_position(stmt.span.start);
         let next_code = place + new_file.text[place..].len() - new_file.text[place..].trim_start().len();
         let line =
             Span::new(next_code, next_code + new_file.text[next_code..].lines().next().unwrap_or("").trim_end().len());
         let root_cause = format!(
-            "Before the change, the check on `{test}` stopped some inputs here. It {what}, nothing else in the function or its helpers stops them, and the values are still used."
+            "Before the change, the check on `{test}` stopped some inputs here. It {what}, nothing else in the function or its helpers refuses them properly, and the values are still used."
         );
         let mut lead = Lead::new(
             &REMOVED,

@@ -4,9 +4,10 @@ use super::state::Place;
 use super::{CALL_BUDGET, MAX_CALL_DEPTH, Step, Walker};
 use crate::analysis::program::{Callable, Unit};
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
+use crate::analysis::rules::fails;
+use crate::dialect::{Dialect, Kind};
 use crate::source::{identifiers, mentions};
-use crate::syntax::ir::{Call, Expr, ExprKind, Macro, Param, UnaryOp, unqualified};
+use crate::syntax::ir::{Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, unqualified, walk_stmts};
 
 /// Lambda and macro bodies that may be open at once.
 const MAX_EXPANSIONS: usize = 24;
@@ -23,6 +24,12 @@ fn dotted(expr: &Expr) -> Option<String> {
         ExprKind::Member { base, name, .. } => Some(format!("{}.{name}", dotted(base)?)),
         _ => None,
     }
+}
+
+fn can_succeed(dialect: &'static Dialect, function: &Function) -> bool {
+    let mut returns = !function.body.last().is_some_and(|last| fails(dialect, last));
+    walk_stmts(&function.body, &mut |stmt| returns |= matches!(stmt.kind, StmtKind::Return(_)) && !fails(dialect, stmt));
+    returns
 }
 
 fn accepts(params: &[Param], count: usize) -> bool {
@@ -100,12 +107,16 @@ impl<'p> Walker<'_, 'p> {
 
     /// `new Object(...)`: the counts that it is given outlive the operator's checks.
     pub(super) fn construct(&mut self, expr: &'p Expr, call: &'p Call) -> Id {
-                self.call(expr, call, false);
+        self.call(expr, call, false);
         for arg in &call.args {
-            let Some(value) = arg.as_name().filter(|name| self.dialect.names.counts.has(name)).map(|_| self.eval(arg)) else { continue };
+            let Some(value) = arg.as_name().filter(|name| self.dialect.names.counts.has(name)).map(|_| self.eval(arg))
+            else {
+                continue;
+            };
             // A branch on it means that special values, such as -1, are expected.
             let is_special = self.trace.tested.iter().any(|test| self.terms.contains(*test, value));
-            let obligation = crate::analysis::rules::count::kept(self.terms, value).filter(|_| !is_special && !self.is_guarded(value) || self.program.is_patched);
+            let obligation = crate::analysis::rules::count::kept(self.terms, value)
+                .filter(|_| !is_special && !self.is_guarded(value) || self.program.is_patched);
             self.at(arg);
             self.require(obligation);
         }
@@ -175,7 +186,7 @@ impl<'p> Walker<'_, 'p> {
 
     /// The overload that fits best, if the walk may enter it.
     fn choose(&self, candidates: Vec<Callable<'p>>, args: &[Argument]) -> Option<Callable<'p>> {
-        if self.frames.len() > MAX_CALL_DEPTH || self.statements > CALL_BUDGET {
+        if self.frames.len() > MAX_CALL_DEPTH || self.work() > CALL_BUDGET {
             return None;
         }
         let mismatches = |callee: &Callable<'p>| {
@@ -294,6 +305,7 @@ impl<'p> Walker<'_, 'p> {
             args.iter().find(keyword).or(positional.and_then(<[Argument]>::last))
         };
         let spreads = args.iter().any(|arg| matches!(arg.expr.kind, ExprKind::Unary(UnaryOp::Spread, _)));
+        let entry = self.state.clone();
         self.open_frame(callee, this);
         if let (Some(this), Some(receiver)) =
             (this, callee.function.params[..callee.function.params.len() - params.len()].first())
@@ -337,6 +349,14 @@ impl<'p> Walker<'_, 'p> {
         };
         let outputs: Vec<(&Expr, Id)> = params.iter().enumerate().filter_map(written).collect();
         self.close_frame();
+        let never_succeeds = !self.state.live || self.terms.as_bool(result) == Some(false) && callee.function.returns.contains("Status");
+        if never_succeeds && entry.live && can_succeed(self.dialect, callee.function) {
+            // More likely the walk misread the callee than the rest of the caller is dead code.
+            self.state = entry;
+            args.iter().for_each(|arg| self.vouch_for(arg.value));
+            outputs.into_iter().for_each(|(target, _)| self.forget(target));
+            return self.opaque();
+        }
         outputs.into_iter().for_each(|(target, value)| self.assign_quietly(target, value));
         result
     }
@@ -413,7 +433,6 @@ impl<'p> Walker<'_, 'p> {
 
     /// Walks the body of a macro that the repository defines.
     fn expand(&mut self, unit: &'p Unit, found: &'p Macro, args: &[Argument<'p>], discarded: bool) -> Id {
-        use crate::syntax::ir::{Stmt, StmtKind};
         let values: Vec<Id> = args.iter().map(|arg| arg.value).collect();
         let body = found.body(&unit.file);
         // Pasted tokens and forwarded arguments hide what the macro does.
@@ -421,6 +440,10 @@ impl<'p> Walker<'_, 'p> {
         if text.contains("##") || mentions(text, "__VA_ARGS__") {
             let is_checker = self.dialect.names.checkers.has(&found.name);
             values.iter().filter(|_| is_checker).for_each(|value| self.vouch_for(*value));
+        }
+        // The switch that a `case` in a macro belongs to is out of sight.
+        if mentions(text, "case") && !mentions(text, "switch") {
+            return self.opaque();
         }
         self.frame_mut().in_macro += 1;
         let result = self.with_params(&found.params, &values, |walker| match body {

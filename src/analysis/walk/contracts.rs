@@ -213,8 +213,9 @@ impl<'p> Walker<'_, 'p> {
                 self.need_element(shape, axis);
                 None
             }
-            ("abort_unless", &[formula]) => {
-                let obligation = rules::aborting::assertion(self.terms, formula);
+            ("abort_unless", &[formula, about]) => {
+                let is_direct = self.terms.as_int(about).is_some() || self.terms.is_user_value(about);
+                let obligation = rules::aborting::assertion(self.terms, formula).filter(|_| is_direct);
                 self.require(obligation);
                 self.assume(formula);
                 None
@@ -222,7 +223,7 @@ impl<'p> Walker<'_, 'p> {
             ("need_extent", &[size, shape]) => {
                 let is_empty = matches!(self.terms.op(shape), Op::Call("TensorShape") | Op::List)
                     && self.terms.args(shape).is_empty();
-                self.need_extents(&[size], !is_empty && !matches!(self.terms.op(shape), Op::Fresh(_, 1, _)));
+                self.need_extents(&[size], !is_empty && !matches!(self.terms.op(shape), Op::Fresh(_, 1, _)), Some(shape));
                 None
             }
             ("need_shape", &[shape]) => {
@@ -230,13 +231,15 @@ impl<'p> Walker<'_, 'p> {
                     let sizes = self.terms.args(shape);
                     self.need_extents(
                         &sizes,
-                        sizes.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1,
-                    );
+                        sizes.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1, None);
                 }
                 None
             }
             ("ensure", &[formula]) => {
-                self.assume(formula);
+                // What it says of a derived tensor alone would only cast doubt on the input behind it.
+                if self.terms.operands(formula).iter().any(|part| !matches!(self.terms.op(*part), Op::Numel | Op::Rank) || self.terms.is_understood(*part)) {
+                    self.assume(formula);
+                }
                 None
             }
             ("settle", &[value]) => {
@@ -365,7 +368,7 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
         let dtype = self.terms.attribute_of(Op::Dtype, tensor);
         let typed = self.typed(dtype);
- if !checked && self.is_unexamined(dtype) && !self.state.facts.contains(&typed) {
+        if !checked && self.is_unexamined(dtype) && !self.state.facts.contains(&typed) {
             let named =
                 identifiers(ty).filter(|word| *word != "const").last().and_then(|name| self.dialect.dtypes.get(name));
             let expected = match (named, self.dispatched.last()) {
@@ -382,11 +385,11 @@ impl<'p> Walker<'_, 'p> {
         self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
     }
 
-    fn need_extents(&mut self, sizes: &[Id], are_multiplied: bool) {
+    fn need_extents(&mut self, sizes: &[Id], are_multiplied: bool, shape: Option<Id>) {
         for size in sizes {
             let obligation = rules::size::extent(self.terms, *size);
             self.require(obligation);
-            let obligation = rules::overflow::factor(self.terms, *size).filter(|_| are_multiplied);
+            let obligation = rules::overflow::factor(self.terms, *size, shape).filter(|_| are_multiplied);
             self.require(obligation);
         }
     }
@@ -414,7 +417,8 @@ impl<'p> Walker<'_, 'p> {
 
     /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.
     pub(super) fn vector(&mut self, count: Id) -> Id {
-        let source = if matches!(self.terms.op(count), Op::Call("begin" | "cbegin")) { self.terms.arg(count, 0) } else { count };
+        let source =
+            if matches!(self.terms.op(count), Op::Call("begin" | "cbegin")) { self.terms.arg(count, 0) } else { count };
         if matches!(self.terms.kind(source), Kind::Integers | Kind::Tensors | Kind::List) {
             return source;
         }

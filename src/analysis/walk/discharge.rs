@@ -1,11 +1,11 @@
 //! Tries to prove an obligation, and decides whether a failure to is worth a word.
 
 use super::{Gap, GuardKind, Outcome, Site, Step, View, Walker};
-use crate::syntax::ir::Param;
 use crate::analysis::rules::{Goal, Obligation};
 use crate::analysis::solver::{Answer, Model};
 use crate::analysis::term::{Id, Op};
 use crate::finding::{Location, Property};
+use crate::syntax::ir::Param;
 
 impl<'p> Walker<'_, 'p> {
     pub(super) fn require(&mut self, obligation: Option<Obligation>) {
@@ -56,6 +56,7 @@ impl<'p> Walker<'_, 'p> {
                     open.push(goal.wanted);
                     model = model.or(Some(found));
                 }
+                _ if self.program.is_patched && goal.open_ended && self.has_any_limit(goal) => {}
                 _ => unknown = true,
             }
         }
@@ -69,7 +70,7 @@ impl<'p> Walker<'_, 'p> {
     /// Why something that the analysis does not understand may establish the goal, if anything may.
     fn doubt(&self, obligation: &Obligation, goal: &Goal) -> Option<&'static str> {
         let terms = &*self.terms;
-        let operands = terms.operands(goal.wanted);
+        let operands = terms.operands(goal.about.unwrap_or(goal.wanted));
         let (keys, unknowns): (Vec<Id>, Vec<Id>) = operands.iter().partition(|operand| terms.is_understood(**operand));
         let inputs: Vec<Id> = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
         let parts: Vec<Id> =
@@ -116,6 +117,12 @@ impl<'p> Walker<'_, 'p> {
         self.state.facts.iter().any(may_help).then_some("a test that is not understood may establish it")
     }
 
+    fn has_any_limit(&self, goal: &Goal) -> bool {
+        let keys = self.terms.operands(goal.about.unwrap_or(goal.wanted));
+        let is_own = |fact: &&Id| self.trace.guards.iter().any(|guard| self.terms.conjuncts(guard.formula).contains(fact));
+        self.state.facts.iter().filter(is_own).any(|fact| keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted)))
+    }
+
     /// Whether the prover knows all there is to know about an operand of a fact.
     fn is_familiar(&self, operand: Id) -> bool {
         let inner = if self.terms.op(operand) == Op::Present { self.terms.arg(operand, 0) } else { operand };
@@ -148,7 +155,13 @@ impl<'p> Walker<'_, 'p> {
             Op::Ite => (self.polarity(terms.arg(atom, 1), key) + self.polarity(terms.arg(atom, 2), key)).signum(),
             _ => 0,
         };
-        terms.linear(value).parts.iter().map(|(atom, coefficient)| of_atom(*atom) * coefficient.signum()).sum::<i64>().signum()
+        terms
+            .linear(value)
+            .parts
+            .iter()
+            .map(|(atom, coefficient)| of_atom(*atom) * coefficient.signum())
+            .sum::<i64>()
+            .signum()
     }
 
     /// Whether two operands are the same, or may be the same element of one list.
@@ -183,7 +196,7 @@ impl<'p> Walker<'_, 'p> {
         inputs.extend(self.terms.inputs(residual));
         let mut origins: Vec<Location> = vec![];
         for origin in inputs.iter().filter_map(|input| self.trace.origins.get(input)) {
-            if origins.iter().all(|known| known.span != origin.span) {
+            if origins.iter().all(|known| known.line() != origin.line()) {
                 origins.push(origin.clone());
             }
         }
@@ -203,7 +216,16 @@ impl<'p> Walker<'_, 'p> {
     /// The gap of a parameter that lacks the check of guard `peer`. No use says what the condition is.
     pub(super) fn sibling_gap(&self, param: &Param, tensor: Id, peer: usize) -> Gap<'p> {
         let (callable, subjects) = (self.frame().callable, vec![param.name.clone()]);
-        let view = View { callable, span: param.span, subject: Some(param.name.clone()), subjects, example: None, plan: None, is_arithmetic: false, block: None };
+        let view = View {
+            callable,
+            span: param.span,
+            subject: Some(param.name.clone()),
+            subjects,
+            example: None,
+            plan: None,
+            is_arithmetic: false,
+            block: None,
+        };
         Gap {
             reach: self.reach.unwrap_or(crate::analysis::Reach::Internal),
             predicate: self.terms.canonical(tensor),
@@ -219,10 +241,13 @@ impl<'p> Walker<'_, 'p> {
     fn floor(&self, residual: Id) -> Option<(String, i64)> {
         let linear =
             (self.terms.op(residual) == Op::AtMostZero).then(|| self.terms.linear(self.terms.arg(residual, 0)))?;
-        match linear.parts[..] {
-            [(size, -1)] if self.terms.is_extent(size) => Some((self.terms.canonical(size), linear.constant)),
-            _ => None,
-        }
+        let parts =
+            linear.parts.iter().map(|(atom, coefficient)| format!("{coefficient} {}", self.terms.canonical(*atom)));
+        linear
+            .parts
+            .iter()
+            .any(|part| part.1 < 0 && self.terms.is_extent(part.0))
+            .then(|| (parts.collect(), linear.constant))
     }
 
     /// For an optional: an enclosing test of another optional, as if one implied the other.

@@ -116,7 +116,12 @@ impl<'p> Walker<'_, 'p> {
                 let identity = self.opaque();
                 self.terms.node(Op::Call("comprehension"), &[&[identity], &sources[..]].concat())
             }
-            ExprKind::Opaque(parts) if let [only] = &parts[..] && let Some(call) = only.as_call().filter(|_| only.span == expr.span) => self.construct(only, call),
+            ExprKind::Opaque(parts)
+                if let [only] = &parts[..]
+                    && let Some(call) = only.as_call().filter(|_| only.span == expr.span) =>
+            {
+                self.construct(only, call)
+            }
             ExprKind::Slice(..) | ExprKind::Opaque(_) => {
                 expr.children().into_iter().for_each(|part| self.discard_part(part));
                 self.opaque()
@@ -254,7 +259,11 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn unary(&mut self, expr: &'p Expr, op: UnaryOp, operand: &'p Expr) -> Id {
-        let value = self.eval(operand);
+        // `&list[0]` reads nothing.
+        let is_address = op == UnaryOp::AddressOf
+            && matches!(operand.kind, ExprKind::Index(..) | ExprKind::Call(_))
+            && operand.any(|part| matches!(part.kind, ExprKind::Int(0)));
+        let value = if is_address { self.aside(|walker| walker.eval(operand)) } else { self.eval(operand) };
         let zero = self.terms.int(0);
         match op {
             UnaryOp::Not => {
@@ -349,8 +358,13 @@ impl<'p> Walker<'_, 'p> {
     fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
         match &expr.kind {
             ExprKind::Cast(ty, _) => self.dialect.type_of(ty).kind == Kind::Unsigned,
-            ExprKind::Name(_) if self.terms.is_counter(value) => self.declared_type(expr).is_some_and(|ty| self.dialect.type_of(ty).kind == Kind::Unsigned),
-            ExprKind::Binary(BinaryOp::Sub, left, _) => self.is_unsigned(left, value) && self.terms.operands(value).iter().all(|part| self.terms.op(*part) != Op::Numel),
+            ExprKind::Name(_) if self.terms.is_counter(value) => {
+                self.declared_type(expr).is_some_and(|ty| self.dialect.type_of(ty).kind == Kind::Unsigned)
+            }
+            ExprKind::Binary(BinaryOp::Sub, left, _) => {
+                self.is_unsigned(left, value)
+                    && self.terms.operands(value).iter().all(|part| self.terms.op(*part) != Op::Numel)
+            }
             ExprKind::Call(call) => call.name() == "size" && call.args.is_empty() && self.terms.op(value) != Op::Numel,
             _ => false,
         }
@@ -415,6 +429,9 @@ impl<'p> Walker<'_, 'p> {
                 self.typed_pointer(self.terms.arg(value, 0), ty, false)
             }
             _ if kind == Kind::Real && self.terms.kind(value) != Kind::Real => self.terms.node(Op::Real, &[value]),
+            _ if kind == Kind::Integers && ty.contains("ArrayRef") && self.terms.kind(value) == Kind::Integer => {
+                self.terms.node(Op::List, &[value])
+            }
             _ if kind == Kind::Truth && !self.is_python() => self.truth(value),
             _ => value,
         }
@@ -463,8 +480,14 @@ impl<'p> Walker<'_, 'p> {
             ExprKind::Member { base, name, arrow } => {
                 let object = self.receiver(base, *arrow, target);
                 // In a constructor's list, `items_(count)` sizes a vector.
-                let is_vector = Some(object) == self.frame().this && self.field_type(name).is_some_and(|ty| ty.contains("vector<"));
-                let value = if is_vector && self.terms.kind(value) == Kind::Integer { self.at(target); self.vector(value) } else { value };
+                let is_vector =
+                    Some(object) == self.frame().this && self.field_type(name).is_some_and(|ty| ty.contains("vector<"));
+                let value = if is_vector && self.terms.kind(value) == Kind::Integer {
+                    self.at(target);
+                    self.vector(value)
+                } else {
+                    value
+                };
                 self.state.store(self.terms, Place::Field(object, name), value);
             }
             // A pointer and what it points to are one value.

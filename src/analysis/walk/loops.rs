@@ -111,7 +111,7 @@ impl<'p> Walker<'_, 'p> {
             self.need_present(list, source);
         }
         let items = self.terms.args(list);
-        if self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED && self.statements < super::CALL_BUDGET {
+        if self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED && self.work() < super::CALL_BUDGET {
             for item in items.iter() {
                 self.jumps.push(vec![]);
                 self.bind(target, *item);

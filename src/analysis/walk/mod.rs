@@ -26,10 +26,10 @@ use crate::syntax::ir::{Expr, ExprKind, Lambda, Param, Stmt};
 
 /// Calls are followed this many levels below the function being walked.
 const MAX_CALL_DEPTH: usize = 5;
-/// Past this many statements, calls are no longer followed.
-const CALL_BUDGET: usize = 4_000;
-/// Past this many, the walk stops and the function counts as analysed in part.
-const STATEMENT_BUDGET: usize = 30_000;
+/// Past this much work (see `Terms::work`), calls are no longer followed.
+const CALL_BUDGET: usize = 300_000;
+/// Past this much, the walk stops and the function counts as analysed in part.
+const WALK_BUDGET: usize = 2_000_000;
 
 /// One level of the way from a function's top to the statement being walked.
 #[derive(Clone, Copy)]
@@ -98,7 +98,8 @@ pub struct Walker<'a, 'p> {
     indexed: FxHashMap<Id, Id>,
     pending: Vec<siblings::Pending>,
     frames_opened: u32,
-    statements: usize,
+    /// `Terms::work` when the walk began.
+    start: usize,
     /// Lambda and macro bodies open at once.
     expansions: usize,
     /// Uses are not tested, as in a prelude, which has a walk of its own.
@@ -134,6 +135,7 @@ fn walk<'p>(
     let mut walker = Walker {
         program,
         dialect: program.dialect(),
+        start: terms.work,
         terms,
         prover,
         state: State::new(),
@@ -148,7 +150,6 @@ fn walk<'p>(
         indexed: FxHashMap::default(),
         pending: vec![],
         frames_opened: 0,
-        statements: 0,
         expansions: 0,
         muted: true,
         in_prelude: true,
@@ -164,7 +165,7 @@ fn walk<'p>(
     (walker.muted, walker.in_prelude) = (false, false);
     walker.walk_from_top(root, this, true);
     walker.settle_pending();
-    walker.trace.exhausted = walker.statements > STATEMENT_BUDGET;
+    walker.trace.exhausted = walker.work() > WALK_BUDGET;
     walker.trace
 }
 
@@ -172,10 +173,12 @@ impl<'p> Walker<'_, 'p> {
     fn walk_from_top(&mut self, callable: Callable<'p>, this: Option<Id>, from_user: bool) {
         self.open_frame(callable, this);
         let mut parameters = vec![];
-        for param in &callable.function.params {
-            let is_input = from_user && !param.variadic && !self.dialect.names.trusted.has(&param.name);
+        for (position, param) in callable.function.params.iter().enumerate() {
+            let is_output = param.ty.contains("Tensor*") && !param.ty.starts_with("const");
+ let is_input = from_user && !is_output && !param.variadic && !self.dialect.names.trusted.has(&param.name);
             let value = match this {
                 Some(this) if self.is_python() && param.name == "self" => this,
+                _ if let Some(value) = self.checked_by_prelude(callable, position) => value,
                 _ if is_input => self.parameter(param, callable),
                 _ => self.fresh(&param.name, self.dialect.type_of(&param.ty).kind),
             };
@@ -197,12 +200,49 @@ impl<'p> Walker<'_, 'p> {
         self.close_frame();
     }
 
+    /// A structured kernel receives what its meta function saw, perhaps under other names, and then
+    /// values that the meta function made.
+    fn checked_by_prelude(&mut self, callable: Callable<'p>, position: usize) -> Option<Id> {
+        let prelude =
+            self.program.prelude(callable).filter(|_| callable.function.defined_by_macro && !self.in_prelude)?;
+        let (own, theirs) = (&callable.function.params, &prelude.function.params);
+        let (param, kind) = (&own[position], self.dialect.type_of(&own[position].ty).kind);
+        let is_renamed = |other: &Param| kind == Kind::Tensor && own.iter().all(|param| param.name != other.name);
+        let twin = theirs
+            .iter()
+            .position(|other| other.name == param.name)
+            .or(theirs.get(position).filter(|other| is_renamed(other)).map(|_| position));
+        let is_recomputed = prelude.function.decorators[0].contains("PRECOMPUTE") && kind != Kind::Tensor;
+        let value = twin.filter(|_| !is_recomputed).and_then(|twin| self.trace.parameters.get(twin).copied());
+        Some(value.unwrap_or_else(|| self.fresh(&param.name, kind)))
+    }
+
     fn parameter(&mut self, param: &'p Param, callable: Callable<'p>) -> Id {
         let mut ty = self.dialect.type_of(&param.ty);
         ty.optional |= matches!(param.default, Some(Expr { kind: ExprKind::Null, .. }));
         let name = self.terms.leaf(Op::Text(&param.name));
         let input = self.terms.node(Op::Input(Role::Parameter, ty), &[name]);
         self.trace.origins.entry(input).or_insert_with(|| Location::new(&callable.unit.file, param.span));
+        let len = self.terms.len(input);
+        if let Some(count) = param.ty.split_once("array<").and_then(|(_, rest)| rest.rsplit_once(',')) {
+            let count = count.1.trim_matches(|c: char| !c.is_alphanumeric()).parse();
+            let fixed = match count {
+                Ok(count) => self.terms.equals_int(len, count),
+                Err(_) => self.terms.boolean(true),
+            };
+            self.assume(fixed);
+            self.trace.vouched.insert(input);
+        }
+        // The dispatcher picks a kernel by its tensors, so it never calls one with none.
+        let holds_tensors =
+            |other: &&Param| matches!(self.dialect.type_of(&other.ty).kind, Kind::Tensor | Kind::Tensors);
+        if ty.kind == Kind::Tensors
+            && !self.is_python()
+            && callable.function.params.iter().filter(holds_tensors).count() == 1
+        {
+            let filled = self.terms.at_least(len, 1);
+            self.assume(filled);
+        }
         input
     }
 
@@ -242,6 +282,10 @@ impl<'p> Walker<'_, 'p> {
         &mut self.frames[last]
     }
 
+    fn work(&self) -> usize {
+        self.terms.work - self.start
+    }
+
     fn is_python(&self) -> bool {
         self.dialect.language == Language::Python
     }
@@ -272,6 +316,16 @@ impl<'p> Walker<'_, 'p> {
 
     fn assume(&mut self, formula: Id) {
         self.state.assume(self.terms, formula);
+    }
+
+    /// Runs `inner` without testing its uses, and without keeping what it learns.
+    fn aside<T>(&mut self, inner: impl FnOnce(&mut Self) -> T) -> T {
+        let (was_muted, known, live) =
+            (std::mem::replace(&mut self.muted, true), self.state.facts.len(), self.state.live);
+        let result = inner(self);
+        self.state.facts.truncate(known);
+        (self.muted, self.state.live) = (was_muted, live);
+        result
     }
 
     /// Runs `inner` with `step` on the trail.

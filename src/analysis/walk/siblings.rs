@@ -2,7 +2,7 @@
 
 use super::{GuardKind, Outcome, Site, Step, Walker};
 use crate::analysis::rules::{self, Obligation};
-use crate::analysis::term::{Id, Op};
+use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
 use crate::finding::Location;
 use crate::syntax::ir::Expr;
@@ -33,10 +33,16 @@ impl<'p> Walker<'_, 'p> {
 
     /// Untyped pointers to several tensors go to code that is out of sight.
     pub(super) fn untyped_arguments(&mut self, arguments: &[(&'p Expr, Id)]) {
-        let tensors: Vec<(&Expr, Id)> = arguments.iter().filter(|(_, value)| self.terms.op(*value) == Op::Untyped).map(|(expr, value)| (*expr, self.terms.arg(*value, 0))).collect();
+        let tensors: Vec<(&Expr, Id)> = arguments
+            .iter()
+            .filter(|(_, value)| self.terms.op(*value) == Op::Untyped)
+            .map(|(expr, value)| (*expr, self.terms.arg(*value, 0)))
+            .collect();
         let dtypes: Vec<Id> = tensors.iter().map(|(_, tensor)| self.terms.attribute_of(Op::Dtype, *tensor)).collect();
         // The one dtype that the call is told of.
-        let [known] = dtypes.iter().copied().filter(|dtype| self.trace.examined.contains(dtype)).collect::<Vec<_>>()[..] else {
+        let [known] =
+            dtypes.iter().copied().filter(|dtype| self.trace.examined.contains(dtype)).collect::<Vec<_>>()[..]
+        else {
             return arguments.iter().for_each(|(expr, _)| self.credit_at(expr));
         };
         for ((expr, _), dtype) in tensors.into_iter().zip(dtypes).filter(|(_, dtype)| *dtype != known) {
@@ -69,8 +75,11 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn has_size_test(&self, tensor: Id) -> bool {
-        let is_size = |operand: &Id| matches!(self.terms.op(*operand), Op::Dim | Op::Numel | Op::Shape) && self.terms.arg(*operand, 0) == tensor;
-        self.trace.guards.iter().any(|guard| self.terms.operands(guard.formula).iter().any(is_size))
+        let is_size = |operand: &Id| {
+            matches!(self.terms.op(*operand), Op::Dim | Op::Numel | Op::Shape) && self.terms.arg(*operand, 0) == tensor
+        };
+        self.trace.vouched.iter().any(is_size)
+            || self.trace.guards.iter().any(|guard| self.terms.operands(guard.formula).iter().any(is_size))
     }
 
     /// At the end of a function that checks the rank of all its tensors but one.
@@ -80,33 +89,59 @@ impl<'p> Walker<'_, 'p> {
             return;
         }
         let params = callable.function.params.iter().rev().zip(parameters.iter().rev());
-        let is_input = |value: Id| matches!(self.terms.op(value), Op::Input(_, ty) if ty.kind == Kind::Tensor);
-        let tensors: Vec<_> = params.filter(|(_, value)| is_input(**value)).collect();
+        let is_input = |value: Id| matches!(self.terms.op(value), Op::Input(Role::Parameter | Role::Operand, ty) if ty.kind == Kind::Tensor);
+        let tensors: Vec<_> = params
+            .filter(|(param, value)| {
+                is_input(**value) && (param.ty.starts_with("const") || !param.ty.ends_with(['&', '*']))
+            })
+            .collect();
         let rank_guard = |tensor: Id| {
-            let tests_rank = |operand: &Id| self.terms.op(*operand) == Op::Rank && self.terms.arg(*operand, 0) == tensor;
-            let mut own = self.trace.guards.iter().enumerate().skip(first_guard).filter(|(_, guard)| guard.kind == GuardKind::Rejects && guard.callable.is(callable));
+            let tests_rank =
+                |operand: &Id| self.terms.op(*operand) == Op::Rank && self.terms.arg(*operand, 0) == tensor;
+            let mut own = self
+                .trace
+                .guards
+                .iter()
+                .enumerate()
+                .skip(first_guard)
+                .filter(|(_, guard)| guard.kind == GuardKind::Rejects && guard.callable.is(callable));
             own.find(|(_, guard)| self.terms.operands(guard.formula).iter().any(tests_rank)).map(|(index, _)| index)
         };
         let guards: Vec<usize> = tensors.iter().filter_map(|(_, tensor)| rank_guard(**tensor)).collect();
-        let unchecked: Vec<_> = tensors.iter().filter(|(_, tensor)| rank_guard(**tensor).is_none() && !self.is_shape_tested(**tensor)).collect();
-        if let (&[(param, tensor)], Some(peer)) = (&unchecked[..], guards.iter().min().filter(|_| guards.len() >= rules::peers::RANK_QUORUM)) {
+        let unchecked: Vec<_> = tensors
+            .iter()
+            .filter(|(_, tensor)| rank_guard(**tensor).is_none() && !self.is_shape_tested(**tensor, &self.state.facts))
+            .collect();
+        if let (&[(param, tensor)], Some(peer)) =
+            (&unchecked[..], guards.iter().min().filter(|_| guards.len() >= rules::peers::RANK_QUORUM))
+        {
             let gap = self.sibling_gap(param, **tensor, *peer);
             self.pending.push(Pending { site: self.trace.sites.len(), doubt: Doubt::Shape(**tensor) });
-            self.trace.sites.push(Site { hazard: &rules::peers::SHAPE, at: Location::new(&callable.unit.file, param.span), outcome: Outcome::Open(Box::new(gap)) });
+            self.trace.sites.push(Site {
+                hazard: &rules::peers::SHAPE,
+                at: Location::new(&callable.unit.file, param.span),
+                outcome: Outcome::Open(Box::new(gap)),
+            });
         }
     }
 
-    fn is_shape_tested(&self, tensor: Id) -> bool {
-        let is_size = |part: &Id| matches!(self.terms.op(*part), Op::Rank | Op::Dim | Op::Numel | Op::Shape) && self.terms.arg(*part, 0) == tensor;
-        let tests = self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(&self.state.facts);
-        self.trace.vouched.contains(&tensor) || self.trace.handed_on.contains(&tensor) || tests.into_iter().any(|test| self.terms.subterms(*test).iter().any(is_size))
+    fn is_shape_tested(&self, tensor: Id, facts: &[Id]) -> bool {
+        let is_size = |part: &Id| {
+            matches!(self.terms.op(*part), Op::Rank | Op::Dim | Op::Numel | Op::Shape)
+                && self.terms.arg(*part, 0) == tensor
+        };
+        let tests =
+            self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(facts);
+        self.trace.vouched.contains(&tensor)
+            || self.trace.handed_on.contains(&tensor)
+            || tests.into_iter().any(|test| self.terms.subterms(*test).iter().any(is_size))
     }
 
     pub(super) fn settle_pending(&mut self) {
         for Pending { site, doubt } in std::mem::take(&mut self.pending) {
             let is_withdrawn = match doubt {
                 Doubt::Dtype(dtype) => self.trace.examined.contains(&dtype),
-                Doubt::Shape(tensor) => self.is_shape_tested(tensor),
+                Doubt::Shape(tensor) => self.is_shape_tested(tensor, &[]),
             };
             if is_withdrawn && matches!(self.trace.sites[site].outcome, Outcome::Open(_)) {
                 self.trace.sites[site].outcome = Outcome::Unknown;

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::analysis::algebra::MAX_FORMULA_SIZE;
 use crate::analysis::term::{Id, Op, Terms};
 use crate::dialect::Kind;
 
@@ -41,7 +42,9 @@ impl<'p> State<'p> {
     }
 
     pub fn store(&mut self, terms: &mut Terms<'p>, place: Place<'p>, value: Id) {
-        let value = if terms.depth(value) > MAX_VALUE_DEPTH && !terms.is_formula(value) {
+        let value = if (terms.depth(value) > MAX_VALUE_DEPTH || terms.size(value) > MAX_FORMULA_SIZE)
+            && !terms.is_formula(value)
+        {
             // Keeping the inputs as arguments lets a later check of the value vouch for them.
             let inputs = terms.inputs(value);
             let identity = terms.leaf(Op::Fresh("", value.number(), Kind::Other));

@@ -1,7 +1,7 @@
 //! Statements: branches, exits and guards.
 
 use super::state::{Place, State};
-use super::{Ending, Exits, Guard, GuardKind, STATEMENT_BUDGET, Step, Walker};
+use super::{Ending, Exits, Guard, GuardKind, Step, WALK_BUDGET, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op};
 use crate::dialect::Kind;
@@ -45,8 +45,8 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn block(&mut self, block: &'p [Stmt]) {
         let mut shadowed = vec![];
         for (index, stmt) in block.iter().enumerate() {
-            self.statements += 1;
-            if !self.state.live || self.statements > STATEMENT_BUDGET {
+            self.terms.work += 10 + self.state.facts.len();
+            if !self.state.live || self.work() > WALK_BUDGET {
                 break;
             }
             if let StmtKind::Declare { name, .. } = &stmt.kind {

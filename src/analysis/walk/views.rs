@@ -74,13 +74,12 @@ impl<'p> Walker<'_, 'p> {
         values.splice(1..1, inputs);
         let holders = |value: Id| {
             let views = speller.holders(value);
-            let written = speller.written(value).map(Expr::variables)
-                .unwrap_or_default();
+            let written = speller.written(value).map(Expr::variables).unwrap_or_default();
             speller.names(value).chain(views).chain(written.into_iter().take(1)).collect::<Vec<_>>()
         };
         let mut names: Vec<Vec<&str>> = values.into_iter().map(holders).collect();
         let is_context = |name: &&str| {
-            frame.declared.get(name).is_some_and(|(ty, _)| ty.contains("Context") || ty.contains("Construction"))
+            frame.declared.get(name).is_some_and(|(ty, _)| ty.ends_with("Context*") || ty.ends_with("Construction*"))
         };
         names.iter_mut().for_each(|all| all.retain(|name| !is_context(name)));
         // An input with no name of its own is known by the variable that it is read into.
@@ -198,7 +197,8 @@ fn stands_alone(file: &SourceFile, stmt: &Stmt, language: Language) -> bool {
     let previous = previous.split("//").next().unwrap_or("").trim();
     let governs = ["if", "else", "for", "while", "do"].iter().any(|keyword| mentions(previous, keyword));
     opens_line
-        && (previous.ends_with([';', '{', '}']) || previous.ends_with(':') && (previous.starts_with("case ") || previous == "default:")
+        && (previous.ends_with([';', '{', '}'])
+            || previous.ends_with(':') && (previous.starts_with("case ") || previous == "default:")
             || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
 }
 
