@@ -60,13 +60,18 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
     order.sort_by_key(|(_, reach, called)| (*reach != Reach::Entry, *called));
     for (root, reach, called) in order {
         // Python has no private linkage: users call what other functions call too.
-        let is_exposed = reach == Reach::Entry || reach == Reach::Public && program.dialect().language == Language::Python && focus(root);
+        let is_exposed = reach == Reach::Entry
+            || reach == Reach::Public && program.dialect().language == Language::Python && focus(root);
         if !is_exposed && walked.contains(&root.key()) {
             continue;
         }
         let reach = match reach {
             _ if is_exposed => reach,
-            _ if is_override(program, root) && !root.function.params.iter().any(|param| param.ty.starts_with("const Tensor")) => Reach::Entry,
+            _ if is_override(program, root)
+                && !root.function.params.iter().any(|param| param.ty.starts_with("const Tensor")) =>
+            {
+                Reach::Entry
+            }
             _ if is_override(program, root) => Reach::Public,
             _ if called => Reach::Internal,
             _ => reach,

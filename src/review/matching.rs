@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Case;
 use crate::analysis::{Lead, Unit};
 use crate::finding::{Confidence, Finding, Related, Status};
-use crate::source::squeeze;
+use crate::source::{is_word_char, squeeze};
 
 /// Gives each lead its status. What is left in `earlier` was fixed.
 pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
@@ -13,7 +13,7 @@ pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
         Finding::is_same_gap,
         // The value was renamed, or is computed in another way.
         |old, new| {
-            old.function == new.function && (has_same_use(old, new) || old.subjects.first() == new.subjects.first())
+            old.function == new.function && (outline(old) == outline(new) || old.subjects.first() == new.subjects.first())
         },
         // The function was renamed or split.
         has_same_use,
@@ -34,6 +34,12 @@ pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
             }
         }
     }
+}
+
+/// The use without the names of its subjects.
+fn outline(finding: &Finding) -> String {
+    let words = finding.at.text().split_inclusive(|c| !is_word_char(c));
+    squeeze(&words.map(|word| finding.subjects.iter().fold(word, |word, name| word.strip_prefix(name.as_str()).filter(|rest| !rest.starts_with(is_word_char)).unwrap_or(word))).collect::<String>())
 }
 
 fn has_same_use(a: &Finding, b: &Finding) -> bool {

@@ -89,8 +89,12 @@ pub fn element(
     let zero = terms.int(0);
     let least = if language == Language::Python { terms.sub(zero, len) } else { zero };
     let lower = Goal { needed: terms.le(least, index), wanted: terms.le(least, first), open_ended: false, about: None };
-    let upper =
-        Goal { needed: terms.lt(index, len), wanted: terms.lt(last, len), open_ended: !terms.is_understood(len), about: None };
+    let upper = Goal {
+        needed: terms.lt(index, len),
+        wanted: terms.lt(last, len),
+        open_ended: !terms.is_understood(len),
+        about: None,
+    };
     let owner =
         terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
     let own_inputs = terms.inputs(len);

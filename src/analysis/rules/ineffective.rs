@@ -337,11 +337,26 @@ impl<'p> Inspection<'p> {
     fn status_check(&self, stmt: &Stmt, call: &Expr, holder: Option<&String>) -> Option<Edit> {
         let file = &self.callable.unit.file;
         let forms: Vec<&str> = self.dialect.spelling.get("status_check")?.split(" | ").collect();
-        let form = forms.iter().find(|form| mentions(&file.text, form.split('(').next().unwrap_or(""))).or(forms.first().filter(|_| self.dialect.fixes.iter().any(|fix| fix.file_has.is_empty())))?;
-        let context = self.callable.function.params.iter().find(|param| param.ty.ends_with("Context*") || param.ty.ends_with("Construction*"));
-        let form = if form.contains("{context}") { form.replace("{context}", &context.filter(|_| !self.returns_status())?.name) } else { (*form).to_owned() };
+        let form = forms
+            .iter()
+            .find(|form| mentions(&file.text, form.split('(').next().unwrap_or("")))
+            .or(forms.first().filter(|_| self.dialect.fixes.iter().any(|fix| fix.file_has.is_empty())))?;
+        let context = self
+            .callable
+            .function
+            .params
+            .iter()
+            .find(|param| param.ty.ends_with("Context*") || param.ty.ends_with("Construction*"));
+        let form = if form.contains("{context}") {
+            form.replace("{context}", &context.filter(|_| !self.returns_status())?.name)
+        } else {
+            (*form).to_owned()
+        };
         Some(match holder {
-            Some(name) => Edit::insert(file.whole_lines(stmt.span).end, format!("{}{};\n", file.indent_at(stmt.span.start), form.replace("{0}", name))),
+            Some(name) => Edit::insert(
+                file.whole_lines(stmt.span).end,
+                format!("{}{};\n", file.indent_at(stmt.span.start), form.replace("{0}", name)),
+            ),
             None => Edit { span: call.span, text: form.replace("{0}", self.text(call.span)) },
         })
     }

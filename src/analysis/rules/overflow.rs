@@ -38,5 +38,9 @@ pub fn factor(terms: &mut Terms, size: Id, shape: Option<Id>) -> Option<Obligati
         terms.subterms(size).iter().any(|part| matches!(terms.op(*part), Op::Div | Op::Mod) || is_clamp(*part));
     let value = parts.into_iter().find(|part| is_read(part) && terms.is_user_value(*part)).filter(|_| !shrinks)?;
     let limit = terms.node(Op::Call("room"), shape.as_slice());
-    Some(Obligation::new(&PRODUCT, size, [Goal { open_ended: true, about: Some(value), ..Goal::from(terms.le(size, limit)) }]))
+    Some(Obligation::new(
+        &PRODUCT,
+        size,
+        [Goal { open_ended: true, about: Some(value), ..Goal::from(terms.le(size, limit)) }],
+    ))
 }

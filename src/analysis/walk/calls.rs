@@ -3,11 +3,13 @@
 use super::state::Place;
 use super::{CALL_BUDGET, MAX_CALL_DEPTH, Step, Walker};
 use crate::analysis::program::{Callable, Unit};
-use crate::analysis::term::{Id, Op};
 use crate::analysis::rules::fails;
+use crate::analysis::term::{Id, Op};
 use crate::dialect::{Dialect, Kind};
 use crate::source::{identifiers, mentions};
-use crate::syntax::ir::{Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, unqualified, walk_stmts};
+use crate::syntax::ir::{
+    Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, unqualified, walk_stmts,
+};
 
 /// Lambda and macro bodies that may be open at once.
 const MAX_EXPANSIONS: usize = 24;
@@ -28,7 +30,9 @@ fn dotted(expr: &Expr) -> Option<String> {
 
 fn can_succeed(dialect: &'static Dialect, function: &Function) -> bool {
     let mut returns = !function.body.last().is_some_and(|last| fails(dialect, last));
-    walk_stmts(&function.body, &mut |stmt| returns |= matches!(stmt.kind, StmtKind::Return(_)) && !fails(dialect, stmt));
+    walk_stmts(&function.body, &mut |stmt| {
+        returns |= matches!(stmt.kind, StmtKind::Return(_)) && !fails(dialect, stmt)
+    });
     returns
 }
 
@@ -349,7 +353,8 @@ impl<'p> Walker<'_, 'p> {
         };
         let outputs: Vec<(&Expr, Id)> = params.iter().enumerate().filter_map(written).collect();
         self.close_frame();
-        let never_succeeds = !self.state.live || self.terms.as_bool(result) == Some(false) && callee.function.returns.contains("Status");
+        let never_succeeds =
+            !self.state.live || self.terms.as_bool(result) == Some(false) && callee.function.returns.contains("Status");
         if never_succeeds && entry.live && can_succeed(self.dialect, callee.function) {
             // More likely the walk misread the callee than the rest of the caller is dead code.
             self.state = entry;

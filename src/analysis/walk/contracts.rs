@@ -223,7 +223,11 @@ impl<'p> Walker<'_, 'p> {
             ("need_extent", &[size, shape]) => {
                 let is_empty = matches!(self.terms.op(shape), Op::Call("TensorShape") | Op::List)
                     && self.terms.args(shape).is_empty();
-                self.need_extents(&[size], !is_empty && !matches!(self.terms.op(shape), Op::Fresh(_, 1, _)), Some(shape));
+                self.need_extents(
+                    &[size],
+                    !is_empty && !matches!(self.terms.op(shape), Op::Fresh(_, 1, _)),
+                    Some(shape),
+                );
                 None
             }
             ("need_shape", &[shape]) => {
@@ -231,13 +235,17 @@ impl<'p> Walker<'_, 'p> {
                     let sizes = self.terms.args(shape);
                     self.need_extents(
                         &sizes,
-                        sizes.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1, None);
+                        sizes.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1,
+                        None,
+                    );
                 }
                 None
             }
             ("ensure", &[formula]) => {
                 // What it says of a derived tensor alone would only cast doubt on the input behind it.
-                if self.terms.operands(formula).iter().any(|part| !matches!(self.terms.op(*part), Op::Numel | Op::Rank) || self.terms.is_understood(*part)) {
+                if self.terms.operands(formula).iter().any(|part| {
+                    !matches!(self.terms.op(*part), Op::Numel | Op::Rank) || self.terms.is_understood(*part)
+                }) {
                     self.assume(formula);
                 }
                 None

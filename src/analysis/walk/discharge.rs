@@ -119,8 +119,13 @@ impl<'p> Walker<'_, 'p> {
 
     fn has_any_limit(&self, goal: &Goal) -> bool {
         let keys = self.terms.operands(goal.about.unwrap_or(goal.wanted));
-        let is_own = |fact: &&Id| self.trace.guards.iter().any(|guard| self.terms.conjuncts(guard.formula).contains(fact));
-        self.state.facts.iter().filter(is_own).any(|fact| keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted)))
+        let is_own =
+            |fact: &&Id| self.trace.guards.iter().any(|guard| self.terms.conjuncts(guard.formula).contains(fact));
+        self.state
+            .facts
+            .iter()
+            .filter(is_own)
+            .any(|fact| keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted)))
     }
 
     /// Whether the prover knows all there is to know about an operand of a fact.

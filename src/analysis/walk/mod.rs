@@ -175,7 +175,7 @@ impl<'p> Walker<'_, 'p> {
         let mut parameters = vec![];
         for (position, param) in callable.function.params.iter().enumerate() {
             let is_output = param.ty.contains("Tensor*") && !param.ty.starts_with("const");
- let is_input = from_user && !is_output && !param.variadic && !self.dialect.names.trusted.has(&param.name);
+            let is_input = from_user && !is_output && !param.variadic && !self.dialect.names.trusted.has(&param.name);
             let value = match this {
                 Some(this) if self.is_python() && param.name == "self" => this,
                 _ if let Some(value) = self.checked_by_prelude(callable, position) => value,

@@ -130,8 +130,7 @@ impl<'p> Walker<'_, 'p> {
             matches!(self.terms.op(*part), Op::Rank | Op::Dim | Op::Numel | Op::Shape)
                 && self.terms.arg(*part, 0) == tensor
         };
-        let tests =
-            self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(facts);
+        let tests = self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(facts);
         self.trace.vouched.contains(&tensor)
             || self.trace.handed_on.contains(&tensor)
             || tests.into_iter().any(|test| self.terms.subterms(*test).iter().any(is_size))
