@@ -101,6 +101,7 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
     analysis.proven.extend(proven);
     for callable in focused {
         analysis.leads.extend(rules::inspect(program, callable));
+        rules::twins::inspect(program, callable, &mut analysis.leads);
         analysis.skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
     }
     analysis.leads.sort_by_key(|lead| lead.finding.at.span);

@@ -209,6 +209,11 @@ impl Dialect {
             || self.names.inert.has(name)
     }
 
+    /// A name without the words that say which backend it is for.
+    pub fn without_backend(&self, name: &str) -> String {
+        name.split('_').filter(|word| !self.names.backends.has(word)).collect::<Vec<_>>().join("_")
+    }
+
     /// Classifies a type as it is written in the source.
     pub fn type_of(&self, written: &str) -> Type {
         let python = self.language == Language::Python;

@@ -122,6 +122,8 @@ pub struct Names {
     pub trusted: Patterns,
     /// Expressions that give a thread's position in its launch.
     pub thread_ids: Patterns,
+    /// Words in the name of a function, file or folder that say which backend it is for.
+    pub backends: Patterns,
     /// Variables that hold a count, going by their name.
     pub counts: Patterns,
     /// Types of a parameter that make a function an entry.
@@ -171,6 +173,7 @@ impl Names {
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
         self.thread_ids.extend(more.thread_ids);
+        self.backends.extend(more.backends);
         self.counts.extend(more.counts);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);

@@ -13,7 +13,8 @@ pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
         Finding::is_same_gap,
         // The value was renamed, or is computed in another way.
         |old, new| {
-            old.function == new.function && (outline(old) == outline(new) || old.subjects.first() == new.subjects.first())
+            old.function == new.function
+                && (outline(old) == outline(new) || old.subjects.first() == new.subjects.first())
         },
         // The function was renamed or split.
         has_same_use,
@@ -39,7 +40,15 @@ pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
 /// The use without the names of its subjects.
 fn outline(finding: &Finding) -> String {
     let words = finding.at.text().split_inclusive(|c| !is_word_char(c));
-    squeeze(&words.map(|word| finding.subjects.iter().fold(word, |word, name| word.strip_prefix(name.as_str()).filter(|rest| !rest.starts_with(is_word_char)).unwrap_or(word))).collect::<String>())
+    squeeze(
+        &words
+            .map(|word| {
+                finding.subjects.iter().fold(word, |word, name| {
+                    word.strip_prefix(name.as_str()).filter(|rest| !rest.starts_with(is_word_char)).unwrap_or(word)
+                })
+            })
+            .collect::<String>(),
+    )
 }
 
 fn has_same_use(a: &Finding, b: &Finding) -> bool {
@@ -107,6 +116,24 @@ pub fn merge_shared_uses(cases: &mut [Case]) {
                     .finding
                     .related
                     .push(Related { at: lead.finding.at, note: "this call reaches it unchecked".into() });
+            }
+        }
+    }
+}
+
+/// A gap that several backends of one operator share is one finding, with the others as related places.
+pub fn merge_backends(cases: &mut [Case]) {
+    let mut first: FxHashMap<_, (usize, usize)> = FxHashMap::default();
+    for index in 0..cases.len() {
+        let dialect = cases[index].program.dialect();
+        for lead in std::mem::take(&mut cases[index].leads) {
+            let (finding, here) = (&lead.finding, (index, cases[index].leads.len()));
+            let key = (dialect.without_backend(&finding.function), finding.rule, finding.predicate.clone(), finding.status, finding.confidence, finding.ordinal);
+            let is_for_backend = key.0 != finding.function && lead.use_site.is_some();
+            let (case, position) = if is_for_backend { *first.entry(key).or_insert(here) } else { here };
+            match cases[case].leads.get_mut(position).filter(|holder| holder.finding.function != finding.function) {
+                Some(holder) => holder.finding.related.push(Related { note: format!("`{}` has the same gap", finding.function), at: lead.finding.at }),
+                None => cases[index].leads.push(lead),
             }
         }
     }

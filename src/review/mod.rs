@@ -140,6 +140,7 @@ impl Reviewer {
 
     fn finish(&self, mut analysed: Analysed, review: &mut Review) {
         matching::merge_shared_uses(&mut analysed.cases);
+        matching::merge_backends(&mut analysed.cases);
         if let Some(agents) = &self.agents {
             assist::detect(agents, self.retriever.as_ref(), &mut analysed.cases, review);
         }

@@ -41,9 +41,29 @@ pub fn program(workspace: &Workspace, unit: Arc<Unit>, focus: &dyn Fn(Callable) 
     let mut program = Program::of(unit.clone());
     if unit.callables().any(focus) {
         add_helpers(workspace, &unit, &mut program.units);
+        for twin in twin_files(workspace, &unit, focus) {
+            add(&mut program.units, twin);
+        }
         program.registry = workspace.registry(unit.dialect, parent(&unit.file.path));
     }
     program
+}
+
+/// The files of the same name for other backends, if a function in `focus` is for one backend.
+fn twin_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> bool) -> Vec<Arc<Unit>> {
+    let dialect = unit.dialect;
+    if !unit.callables().any(|callable| focus(callable) && dialect.without_backend(&callable.function.name) != callable.function.name) {
+        return vec![];
+    }
+    let stem = |path: &str| dialect.without_backend(path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(""));
+    let is_for_backend = |folder: &&str| dialect.names.backends.has(folder.rsplit('/').next().unwrap_or(""));
+    let folder = parent(&unit.file.path);
+    let top = [folder, parent(folder)].into_iter().find(is_for_backend).map_or(folder, parent);
+    let below = workspace.listing(top);
+    let folders = below.folders.iter().map(String::as_str).filter(is_for_backend).chain([top]);
+    let paths: Vec<String> = folders.flat_map(|folder| workspace.listing(folder).files.clone()).collect();
+    let twins = paths.iter().filter(|path| **path != unit.file.path && stem(path) == stem(&unit.file.path));
+    twins.filter_map(|path| workspace.unit(path).ok().flatten()).collect()
 }
 
 fn add(units: &mut Vec<Arc<Unit>>, unit: Arc<Unit>) {

@@ -206,6 +206,14 @@ impl<'p> Inspection<'p> {
         }
     }
 
+    fn precedences(&mut self, test: &'p Expr) {
+        test.walk(&mut |part| {
+            if part.parenthesised || part.span == test.span {
+                self.precedence(part);
+            }
+        });
+    }
+
     /// `a && x == 1 || x == 2`.
     fn precedence(&mut self, test: &'p Expr) {
         let (mut head, mut alternatives) = (test, vec![]);
@@ -233,11 +241,11 @@ impl<'p> Inspection<'p> {
                 as_check(self.dialect, stmt)
                     .into_iter()
                     .flat_map(|check| check.tests)
-                    .for_each(|test| self.precedence(test));
+                    .for_each(|test| self.precedences(test));
                 return self.dropped_status(stmt);
             }
         };
-        self.precedence(test);
+        self.precedences(test);
         self.thread_bound(stmt);
         for arm in arms {
             if let Some(last) = arm.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Break)) {

@@ -20,6 +20,7 @@ pub mod rank;
 mod redundant;
 pub mod removed;
 pub mod size;
+pub mod twins;
 
 pub use checks::fails;
 
@@ -47,7 +48,7 @@ The analysis has no obligation to prove here, so the finding is at most medium, 
 patch for it is shown as unchecked and never applied by --fix.",
 };
 
-pub static ALL: [&Rule; 18] = [
+pub static ALL: [&Rule; 19] = [
     &rank::RULE,
     &divisor::RULE,
     &index::RULE,
@@ -60,6 +61,7 @@ pub static ALL: [&Rule; 18] = [
     &option::RULE,
     &dtype::RULE,
     &peers::RULE,
+    &twins::RULE,
     &aborting::RULE,
     &ineffective::RULE,
     &misleading::RULE,

@@ -111,7 +111,13 @@ impl<'p> Walker<'_, 'p> {
 
     /// `new Object(...)`: the counts that it is given outlive the operator's checks.
     pub(super) fn construct(&mut self, expr: &'p Expr, call: &'p Call) -> Id {
+        // A constructor that is given no context has no way to report an error.
+        let vouched = self.trace.vouched.clone();
         self.call(expr, call, false);
+        let has_context = |arg: &Expr| self.declared_type(arg).is_some_and(|ty| ty.ends_with("Context*"));
+        if self.dialect.fixes.iter().any(|fix| !fix.context.is_empty()) && !call.args.iter().any(has_context) {
+            self.trace.vouched = vouched;
+        }
         for arg in &call.args {
             let Some(value) = arg.as_name().filter(|name| self.dialect.names.counts.has(name)).map(|_| self.eval(arg))
             else {

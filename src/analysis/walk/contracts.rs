@@ -344,6 +344,7 @@ impl<'p> Walker<'_, 'p> {
 
     fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
         let tensor = self.terms.owner(tensor);
+        self.trace.uses_raw_memory = true;
         for (aspect, obligation) in rules::peers::raw_access(self.terms, &self.trace, tensor) {
             if self.is_unexamined(aspect) {
                 self.require(Some(obligation));
@@ -417,8 +418,9 @@ impl<'p> Walker<'_, 'p> {
         for size in
             self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
         {
+            if self.terms.is_understood(size) {
             let natural = self.terms.at_least(size, 0);
-            self.assume(natural);
+            self.assume(natural); }
         }
         self.new_tensor(shape)
     }

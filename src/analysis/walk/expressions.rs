@@ -250,7 +250,22 @@ impl<'p> Walker<'_, 'p> {
         self.terms.element(data, position)
     }
 
+    /// A test such as a thread's `i < count` makes an unknown index a counter over that range.
+    fn tested_limit(&mut self, index: Id) -> Option<Id> {
+        let terms = &mut *self.terms;
+        if terms.is_understood(index) || !self.frames.last()?.callable.function.on_device {
+            return None;
+        }
+        let bounds: Vec<Id> = self.state.facts.iter().filter(|fact| terms.op(**fact) == Op::AtMostZero).map(|fact| terms.arg(*fact, 0)).collect();
+        let limits: Vec<Id> = bounds.into_iter().map(|bound| terms.sub(index, bound)).collect();
+        let mut known = limits.into_iter().filter(|limit| terms.is_understood(*limit) && terms.as_int(*limit).is_none());
+        known.next().filter(|limit| known.next().is_none() && terms.operands(*limit).iter().all(|part| terms.is_extent(*part)))
+    }
+
     pub(super) fn need_element(&mut self, list: Id, index: Id) {
+        if let Some(last) = self.tested_limit(index).filter(|_| matches!(self.terms.op(list), Op::Data(_))) {
+            return self.need_range(list, last);
+        }
         let obligation = rules::index::element(self.terms, &self.bounds, list, index, self.dialect.language);
         if obligation.is_none() {
             self.shared_index(list, index);

@@ -93,6 +93,19 @@ impl<'p> Walker<'_, 'p> {
         self.terms.leaf(Op::Counter(name, number))
     }
 
+    /// Every element of `list` up to `last` is read.
+    pub(super) fn need_range(&mut self, list: Id, last: Id) {
+        let (counter, first) = (self.counter("thread"), self.terms.int(0));
+        self.bounds.insert(counter, (first, last));
+        self.each(Some(counter), |walker| {
+            let range = [walker.terms.le(first, counter), walker.terms.le(counter, last)];
+            range.into_iter().for_each(|fact| walker.assume(fact));
+            let known = walker.state.facts.len();
+            walker.need_element(list, counter);
+            known
+        });
+    }
+
     /// Makes `counter` run over `list`, and gives the element that it stands for.
     fn enter_list(&mut self, counter: Id, list: Id) -> Id {
         let lists = if self.terms.op(list) == Op::Zipped { self.terms.args(list).to_vec() } else { vec![list] };

@@ -105,5 +105,7 @@ pub struct Trace<'p> {
     /// The uses at which a guard on such an aspect was in force.
     pub credited: Vec<Location>,
     pub walked: FxHashSet<usize>,
+    /// It takes a pointer to some tensor's elements, and so gets no help from the library's own checks.
+    pub uses_raw_memory: bool,
     pub exhausted: bool,
 }
