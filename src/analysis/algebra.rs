@@ -52,6 +52,15 @@ impl Linear {
     }
 }
 
+/// Whether two names are one enumerator, if both belong to one enumeration.
+fn same_enumerator(a: &str, b: &str) -> Option<bool> {
+    let (mut a, mut b) = (a.rsplit("::"), b.rsplit("::"));
+    let (names, scopes) = ((a.next()?, b.next()?), (a.next()?, b.next()?));
+    // A static constant, written `kName`, may equal another.
+    (scopes.0 == scopes.1 && [names.0, names.1, scopes.0].iter().all(|name| name.starts_with(char::is_uppercase)))
+        .then_some(names.0 == names.1)
+}
+
 impl Terms<'_> {
     pub fn int(&mut self, value: i64) -> Id {
         self.leaf(Op::Int(value))
@@ -162,6 +171,8 @@ impl Terms<'_> {
         match (self.op(a), self.op(b)) {
             _ if a == b => self.boolean(true),
             (Op::Text(_), Op::Text(_)) => self.boolean(false),
+            (Op::Const(one), Op::Const(other)) if let Some(same) = same_enumerator(one, other) => self.boolean(same),
+            (Op::Ite, Op::Const(_)) => self.map_choice(a, |terms, arm| terms.eq(arm, b)),
             (Op::Null, _) | (_, Op::Null) => {
                 let present = self.present(if self.op(a) == Op::Null { b } else { a });
                 self.not(present)

@@ -219,14 +219,18 @@ impl Program {
     pub fn twins<'p>(&'p self, callable: Callable<'p>) -> Vec<Callable<'p>> {
         let stem = |callable: Callable| self.dialect().without_backend(&callable.function.name);
         let (own, name) = (stem(callable), &callable.function.name);
-        let forwards = [("backward", "forward"), ("bwd", "fwd"), ("_backward", "")].map(|(backward, forward)| name.replace(backward, forward));
+        let forwards = [("backward", "forward"), ("bwd", "fwd"), ("_backward", "")]
+            .map(|(backward, forward)| name.replace(backward, forward));
         if callable.function.class.is_some() || own == *name && forwards.iter().all(|forward| forward == name) {
             return vec![];
         }
         let prefix = own.split('_').max_by_key(|word| word.len()).filter(|word| *word != "backward").unwrap_or("");
         let is_twin = |other: &Callable| {
             let other_name = &other.function.name;
-            other_name != name && other_name.contains(prefix) && other.function.class.is_none() && (forwards.contains(other_name) || stem(*other) == own && own != *other_name)
+            other_name != name
+                && other_name.contains(prefix)
+                && other.function.class.is_none()
+                && (forwards.contains(other_name) || stem(*other) == own && own != *other_name)
         };
         self.units.iter().flat_map(|unit| unit.callables()).filter(is_twin).collect()
     }

@@ -128,11 +128,21 @@ pub fn merge_backends(cases: &mut [Case]) {
         let dialect = cases[index].program.dialect();
         for lead in std::mem::take(&mut cases[index].leads) {
             let (finding, here) = (&lead.finding, (index, cases[index].leads.len()));
-            let key = (dialect.without_backend(&finding.function), finding.rule, finding.predicate.clone(), finding.status, finding.confidence, finding.ordinal);
+            let key = (
+                dialect.without_backend(&finding.function),
+                finding.rule,
+                finding.predicate.clone(),
+                finding.status,
+                finding.confidence,
+                finding.ordinal,
+            );
             let is_for_backend = key.0 != finding.function && lead.use_site.is_some();
             let (case, position) = if is_for_backend { *first.entry(key).or_insert(here) } else { here };
             match cases[case].leads.get_mut(position).filter(|holder| holder.finding.function != finding.function) {
-                Some(holder) => holder.finding.related.push(Related { note: format!("`{}` has the same gap", finding.function), at: lead.finding.at }),
+                Some(holder) => holder
+                    .finding
+                    .related
+                    .push(Related { note: format!("`{}` has the same gap", finding.function), at: lead.finding.at }),
                 None => cases[index].leads.push(lead),
             }
         }

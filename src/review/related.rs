@@ -52,10 +52,15 @@ pub fn program(workspace: &Workspace, unit: Arc<Unit>, focus: &dyn Fn(Callable) 
 /// The files of the same name for other backends, if a function in `focus` is for one backend.
 fn twin_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> bool) -> Vec<Arc<Unit>> {
     let dialect = unit.dialect;
-    if !unit.callables().any(|callable| focus(callable) && dialect.without_backend(&callable.function.name) != callable.function.name) {
+    if !unit
+        .callables()
+        .any(|callable| focus(callable) && dialect.without_backend(&callable.function.name) != callable.function.name)
+    {
         return vec![];
     }
-    let stem = |path: &str| dialect.without_backend(path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(""));
+    let stem = |path: &str| {
+        dialect.without_backend(path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(""))
+    };
     let is_for_backend = |folder: &&str| dialect.names.backends.has(folder.rsplit('/').next().unwrap_or(""));
     let folder = parent(&unit.file.path);
     let top = [folder, parent(folder)].into_iter().find(is_for_backend).map_or(folder, parent);

@@ -158,6 +158,31 @@ impl Scan<'_> {
         sides.earlier.get_or_init(|| sides.old.clone().map(leads).unwrap_or_default())
     }
 
+    /// New code that follows a gap which its file already had is worth a comment, not a blocked merge.
+    fn spare_copies(&self, sides: &Sides, leads: &mut [Lead]) {
+        let Some(old) = sides.old.as_ref().filter(|old| old.file.fragment_offset.is_none()) else { return };
+        for lead in leads.iter_mut().filter(|lead| {
+            lead.finding.status == Status::Introduced
+                && lead.finding.confidence == Confidence::High
+                && lead.use_site.is_some()
+        }) {
+            let Some(subject) = lead.finding.subjects.first() else { continue };
+            let is_model = |callable: &Callable| {
+                callable.mentions(subject) && callable.function.full_name != lead.finding.function
+            };
+            let names = old.callables().filter(is_model).map(|callable| callable.function.full_name.clone()).collect();
+            let is_same = |other: &Lead| {
+                other.finding.rule == lead.finding.rule && other.finding.predicate == lead.finding.predicate
+            };
+            if let Some(original) = analyse_named(&self.before, old.clone(), &names).1.leads.into_iter().find(is_same) {
+                lead.cap(
+                    Confidence::Medium,
+                    &format!("`{}` in this file had the same gap before", original.finding.function),
+                );
+            }
+        }
+    }
+
     fn compare(&self, sides: &Sides, all: &[Sides]) -> Option<(Case, Vec<Skipped>)> {
         let new = sides.new.clone()?;
         let (functions, names) = (changed(&new, sides.old.as_deref()), sides.affected());
@@ -186,6 +211,7 @@ impl Scan<'_> {
                 lead.finding.status = Status::Preexisting;
             }
         }
+        self.spare_copies(sides, &mut leads);
         let previous = sides.old.clone().map(|old| match old.file.fragment_offset {
             Some(_) => Program::of(old),
             None => related::program(&self.before, old, &|callable| names.contains(&callable.function.full_name)),

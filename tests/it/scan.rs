@@ -75,6 +75,19 @@ fn an_old_bug_is_not_held_against_an_edit_a_rename_or_a_move() {
 }
 
 #[test]
+fn a_copy_of_an_old_gap_comments_and_a_copy_that_drops_the_check_blocks() {
+    let copy = operator("").replace("part_size", "piece_size");
+    assert_eq!(change(&operator(""), &(operator("") + &copy)), ["zero-divisor medium"]);
+    assert_eq!(change(&operator(GUARD), &(operator(GUARD) + &copy)), FLAGGED);
+}
+
+#[test]
+fn an_error_that_becomes_an_assertion_is_reported() {
+    let dense = |check: &str| operator(&format!("{GUARD}  {check}(self.is_contiguous());\n"));
+    assert_eq!(change(&dense("TORCH_CHECK"), &dense("TORCH_INTERNAL_ASSERT")), ["removed-check medium"]);
+}
+
+#[test]
 fn ranges_merges_and_bare_clones() {
     let repo = Scratch::repo();
     let base = repo.write("op.cpp", operator(GUARD)).commit("base");

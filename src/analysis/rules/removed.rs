@@ -30,7 +30,7 @@ The patch puts the old check back.",
 const REMOVED: Hazard =
     Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
 
-/// A function that gains more lines than this has been reworked, and may handle the case now.
+/// A function that gains more lines than this, or loses as many statements, has been reworked, and may handle the case now.
 const REWORK_LINES: usize = 12;
 
 /// One function in one version.
@@ -66,10 +66,28 @@ pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String)
             && let Some(lead) = comparison.judge(index, added_elsewhere)
         {
             reported.push(span);
-            leads.push(lead);
+            // Checks that went together are one finding.
+            match leads.iter_mut().find(|known| {
+                known.finding.at.span == lead.finding.at.span && known.finding.confidence == lead.finding.confidence
+            }) {
+                Some(known) => absorb(known, lead),
+                None => leads.push(lead),
+            }
         }
     }
     leads
+}
+
+fn absorb(first: &mut Lead, other: Lead) {
+    let subjects = &mut first.finding.subjects;
+    subjects.extend(other.finding.subjects.into_iter().filter(|name| !subjects.contains(name)).collect::<Vec<_>>());
+    subjects.truncate(4);
+    first.finding.related.extend(other.finding.related);
+    if let (Some(Remedy::Rewrite(own)), Some(Remedy::Rewrite(more))) =
+        (first.remedies.last_mut(), other.remedies.last())
+    {
+        own.extend(more.iter().cloned());
+    }
 }
 
 fn tests_of<'p>(version: Version, stmt: &'p Stmt) -> Vec<&'p Expr> {
@@ -100,6 +118,14 @@ impl<'p> Comparison<'p> {
             return None;
         }
         let tests = tests_of(self.old, stmt);
+        // The status of an action goes when the action does. It was never a check of an input.
+        let is_action = |test: &&Expr| {
+            test.as_call()
+                .is_some_and(|call| !self.old.program.dialect().names.checkers.has(call.name()) && call.args.len() > 2)
+        };
+        if !self.terms.is_understood(formula) && tests.iter().all(is_action) {
+            return None;
+        }
         if let Some(assertion) = self.downgrade(index).and_then(|index| self.after.guards[index].root_stmt) {
             return Some(self.lead(
                 stmt,
@@ -268,6 +294,28 @@ impl<'p> Comparison<'p> {
             change.tag() == similar::ChangeTag::Insert && !old_text.contains(&squeeze(change.value()))
         };
         let added = diff.iter_all_changes().filter(is_fresh).count();
+        let new_text = squeeze(self.new.callable.text());
+        let lines = self
+            .old
+            .callable
+            .text()
+            .split_inclusive('\n')
+            .scan(self.old.callable.function.span.start, |start, line| {
+                Some((std::mem::replace(start, *start + line.len()), line))
+            });
+        let is_guard = |start: usize| {
+            self.before
+                .guards
+                .iter()
+                .filter_map(|guard| guard.root_stmt)
+                .any(|stmt| (stmt.span.start..stmt.span.end).contains(&start))
+        };
+        let is_lost_work = |(start, line): &(usize, &str)| {
+            line.contains(';')
+                && !new_text.contains(&squeeze(line))
+                && !is_guard(start + line.len() - line.trim_start().len())
+        };
+        let added = added + lines.filter(is_lost_work).count().saturating_sub(REWORK_LINES / 2) * 2;
         let is_weaker = successor.is_none_or(|successor| {
             let successor = &self.after.guards[successor];
             let premises = [&guard.known[..], &[guard.formula]].concat();

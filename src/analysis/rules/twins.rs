@@ -29,7 +29,8 @@ The patch copies the twin's check. Where the analysis also finds the use that ne
 finding cites the twin instead.",
 };
 
-const LACKING: Hazard = Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+const LACKING: Hazard =
+    Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
 
 /// Adds to `leads`, which holds the findings of `callable` so far.
 pub fn inspect(program: &Program, callable: Callable, leads: &mut Vec<Lead>) {
@@ -44,9 +45,15 @@ pub fn inspect(program: &Program, callable: Callable, leads: &mut Vec<Lead>) {
         let theirs = guards_of(program, twin, &mut terms, &mut prover);
         for guard in theirs.guards.iter().filter(|guard| guard.kind == GuardKind::Rejects && guard.nesting == 0) {
             // It must hold on every path through the twin, and not only in a helper that one path calls.
-            let is_constant = theirs.exit_facts.as_ref().is_some_and(|facts| terms.conjuncts(guard.formula).iter().all(|part| facts.contains(part)));
+            let is_constant = theirs
+                .exit_facts
+                .as_ref()
+                .is_some_and(|facts| terms.conjuncts(guard.formula).iter().all(|part| facts.contains(part)));
             let operands = terms.operands(guard.formula);
-            if is_constant && !operands.iter().any(|operand| reported.contains(operand)) && is_untested(&terms, &own, &operands) {
+            if is_constant
+                && !operands.iter().any(|operand| reported.contains(operand))
+                && is_untested(&terms, &own, &operands)
+            {
                 reported.extend(operands);
                 report(callable, twin, guard, &own, &terms, leads);
             }
@@ -60,49 +67,85 @@ fn is_untested(terms: &Terms, own: &Trace, operands: &[Id]) -> bool {
     let tested: Vec<Id> = tests.flat_map(|test| terms.subterms(*test)).collect();
     let is_quantity = |operand: &Id| {
         let inputs = terms.inputs(*operand);
-        let is_shared = |input: &Id| matches!(terms.op(*input), Op::Input(Role::Parameter, _)) && own.parameters.contains(input);
+        let is_shared =
+            |input: &Id| matches!(terms.op(*input), Op::Input(Role::Parameter, _)) && own.parameters.contains(input);
         let is_passed_on = |input: &Id| own.vouched.contains(input) || own.handed_on.contains(input);
         (terms.is_extent(*operand) || terms.is_user_value(*operand) || terms.op(*operand) == Op::Shape)
             && terms.is_understood(*operand)
             && inputs.iter().all(|input| is_shared(input) && !is_passed_on(input))
     };
     let is_looked_at = |operand: &Id| {
-        let is_size_of_same = |other: &Id| terms.op(*operand) != Op::Rank && terms.kind(terms.arg(*operand, 0)) == Kind::Tensor && matches!(terms.op(*other), Op::Dim | Op::Numel | Op::Shape) && terms.arg(*other, 0) == terms.arg(*operand, 0);
-        tested.iter().any(|other| other == operand || is_size_of_same(other) || terms.op(*other) == Op::Shape && terms.arg(*other, 0) == terms.arg(*operand, 0))
+        let is_size_of_same = |other: &Id| {
+            terms.op(*operand) != Op::Rank
+                && terms.kind(terms.arg(*operand, 0)) == Kind::Tensor
+                && matches!(terms.op(*other), Op::Dim | Op::Numel | Op::Shape)
+                && terms.arg(*other, 0) == terms.arg(*operand, 0)
+        };
+        tested.iter().any(|other| {
+            other == operand
+                || is_size_of_same(other)
+                || terms.op(*other) == Op::Shape && terms.arg(*other, 0) == terms.arg(*operand, 0)
+        })
     };
-    own.uses_raw_memory && !own.exhausted && !operands.is_empty() && operands.iter().all(is_quantity) && !operands.iter().all(is_looked_at)
+    own.uses_raw_memory
+        && !own.exhausted
+        && !operands.is_empty()
+        && operands.iter().all(is_quantity)
+        && !operands.iter().all(is_looked_at)
 }
 
 fn report(callable: Callable, twin: Callable, guard: &Guard, own: &Trace, terms: &Terms, leads: &mut Vec<Lead>) {
-    let Some(check) = as_check(callable.unit.dialect, guard.stmt).filter(|check| !check.tests.is_empty()) else { return };
+    let Some(check) = as_check(callable.unit.dialect, guard.stmt).filter(|check| !check.tests.is_empty()) else {
+        return;
+    };
     let inputs = terms.inputs(guard.formula);
-    let params: Vec<_> = callable.function.params.iter().zip(&own.parameters).filter(|(_, value)| inputs.contains(value)).map(|(param, _)| param).collect();
+    let params: Vec<_> = callable
+        .function
+        .params
+        .iter()
+        .zip(&own.parameters)
+        .filter(|(_, value)| inputs.contains(value))
+        .map(|(param, _)| param)
+        .collect();
     let (Some(first), file) = (params.first(), &guard.callable.unit.file) else { return };
     let property = property_of(callable.unit.dialect, check.tests[0]);
     let peer = Related { at: guard.location(), note: format!("`{}` has this check", twin.function.name) };
     let is_its_use = |lead: &&mut Lead| {
         let finding = &lead.finding;
-        finding.function_span == callable.function.span && finding.property.is_akin(property) && params.iter().all(|param| finding.subjects.contains(&param.name))
+        finding.function_span == callable.function.span
+            && finding.property.is_akin(property)
+            && params.iter().all(|param| finding.subjects.contains(&param.name))
     };
     if let Some(lead) = leads.iter_mut().find(is_its_use) {
         lead.finding.confidence = lead.finding.confidence.higher();
         return lead.finding.related.push(peer);
     }
-    let test = shorten(&one_line(file.slice(Span::new(check.tests[0].span.start, check.tests[check.tests.len() - 1].span.end))), 80);
+    let test = shorten(
+        &one_line(file.slice(Span::new(check.tests[0].span.start, check.tests[check.tests.len() - 1].span.end))),
+        80,
+    );
     let root_cause = format!(
         "`{}` takes the same arguments, and checks `{test}`. This function uses raw memory with no such check, so an input that its twin refuses gets through.",
         twin.function.name
     );
-    let mut lead = Lead::new(&Hazard { property, ..LACKING }, callable, first.span, format!("`{}` checks `{test}`, and this twin does not", twin.function.name), root_cause);
+    let mut lead = Lead::new(
+        &Hazard { property, ..LACKING },
+        callable,
+        first.span,
+        format!("`{}` checks `{test}`, and this twin does not", twin.function.name),
+        root_cause,
+    );
     lead.finding.subjects = params.iter().map(|param| param.name.clone()).take(4).collect();
     lead.finding.predicate = terms.canonical(guard.formula);
     lead.finding.related.push(peer);
     let is_portable = subjects(check.tests).iter().all(|name| params.iter().any(|param| param.name == *name));
     if let Some(start) = callable.function.body.first().filter(|_| is_portable).map(|stmt| stmt.span.start) {
         let (own_file, old_indent) = (&callable.unit.file, file.indent_at(guard.stmt.span.start));
-        let indent = |line: &str| format!("{}{}\n", own_file.indent_at(start), line.strip_prefix(old_indent).unwrap_or(line));
+        let indent =
+            |line: &str| format!("{}{}\n", own_file.indent_at(start), line.strip_prefix(old_indent).unwrap_or(line));
         let text = file.slice(file.whole_lines(guard.stmt.span)).lines().map(indent).collect();
-        lead.remedies.push(Remedy::Rewrite(vec![Edit::insert(own_file.whole_lines(Span::new(start, start)).start, text)]));
+        lead.remedies
+            .push(Remedy::Rewrite(vec![Edit::insert(own_file.whole_lines(Span::new(start, start)).start, text)]));
     }
     leads.push(lead);
 }

@@ -114,8 +114,7 @@ impl<'p> Walker<'_, 'p> {
         // A constructor that is given no context has no way to report an error.
         let vouched = self.trace.vouched.clone();
         self.call(expr, call, false);
-        let has_context = |arg: &Expr| self.declared_type(arg).is_some_and(|ty| ty.ends_with("Context*"));
-        if self.dialect.fixes.iter().any(|fix| !fix.context.is_empty()) && !call.args.iter().any(has_context) {
+        if self.dialect.fixes.iter().any(|fix| !fix.context.is_empty()) && !self.passes_context(call) {
             self.trace.vouched = vouched;
         }
         for arg in &call.args {
@@ -131,6 +130,10 @@ impl<'p> Walker<'_, 'p> {
             self.require(obligation);
         }
         self.opaque()
+    }
+
+    fn passes_context(&self, call: &Call) -> bool {
+        call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| ty.ends_with("Context*")))
     }
 
     fn is_guarded(&self, value: Id) -> bool {
@@ -482,6 +485,7 @@ impl<'p> Walker<'_, 'p> {
         if names.inert.has(path) {
             return self.terms.node(Op::Property(call.name()), &values);
         }
+        self.context_escaped |= discarded && self.passes_context(call);
         self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
         self.untyped_arguments(&args.iter().map(|arg| (arg.expr, arg.value)).collect::<Vec<_>>());
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.

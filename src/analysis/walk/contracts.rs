@@ -88,6 +88,7 @@ impl<'p> Walker<'_, 'p> {
             ExprKind::Int(value) => self.terms.int(*value),
             ExprKind::Bool(value) => self.terms.boolean(*value),
             ExprKind::Null => self.terms.leaf(Op::Null),
+            ExprKind::Text(text, _) => self.terms.leaf(Op::Text(text)),
             ExprKind::Name(name) if name == "T1" => match application.type_args.get(1).map(|text| (text, text.parse()))
             {
                 Some((_, Ok(value))) => self.terms.int(value),
@@ -142,6 +143,10 @@ impl<'p> Walker<'_, 'p> {
             ("len", &[list]) => terms.len(list),
             ("element", &[list, index]) => terms.element(list, index),
             ("has_axis", &[tensor, axis]) => terms.has_axis(tensor, axis),
+            ("named", &[value, word]) => terms.boolean(
+                matches!((terms.op(value), terms.op(word)), (Op::Const(name), Op::Text(word)) if name.contains(word)),
+            ),
+            ("constant", &[name]) if let Op::Text(name) = terms.op(name) => terms.leaf(Op::Const(name)),
             ("present", &[value]) => terms.present(value),
             ("truth", &[value]) => terms.truth(value),
             ("data", &[list]) if matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List) => list,
@@ -248,6 +253,14 @@ impl<'p> Walker<'_, 'p> {
                 }) {
                     self.assume(formula);
                 }
+                None
+            }
+            ("heed_status", []) => {
+                self.trace.are_operands_vouched |= self.context_escaped;
+                None
+            }
+            ("vouch", &[value]) => {
+                self.vouch_for(value);
                 None
             }
             ("settle", &[value]) => {
@@ -419,8 +432,9 @@ impl<'p> Walker<'_, 'p> {
             self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
         {
             if self.terms.is_understood(size) {
-            let natural = self.terms.at_least(size, 0);
-            self.assume(natural); }
+                let natural = self.terms.at_least(size, 0);
+                self.assume(natural);
+            }
         }
         self.new_tensor(shape)
     }

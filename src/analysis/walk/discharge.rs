@@ -3,7 +3,7 @@
 use super::{Gap, GuardKind, Outcome, Site, Step, View, Walker};
 use crate::analysis::rules::{Goal, Obligation};
 use crate::analysis::solver::{Answer, Model};
-use crate::analysis::term::{Id, Op};
+use crate::analysis::term::{Id, Op, Role};
 use crate::finding::{Location, Property};
 use crate::syntax::ir::Param;
 
@@ -78,7 +78,11 @@ impl<'p> Walker<'_, 'p> {
         if inputs.is_empty() || !unknowns.is_empty() && !goal.open_ended {
             return Some("it depends on a value of unknown origin");
         }
-        if parts.iter().any(|part| self.trace.vouched.contains(part)) {
+        let is_operand = |part: &Id| matches!(terms.op(*part), Op::Input(Role::Operand, _));
+        if parts
+            .iter()
+            .any(|part| self.trace.vouched.contains(part) || self.trace.are_operands_vouched && is_operand(part))
+        {
             return Some("code out of sight may check it");
         }
         let about_emptiness =

@@ -256,10 +256,19 @@ impl<'p> Walker<'_, 'p> {
         if terms.is_understood(index) || !self.frames.last()?.callable.function.on_device {
             return None;
         }
-        let bounds: Vec<Id> = self.state.facts.iter().filter(|fact| terms.op(**fact) == Op::AtMostZero).map(|fact| terms.arg(*fact, 0)).collect();
+        let bounds: Vec<Id> = self
+            .state
+            .facts
+            .iter()
+            .filter(|fact| terms.op(**fact) == Op::AtMostZero)
+            .map(|fact| terms.arg(*fact, 0))
+            .collect();
         let limits: Vec<Id> = bounds.into_iter().map(|bound| terms.sub(index, bound)).collect();
-        let mut known = limits.into_iter().filter(|limit| terms.is_understood(*limit) && terms.as_int(*limit).is_none());
-        known.next().filter(|limit| known.next().is_none() && terms.operands(*limit).iter().all(|part| terms.is_extent(*part)))
+        let mut known =
+            limits.into_iter().filter(|limit| terms.is_understood(*limit) && terms.as_int(*limit).is_none());
+        known
+            .next()
+            .filter(|limit| known.next().is_none() && terms.operands(*limit).iter().all(|part| terms.is_extent(*part)))
     }
 
     pub(super) fn need_element(&mut self, list: Id, index: Id) {
@@ -335,7 +344,14 @@ impl<'p> Walker<'_, 'p> {
         let (a, b) = (self.eval(left), self.eval(right));
         self.at(expr);
         if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
-            let obligation = rules::divisor::division(self.terms, op, a, b);
+            let mut obligation = rules::divisor::division(self.terms, op, a, b);
+            if let Some(goal) = obligation.as_mut().and_then(|obligation| obligation.goals.first_mut()) {
+                // `n > 0` reads better than `n != 0` beside a check that `n >= 0`.
+                let natural = self.terms.at_least(b, 0);
+                if self.state.facts.contains(&natural) || self.terms.is_extent(b) {
+                    goal.wanted = self.terms.at_least(b, 1);
+                }
+            }
             self.require(obligation);
         }
         if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {

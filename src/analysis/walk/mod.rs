@@ -97,6 +97,8 @@ pub struct Walker<'a, 'p> {
     /// The first input that each index has read.
     indexed: FxHashMap<Id, Id>,
     pending: Vec<siblings::Pending>,
+    /// The kernel's context was passed to code that is out of sight.
+    context_escaped: bool,
     frames_opened: u32,
     /// `Terms::work` when the walk began.
     start: usize,
@@ -149,6 +151,7 @@ fn walk<'p>(
         dispatched: vec![],
         indexed: FxHashMap::default(),
         pending: vec![],
+        context_escaped: false,
         frames_opened: 0,
         expansions: 0,
         muted: true,
@@ -347,6 +350,12 @@ impl<'p> Walker<'_, 'p> {
         let has_sizes = |operand: &Id| !matches!(self.terms.op(*operand), Op::Data(_) | Op::Untyped);
         let owners: FxHashSet<Id> =
             self.terms.operands(value).into_iter().filter(has_sizes).map(|operand| self.terms.owner(operand)).collect();
-        self.trace.vouched.extend(owners);
+        let converted = owners
+            .iter()
+            .filter(|owner| matches!(self.terms.op(**owner), Op::Call(_)))
+            .flat_map(|call| self.terms.args(*call).to_vec());
+        let shapes: Vec<Id> =
+            converted.filter(|arg| self.terms.op(*arg) == Op::Shape).map(|shape| self.terms.owner(shape)).collect();
+        self.trace.vouched.extend(owners.into_iter().chain(shapes));
     }
 }

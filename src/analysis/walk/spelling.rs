@@ -260,6 +260,14 @@ impl<'p> Speller<'_, 'p> {
         let names_value = |side: &Linear| {
             side.parts.iter().any(|part| !terms.is_extent(part.0) && !matches!(terms.op(part.0), Op::Const(_)))
         };
+        if left.parts.is_empty() && names_value(&right) {
+            // `-n <= axis`, not `0 <= n + axis`.
+            left.parts = right
+                .parts
+                .extract_if(.., |part| terms.is_extent(part.0))
+                .map(|(atom, coefficient)| (atom, -coefficient))
+                .collect();
+        }
         if left.parts.is_empty() || names_value(&right) && !names_value(&left) {
             (left.constant, right.constant) = (-right.constant, 0);
             (left, right, operator) = (right, left, entry(operator).2);

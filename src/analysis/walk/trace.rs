@@ -98,6 +98,8 @@ pub struct Trace<'p> {
     pub origins: FxHashMap<Id, Location>,
     /// Values handed to code that is out of sight and may check them.
     pub vouched: FxHashSet<Id>,
+    /// Such code was given the kernel's context, and its verdict was looked at.
+    pub are_operands_vouched: bool,
     /// Tensors passed whole to code that is out of sight, which may have checks of its own.
     pub handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
