@@ -82,7 +82,7 @@ fn responsible<'a, 'p>(gap: &'a Gap<'p>, callers_check: bool) -> Option<&'a View
     let able: Vec<&View> =
         gap.views.iter().filter(|view| view.plan.is_some() && !view.callable.function.on_device).collect();
     let is_use = |view: &View| gap.views.last().is_some_and(|last| std::ptr::eq(last, view));
-    let keeps_it = |view: &&View| !view.is_arithmetic && !(callers_check && is_use(view));
+    let keeps_it = |view: &&View| !(view.is_arithmetic || callers_check && is_use(view));
     able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(gap.views.last())
 }
 

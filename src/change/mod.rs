@@ -17,7 +17,6 @@ pub struct Commit {
     pub id: String,
     pub message: String,
     /// Seconds since the epoch.
-    #[cfg_attr(not(feature = "index"), expect(dead_code))]
     pub time: i64,
 }
 

@@ -210,6 +210,9 @@ pub struct Benchmark {
     /// Where missing clones come from
     #[arg(long, value_name = "URL", default_value = "https://github.com")]
     pub clone_from: String,
+    /// Use the checker fixes among each clone's newest N commits as evidence, where they are older than the case
+    #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1000000")]
+    pub history: Option<usize>,
     /// The least confidence that counts
     #[arg(long, value_enum, default_value_t = Confidence::Medium)]
     pub min_confidence: Confidence,

@@ -17,12 +17,13 @@ use crate::review::{Review, Reviewer};
 pub fn scan(args: &args::Scan) -> Result<Output> {
     let mut reviewer = reviewer(&args.review)?;
     reviewer.all_statuses = args.all_statuses;
-    conclude(&args.review, &reviewer, target::changes(args)?, |changes| reviewer.scan(changes))
+    conclude(&args.review, reviewer, target::changes(args)?, Reviewer::scan)
 }
 
 pub fn audit(args: &args::Audit) -> Result<Output> {
-    let reviewer = reviewer(&args.review)?;
-    conclude(&args.review, &reviewer, target::files(args)?, |files| reviewer.audit(files.tree, &files.paths))
+    conclude(&args.review, reviewer(&args.review)?, target::files(args)?, |reviewer, files| {
+        reviewer.audit(files.tree, &files.paths)
+    })
 }
 
 fn threshold(fail_on: FailOn) -> Option<Confidence> {
@@ -55,9 +56,9 @@ fn reviewer(args: &args::Review) -> Result<Reviewer> {
 
 fn conclude<T>(
     args: &args::Review,
-    reviewer: &Reviewer,
+    mut reviewer: Reviewer,
     target: Target<T>,
-    run: impl FnOnce(T) -> Result<Review>,
+    run: impl FnOnce(&Reviewer, T) -> Result<Review>,
 ) -> Result<Output> {
     if args.fix && target.work_tree.is_none() {
         return Err(Error::new(
@@ -65,7 +66,14 @@ fn conclude<T>(
             "run it in a checkout, or take the patches from --format json",
         ));
     }
-    let mut review = run(target.content)?;
+    let failure = reviewer
+        .retriever
+        .as_ref()
+        .and_then(|retriever| retriever.lessons().map(|lessons| reviewer.lessons = lessons.into()).err());
+    // An index that cannot be opened is not tried again.
+    reviewer.retriever.take_if(|_| failure.is_some());
+    let mut review = run(&reviewer, target.content)?;
+    review.notes.extend(failure.map(|error| format!("precedents are off: {}", error.one_line())));
     review.notes.extend(reviewer.retriever.as_ref().and_then(Retriever::notice));
     let applied = target
         .work_tree

@@ -7,21 +7,46 @@ pub mod pairs;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::sync::Arc;
+
+use rayon::prelude::*;
 
 use crate::change::git::Repo;
 use crate::error::{Error, Explain, Result};
-use crate::finding::Finding;
+use crate::finding::{Confidence, Finding};
+use crate::index::Lessons;
+use crate::review::Reviewer;
 
 pub struct Clones {
     pub folder: PathBuf,
     pub upstream: String,
+    /// How many of each clone's commits are mined for earlier fixes.
+    pub history: Option<usize>,
+}
+
+struct Library {
+    repo: Repo,
+    lessons: Arc<Lessons>,
+}
+
+impl Library {
+    fn reviewer(&self, level: Confidence, until: Option<i64>) -> Reviewer {
+        let mut reviewer = Reviewer::new(level);
+        (reviewer.lessons, reviewer.until) = (self.lessons.clone(), until);
+        reviewer
+    }
 }
 
 impl Clones {
     /// Opens each of `names`, given as `owner/name`, after cloning those that are missing.
-    fn open_all<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<BTreeMap<&'a str, Repo>> {
+    fn open_all<'a>(&self, names: impl Iterator<Item = &'a str>) -> Result<BTreeMap<&'a str, Library>> {
         let names: std::collections::BTreeSet<&str> = names.collect();
-        names.into_iter().map(|name| Ok((name, self.open(name)?))).collect()
+        let library = |name: &'a str| {
+            let repo = self.open(name)?;
+            let lessons = self.history.map(|limit| Lessons::mine(&repo, name, "HEAD", Some(limit))).transpose()?;
+            Ok((name, Library { repo, lessons: lessons.unwrap_or_default().into() }))
+        };
+        names.into_iter().par_bridge().map(library).collect()
     }
 
     fn open(&self, name: &str) -> Result<Repo> {

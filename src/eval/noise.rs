@@ -11,7 +11,7 @@ use super::{Clones, Share, brief};
 use crate::error::Result;
 use crate::finding::Confidence;
 use crate::report::json::finding;
-use crate::review::{Review, Reviewer};
+use crate::review::Review;
 
 #[derive(Deserialize)]
 pub struct Ordinary {
@@ -39,8 +39,10 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<(St
     let mut outcomes = vec![];
     // One at a time and from a cold cache, so that each is timed as a gate would run it.
     for case in cases {
-        let (repo, started) = (&repos[case.repo.as_str()], Instant::now());
-        let review = Reviewer::new(level.min(Confidence::Medium))
+        let (library, started) = (&repos[case.repo.as_str()], Instant::now());
+        let repo = &library.repo;
+        let review = library
+            .reviewer(level.min(Confidence::Medium), None)
             .scan(std::iter::once(repo.single(repo.resolve(&case.commit)?)))?;
         outcomes.push(Outcome { case, review, seconds: started.elapsed().as_secs_f64() });
     }

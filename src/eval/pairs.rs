@@ -8,12 +8,10 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Clones, Share, brief};
-use crate::change::git::Repo;
+use super::{Clones, Library, Share, brief};
 use crate::error::{Error, Result};
 use crate::finding::{Confidence, Finding, Property, Violation};
 use crate::report::json::finding;
-use crate::review::Reviewer;
 
 #[derive(Deserialize)]
 pub struct Pair {
@@ -86,8 +84,11 @@ impl Outcome<'_> {
     }
 }
 
-fn score<'a>(pair: &'a Pair, repo: &Repo, level: Confidence) -> Result<Outcome<'a>> {
-    let (reviewer, fix) = (Reviewer::new(level), repo.resolve(&pair.fix)?);
+fn score<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Outcome<'a>> {
+    let (repo, fix) = (&library.repo, library.repo.resolve(&pair.fix)?);
+    // Nothing from the fix's day on, so that a backport of it cannot give the answer away.
+    let time = repo.commit(fix)?.time;
+    let reviewer = library.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60)));
     let parent = *repo.parents(fix)?.first().ok_or_else(|| Error::new("it has no parent", "correct the manifest"))?;
     let audit = |commit: Oid, span| -> Result<Vec<Finding>> {
         let review = reviewer.audit(repo.tree(commit)?, std::slice::from_ref(&pair.path))?;
@@ -110,7 +111,8 @@ pub fn run(pairs: &[Pair], clones: &Clones, level: Confidence) -> Result<(String
     let outcomes = pairs.par_iter().with_max_len(1).map(score).collect::<Result<Vec<Outcome>>>()?;
     let scored: Vec<&Outcome> = outcomes.iter().filter(|outcome| outcome.pair.is_scored()).collect();
     let (mut text, mut json) = (listing(&scored), json!({"cases": pairs.len(), "scored": scored.len()}));
-    let groupings: [(&str, fn(&Pair) -> String); 3] = [
+    type Key = fn(&Pair) -> String;
+    let groupings: [(&str, Key); 3] = [
         ("family", |pair| pair.family.clone()),
         ("property", |pair| pair.property.to_string()),
         ("evidence", |pair| pair.evidence.clone()),

@@ -8,7 +8,7 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 use super::embed::Embedder;
-use super::mine::mine;
+use super::mine::{Wanted, mine};
 use super::record::Record;
 use super::store::{Address, Store};
 use crate::change::git::Repo;
@@ -31,7 +31,7 @@ pub fn build(repo: &Repo, source: &str, commits: &[Oid], address: &Address) -> R
     let mut embedder = Embedder::load()?;
     let (mut built, mut batch, mut progress) = (Built::default(), vec![], Progress::new(commits.len()));
     for id in commits {
-        let mined = mine(repo, source, *id)?;
+        let mined = mine(repo, source, *id, Wanted::All)?;
         batch.extend(mined.records);
         built.unreadable += mined.unreadable;
         built.commits_read += 1;

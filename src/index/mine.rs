@@ -2,7 +2,7 @@
 
 use git2::{DiffFindOptions, Oid, Patch};
 
-use super::recognise::is_checker_fix;
+use super::recognise::{MAX_FILES, is_checker_fix, is_library_code};
 use super::record::Record;
 use crate::change::git::{Repo, diff_commits};
 use crate::error::Result;
@@ -17,7 +17,14 @@ pub struct Mined {
     pub unreadable: usize,
 }
 
-pub fn mine(repo: &Repo, source: &str, id: Oid) -> Result<Mined> {
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wanted {
+    #[cfg_attr(not(feature = "index"), expect(dead_code))]
+    All,
+    CheckerFixes,
+}
+
+pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined> {
     let parent = match repo.parents(id).as_deref() {
         Ok([]) => None,
         Ok([only]) => Some(*only),
@@ -29,10 +36,16 @@ pub fn mine(repo: &Repo, source: &str, id: Oid) -> Result<Mined> {
     let subject = shorten(commit.message.lines().next().unwrap_or("").trim(), 200);
     let repository = repo.lock();
     let mut diff = diff_commits(&repository, parent, id)?;
+    if wanted == Wanted::CheckerFixes && diff.deltas().len() > MAX_FILES {
+        return Ok(Mined::default());
+    }
     let _ = diff.find_similar(Some(DiffFindOptions::new().renames(true)));
     let (mut mined, files) = (Mined::default(), diff.deltas().len());
     for (index, delta) in diff.deltas().enumerate() {
         let path = String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
+        if wanted == Wanted::CheckerFixes && !is_library_code(&path) {
+            continue;
+        }
         let text = Patch::from_diff(&diff, index).and_then(|patch| patch.map(|mut patch| patch.to_buf()).transpose());
         let Ok(text) = text else {
             mined.unreadable += 1;
@@ -51,6 +64,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid) -> Result<Mined> {
             diff: excerpt(hunks),
         });
     }
+    mined.records.retain(|record| record.checker_fix || wanted == Wanted::All);
     Ok(mined)
 }
 

@@ -4,9 +4,8 @@
 pub mod build;
 #[cfg(feature = "index")]
 mod embed;
-#[cfg(feature = "index")]
+mod lessons;
 mod mine;
-#[cfg(feature = "index")]
 mod recognise;
 mod record;
 #[cfg(feature = "index")]
@@ -17,6 +16,7 @@ mod starter;
 #[cfg(feature = "index")]
 pub mod store;
 
+pub use lessons::{Lesson, Lessons};
 #[cfg(feature = "index")]
 pub use retriever::Retriever;
 pub use starter::fixed_examples;
@@ -44,6 +44,10 @@ impl Retriever {
 
     pub fn search(&self, _queries: &[Query]) -> crate::error::Result<Vec<Vec<crate::finding::Precedent>>> {
         Err(not_built())
+    }
+
+    pub fn lessons(&self) -> crate::error::Result<Lessons> {
+        Ok(Lessons::default())
     }
 
     pub fn notice(&self) -> Option<String> {

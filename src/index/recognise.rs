@@ -1,7 +1,6 @@
 //! Tells from a diff and its message whether a change looks like a checker fix.
 
 use crate::change::paths::{categories, is_source};
-use crate::finding::Property;
 use crate::source::identifiers;
 
 const GUARD_WORDS: [&str; 8] =
@@ -12,7 +11,7 @@ const FIX_WORDS: [&str; 20] = [
 ];
 /// A larger change is a feature or a refactoring that happens to hold checks.
 const MAX_CHANGED_LINES: usize = 60;
-const MAX_FILES: usize = 10;
+pub const MAX_FILES: usize = 10;
 
 /// What a line of a diff is, the most telling first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,6 +67,10 @@ pub fn classify(diff: &str) -> Vec<(Role, &str)> {
     lines.into_iter().zip(in_guard).map(role).collect()
 }
 
+pub fn is_library_code(path: &str) -> bool {
+    is_source(path) && categories(path).next().is_none()
+}
+
 pub fn is_checker_fix(subject: &str, files_in_commit: usize, path: &str, diff: &str) -> bool {
     let lines = classify(diff);
     let count = |role| lines.iter().filter(|line| line.0 == role).count();
@@ -79,12 +82,17 @@ pub fn is_checker_fix(subject: &str, files_in_commit: usize, path: &str, diff: &
     // Without a telling message, the change must be little else than new checks.
     let is_mostly_guards =
         if says_so { 4 * (added + removed) >= changed } else { removed == 0 && 4 * added >= 3 * changed };
-    let is_library_code = is_source(path) && categories(path).next().is_none();
-    is_library_code && added > 0 && is_mostly_guards && changed <= MAX_CHANGED_LINES && files_in_commit <= MAX_FILES
+    is_library_code(path)
+        && added > 0
+        && is_mostly_guards
+        && changed <= MAX_CHANGED_LINES
+        && files_in_commit <= MAX_FILES
 }
 
 /// Whether a fix's subject, or a guard that it adds, has the words of a check on `property`.
-pub fn speaks_of(property: Property, subject: &str, diff: &str) -> bool {
+#[cfg(feature = "index")]
+pub fn speaks_of(property: crate::finding::Property, subject: &str, diff: &str) -> bool {
+    use crate::finding::Property;
     let words: &[&str] = match property {
         Property::Rank => &["rank", "dim()", "dims()", "ndim", "isscalar", "isvector", "ismatrix"],
         Property::Shape => &["shape", "size"],

@@ -6,7 +6,7 @@ use super::embed::Embedder;
 use super::recognise::speaks_of;
 use super::record::Record;
 use super::store::{Address, Filter, Store};
-use super::{Query, setup, starter};
+use super::{Lessons, Query, setup, starter};
 use crate::error::Result;
 use crate::finding::Precedent;
 
@@ -64,6 +64,15 @@ impl Retriever {
             Ok(near.into_iter().take(query.top).map(|(record, score)| record.into_precedent(score)).collect())
         };
         queries.iter().zip(vectors).map(search).collect()
+    }
+
+    /// What the index's checker fixes teach. This needs no model.
+    pub fn lessons(&self) -> Result<Lessons> {
+        let mut lessons = Lessons::default();
+        if let Some(store) = Address::of(self.address.as_deref())?.open()? {
+            store.for_each(&Filter { fixes_only: true, ..Filter::default() }, &mut |record| lessons.learn(&record))?;
+        }
+        Ok(lessons)
     }
 
     fn starter(&self) -> Result<Box<dyn Store>> {

@@ -140,8 +140,8 @@ impl Verifier<'_> {
 /// A variable that the patch uses before its declaration, or that the file does not have at all.
 fn stray_name(original: Callable, patched: &Function) -> Option<String> {
     let unknown = |function: &Function| {
-        let (mut declared, mut used, mut callees): (Vec<(String, usize)>, Vec<(String, Span)>, Vec<Span>) =
-            Default::default();
+        let (mut declared, mut used, mut callees) =
+            (Vec::<(String, usize)>::new(), Vec::<(String, Span)>::new(), vec![]);
         crate::syntax::ir::walk_stmts(&function.body, &mut |stmt| {
             if let crate::syntax::ir::StmtKind::Declare { name, .. } = &stmt.kind {
                 declared.push((name.clone(), stmt.span.start));

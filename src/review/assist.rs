@@ -49,7 +49,10 @@ pub fn cite_precedents(retriever: Option<&Retriever>, cases: &mut [Case], review
     };
     let found = retrieve(retriever, &cases.iter().flat_map(queries).collect::<Vec<_>>(), review);
     for (lead, precedents) in cases.iter_mut().flat_map(|case| &mut case.leads).zip(found) {
-        lead.finding.precedents = precedents;
+        let cited = &mut lead.finding.precedents;
+        cited.extend(
+            precedents.into_iter().filter(|new| cited.iter().all(|old| old.commit != new.commit)).collect::<Vec<_>>(),
+        );
     }
 }
 

@@ -1,8 +1,9 @@
 //! Decides which findings are one: across two versions, across rules, and across files.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Case;
+use crate::analysis::rules::removed;
 use crate::analysis::{Lead, Unit};
 use crate::finding::{Confidence, Finding, Related, Status};
 use crate::source::{is_word_char, squeeze};
@@ -86,6 +87,20 @@ pub fn merge_removed(leads: &mut Vec<Lead>, removed: Vec<Lead>) {
         }
     }
     leads.sort_by_key(|lead| lead.finding.at.span);
+}
+
+/// A change that takes checks out of many functions is removing a feature or a restriction on purpose.
+pub fn spare_deliberate_removals(cases: &mut [Case]) {
+    const DELIBERATE: usize = 6;
+    let removals: Vec<&mut Lead> = cases
+        .iter_mut()
+        .flat_map(|case| &mut case.leads)
+        .filter(|lead| lead.finding.rule == removed::RULE.id)
+        .collect();
+    let functions: FxHashSet<String> = removals.iter().map(|lead| lead.finding.function.clone()).collect();
+    for lead in removals.into_iter().filter(|_| functions.len() >= DELIBERATE) {
+        lead.cap(Confidence::Low, &format!("the change removes checks from {} functions", functions.len()));
+    }
 }
 
 /// A use that callers in several files reach unchecked is reported once, where it is.

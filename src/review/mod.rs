@@ -2,6 +2,7 @@
 
 mod assist;
 mod audit;
+mod history;
 mod matching;
 mod related;
 mod scan;
@@ -19,7 +20,7 @@ use crate::change::tree::Tree;
 use crate::change::{Change, Commit};
 use crate::error::Result;
 use crate::finding::{Confidence, Finding, Skipped, Status};
-use crate::index::Retriever;
+use crate::index::{Lessons, Retriever};
 use crate::repair::{Verifier, repair};
 use crate::source::Span;
 
@@ -32,6 +33,9 @@ pub struct Reviewer {
     /// Report what a change left as it was, and what it fixed, too.
     pub all_statuses: bool,
     pub retriever: Option<Retriever>,
+    pub lessons: Arc<Lessons>,
+    /// Lessons from this time on are not used. By default, it is the time of the commit under review.
+    pub until: Option<i64>,
     pub agents: Option<Agents>,
     cache: UnitCache,
 }
@@ -117,8 +121,8 @@ impl Review {
 
 impl Reviewer {
     pub fn new(min_confidence: Confidence) -> Self {
-        let (filter, cache) = Default::default();
-        Self { filter, min_confidence, all_statuses: false, retriever: None, agents: None, cache }
+        let (filter, lessons, cache) = Default::default();
+        Self { filter, min_confidence, all_statuses: false, retriever: None, lessons, until: None, agents: None, cache }
     }
 
     pub fn scan(&self, changes: impl Iterator<Item = Result<Change>>) -> Result<Review> {
@@ -139,6 +143,7 @@ impl Reviewer {
     }
 
     fn finish(&self, mut analysed: Analysed, review: &mut Review) {
+        analysed.cases.par_iter_mut().for_each(|case| history::consult(&self.lessons, self.until, case));
         matching::merge_shared_uses(&mut analysed.cases);
         matching::merge_backends(&mut analysed.cases);
         if let Some(agents) = &self.agents {

@@ -142,7 +142,13 @@ pub fn damage(unit: &Unit) -> Option<Skipped> {
             format!("it nests deeper than the limit of {MAX_NESTING} levels; split the expression or block")
         }
         _ if file.fragment_offset.is_some() => return None,
-        Language::Python if first.is_some() => "it has a syntax error; fix that and run again".to_owned(),
+        // The grammar lags behind Python, so an error within a function makes only that function partial.
+        Language::Python
+            if !module.errors.is_empty()
+                || first.is_some() && module.functions.iter().all(|function| function.first_error.is_some()) =>
+        {
+            "it has a syntax error; fix that and run again".to_owned()
+        }
         // Macros that cannot be expanded leave small errors in most C++ files.
         Language::Cpp if lost * 2 > file.text.len() && module.functions.is_empty() => {
             // With includes, it is code that holds only macro calls or Objective-C declarations.

@@ -59,6 +59,29 @@ fn a_scan_cites_a_commit_from_a_built_index() {
 }
 
 #[test]
+fn code_that_an_earlier_fix_mended_is_reported_where_it_is_repeated() {
+    set_up_retrieval();
+    let check = "  TORCH_CHECK(labels.dim() == 1, \"labels must be a vector\");\n";
+    let function = |name: &str, check: &str| {
+        let body = "  const int64_t count = labels.size(0);\n  const auto* label = labels.data_ptr<int64_t>();\n";
+        format!("void {name}(const at::Tensor& labels) {{\n{check}{body}}}\n")
+    };
+    let repo = Scratch::repo();
+    repo.write("count.cpp", function("count_labels", "")).commit("Count labels");
+    let fix = repo.write("count.cpp", function("count_labels", check)).commit("Check the rank of labels");
+    repo.run("index build --index .git/changes").assert(0, "1 look like checker fixes");
+    let scan = |source: String, flag: &str| {
+        repo.write("sum.cpp", source).run(&format!("scan --format json --index .git/changes {flag}"))
+    };
+    assert!(scan(function("sum_labels", ""), "--no-precedents").findings().is_empty());
+    assert!(scan(function("sum_labels", "  TORCH_CHECK(labels.dim() < 2);\n"), "--fix").findings().is_empty());
+    let repeated = scan(function("sum_labels", ""), "--fix");
+    assert_eq!(repeated.rules(), ["repeats-fixed-bug medium"]);
+    assert_eq!(repeated.findings()[0]["precedents"][0]["commit"], fix);
+    assert_eq!(repo.read("sum.cpp"), function("sum_labels", check).as_bytes());
+}
+
+#[test]
 fn an_index_of_another_format_or_a_folder_in_use_is_refused() {
     let repo = Scratch::repo();
     repo.write("newer/format.json", "{\"version\": 99}").write("mine/notes.txt", "n").commit("one");

@@ -99,6 +99,8 @@ pub fn element(
         terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
     let own_inputs = terms.inputs(len);
     let (hazard, subject) = match parts.iter().find(|part| terms.is_user_value(**part)) {
+        // Of a Python argument with no declared type, too little is known.
+        Some(value) if terms.kind(*value) == Kind::Untyped && language == Language::Python => (&UNKNOWN_LENGTH, *value),
         Some(value) if !upper.open_ended => (&UNBOUNDED, *value),
         Some(value) if *value == index && language == Language::Cpp => (&UNKNOWN_LENGTH, index),
         _ if upper.open_ended || own_inputs.is_empty() => return None,

@@ -8,6 +8,7 @@ pub mod count;
 pub mod divisor;
 pub mod dtype;
 pub mod empty;
+pub mod history;
 pub mod index;
 mod ineffective;
 mod misleading;
@@ -48,7 +49,7 @@ The analysis has no obligation to prove here, so the finding is at most medium, 
 patch for it is shown as unchecked and never applied by --fix.",
 };
 
-pub static ALL: [&Rule; 19] = [
+pub static ALL: [&Rule; 20] = [
     &rank::RULE,
     &divisor::RULE,
     &index::RULE,
@@ -67,6 +68,7 @@ pub static ALL: [&Rule; 19] = [
     &misleading::RULE,
     &redundant::RULE,
     &removed::RULE,
+    &history::RULE,
     &MODEL_REVIEW,
 ];
 

@@ -3,7 +3,7 @@ use super::{Hazard, Rule};
 use crate::analysis::lead::{Lead, Remedy};
 use crate::analysis::program::{Callable, Program};
 use crate::analysis::prover::Prover;
-use crate::analysis::term::{Id, Terms};
+use crate::analysis::term::{Id, Op, Terms};
 use crate::analysis::walk::{Guard, GuardKind, Trace, guards_of};
 use crate::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
 use crate::source::{Edit, Span, mentions, one_line, shorten, squeeze};
@@ -23,8 +23,8 @@ Reported:
 
 Where the analysis also finds the use that the check protected, the two are one finding,
 under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
-operator learns a new case: it is medium, or low in a function that was largely rewritten.
-The patch puts the old check back.",
+operator learns a new case: it is medium, or low in a function that was largely rewritten
+or in a change that removes checks from six or more. The patch puts the old check back.",
 };
 
 const REMOVED: Hazard =
@@ -142,6 +142,21 @@ impl<'p> Comparison<'p> {
             .iter()
             .find(|other| other.root_stmt.is_some_and(|other| head(self.new, other) == old_head));
         let is_unchanged = counterpart.is_some();
+        // Under a test of the value's type, it still covers every input that it was written for.
+        let is_under_type_test = |other: &Guard| {
+            other.nesting > 0
+                && other.known.iter().any(|fact| {
+                    !guard.known.contains(fact)
+                        && self
+                            .terms
+                            .subterms(*fact)
+                            .iter()
+                            .any(|part| self.terms.op(*part) == Op::Property("isinstance"))
+                })
+        };
+        if counterpart.is_some_and(is_under_type_test) {
+            return None;
+        }
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
         if is_unchanged
             && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)

@@ -144,7 +144,8 @@ impl<'p> Walker<'_, 'p> {
         let ((then_state, then_ending), (else_state, else_ending)) =
             (arm(self, true, then), arm(self, false, otherwise));
         let stops = |state: &State, ending, block: &[Stmt]| match ending {
-            _ if state.live || block.len() > 4 => None,
+            // In a chain of `else if`, the inner branches are the guards.
+            _ if state.live || block.len() > 4 || matches!(block, [Stmt { kind: StmtKind::If { .. }, .. }]) => None,
             Ending::Failed => Some(GuardKind::Rejects),
             Ending::Aborted => Some(GuardKind::Aborts),
             Ending::Returned => Some(GuardKind::Leaves),

@@ -45,7 +45,11 @@ impl<'p> Walker<'_, 'p> {
         Some(View {
             callable: frame.callable,
             span: site.span,
-            subject: speller.value(obligation.subject).or_else(|| keys.iter().find_map(|key| speller.value(*key))),
+            subject: [obligation.subject]
+                .into_iter()
+                .chain(terms.inputs(obligation.subject))
+                .chain(keys.iter().copied())
+                .find_map(|value| speller.value(value)),
             subjects: self.subjects(frame, &speller, obligation.subject, &keys),
             example: (!example.is_empty()).then(|| example.join(", ")),
             plan: self.plan(

@@ -6,14 +6,14 @@ use std::time::{Duration, Instant};
 
 use qdrant_edge::{
     CountRequest, Distance, EdgeConfigBuilder, EdgeShard, EdgeVectorParamsBuilder, NamedQuery, PointId,
-    PointInsertOperations, PointOperations, PointStruct, QueryEnum, QueryRequest, ScoringQuery, UpdateOperation,
-    Vectors, WalOptions, WithPayloadInterface, WithVector,
+    PointInsertOperations, PointOperations, PointStruct, QueryEnum, QueryRequest, ScoringQuery, ScrollRequest,
+    UpdateOperation, Vectors, WalOptions, WithPayloadInterface, WithVector,
 };
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{FORMAT_VERSION, Filter, Store, VECTOR};
+use super::{FORMAT_VERSION, Filter, PAGE, Store, VECTOR};
 use crate::error::{Error, Explain, Result};
 use crate::index::embed::DIMENSIONS;
 use crate::index::record::Record;
@@ -164,6 +164,19 @@ impl Store for Embedded {
             .into_iter()
             .map(|point| Ok((self.checked(serde_json::from_value(json!(point.payload)))?, point.score)))
             .collect()
+    }
+
+    fn for_each(&self, filter: &Filter, visit: &mut dyn FnMut(Record)) -> Result<()> {
+        let mut request =
+            ScrollRequest { limit: Some(PAGE), filter: self.conditions(filter)?, ..ScrollRequest::default() };
+        loop {
+            let (points, next) = self.checked(self.shard.scroll(request.clone()))?;
+            for point in points {
+                visit(self.checked(serde_json::from_value(json!(point.payload)))?);
+            }
+            let Some(next) = next else { return Ok(()) };
+            request.offset = Some(next);
+        }
     }
 
     fn count(&self, filter: &Filter) -> Result<usize> {

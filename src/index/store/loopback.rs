@@ -119,6 +119,14 @@ service! {
             Ok(Response::new(GetResponse { result, ..Default::default() }))
         }
 
+        async fn scroll(&self, request: Request<ScrollPoints>) -> Result<Response<ScrollResponse>, Status> {
+            let ScrollPoints { collection_name, filter, offset, .. } = request.into_inner();
+            // A server may send fewer than the limit. One at a time makes the client turn pages.
+            let mut rest = self.matching(&collection_name, filter).into_iter().skip_while(|point| offset.is_some() && point.id != offset);
+            let result = rest.next().map(|point| RetrievedPoint { payload: point.payload, ..Default::default() }).into_iter().collect();
+            Ok(Response::new(ScrollResponse { result, next_page_offset: rest.next().and_then(|point| point.id), ..Default::default() }))
+        }
+
         async fn count(&self, request: Request<CountPoints>) -> Result<Response<CountResponse>, Status> {
             let CountPoints { collection_name, filter, .. } = request.into_inner();
             let count = self.matching(&collection_name, filter).len() as u64;
@@ -149,7 +157,6 @@ service! {
         search(SearchPoints) -> SearchResponse,
         search_batch(SearchBatchPoints) -> SearchBatchResponse,
         search_groups(SearchPointGroups) -> SearchGroupsResponse,
-        scroll(ScrollPoints) -> ScrollResponse,
         recommend(RecommendPoints) -> RecommendResponse,
         recommend_batch(RecommendBatchPoints) -> RecommendBatchResponse,
         recommend_groups(RecommendPointGroups) -> RecommendGroupsResponse,

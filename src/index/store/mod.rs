@@ -14,6 +14,7 @@ use super::record::Record;
 use crate::error::Result;
 
 pub const FORMAT_VERSION: u32 = 1;
+const PAGE: usize = 256;
 const VECTOR: &str = "dense";
 
 #[derive(Default)]
@@ -41,6 +42,7 @@ pub trait Store {
     /// The nearest records with their cosine, best first.
     fn search(&self, vector: Vec<f32>, filter: &Filter, top: usize) -> Result<Vec<(Record, f32)>>;
     fn count(&self, filter: &Filter) -> Result<usize>;
+    fn for_each(&self, filter: &Filter, visit: &mut dyn FnMut(Record)) -> Result<()>;
 }
 
 pub enum Address {
@@ -118,6 +120,11 @@ mod tests {
         assert_eq!(store.count(&Filter::default()).unwrap(), 3);
         assert_eq!(store.count(&Filter { one_for_each_commit: true, ..Filter::default() }).unwrap(), 2);
         assert_eq!(store.known(&[points[1].0.id(), point("c3", "a.cc", 0).0.id()]).unwrap(), [points[1].0.id()]);
+        let mut fixes = vec![];
+        store
+            .for_each(&Filter { fixes_only: true, ..Filter::default() }, &mut |record| fixes.push(record.path))
+            .unwrap();
+        assert_eq!(fixes, ["a.cc", "a.cc"]);
         let nearest = |filter: Filter| {
             let found = store.search(points[1].1.clone(), &filter, 5).unwrap();
             found

@@ -5,12 +5,13 @@ use std::time::Duration;
 use qdrant_client::qdrant::point_id::PointIdOptions;
 use qdrant_client::qdrant::{
     self, Condition, CountPointsBuilder, CreateCollectionBuilder, Distance, GetPointsBuilder, NamedVectors, PointId,
-    PointStruct, QueryPointsBuilder, UpsertPointsBuilder, VectorParamsBuilder, VectorsConfigBuilder,
+    PointStruct, QueryPointsBuilder, ScrollPointsBuilder, UpsertPointsBuilder, VectorParamsBuilder,
+    VectorsConfigBuilder,
 };
 use qdrant_client::{Payload, Qdrant, QdrantError};
 use uuid::Uuid;
 
-use super::{FORMAT_VERSION, Filter, Store, VECTOR};
+use super::{FORMAT_VERSION, Filter, PAGE, Store, VECTOR};
 use crate::error::{Explain, Result};
 use crate::index::embed::DIMENSIONS;
 use crate::index::record::Record;
@@ -56,6 +57,11 @@ impl Server {
         Ok(server)
     }
 
+    fn record(&self, payload: Payload) -> Result<Record> {
+        serde_json::from_value(payload.into())
+            .explain(format_args!("`{}` holds a point that is no record", self.collection), "build the index again")
+    }
+
     fn call<T>(&self, request: impl Future<Output = std::result::Result<T, QdrantError>>) -> Result<T> {
         self.runtime.block_on(request).explain(format_args!("the Qdrant server at {} failed", self.url), REMEDY)
     }
@@ -97,17 +103,23 @@ impl Store for Server {
     fn search(&self, vector: Vec<f32>, filter: &Filter, top: usize) -> Result<Vec<(Record, f32)>> {
         let query = QueryPointsBuilder::new(&self.collection).query(vector).using(VECTOR).filter(conditions(filter));
         let points = self.call(self.client.query(query.limit(top as u64).with_payload(true)))?.result;
-        let read = |point: qdrant::ScoredPoint| {
-            let record = serde_json::from_value(Payload::from(point.payload).into());
-            Ok((
-                record.explain(
-                    format_args!("`{}` holds a point that is no record", self.collection),
-                    "build the index again",
-                )?,
-                point.score,
-            ))
-        };
-        points.into_iter().map(read).collect()
+        points.into_iter().map(|point| Ok((self.record(point.payload.into())?, point.score))).collect()
+    }
+
+    fn for_each(&self, filter: &Filter, visit: &mut dyn FnMut(Record)) -> Result<()> {
+        let mut request = ScrollPointsBuilder::new(&self.collection)
+            .filter(conditions(filter))
+            .limit(PAGE as u32)
+            .with_payload(true)
+            .build();
+        loop {
+            let page = self.call(self.client.scroll(request.clone()))?;
+            for point in page.result {
+                visit(self.record(point.payload.into())?);
+            }
+            let Some(next) = page.next_page_offset else { return Ok(()) };
+            request.offset = Some(next);
+        }
     }
 
     fn count(&self, filter: &Filter) -> Result<usize> {
