@@ -4,9 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::lead::{Lead, Remedy};
 use super::program::Reach;
+use super::rules::empty;
 use super::walk::{Gap, Outcome, Site, View};
 use crate::finding::{Confidence, Location, Related, Violation};
-use crate::source::{one_line, shorten};
+use crate::source::{Edit, one_line, shorten};
 
 const LAST_USE: &str = "this use needs the most";
 
@@ -122,7 +123,22 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
     if gap.views.iter().any(|view| view.callable.function.first_error.is_some_and(|error| error < view.span.start)) {
         lead.cap(Confidence::Medium.min(lead.finding.confidence.lower()), "code before the use could not be parsed");
     }
-    lead.remedies.extend(view.plan.clone().map(Remedy::Guard));
+    match &view.plan {
+        // An empty input is valid, and needs no launch.
+        Some(plan) if std::ptr::eq(hazard, &empty::LAUNCH) => {
+            lead.remedies.extend((site.at.span == view.span).then(|| only_if(&site.at, &plan.condition)).flatten())
+        }
+        plan => lead.remedies.extend(plan.clone().map(Remedy::Guard)),
+    }
     (lead.use_site, lead.open_goals) = (Some(site.at.clone()), gap.open_goals);
     lead
+}
+
+/// Puts the statement at `call` under `condition`, if it has its lines to itself.
+fn only_if(call: &Location, condition: &str) -> Option<Remedy> {
+    let span = call.file.whole_lines(call.span);
+    let (lines, indent) = (call.file.slice(span), call.file.indent_at(span.start));
+    let inner: String = lines.lines().map(|line| format!("  {line}\n")).collect();
+    let text = format!("{indent}if ({condition}) {{\n{inner}{indent}}}\n");
+    (lines.trim().strip_suffix(';') == Some(call.text())).then(|| Remedy::Rewrite(vec![Edit { span, text }]))
 }

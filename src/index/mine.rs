@@ -19,7 +19,6 @@ pub struct Mined {
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
-    #[cfg_attr(not(feature = "index"), expect(dead_code))]
     All,
     CheckerFixes,
 }

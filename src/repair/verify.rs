@@ -3,7 +3,7 @@
 use crate::analysis::rules::removed::{self, Version};
 use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse};
 use crate::finding::{Finding, Fix, Location};
-use crate::source::{Edit, Span, identifiers, mentions};
+use crate::source::{Edit, Span, identifiers, mentions, squeeze};
 use crate::syntax::ir::{ExprKind, Function, walk_exprs};
 
 pub struct Verifier<'a> {
@@ -66,7 +66,8 @@ impl Verifier<'_> {
             let is_the_use = |at: &Location| {
                 at.file.path == site.file.path
                     && (at.span.start == start
-                        || at.text() == site.text() && edits.iter().any(|edit| edit.span.contains(site.span)))
+                        || squeeze(at.text()) == squeeze(site.text())
+                            && edits.iter().any(|edit| edit.span.contains(site.span)))
             };
             if !analysis.proven.iter().any(|(rule, at)| *rule == finding.rule && is_the_use(at)) {
                 return Err("the use is not proven safe with it, or can no longer be reached".into());

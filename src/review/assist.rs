@@ -90,7 +90,11 @@ pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case]
         let mut functions: Vec<Span> = case.functions.iter().copied().chain(open).collect();
         functions.sort();
         functions.dedup();
-        tasks.extend(functions.into_iter().filter_map(|function| Some((index, briefing(case, function)?))));
+        let is_code =
+            |briefing: &Briefing| !case.program.dialect().names.registrars.has(&briefing.callable.function.name);
+        tasks.extend(
+            functions.into_iter().filter_map(|function| Some((index, briefing(case, function).filter(is_code)?))),
+        );
     }
     let wants_shots = agents.strategy == Strategy::FewShot;
     let queries: Vec<Query> =

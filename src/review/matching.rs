@@ -63,6 +63,17 @@ pub fn is_moved(old: &Lead, lead: &Lead, remainder: Option<&Unit>) -> bool {
     has_left && old.finding.rule == lead.finding.rule && has_same_use(&old.finding, &lead.finding)
 }
 
+/// A gap that left one file for another was not fixed.
+pub fn forget_moved(cases: &mut [Case]) {
+    let kept = cases.iter().flat_map(|case| &case.leads).filter(|lead| lead.finding.status == Status::Preexisting);
+    let kept: Vec<Finding> = kept.map(|lead| lead.finding.clone()).collect();
+    let has_moved = |old: &Finding| {
+        old.status == Status::Fixed
+            && kept.iter().any(|new| new.at.file.path != old.at.file.path && new.is_same_gap(old))
+    };
+    cases.iter_mut().for_each(|case| case.leads.retain(|lead| !has_moved(&lead.finding)));
+}
+
 /// A removed check and the use that it protected are one finding, and a sure one.
 pub fn merge_removed(leads: &mut Vec<Lead>, removed: Vec<Lead>) {
     for check in removed {

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::matching::{is_moved, merge_removed, spare_deliberate_removals, take_earlier};
+use super::matching::{forget_moved, is_moved, merge_removed, spare_deliberate_removals, take_earlier};
 use super::related::{self, analyse_in};
 use super::workspace::{Workspace, damage};
 use super::{Analysed, Case, Reviewer};
@@ -57,6 +57,7 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
         analysed.cases.push(case);
         analysed.skipped.extend(skipped);
     }
+    forget_moved(&mut analysed.cases);
     spare_deliberate_removals(&mut analysed.cases);
     for other in &change.other_parents {
         let theirs: Vec<Lead> = analyse_change(reviewer, other).cases.into_iter().flat_map(|case| case.leads).collect();

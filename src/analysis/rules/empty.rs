@@ -38,7 +38,7 @@ pub static SHORT: Hazard = Hazard {
     ..FIRST
 };
 
-static LAUNCH: Hazard = Hazard {
+pub static LAUNCH: Hazard = Hazard {
     confidence: Confidence::Medium,
     headline: "{} is zero for an empty input, and sizes a kernel launch",
     need: "at least one block",

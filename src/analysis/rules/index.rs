@@ -141,6 +141,6 @@ pub fn offset(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Obligation> 
     let zero = terms.int(0);
     // An index that is scaled picks a row.
     let rows = if index == offset { terms.numel(pointer) } else { terms.dim(pointer, zero) };
-    let upper = Goal { open_ended: true, ..Goal::from(terms.lt(index, rows)) };
+    let upper = Goal { open_ended: true, about: Some(index), ..Goal::from(terms.lt(index, rows)) };
     Some(Obligation::new(&UNKNOWN_LENGTH, index, [Goal::from(terms.at_least(index, 0)), upper]))
 }

@@ -129,7 +129,7 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    fn discard_part(&mut self, part: &'p Expr) {
+    pub(super) fn discard_part(&mut self, part: &'p Expr) {
         self.eval(part);
     }
 
@@ -149,7 +149,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     /// A local variable, or else a member of the current object.
-    fn place_of_name(&self, name: &'p str) -> Option<Place<'p>> {
+    pub(super) fn place_of_name(&self, name: &'p str) -> Option<Place<'p>> {
         let local = self.variable(name);
         if self.state.values.contains_key(&local) {
             return Some(local);
@@ -159,7 +159,7 @@ impl<'p> Walker<'_, 'p> {
             .then_some(field)
     }
 
-    fn field_type(&self, name: &str) -> Option<&'p str> {
+    pub(super) fn field_type(&self, name: &str) -> Option<&'p str> {
         let classes = self
             .program
             .lineage(self.frame().callable.function.class.as_ref()?)
@@ -313,7 +313,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     /// Evaluates `expr` only where `test` is as given, and keeps what it learns as conditional.
-    fn given(&mut self, test: &'p Expr, formula: Id, holds: bool, expr: &'p Expr) -> Id {
+    pub(super) fn given(&mut self, test: &'p Expr, formula: Id, holds: bool, expr: &'p Expr) -> Id {
         let side = if holds { formula } else { self.terms.not(formula) };
         let (known, live) = (self.state.facts.len(), self.state.live);
         self.assume(side);
@@ -327,127 +327,6 @@ impl<'p> Walker<'_, 'p> {
             self.assume(conditional);
         }
         value
-    }
-
-    fn short_circuit(&mut self, conjunction: bool, left: &'p Expr, right: &'p Expr) -> Id {
-        let first = self.eval(left);
-        let formula = self.truth(first);
-        let second = self.given(left, formula, conjunction, right);
-        if self.is_python() && !conjunction && !self.terms.is_formula(first) && !self.terms.is_formula(second) {
-            return self.terms.ite(formula, first, second);
-        }
-        let both = [formula, self.truth(second)];
-        if conjunction { self.terms.and(&both) } else { self.terms.or(&both) }
-    }
-
-    fn binary(&mut self, expr: &'p Expr, op: BinaryOp, left: &'p Expr, right: &'p Expr) -> Id {
-        let (a, b) = (self.eval(left), self.eval(right));
-        self.at(expr);
-        if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
-            let mut obligation = rules::divisor::division(self.terms, op, a, b);
-            if let Some(goal) = obligation.as_mut().and_then(|obligation| obligation.goals.first_mut()) {
-                // `n > 0` reads better than `n != 0` beside a check that `n >= 0`.
-                let natural = self.terms.at_least(b, 0);
-                if self.state.facts.contains(&natural) || self.terms.is_extent(b) {
-                    goal.wanted = self.terms.at_least(b, 1);
-                }
-            }
-            self.require(obligation);
-        }
-        if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {
-            let obligation = rules::index::offset(self.terms, a, b);
-            self.require(obligation);
-        }
-        let result = self.operate(op, a, b);
-        // A signed value converts to a huge one beside an unsigned operand.
-        let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
-        if converts && matches!(op, BinaryOp::Lt | BinaryOp::Le) && self.terms.is_counter(a) {
-            let obligation = rules::empty::unsigned_limit(self.terms, b);
-            self.at(right);
-            self.require(obligation);
-        }
-        let (small, is_less) = match op {
-            BinaryOp::Lt | BinaryOp::Le if converts => (a, true),
-            BinaryOp::Gt | BinaryOp::Ge if converts && self.terms.as_int(b).is_none() => (a, false),
-            BinaryOp::Gt | BinaryOp::Ge if converts => return result,
-            _ => return result,
-        };
-        let (natural, other_natural) = (self.terms.at_least(small, 0), self.terms.at_least(b, 0));
-        match is_less {
-            _ if self.terms.is_extent(small) => {
-                if is_less {
-                    result
-                } else {
-                    self.terms.and(&[result, other_natural])
-                }
-            }
-            true => self.terms.and(&[natural, result]),
-            false => self.terms.implies(&[natural], result),
-        }
-    }
-
-    fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
-        match &expr.kind {
-            ExprKind::Cast(ty, _) => self.dialect.type_of(ty).kind == Kind::Unsigned,
-            ExprKind::Name(_) if self.terms.is_counter(value) => {
-                self.declared_type(expr).is_some_and(|ty| self.dialect.type_of(ty).kind == Kind::Unsigned)
-            }
-            ExprKind::Binary(BinaryOp::Sub, left, _) => {
-                self.is_unsigned(left, value)
-                    && self.terms.operands(value).iter().all(|part| self.terms.op(*part) != Op::Numel)
-            }
-            ExprKind::Call(call) => call.name() == "size" && call.args.is_empty() && self.terms.op(value) != Op::Numel,
-            _ => false,
-        }
-    }
-
-    /// A binary operator on values, with no use to test.
-    pub(super) fn operate(&mut self, op: BinaryOp, a: Id, b: Id) -> Id {
-        let terms = &mut *self.terms;
-        let kinds = [terms.kind(a), terms.kind(b)];
-        let is_numeric = kinds
-            .iter()
-            .all(|kind| matches!(kind, Kind::Integer | Kind::Unsigned | Kind::Untyped | Kind::Other | Kind::Truth));
-        match op {
-            BinaryOp::Lt => terms.lt(a, b),
-            BinaryOp::Le => terms.le(a, b),
-            BinaryOp::Gt => terms.lt(b, a),
-            BinaryOp::Ge => terms.le(b, a),
-            BinaryOp::Eq => terms.eq(a, b),
-            BinaryOp::In if terms.op(b) == Op::List => {
-                let equal: Vec<Id> = terms.args(b).iter().map(|item| terms.eq(a, *item)).collect();
-                terms.or(&equal)
-            }
-            BinaryOp::In if terms.op(b) == Op::Range => {
-                let bounds = [terms.le(terms.arg(b, 0), a), terms.lt(a, terms.arg(b, 1))];
-                terms.and(&bounds)
-            }
-            BinaryOp::In => {
-                let member = terms.node(Op::Call("in"), &[a, b]);
-                terms.truth(member)
-            }
-            BinaryOp::Ne | BinaryOp::NotIn => {
-                let positive = self.operate(if op == BinaryOp::Ne { BinaryOp::Eq } else { BinaryOp::In }, a, b);
-                self.terms.not(positive)
-            }
-            BinaryOp::And | BinaryOp::Or => {
-                let both = [terms.truth(a), terms.truth(b)];
-                if op == BinaryOp::And { terms.and(&both) } else { terms.or(&both) }
-            }
-            _ if op == BinaryOp::RealDiv || kinds.contains(&Kind::Real) => {
-                let result = terms.node(Op::Call("arithmetic"), &[a, b]);
-                terms.node(Op::Real, &[result])
-            }
-            BinaryOp::Add if is_numeric => terms.add(a, b),
-            BinaryOp::Sub if is_numeric => terms.sub(a, b),
-            BinaryOp::Mul if is_numeric => terms.mul(a, b),
-            BinaryOp::Div if is_numeric => terms.divide(Op::Div, a, b),
-            BinaryOp::Mod if is_numeric => terms.divide(Op::Mod, a, b),
-            _ => {
-                let operator = terms.int(op as i64);
-                terms.node(Op::Call("operator"), &[operator, a, b])
-            }
-        }
     }
 
     /// `value` as a variable or cast of type `ty` holds it.
@@ -465,120 +344,6 @@ impl<'p> Walker<'_, 'p> {
             }
             _ if kind == Kind::Truth && !self.is_python() => self.truth(value),
             _ => value,
-        }
-    }
-
-    /// Binds a name or a tuple of names in the current function.
-    pub(super) fn bind(&mut self, target: &'p Expr, value: Id) {
-        match &target.kind {
-            ExprKind::Name(name) => {
-                let ty = self.frame().declared.get(name.as_str()).map_or("", |(ty, _)| *ty);
-                self.declare(name, ty, target.span, value);
-            }
-            ExprKind::List(targets) => self.unpack(targets, value),
-            ExprKind::Unary(UnaryOp::Spread, inner) => self.bind(inner, value),
-            _ => self.assign(target, value),
-        }
-    }
-
-    fn unpack(&mut self, targets: &'p [Expr], value: Id) {
-        let spread = targets.iter().position(|target| matches!(target.kind, ExprKind::Unary(UnaryOp::Spread, _)));
-        if self.is_python() && self.terms.is_understood(value) {
-            // Unpacking raises on a wrong length, so it is a check.
-            let (len, count) = (self.terms.len(value), targets.len() as i64);
-            let fits =
-                if spread.is_some() { self.terms.at_least(len, count - 1) } else { self.terms.equals_int(len, count) };
-            self.assume(fits);
-        }
-        for (position, target) in targets.iter().enumerate() {
-            let from_end = spread.is_some_and(|spread| position > spread);
-            let index = self.terms.int(position as i64 - if from_end { targets.len() as i64 } else { 0 });
-            let item = if spread == Some(position) {
-                self.terms.node(Op::Call("slice"), &[value, index])
-            } else {
-                self.terms.element(value, index)
-            };
-            self.bind(target, item);
-        }
-    }
-
-    pub(super) fn assign(&mut self, target: &'p Expr, value: Id) {
-        match &target.kind {
-            ExprKind::Name(name) => {
-                let value = self.declared_type(target).map_or(value, |ty| self.convert(value, ty));
-                self.state.store(self.terms, self.place_of_name(name).unwrap_or(self.variable(name)), value);
-            }
-            ExprKind::Member { base, name, arrow } => {
-                let object = self.receiver(base, *arrow, target);
-                // In a constructor's list, `items_(count)` sizes a vector.
-                let is_vector =
-                    Some(object) == self.frame().this && self.field_type(name).is_some_and(|ty| ty.contains("vector<"));
-                let value = if is_vector && self.terms.kind(value) == Kind::Integer {
-                    self.at(target);
-                    self.vector(value)
-                } else {
-                    value
-                };
-                self.state.store(self.terms, Place::Field(object, name), value);
-            }
-            // A pointer and what it points to are one value.
-            ExprKind::Unary(UnaryOp::AddressOf, inner) => self.assign(inner, value),
-            ExprKind::Unary(UnaryOp::Deref, inner) if inner.as_name().is_some() => {
-                let pointer = self.eval(inner);
-                if matches!(self.terms.op(pointer), Op::Data(_)) {
-                    self.discard_part(target)
-                } else {
-                    self.assign(inner, value)
-                };
-            }
-            ExprKind::List(targets) => self.unpack(targets, value),
-            ExprKind::Call(call) if call.name() == "tie" => self.unpack(&call.args, value),
-            _ => {
-                self.discard_part(target);
-                self.forget(target);
-            }
-        }
-    }
-
-    /// Makes the value of a variable, field or list element unknown.
-    pub(super) fn forget(&mut self, target: &'p Expr) {
-        match &target.kind {
-            ExprKind::Name(name) => {
-                let Some(place) = self.place_of_name(name) else { return };
-                let old = self.state.values.get(&place).copied();
-                let kind = old.map_or(Kind::Other, |old| self.terms.kind(old));
-                if old != self.frame().this || old.is_none() {
-                    let unknown = self.fresh(name, kind);
-                    self.state.values.insert(place, unknown);
-                }
-            }
-            ExprKind::Member { name, .. } => {
-                self.state.values.retain(|place, _| !matches!(place, Place::Field(_, field) if field == name))
-            }
-            ExprKind::Index(base, _) => self.forget_elements(base),
-            ExprKind::Unary(UnaryOp::Deref, inner)
-                if matches!(self.peek(inner).map(|old| self.terms.op(old)), Some(Op::Data(_))) => {}
-            ExprKind::Unary(_, inner) => self.forget(inner),
-            ExprKind::List(targets) => targets.iter().for_each(|target| self.forget(target)),
-            _ => {}
-        }
-    }
-
-    fn peek(&self, expr: &'p Expr) -> Option<Id> {
-        self.state.values.get(&self.place_of_name(expr.as_name()?)?).copied()
-    }
-
-    /// After a write to one element, a list keeps only its length.
-    pub(super) fn forget_elements(&mut self, base: &'p Expr) {
-        let (Some(place), Some(old)) = (base.as_name().and_then(|name| self.place_of_name(name)), self.peek(base))
-        else {
-            return;
-        };
-        let is_list = matches!(self.terms.kind(old), Kind::Integers | Kind::Tensors | Kind::List);
-        if is_list && !matches!(self.terms.op(old), Op::Data(_) | Op::Grid(..) | Op::Sized(_)) {
-            let (len, number) = (self.terms.len(old), self.next_number("list"));
-            let sized = self.terms.node(Op::Sized(number), &[len]);
-            self.state.values.insert(place, sized);
         }
     }
 }

@@ -1,14 +1,19 @@
 //! Walks a function and the helpers that it calls, collecting facts and testing each use.
 
+mod assignment;
 mod calls;
 mod contracts;
 mod discharge;
+mod doubt;
 mod expressions;
 mod loops;
+mod operators;
+mod resolve;
 mod siblings;
 mod spelling;
 mod state;
 mod statements;
+mod tensors;
 mod trace;
 mod views;
 

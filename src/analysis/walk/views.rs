@@ -32,7 +32,11 @@ impl<'p> Walker<'_, 'p> {
                 .copied()
                 .filter(|key| matches!(terms.kind(*key), Kind::Integer | Kind::Unsigned | Kind::Untyped))
         };
-        let assignment = |key: Id| Some(format!("{} = {}", speller.value(key)?, evaluate(terms, key, model)));
+        let assignment = |key: Id| {
+            // The condition may be worded in a size that the counterexample does not speak of.
+            let is_known = obligation.goals.iter().any(|goal| terms.contains(goal.wanted, key));
+            Some(format!("{} = {}", speller.value(key).filter(|_| is_known)?, evaluate(terms, key, model)))
+        };
         let example: Vec<String> = numbers().filter_map(assignment).take(3).collect();
         let function = frame.callable.function;
         let takes_objects = function.params.iter().any(|param| {
