@@ -62,6 +62,7 @@ impl Registry {
     }
 
     /// The least value of an attribute, for the operators that `kernel_source` registers.
+    /// Where they differ the lowest is taken: a higher one could contradict a check, and so prove everything.
     pub fn minimum(&self, attribute: &str, kernel_source: &str) -> Option<i64> {
         let names_operators = kernel_source.contains("Name(\"");
         let applies = |operator: &str| !names_operators || kernel_source.contains(&format!("\"{operator}\""));
@@ -70,6 +71,6 @@ impl Registry {
             .iter()
             .filter(|(operator, _)| applies(operator))
             .map(|(_, minimum)| *minimum)
-            .max()
+            .min()
     }
 }

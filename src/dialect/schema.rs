@@ -122,6 +122,8 @@ pub struct Names {
     pub trusted: Patterns,
     /// Expressions that give a thread's position in its launch.
     pub thread_ids: Patterns,
+    /// Integer types of 32 bits.
+    pub narrow_types: Patterns,
     /// Words in the name of a function, file or folder that say which backend it is for.
     pub backends: Patterns,
     /// Variables that hold a count, going by their name.
@@ -173,6 +175,7 @@ impl Names {
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
         self.thread_ids.extend(more.thread_ids);
+        self.narrow_types.extend(more.narrow_types);
         self.backends.extend(more.backends);
         self.counts.extend(more.counts);
         self.entry_parameters.extend(more.entry_parameters);

@@ -14,7 +14,7 @@ pub static RULE: Rule = Rule {
 The forms reported:
 
   - an error that is built, returned as a value or only logged, and never raised;
-  - a status that nobody looks at;
+  - a status that nobody looks at, as after a helper whose `OP_REQUIRES` leaves only the helper;
   - a value compared with itself, or a string or a tuple as the condition;
   - `a < b < c` in C++, `a != b != c` in Python, and `a && b || c` where `a` was meant for both;
   - a check placed after a statement that always leaves;
@@ -413,16 +413,31 @@ impl<'p> Inspection<'p> {
                 }
             })
         };
+        let is_tested_before = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::If { test, .. } if self.same(test, first));
+        if earlier.iter().any(is_tested_before) {
+            return;
+        }
         let definition =
             declarations().find(|(name, _)| Some(name.as_str()) == position.as_name()).map(|(_, value)| value);
-        for (name, value) in declarations() {
-            let ExprKind::Index(_, index) = &value.kind else { continue };
-            let is_tested =
-                self.same(index, position) || definition.is_some_and(|definition| self.same(index, definition));
-            if is_tested && !limit.variables().contains(&name.as_str()) {
-                self.report(&LATE, value.span, Some(first), vec![]);
-            }
-        }
+        let is_early_load = |(name, value): &(&String, &Expr)| {
+            let is_tested = |index: &Expr| {
+                self.same(index, position) || definition.is_some_and(|definition| self.same(index, definition))
+            };
+            matches!(&value.kind, ExprKind::Index(_, index) if is_tested(index))
+                && !limit.variables().contains(&name.as_str())
+        };
+        let Some((_, load)) = declarations().filter(is_early_load).last() else { return };
+        // The bound is tested again before the load, with the same way out.
+        let (file, before) =
+            (&self.callable.unit.file, earlier.iter().find(|stmt| stmt.span.contains(load.span)).unwrap_or(stmt));
+        let indent = file.indent_at(before.span.start);
+        let text =
+            format!("{indent}if ({}) {{\n{indent}  {}\n{indent}}}\n", self.text(first.span), self.text(then[0].span));
+        let is_declared_later =
+            |name: &&str| declarations().any(|(own, value)| own == name && value.span.start >= load.span.start);
+        let edit = (!first.variables().iter().any(is_declared_later))
+            .then(|| Edit::insert(file.whole_lines(before.span).start, text));
+        self.report(&LATE, load.span, Some(first), edit.into_iter().collect());
     }
 
     /// `if (thread > count) return;`

@@ -22,6 +22,7 @@ mod redundant;
 pub mod removed;
 pub mod size;
 pub mod twins;
+mod unheeded;
 
 pub use checks::fails;
 
@@ -164,6 +165,7 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
     let mut leads = ineffective::inspect(program.dialect(), callable, &checks);
     leads.extend(misleading::inspect(program.dialect(), callable, &checks));
     leads.extend(redundant::inspect(program.dialect(), callable, &checks));
+    leads.extend(unheeded::inspect(program, callable));
     leads.extend(option::inspect(program.dialect(), callable));
     leads
 }

@@ -4,7 +4,7 @@ use crate::finding::{Confidence, Property};
 
 pub static RULE: Rule = Rule {
     id: "size-overflow",
-    summary: "A size that the user chooses freely is multiplied by another, and may overflow.",
+    summary: "A size that the user chooses freely is multiplied or narrowed, and may overflow.",
     page: "\
 A shape multiplies its dimensions as it is built. `AddDim`, `set_dim`, `InsertDim` and
 `TensorShape({...})` abort the process when the product overflows. The size of an existing
@@ -18,7 +18,8 @@ Instead:
 
     OP_REQUIRES_OK(ctx, output_shape.AddDimWithStatus(depth));
 
-Any upper bound on the value counts as a check.",
+Also reported is a 64-bit argument that is narrowed to 32 bits and then divided by: 2^32
+passes `> 0` and becomes 0. Any upper bound on the value counts as a check.",
 };
 
 static PRODUCT: Hazard = Hazard {
@@ -43,4 +44,22 @@ pub fn factor(terms: &mut Terms, size: Id, shape: Option<Id>) -> Option<Obligati
         size,
         [Goal { open_ended: true, about: Some(value), ..Goal::from(terms.le(size, limit)) }],
     ))
+}
+
+static NARROWED: Hazard = Hazard {
+    headline: "{} is narrowed to 32 bits with no upper bound, and is a divisor",
+    need: "a value that fits in 32 bits",
+    consequence: "the narrowed value is zero, and the division kills the process",
+    ..PRODUCT
+};
+
+/// `value` was narrowed, and `divisor` is computed from it.
+pub fn narrowed_divisor(terms: &mut Terms, value: Id, divisor: Id) -> Obligation {
+    let is_squared = terms.op(divisor) == Op::Mul && terms.args(divisor).iter().all(|factor| *factor == value);
+    let limit = terms.int(if is_squared { i32::MAX.isqrt() } else { i32::MAX }.into());
+    Obligation::new(
+        &NARROWED,
+        value,
+        [Goal { open_ended: true, about: Some(value), ..Goal::from(terms.le(value, limit)) }],
+    )
 }

@@ -4,6 +4,7 @@ use super::Walker;
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op};
 use crate::dialect::Kind;
+use crate::source::identifiers;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 impl<'p> Walker<'_, 'p> {
@@ -23,7 +24,12 @@ impl<'p> Walker<'_, 'p> {
         self.at(expr);
         if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
             let obligation = rules::divisor::division(self.terms, op, a, b);
+            let narrowed = if obligation.is_some() { self.narrowed_in(right) } else { vec![] };
             self.require(obligation);
+            for value in narrowed {
+                let obligation = rules::overflow::narrowed_divisor(self.terms, value, b);
+                self.require(Some(obligation));
+            }
         }
         if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {
             let obligation = rules::index::offset(self.terms, a, b);
@@ -55,6 +61,26 @@ impl<'p> Walker<'_, 'p> {
             true => self.terms.and(&[natural, result]),
             false => self.terms.implies(&[natural], result),
         }
+    }
+
+    /// The user's 64-bit arguments that `expr` reads through a 32-bit variable.
+    fn narrowed_in(&self, expr: &'p Expr) -> Vec<Id> {
+        let is_narrow = |name: &&str| {
+            self.frame().declared.get(name).is_some_and(|(ty, _)| {
+                !ty.contains('*') && identifiers(ty).last().is_some_and(|ty| self.dialect.names.narrow_types.has(ty))
+            })
+        };
+        let is_wide = |input: &Id| {
+            self.trace
+                .origins
+                .get(input)
+                .is_some_and(|origin| origin.text().contains("int64_t") || origin.text().contains("IntArrayRef"))
+        };
+        let value = |name: &'p str| self.state.values.get(&self.variable(name)).copied();
+        let values = expr.variables().into_iter().filter(is_narrow).filter_map(value);
+        values
+            .filter(|value| self.terms.is_user_value(*value) && self.terms.inputs(*value).iter().all(is_wide))
+            .collect()
     }
 
     fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
