@@ -18,7 +18,7 @@ pub struct Unit {
     /// The names that the file registers as operators.
     registered: FxHashSet<String>,
     /// The pairs of dispatch stub and kernel that it registers.
-    stubs: Vec<(String, String)>,
+    pub stubs: Vec<(String, String)>,
 }
 
 impl Unit {

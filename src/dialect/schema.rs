@@ -122,6 +122,8 @@ pub struct Names {
     pub trusted: Patterns,
     /// Expressions that give a thread's position in its launch.
     pub thread_ids: Patterns,
+    /// Top-level calls of the form `MACRO(stub)`.
+    pub stub_definers: Patterns,
     /// Integer types of 32 bits.
     pub narrow_types: Patterns,
     /// Words in the name of a function, file or folder that say which backend it is for.
@@ -175,6 +177,7 @@ impl Names {
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
         self.thread_ids.extend(more.thread_ids);
+        self.stub_definers.extend(more.stub_definers);
         self.narrow_types.extend(more.narrow_types);
         self.backends.extend(more.backends);
         self.counts.extend(more.counts);

@@ -114,6 +114,20 @@ pub fn spare_deliberate_removals(cases: &mut [Case]) {
     }
 }
 
+/// The caller of a dispatch stub serves every backend, so a kernel leaves to it a gap that it reports too.
+pub fn leave_to_entries(cases: &mut [Case]) {
+    let key = |lead: &Lead| {
+        let (finding, input) = (&lead.finding, &lead.finding.related.first().filter(|_| lead.use_site.is_some())?.at);
+        Some((input.file.path.clone(), input.span, finding.rule, finding.predicate.clone(), finding.status))
+    };
+    let is_kernel = |case: &Case| !case.program.target().stubs.is_empty();
+    let reported: FxHashSet<_> =
+        cases.iter().filter(|case| !is_kernel(case)).flat_map(|case| &case.leads).filter_map(key).collect();
+    for case in cases.iter_mut().filter(|case| is_kernel(case)) {
+        case.leads.retain(|lead| key(lead).is_none_or(|key| !reported.contains(&key)));
+    }
+}
+
 /// A use that callers in several files reach unchecked is reported once, where it is.
 pub fn merge_shared_uses(cases: &mut [Case]) {
     let key = |lead: &Lead| {

@@ -144,6 +144,7 @@ impl Reviewer {
 
     fn finish(&self, mut analysed: Analysed, review: &mut Review) {
         analysed.cases.par_iter_mut().for_each(|case| history::consult(&self.lessons, self.until, case));
+        matching::leave_to_entries(&mut analysed.cases);
         matching::merge_shared_uses(&mut analysed.cases);
         matching::merge_backends(&mut analysed.cases);
         if let Some(agents) = &self.agents {

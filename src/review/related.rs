@@ -44,9 +44,40 @@ pub fn program(workspace: &Workspace, unit: Arc<Unit>, focus: &dyn Fn(Callable) 
         for twin in twin_files(workspace, &unit, focus) {
             add(&mut program.units, twin);
         }
+        for kernels in kernel_files(workspace, &unit, focus) {
+            add(&mut program.units, kernels);
+        }
         program.registry = workspace.registry(unit.dialect, parent(&unit.file.path));
     }
     program
+}
+
+/// The files in the first backend's folder that serve the dispatch stubs which `focus` calls.
+fn kernel_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> bool) -> Vec<Arc<Unit>> {
+    let names = &unit.dialect.names;
+    let defined = unit
+        .module
+        .registrations
+        .iter()
+        .filter(|(callee, _)| names.stub_definers.has(callee))
+        .filter_map(|(_, words)| words.first());
+    let stubs: Vec<&String> =
+        defined.filter(|stub| unit.callables().any(|callable| focus(callable) && callable.mentions(stub))).collect();
+    let beside = workspace.listing(parent(&unit.file.path));
+    let folder = beside
+        .folders
+        .iter()
+        .find(|folder| !stubs.is_empty() && names.backends.has(folder.rsplit('/').next().unwrap_or("")));
+    let paths = folder.map(|folder| workspace.listing(folder).files.clone()).unwrap_or_default();
+    let names_one = |path: &&String| {
+        workspace.file(path).ok().flatten().is_some_and(|file| stubs.iter().any(|stub| mentions(&file.text, stub)))
+    };
+    let units = paths
+        .iter()
+        .filter(|path| Language::of(path).is_some())
+        .filter(names_one)
+        .filter_map(|path| workspace.unit(path).ok().flatten());
+    units.filter(|kernels| kernels.stubs.iter().any(|(stub, _)| stubs.contains(&stub))).take(MAX_CALLER_FILES).collect()
 }
 
 /// The files of the same name for other backends, if a function in `focus` is for one backend.

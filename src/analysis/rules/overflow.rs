@@ -19,7 +19,7 @@ Instead:
     OP_REQUIRES_OK(ctx, output_shape.AddDimWithStatus(depth));
 
 Also reported is a 64-bit argument that is narrowed to 32 bits and then divided by: 2^32
-passes `> 0` and becomes 0. Any upper bound on the value counts as a check.",
+passes `> 0` and becomes 0. In a shape, any upper bound on the value counts as a check.",
 };
 
 static PRODUCT: Hazard = Hazard {
@@ -60,6 +60,5 @@ pub fn narrowed_divisor(terms: &mut Terms, value: Id, divisor: Id) -> Obligation
     Obligation::new(
         &NARROWED,
         value,
-        [Goal { open_ended: true, about: Some(value), ..Goal::from(terms.le(value, limit)) }],
-    )
+        [terms.le(value, limit)])
 }
