@@ -118,13 +118,15 @@ pub fn calls(program: &Program, caller: Callable, callee: Callable) -> bool {
         && !program.dialect().names.registrars.has(&caller.function.name)
 }
 
-/// Whether a base class calls this method, so that no walk can tell which class's version runs.
+/// Whether a kernel's base class calls this method, so that no walk can tell which class's version runs.
 fn is_override(program: &Program, method: Callable) -> bool {
     let bases = method.function.class.as_ref().map(|class| program.lineage(class)).unwrap_or_default();
     let is_inherited = |caller: &Callable| {
         caller.function.class.as_deref().is_some_and(|class| bases.iter().skip(1).any(|base| *base == class))
     };
-    program.target().callables().filter(is_inherited).any(|caller| caller.mentions(&method.function.name))
+    let takes_context = method.function.params.iter().any(|param| param.ty.ends_with("Context*"));
+    takes_context
+        && program.target().callables().filter(is_inherited).any(|caller| caller.mentions(&method.function.name))
 }
 
 /// `functions`, and those that reach them by calls.

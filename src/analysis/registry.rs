@@ -61,16 +61,16 @@ impl Registry {
         self.entries.contains(function)
     }
 
-    /// The least value of an attribute, for the operators that `kernel_source` registers.
-    /// Where they differ the lowest is taken: a higher one could contradict a check, and so prove everything.
-    pub fn minimum(&self, attribute: &str, kernel_source: &str) -> Option<i64> {
+    /// The least values that an attribute has in the operators that `kernel_source` may implement.
+    pub fn minimums(&self, attribute: &str, kernel_source: &str) -> Vec<i64> {
         let names_operators = kernel_source.contains("Name(\"");
         let applies = |operator: &str| !names_operators || kernel_source.contains(&format!("\"{operator}\""));
         self.minimums
-            .get(attribute)?
-            .iter()
+            .get(attribute)
+            .into_iter()
+            .flatten()
             .filter(|(operator, _)| applies(operator))
             .map(|(_, minimum)| *minimum)
-            .min()
+            .collect()
     }
 }

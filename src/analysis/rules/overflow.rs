@@ -57,8 +57,5 @@ static NARROWED: Hazard = Hazard {
 pub fn narrowed_divisor(terms: &mut Terms, value: Id, divisor: Id) -> Obligation {
     let is_squared = terms.op(divisor) == Op::Mul && terms.args(divisor).iter().all(|factor| *factor == value);
     let limit = terms.int(if is_squared { i32::MAX.isqrt() } else { i32::MAX }.into());
-    Obligation::new(
-        &NARROWED,
-        value,
-        [terms.le(value, limit)])
+    Obligation::new(&NARROWED, value, [terms.le(value, limit)])
 }

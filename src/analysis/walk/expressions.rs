@@ -287,7 +287,9 @@ impl<'p> Walker<'_, 'p> {
         let is_address = op == UnaryOp::AddressOf
             && matches!(operand.kind, ExprKind::Index(..) | ExprKind::Call(_))
             && operand.any(|part| matches!(part.kind, ExprKind::Int(0)));
+        let outer = std::mem::replace(&mut self.reads_one_element, op == UnaryOp::Deref && operand.as_call().is_some());
         let value = if is_address { self.aside(|walker| walker.eval(operand)) } else { self.eval(operand) };
+        self.reads_one_element = outer;
         let zero = self.terms.int(0);
         match op {
             UnaryOp::Not => {

@@ -104,6 +104,8 @@ pub struct Walker<'a, 'p> {
     pending: Vec<siblings::Pending>,
     /// The kernel's context was passed to code that is out of sight.
     context_escaped: bool,
+    /// The pointer being evaluated is dereferenced at once.
+    reads_one_element: bool,
     frames_opened: u32,
     /// `Terms::work` when the walk began.
     start: usize,
@@ -157,6 +159,7 @@ fn walk<'p>(
         indexed: FxHashMap::default(),
         pending: vec![],
         context_escaped: false,
+        reads_one_element: false,
         frames_opened: 0,
         expansions: 0,
         muted: true,
@@ -171,7 +174,7 @@ fn walk<'p>(
         walker.state.live = true;
     }
     (walker.muted, walker.in_prelude) = (false, false);
-    walker.walk_from_top(root, this, true);
+    walker.walk_from_top(root, this, !(root.is_constructor() && program.reach(root) == Reach::Entry));
     walker.settle_pending();
     walker.trace.exhausted = walker.work() > WALK_BUDGET;
     walker.trace

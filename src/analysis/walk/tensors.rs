@@ -35,12 +35,18 @@ impl<'p> Walker<'_, 'p> {
             .map_or(Kind::Other.into(), |ty| self.dialect.type_of(ty));
         let (Op::Text(text), false) = (self.terms.op(name), ty.kind == Kind::Other) else { return self.opaque() };
         let input = self.input(Role::Attribute, ty, name);
-        if let Some(minimum) =
-            self.program.registry.as_ref().and_then(|registry| registry.minimum(text, &self.program.target().file.text))
-        {
+        let minimums = self
+            .program
+            .registry
+            .as_ref()
+            .map(|registry| registry.minimums(text, &self.program.target().file.text))
+            .unwrap_or_default();
+        // Where operators differ, a bound above the lowest could contradict a check, and so prove everything.
+        if let Some(&lowest) = minimums.iter().min() {
             let quantity = if matches!(ty.kind, Kind::Integers | Kind::List) { self.terms.len(input) } else { input };
-            let declared = self.terms.at_least(quantity, minimum);
+            let declared = self.terms.at_least(quantity, lowest);
             self.assume(declared);
+            self.trace.vouched.extend(minimums.iter().any(|minimum| *minimum > lowest).then_some(quantity));
         }
         input
     }
@@ -62,7 +68,11 @@ impl<'p> Walker<'_, 'p> {
         let tensor = self.terms.owner(tensor);
         self.trace.uses_raw_memory = true;
         for (aspect, obligation) in rules::peers::raw_access(self.terms, &self.trace, tensor) {
-            if self.is_unexamined(aspect) {
+            // Generated code compares the devices of a listed operator, and one element has no layout.
+            let is_moot = self.reads_one_element
+                || self.terms.op(aspect) == Op::Device
+                    && self.program.registry.as_ref().is_some_and(|registry| registry.lists_entries());
+            if !is_moot && self.is_unexamined(aspect) {
                 self.require(Some(obligation));
             }
         }
