@@ -11,7 +11,10 @@ pub fn parse(text: &str) -> Module {
     let lowering = Lowering { cursor: Cursor::new(text.as_bytes(), 0) };
     let mut module = Module::default();
     lowering.collect(tree.root_node(), &Scope::default(), &mut module);
-    module.errors.extend(first_error(tree.root_node()).map(|error| lowering.cursor.span(error)));
+    let errors =
+        children(tree.root_node()).into_iter().filter_map(first_error).map(|error| lowering.cursor.span(error));
+    let is_outside = |error: &Span| module.functions.iter().all(|function| !function.span.contains(*error));
+    module.errors = errors.filter(is_outside).collect();
     module.too_deep = lowering.cursor.too_deep.get();
     module
 }

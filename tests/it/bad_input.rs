@@ -65,6 +65,12 @@ fn a_file_that_cannot_be_read_makes_the_review_incomplete() {
 }
 
 #[test]
+fn python_that_is_newer_than_the_grammar_is_partial_not_incomplete() {
+    let source = "def first(x):\n  return x[0]\n\ndef trim(x, ends):\n  return x[*(slice(end) for end in ends)]\n";
+    Scratch::folder().write("a.py", source).review("audit").assert(0, "\"complete\": true");
+}
+
+#[test]
 fn source_text_cannot_drive_the_terminal() {
     let folder = Scratch::folder();
     folder.write("op.cpp", operator("").replace("/ parts;", "/ parts; // \x1b[2J \u{202e} \x07"));

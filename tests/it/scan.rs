@@ -88,6 +88,26 @@ fn an_error_that_becomes_an_assertion_is_reported() {
 }
 
 #[test]
+fn lifting_a_restriction_with_new_code_is_no_lost_check() {
+    let restricted =
+        operator(&format!("{GUARD}  TORCH_CHECK(!self.is_sparse(), \"sparse input is not supported\");\n"));
+    let support: String =
+        (0..20).map(|n| format!("static int sparse_step_{n}(int rows) {{ return rows + {n}; }}\n")).collect();
+    assert_eq!(change(&restricted, &operator(GUARD)), ["removed-check medium"]);
+    assert_eq!(change(&restricted, &(operator(GUARD) + &support)), QUIET);
+}
+
+#[test]
+fn an_unchanged_check_over_a_list_stays_quiet() {
+    let repo = Scratch::repo();
+    let check = |name: &str| format!("  if any(n < 1 for n in {name}):\n    raise ValueError({name})\n");
+    let function =
+        |checks: String| format!("def plan(rows: list[int], columns: list[int]):\n{checks}  return rows, columns\n");
+    repo.write("plan.py", function(check("columns"))).commit("base");
+    assert_eq!(repo.write("plan.py", function(check("rows") + &check("columns"))).review("scan").rules(), QUIET);
+}
+
+#[test]
 fn ranges_merges_and_bare_clones() {
     let repo = Scratch::repo();
     let base = repo.write("op.cpp", operator(GUARD)).commit("base");

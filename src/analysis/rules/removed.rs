@@ -33,6 +33,9 @@ const REMOVED: Hazard =
 /// A function that gains more lines than this, or loses as many statements, has been reworked, and may handle the case now.
 const REWORK_LINES: usize = 12;
 
+/// A change that lifts a "not supported" and adds this much code elsewhere has added the support.
+const FEATURE_CHARS: usize = 400;
+
 /// One function in one version.
 #[derive(Clone, Copy)]
 pub struct Version<'p> {
@@ -123,7 +126,14 @@ impl<'p> Comparison<'p> {
             test.as_call()
                 .is_some_and(|call| !self.old.program.dialect().names.checkers.has(call.name()) && call.args.len() > 2)
         };
-        if !self.terms.is_understood(formula) && tests.iter().all(is_action) {
+        let is_status = |test: &&Expr| test.any(|part| part.as_call().is_some_and(|call| call.name() == "ok"));
+        // An early return that compares nothing is a short cut.
+        let compares =
+            |test: &&Expr| test.any(|part| matches!(&part.kind, ExprKind::Binary(op, ..) if op.is_comparison()));
+        let is_short_cut = kind == GuardKind::Leaves && !tests.iter().any(compares);
+        if !self.terms.is_understood(formula)
+            && (tests.iter().all(is_action) || tests.iter().all(is_status) || is_short_cut)
+        {
             return None;
         }
         if let Some(assertion) = self.downgrade(index).and_then(|index| self.after.guards[index].root_stmt) {
@@ -154,7 +164,9 @@ impl<'p> Comparison<'p> {
                             .any(|part| self.terms.op(*part) == Op::Property("isinstance"))
                 })
         };
-        if counterpart.is_some_and(is_under_type_test) {
+        // Two walks number their counters apart, so checks over a list cannot be compared.
+        let is_over_list = self.terms.subterms(formula).iter().any(|part| self.terms.op(*part) == Op::Forall);
+        if counterpart.is_some_and(|other| is_over_list || is_under_type_test(other)) {
             return None;
         }
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
@@ -178,7 +190,17 @@ impl<'p> Comparison<'p> {
             return None;
         }
         let successor = self.successor(formula, &names);
-        let confidence = self.confidence(index, successor)?;
+        let mut confidence = self.confidence(index, successor)?;
+        let message = self.old.callable.unit.file.slice(stmt.span).to_lowercase();
+        let is_restriction = ["notimplemented", "not implemented", "not supported", "unsupported"]
+            .iter()
+            .any(|words| message.contains(words));
+        let is_replaced = successor.is_some_and(|other| {
+            self.terms.is_understood(formula) && !self.terms.is_understood(self.after.guards[other].formula)
+        });
+        if is_replaced || is_restriction && added.len() > FEATURE_CHARS {
+            confidence = Confidence::Low;
+        }
         let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
         let what = match successor {
             _ if is_unchanged => "no longer runs on every path",
