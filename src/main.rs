@@ -1,4 +1,4 @@
-/// The analysis makes many small allocations, and the system's allocator is a fifth of its time.
+/// The analysis makes many small allocations, for which the system's allocator is slow.
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 

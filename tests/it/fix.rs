@@ -22,6 +22,20 @@ fn it_keeps_line_endings_and_encoding() {
 }
 
 #[test]
+fn a_weak_check_is_tightened_or_extended_in_place() {
+    let cases = [
+        ("parts >= 0, \"bad parts\"", "parts > 0, \"expected parts > 0; bad parts\""),
+        ("parts < 9", "parts < 9 && parts != 0"),
+    ];
+    let checked = |arguments| operator(&format!("  TORCH_CHECK({arguments});\n"));
+    for (weak, mended) in cases {
+        let scratch = Scratch::folder();
+        scratch.write("op.cpp", checked(weak)).review("audit --fix").assert(0, "insufficient");
+        assert_eq!(String::from_utf8(scratch.read("op.cpp")).unwrap(), checked(mended));
+    }
+}
+
+#[test]
 fn git_apply_takes_the_diff() {
     for ending in ["\n", "\r\n"] {
         let repo = Scratch::repo();

@@ -105,6 +105,17 @@ impl<'p> Walker<'_, 'p> {
         subjects
     }
 
+    fn joining(&self, old: Id, new: Id) -> Joining {
+        let bounded = |formula: Id| {
+            (self.terms.op(formula) == Op::AtMostZero).then(|| self.terms.linear(self.terms.arg(formula, 0)))
+        };
+        match bounded(old).zip(bounded(new)) {
+            Some((old, new)) if old.parts == new.parts && new.constant > old.constant => Joining::Replaces,
+            _ if self.terms.op(new) == Op::Or => Joining::InParentheses,
+            _ => Joining::Plain,
+        }
+    }
+
     fn plan(
         &self,
         frame: &Frame<'p>,
@@ -161,20 +172,32 @@ impl<'p> Walker<'_, 'p> {
         let extendable =
             weak.filter(|guard| guard.callable.is(frame.callable) && guard.nesting == 0 && is_unconditional);
         let extends =
-            extendable.and_then(|guard| extension(guard, speller, &condition, self.terms.op(residual) == Op::Or));
+            extendable.and_then(|guard| extension(guard, speller, &condition, self.joining(guard.formula, residual)));
         Some(GuardPlan { condition, negated, values, placements, extends })
     }
 }
 
+/// How a new condition joins the one that a check has.
+enum Joining {
+    Plain,
+    InParentheses,
+    /// It is the same bound, only tighter.
+    Replaces,
+}
+
 /// Adds `condition` to a check, and to its message so that the message stays true.
-fn extension(guard: &Guard, speller: &Speller, condition: &str, needs_parentheses: bool) -> Option<Vec<Edit>> {
+fn extension(guard: &Guard, speller: &Speller, condition: &str, joining: Joining) -> Option<Vec<Edit>> {
     let (test, file) = (guard.condition?, &guard.callable.unit.file);
     let kept = match &test.kind {
         ExprKind::Binary(op, ..) if op.is_comparison() || *op == BinaryOp::And => file.slice(test.span).to_owned(),
         _ => speller.test(test, true),
     };
-    let added = if needs_parentheses { format!("({condition})") } else { condition.to_owned() };
-    let mut edits = vec![Edit { span: test.span, text: format!("{kept}{}{added}", speller.connective(true)) }];
+    let text = match joining {
+        Joining::Plain => format!("{kept}{}{condition}", speller.connective(true)),
+        Joining::InParentheses => format!("{kept}{}({condition})", speller.connective(true)),
+        Joining::Replaces => condition.to_owned(),
+    };
+    let mut edits = vec![Edit { span: test.span, text }];
     let mut first_text = None;
     guard.stmt.exprs().into_iter().for_each(|expr| {
         expr.walk(&mut |part| {
