@@ -100,7 +100,7 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
     let trigger = view.example.as_ref().map_or("Otherwise".to_owned(), |example| format!("With {example},"));
     let root_cause = format!(
         "`{used}` needs {needs}, and {evidence}. {trigger} {}.",
-        hazard.consequence(view.callable.unit.dialect.language)
+        hazard.consequence(view.callable.unit.dialect.language, gap.on_device)
     );
     let mut lead =
         Lead::new(hazard, view.callable, view.span, hazard.headline.replace("{}", &format!("`{subject}`")), root_cause);

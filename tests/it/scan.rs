@@ -179,3 +179,10 @@ fn tests_vendored_and_generated_files_are_left_out_and_counted() {
     }
     repo.write("test/a.cpp", "").run("scan").assert(0, "Nothing was reviewed");
 }
+
+#[test]
+fn a_division_on_the_device_is_not_said_to_kill_the_process() {
+    let kernel = "__global__ void split_kernel(int64_t count, int64_t parts) {\n  int64_t each = count / parts;\n}\n";
+    let host = operator("").replace("return self.numel() / parts;", "split_kernel<<<1, 1>>>(self.numel(), parts);");
+    Scratch::folder().write("op.cu", format!("{kernel}{host}")).review("audit").assert(1, "silently computes garbage");
+}

@@ -103,8 +103,12 @@ impl Hazard {
         }
     }
 
-    pub fn consequence(&self, language: Language) -> &'static str {
+    pub fn consequence(&self, language: Language, on_device: bool) -> &'static str {
         match language {
+            // An accelerator does not trap on a zero divisor.
+            Language::Cpp if on_device && matches!(self.property, Property::Zero | Property::Overflow) => {
+                "the kernel silently computes garbage"
+            }
             Language::Cpp => self.consequence,
             Language::Python => "the user gets an error from deep inside that does not name the bad argument",
         }

@@ -60,6 +60,8 @@ pub struct Gap<'p> {
     /// The unproven part, in a form that is the same across versions.
     pub predicate: String,
     pub open_goals: usize,
+    /// The use runs on an accelerator.
+    pub on_device: bool,
     /// Where all it asks is that one size be large enough: the size, and its least value.
     pub floor: Option<(String, i64)>,
     /// A check that covers part of the condition, and what to say of it.
