@@ -133,6 +133,13 @@ impl SourceFile {
         Span::new(self.line_starts[self.line_index(span.start)], end)
     }
 
+    /// The lines of `span`, each with its ending and the offset where it starts.
+    pub fn lines(&self, span: Span) -> impl Iterator<Item = (usize, &str)> {
+        self.slice(span)
+            .split_inclusive('\n')
+            .scan(span.start, |start, line| Some((std::mem::replace(start, *start + line.len()), line)))
+    }
+
     /// The blanks that open the line holding `offset`.
     pub fn indent_at(&self, offset: usize) -> &str {
         let line = self.slice(self.whole_lines(Span::new(offset, offset)));

@@ -118,10 +118,7 @@ fn judge(lead: &mut Lead, verdict: &Verdict) {
 fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Lead> {
     let (callable, file) = (briefing.callable, &briefing.callable.unit.file);
     let extent = file.whole_lines(callable.function.span);
-    let mut lines = file
-        .slice(extent)
-        .split_inclusive('\n')
-        .scan(extent.start, |start, line| Some((std::mem::replace(start, *start + line.len()), line)));
+    let mut lines = file.lines(extent);
     let line = bug.line.checked_sub(briefing.first_line()).and_then(|index| lines.nth(index));
     let (start, line) =
         line.ok_or_else(|| Unanswered(format!("it names line {}, which is outside the function", bug.line)))?;

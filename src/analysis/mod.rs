@@ -1,6 +1,6 @@
 //! Finds checker bugs with no model: facts from guards, obligations from uses, and a prover.
 //!
-//! Nothing here does I/O or names a library.
+//! Nothing here does I/O. What a library's names mean comes from `dialect`.
 
 mod algebra;
 mod gaps;
@@ -67,12 +67,10 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         }
         let reach = match reach {
             _ if is_exposed => reach,
-            _ if is_override(program, root)
-                && !root.function.params.iter().any(|param| param.ty.starts_with("const Tensor")) =>
-            {
-                Reach::Entry
+            _ if is_override(program, root) => {
+                let is_given_tensors = root.function.params.iter().any(|param| param.ty.starts_with("const Tensor"));
+                if is_given_tensors { Reach::Public } else { Reach::Entry }
             }
-            _ if is_override(program, root) => Reach::Public,
             _ if called => Reach::Internal,
             _ => reach,
         };
@@ -124,7 +122,7 @@ fn is_override(program: &Program, method: Callable) -> bool {
     let is_inherited = |caller: &Callable| {
         caller.function.class.as_deref().is_some_and(|class| bases.iter().skip(1).any(|base| *base == class))
     };
-    let takes_context = method.function.params.iter().any(|param| param.ty.ends_with("Context*"));
+    let takes_context = method.function.params.iter().any(|param| program.dialect().is_context(&param.ty));
     takes_context
         && program.target().callables().filter(is_inherited).any(|caller| caller.mentions(&method.function.name))
 }

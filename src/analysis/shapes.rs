@@ -12,6 +12,15 @@ impl Terms<'_> {
         id
     }
 
+    /// Whether `id` is a dimension, the element count or the shape of `tensor`.
+    pub fn is_size_of(&self, id: Id, tensor: Id) -> bool {
+        matches!(self.op(id), Op::Dim | Op::Numel | Op::Shape) && self.arg(id, 0) == tensor
+    }
+
+    pub fn is_rank_of(&self, id: Id, tensor: Id) -> bool {
+        self.op(id) == Op::Rank && self.arg(id, 0) == tensor
+    }
+
     pub fn shape(&mut self, id: Id) -> Id {
         let tensor = self.owner(id);
         match self.op(tensor) {

@@ -29,6 +29,10 @@ pub fn parent(path: &str) -> &str {
     path.rsplit_once('/').map_or("", |(folder, _)| folder)
 }
 
+pub fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
 /// `path` without `.` and `..`, or `None` if it is absolute or climbs out of the root.
 pub fn confined(path: &Path) -> Option<String> {
     let mut parts = Vec::new();

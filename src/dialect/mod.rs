@@ -214,6 +214,15 @@ impl Dialect {
         name.split('_').filter(|word| !self.names.backends.has(word)).collect::<Vec<_>>().join("_")
     }
 
+    pub fn is_context(&self, ty: &str) -> bool {
+        ty.strip_suffix('*').is_some_and(|pointee| self.names.contexts.has(pointee))
+    }
+
+    /// The context of a kernel that is running or being constructed.
+    pub fn is_any_context(&self, ty: &str) -> bool {
+        self.is_context(ty) || ty.strip_suffix('*').is_some_and(|pointee| self.names.setup_contexts.has(pointee))
+    }
+
     /// Classifies a type as it is written in the source.
     pub fn type_of(&self, written: &str) -> Type {
         let python = self.language == Language::Python;

@@ -122,6 +122,10 @@ pub struct Names {
     pub trusted: Patterns,
     /// Expressions that give a thread's position in its launch.
     pub thread_ids: Patterns,
+    /// Types that a running kernel is given a pointer to.
+    pub contexts: Patterns,
+    /// The same for a kernel that is being constructed.
+    pub setup_contexts: Patterns,
     /// Top-level calls of the form `MACRO(stub)`.
     pub stub_definers: Patterns,
     /// Integer types of 32 bits.
@@ -177,6 +181,8 @@ impl Names {
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
         self.thread_ids.extend(more.thread_ids);
+        self.contexts.extend(more.contexts);
+        self.setup_contexts.extend(more.setup_contexts);
         self.stub_definers.extend(more.stub_definers);
         self.narrow_types.extend(more.narrow_types);
         self.backends.extend(more.backends);

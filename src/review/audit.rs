@@ -8,7 +8,7 @@ use super::related::analyse_in;
 use super::workspace::{Workspace, damage};
 use super::{Analysed, Case, Reviewer};
 use crate::change::paths::is_source;
-use crate::change::tree::Tree;
+use crate::change::tree::{Tree, file_name};
 use crate::error::{Error, Result};
 use crate::finding::Skipped;
 
@@ -62,7 +62,7 @@ fn collect(
     while let Some(folder) = folders.pop() {
         let entries = tree.list(&folder).map_err(|why| analysed.skipped.push(Skipped::unreadable(&folder, &why)));
         for entry in entries.unwrap_or_default() {
-            let is_hidden = entry.path.rsplit('/').next().is_some_and(|name| name.starts_with('.'));
+            let is_hidden = file_name(&entry.path).starts_with('.');
             match entry.is_folder {
                 true if !is_hidden => folders.push(entry.path),
                 false if is_source(&entry.path) => files.push(entry.path),

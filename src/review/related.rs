@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::workspace::Workspace;
 use crate::analysis::{Analysis, Callable, Program, Unit, analyse};
 use crate::change::paths::categories;
-use crate::change::tree::{confined, join, parent};
+use crate::change::tree::{confined, file_name, join, parent};
 use crate::source::{Language, glob_matches, identifiers, is_word_char, mentions};
 use crate::syntax::ir::Import;
 
@@ -64,10 +64,7 @@ fn kernel_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> 
     let stubs: Vec<&String> =
         defined.filter(|stub| unit.callables().any(|callable| focus(callable) && callable.mentions(stub))).collect();
     let beside = workspace.listing(parent(&unit.file.path));
-    let folder = beside
-        .folders
-        .iter()
-        .find(|folder| !stubs.is_empty() && names.backends.has(folder.rsplit('/').next().unwrap_or("")));
+    let folder = beside.folders.iter().find(|folder| !stubs.is_empty() && names.backends.has(file_name(folder)));
     let paths = folder.map(|folder| workspace.listing(folder).files.clone()).unwrap_or_default();
     let names_one = |path: &&String| {
         workspace.file(path).ok().flatten().is_some_and(|file| stubs.iter().any(|stub| mentions(&file.text, stub)))
@@ -89,10 +86,8 @@ fn twin_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> bo
     {
         return vec![];
     }
-    let stem = |path: &str| {
-        dialect.without_backend(path.rsplit('/').next().and_then(|name| name.split('.').next()).unwrap_or(""))
-    };
-    let is_for_backend = |folder: &&str| dialect.names.backends.has(folder.rsplit('/').next().unwrap_or(""));
+    let stem = |path: &str| dialect.without_backend(file_name(path).split('.').next().unwrap_or(""));
+    let is_for_backend = |folder: &&str| dialect.names.backends.has(file_name(folder));
     let folder = parent(&unit.file.path);
     let top = [folder, parent(folder)].into_iter().find(is_for_backend).map_or(folder, parent);
     let below = workspace.listing(top);
@@ -156,7 +151,7 @@ fn declares_any(text: &str, names: &FxHashSet<&str>, language: Language) -> bool
 }
 
 fn may_hold_checks(path: &str, other: &str) -> bool {
-    let name = other.rsplit('/').next().unwrap_or("").to_lowercase();
+    let name = file_name(other).to_lowercase();
     parent(other) == parent(path) || ["util", "check", "common"].iter().any(|word| name.contains(word))
 }
 
@@ -214,7 +209,7 @@ fn callers(workspace: &Workspace, program: &Program, names: &[String]) -> Vec<Ar
     let paths: Vec<String> = folders.into_iter().flat_map(|folder| workspace.listing(folder).files.clone()).collect();
     let is_candidate = |path: &&String| {
         Language::of(path) == Some(target.dialect.language)
-            && categories(path.rsplit('/').next().unwrap_or("")).next().is_none()
+            && categories(file_name(path)).next().is_none()
             && program.units.iter().all(|unit| unit.file.path != **path)
     };
     let names_one = |path: &&String| {

@@ -20,6 +20,7 @@ use crate::source::{Language, SourceFile, Span, squeeze};
 struct Sides {
     old: Option<Arc<Unit>>,
     new: Option<Arc<Unit>>,
+    affected: OnceLock<FxHashSet<String>>,
     /// The old side's findings, worked out only if something needs them.
     earlier: OnceLock<Vec<Lead>>,
     /// The lines that the change adds, each with its offset and without white space.
@@ -92,7 +93,11 @@ fn successor<'p>(old: Callable, new: &'p Unit, candidates: &[Span]) -> Option<Ca
 
 impl Sides {
     /// The names of the changed functions and of their neighbours: a check lost in one leaves another open.
-    fn affected(&self) -> FxHashSet<String> {
+    fn affected(&self) -> &FxHashSet<String> {
+        self.affected.get_or_init(|| self.find_affected())
+    }
+
+    fn find_affected(&self) -> FxHashSet<String> {
         let mut names = FxHashSet::default();
         for (unit, other) in [(&self.old, &self.new), (&self.new, &self.old)] {
             let Some(unit) = unit else { continue };
@@ -135,7 +140,8 @@ impl Sides {
 impl Scan<'_> {
     /// Nothing, for a file that is left out.
     fn load(&self, file: &FileChange) -> Result<Vec<Sides>, String> {
-        let sides = |old, new| Sides { old, new, earlier: OnceLock::new(), added: OnceLock::new() };
+        let sides =
+            |old, new| Sides { old, new, affected: OnceLock::new(), earlier: OnceLock::new(), added: OnceLock::new() };
         let Some(language) = Language::of(&file.path).filter(|_| !self.reviewer.filter.leaves_out(&file.path, ""))
         else {
             return Ok(vec![]);
@@ -156,7 +162,7 @@ impl Scan<'_> {
     }
 
     fn earlier<'s>(&self, sides: &'s Sides) -> &'s [Lead] {
-        let leads = |old: Arc<Unit>| analyse_named(&self.before, old, &sides.affected()).1.leads;
+        let leads = |old: Arc<Unit>| analyse_named(&self.before, old, sides.affected()).1.leads;
         sides.earlier.get_or_init(|| sides.old.clone().map(leads).unwrap_or_default())
     }
 
@@ -188,7 +194,7 @@ impl Scan<'_> {
     fn compare(&self, sides: &Sides, all: &[Sides]) -> Option<(Case, Vec<Skipped>)> {
         let new = sides.new.clone()?;
         let (functions, names) = (changed(&new, sides.old.as_deref()), sides.affected());
-        let (program, analysis) = analyse_named(&self.after, new.clone(), &names);
+        let (program, analysis) = analyse_named(&self.after, new.clone(), names);
         let is_changed = |skipped: &Skipped| {
             functions.iter().any(|span| {
                 skipped.line.is_some_and(|line| (new.file.line(span.start)..=new.file.line(span.end)).contains(&line))

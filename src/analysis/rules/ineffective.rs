@@ -349,12 +349,7 @@ impl<'p> Inspection<'p> {
             .iter()
             .find(|form| mentions(&file.text, form.split('(').next().unwrap_or("")))
             .or(forms.first().filter(|_| self.dialect.fixes.iter().any(|fix| fix.file_has.is_empty())))?;
-        let context = self
-            .callable
-            .function
-            .params
-            .iter()
-            .find(|param| param.ty.ends_with("Context*") || param.ty.ends_with("Construction*"));
+        let context = self.callable.function.params.iter().find(|param| self.dialect.is_any_context(&param.ty));
         let form = if form.contains("{context}") {
             form.replace("{context}", &context.filter(|_| !self.returns_status())?.name)
         } else {

@@ -176,9 +176,10 @@ impl<'p> Comparison<'p> {
         {
             return None;
         }
-        let names = subjects(tests.iter().copied());
-        let names = self.surviving(names);
-        let still_used = !names.is_empty();
+        let names = self.surviving(subjects(tests.iter().copied()));
+        if names.is_empty() {
+            return None;
+        }
         let added = added_elsewhere();
         let moved = tests.iter().all(|test| added.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
         let newly_vouched = self
@@ -186,7 +187,7 @@ impl<'p> Comparison<'p> {
             .subterms(formula)
             .iter()
             .any(|part| self.after.vouched.contains(part) && !self.before.vouched.contains(part));
-        if !still_used || moved || newly_vouched {
+        if moved || newly_vouched {
             return None;
         }
         let successor = self.successor(formula, &names);
@@ -332,14 +333,7 @@ impl<'p> Comparison<'p> {
         };
         let added = diff.iter_all_changes().filter(is_fresh).count();
         let new_text = squeeze(self.new.callable.text());
-        let lines = self
-            .old
-            .callable
-            .text()
-            .split_inclusive('\n')
-            .scan(self.old.callable.function.span.start, |start, line| {
-                Some((std::mem::replace(start, *start + line.len()), line))
-            });
+        let lines = self.old.callable.unit.file.lines(self.old.callable.function.span);
         let is_guard = |start: usize| {
             self.before
                 .guards

@@ -78,8 +78,7 @@ fn is_untested(terms: &Terms, own: &Trace, operands: &[Id]) -> bool {
         let is_size_of_same = |other: &Id| {
             terms.op(*operand) != Op::Rank
                 && terms.kind(terms.arg(*operand, 0)) == Kind::Tensor
-                && matches!(terms.op(*other), Op::Dim | Op::Numel | Op::Shape)
-                && terms.arg(*other, 0) == terms.arg(*operand, 0)
+                && terms.is_size_of(*other, terms.arg(*operand, 0))
         };
         tested.iter().any(|other| {
             other == operand

@@ -18,7 +18,9 @@ const UNHEEDED: Hazard = Hazard {
 pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
     let (function, file) = (callable.function, &callable.unit.file);
     let Some(template) = program.dialect().spelling.get("heed_helper") else { return vec![] };
-    let Some(context) = function.params.iter().find(|param| param.ty.ends_with("Context*")) else { return vec![] };
+    let Some(context) = function.params.iter().find(|param| program.dialect().is_context(&param.ty)) else {
+        return vec![];
+    };
     let mut leads = vec![];
     for (index, stmt) in function.body.iter().enumerate() {
         let rest = &function.body[index + 1..];
@@ -73,7 +75,11 @@ fn input_check(program: &Program, helper: Callable) -> Option<Location> {
         called(stmt).is_some_and(|call| {
             call.args.len() > 2
                 && call.args[0].as_name().is_some_and(|name| {
-                    helper.function.params.iter().any(|param| param.name == name && param.ty.ends_with("Context*"))
+                    helper
+                        .function
+                        .params
+                        .iter()
+                        .any(|param| param.name == name && program.dialect().is_context(&param.ty))
                 })
         })
     };

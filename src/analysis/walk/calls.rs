@@ -128,7 +128,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn passes_context(&self, call: &Call) -> bool {
-        call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| ty.ends_with("Context*")))
+        call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| self.dialect.is_context(ty)))
     }
 
     fn is_guarded(&self, value: Id) -> bool {

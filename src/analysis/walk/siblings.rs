@@ -75,9 +75,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn has_size_test(&self, tensor: Id) -> bool {
-        let is_size = |operand: &Id| {
-            matches!(self.terms.op(*operand), Op::Dim | Op::Numel | Op::Shape) && self.terms.arg(*operand, 0) == tensor
-        };
+        let is_size = |operand: &Id| self.terms.is_size_of(*operand, tensor);
         self.trace.vouched.iter().any(is_size)
             || self.trace.guards.iter().any(|guard| self.terms.operands(guard.formula).iter().any(is_size))
     }
@@ -96,8 +94,7 @@ impl<'p> Walker<'_, 'p> {
             })
             .collect();
         let rank_guard = |tensor: Id| {
-            let tests_rank =
-                |operand: &Id| self.terms.op(*operand) == Op::Rank && self.terms.arg(*operand, 0) == tensor;
+            let tests_rank = |operand: &Id| self.terms.is_rank_of(*operand, tensor);
             let mut own = self
                 .trace
                 .guards
@@ -126,10 +123,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     fn is_shape_tested(&self, tensor: Id, facts: &[Id]) -> bool {
-        let is_size = |part: &Id| {
-            matches!(self.terms.op(*part), Op::Rank | Op::Dim | Op::Numel | Op::Shape)
-                && self.terms.arg(*part, 0) == tensor
-        };
+        let is_size = |part: &Id| self.terms.is_rank_of(*part, tensor) || self.terms.is_size_of(*part, tensor);
         let tests = self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(facts);
         self.trace.vouched.contains(&tensor)
             || self.trace.handed_on.contains(&tensor)

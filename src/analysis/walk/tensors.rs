@@ -115,7 +115,6 @@ impl<'p> Walker<'_, 'p> {
             self.require(obligation);
         }
         // What one branch reads the tensor as says nothing about another branch.
-        let typed = self.typed(dtype);
         self.assume(typed);
         self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
     }

@@ -86,9 +86,7 @@ impl<'p> Walker<'_, 'p> {
             speller.names(value).chain(views).chain(written.into_iter().take(1)).collect::<Vec<_>>()
         };
         let mut names: Vec<Vec<&str>> = values.into_iter().map(holders).collect();
-        let is_context = |name: &&str| {
-            frame.declared.get(name).is_some_and(|(ty, _)| ty.ends_with("Context*") || ty.ends_with("Construction*"))
-        };
+        let is_context = |name: &&str| frame.declared.get(name).is_some_and(|(ty, _)| self.dialect.is_any_context(ty));
         names.iter_mut().for_each(|all| all.retain(|name| !is_context(name)));
         // An input with no name of its own is known by the variable that it is read into.
         match frame.statement().map(|stmt| &stmt.kind).filter(|_| names[0].is_empty()) {
