@@ -180,6 +180,18 @@ fn a_failed_patch_gets_one_retry_with_the_reason() {
 }
 
 #[test]
+fn a_patch_that_only_looks_at_a_dtype_is_not_checked() {
+    let source = "void relay(const at::Tensor& sent, const at::Tensor& received) {\n  \
+        transfer(sent.data_ptr(), received.data_ptr(), sent.scalar_type());\n}\n";
+    let server = Server::start(|agent, _| match agent {
+        Agent::Patch => answer(json!({"line": 2, "replaces": 0, "code": "  received.scalar_type();"})),
+        _ => sensible(agent),
+    });
+    let audit = server.review(source, "audit");
+    assert_eq!(audit.assert(0, "rejected twice: the use is not proven safe").findings()[0]["fix"]["by_model"], false);
+}
+
+#[test]
 fn the_model_sees_functions_where_the_analysis_found_nothing() {
     let bug = json!({"line": 5, "subject": "self", "property": "layout", "violation": "missing", "summary": "Sparse tensors are counted wrongly."});
     let server = Server::start(move |agent, _| match agent {

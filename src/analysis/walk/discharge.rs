@@ -23,9 +23,11 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    /// Records that the use being evaluated has what the rules on dtype, device and layout ask for.
-    pub(super) fn credit(&mut self) {
-        if let Some(site) = self.frame().site.filter(|_| self.state.live) {
+    /// Records that the use being evaluated has what the rules on dtype, device and layout ask for,
+    /// if a check on `aspect` is in force.
+    pub(super) fn credit_if_enforced(&mut self, aspect: Id) {
+        let is_enforced = self.state.facts.iter().any(|fact| self.terms.contains(*fact, aspect));
+        if let Some(site) = self.frame().site.filter(|_| self.state.live && is_enforced) {
             self.trace.credited.push(Location::new(&self.frame().callable.unit.file, site.span));
         }
     }

@@ -39,23 +39,21 @@ impl<'p> Walker<'_, 'p> {
             .map(|(expr, value)| (*expr, self.terms.arg(*value, 0)))
             .collect();
         let dtypes: Vec<Id> = tensors.iter().map(|(_, tensor)| self.terms.attribute_of(Op::Dtype, *tensor)).collect();
+        let is_patched = self.program.is_patched;
         // The one dtype that the call is told of.
         let [known] =
             dtypes.iter().copied().filter(|dtype| self.trace.examined.contains(dtype)).collect::<Vec<_>>()[..]
         else {
-            return arguments.iter().for_each(|(expr, _)| self.credit_at(expr));
+            for ((expr, _), dtype) in tensors.into_iter().zip(dtypes).filter(|_| is_patched) {
+                self.at(expr);
+                self.credit_if_enforced(dtype);
+            }
+            return;
         };
         for ((expr, _), dtype) in tensors.into_iter().zip(dtypes).filter(|(_, dtype)| *dtype != known) {
             let obligation = rules::dtype::beside(self.terms, dtype, known);
             self.at(expr);
             self.defer(obligation, Doubt::Dtype(dtype));
-        }
-    }
-
-    fn credit_at(&mut self, expr: &'p Expr) {
-        if self.program.is_patched {
-            self.at(expr);
-            self.credit();
         }
     }
 

@@ -2,7 +2,7 @@
 
 use super::Walker;
 use crate::analysis::rules;
-use crate::analysis::term::{Id, Op, Role, Terms};
+use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::{Kind, Type};
 use crate::finding::Location;
 use crate::source::identifiers;
@@ -84,14 +84,11 @@ impl<'p> Walker<'_, 'p> {
 
     /// Any look at a dtype, device or layout is given credit. Only a patch must do more, and enforce it.
     fn is_unexamined(&mut self, aspect: Id) -> bool {
-        let is_enforced = |terms: &Terms, fact: &Id| terms.contains(*fact, aspect);
-        if self.program.is_patched
-            && self.trace.examined.contains(&aspect)
-            && self.state.facts.iter().any(|fact| is_enforced(self.terms, fact))
-        {
-            self.credit();
+        let is_examined = self.trace.examined.contains(&aspect);
+        if self.program.is_patched && is_examined {
+            self.credit_if_enforced(aspect);
         }
-        !self.trace.examined.contains(&aspect)
+        !is_examined
     }
 
     fn typed(&mut self, dtype: Id) -> Id {
