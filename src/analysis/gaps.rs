@@ -4,14 +4,15 @@ use rustc_hash::FxHashMap;
 
 use super::lead::{Lead, Remedy};
 use super::program::Reach;
-use super::rules::empty;
+use super::rules::{Hazard, empty, late};
 use super::walk::{Gap, Outcome, Site, View};
+use crate::dialect::Dialect;
 use crate::finding::{Confidence, Location, Related, Violation};
 use crate::source::{Edit, one_line, shorten};
 
 const LAST_USE: &str = "this use needs the most";
 
-pub fn leads(sites: &[Site]) -> Vec<Lead> {
+pub fn leads(dialect: &Dialect, sites: &[Site]) -> Vec<Lead> {
     let key = |site: &Site| (site.at.file.path.clone(), site.at.span, site.hazard.rule.id);
     let mut proven_somewhere: FxHashMap<_, bool> = FxHashMap::default();
     for site in sites {
@@ -20,7 +21,7 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
     let (mut leads, mut runs) = (Vec::<Lead>::new(), FxHashMap::<_, (usize, i64)>::default());
     for site in sites {
         let Outcome::Open(gap) = &site.outcome else { continue };
-        let Some(view) = responsible(gap, proven_somewhere[&key(site)]) else { continue };
+        let Some(view) = responsible(site.hazard, gap, proven_somewhere[&key(site)]) else { continue };
         let lead = describe(site, gap, view);
         if let Some((size, least)) = &gap.floor {
             let run = (site.hazard.rule.id, view.callable.key(), view.block, size);
@@ -51,6 +52,7 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
         }
         runs.retain(|_, (first, _)| *first < leads.len());
     }
+    late::leave_to_uses(&mut leads, dialect.has_inline_shapes);
     leads
 }
 
@@ -79,11 +81,14 @@ fn raise_floor(first: &mut Lead, later: &Lead, least: i64) -> bool {
 
 /// The function that should hold the check. A helper leaves it to its callers if other callers
 /// do check, if it only does arithmetic, or if it cannot raise an error.
-fn responsible<'a, 'p>(gap: &'a Gap<'p>, callers_check: bool) -> Option<&'a View<'p>> {
+fn responsible<'a, 'p>(hazard: &Hazard, gap: &'a Gap<'p>, callers_check: bool) -> Option<&'a View<'p>> {
+    if hazard.is_self_evident {
+        return gap.views.last();
+    }
     let able: Vec<&View> =
         gap.views.iter().filter(|view| view.plan.is_some() && !view.callable.function.on_device).collect();
     let is_use = |view: &View| gap.views.last().is_some_and(|last| std::ptr::eq(last, view));
-    let keeps_it = |view: &&View| !(view.is_arithmetic || callers_check && is_use(view));
+    let keeps_it = |view: &&View| !(hazard.belongs_at_entry || view.is_arithmetic || callers_check && is_use(view));
     able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(gap.views.last())
 }
 
@@ -94,6 +99,9 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
     let used = shorten(&one_line(site.at.text()), 70);
     let needs = condition.as_ref().map_or(hazard.need.to_owned(), |condition| format!("`{condition}`"));
     let evidence = match &gap.weak_guard {
+        Some((guard, _)) if hazard.rule.id == late::RULE.id => {
+            format!("the check on line {} comes after it", guard.line())
+        }
         Some((guard, _)) => format!("the check on line {} does not establish it", guard.line()),
         None => "nothing on the way from the input checks it".to_owned(),
     };
@@ -117,12 +125,13 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
         finding.violation = Violation::Insufficient;
     }
     finding.confidence = hazard.confidence_at(gap.reach, gap.weak_guard.is_some(), view.callable.unit.dialect.language);
-    if gap.reach == Reach::Internal {
+    if gap.reach == Reach::Internal && !hazard.is_self_evident {
         finding.notes.push("no path from a user to this function was found, so a caller may check it".into());
     }
     if gap.views.iter().any(|view| view.callable.function.first_error.is_some_and(|error| error < view.span.start)) {
         lead.cap(Confidence::Medium.min(lead.finding.confidence.lower()), "code before the use could not be parsed");
     }
+    lead.remedies.extend(gap.rewrite.clone().filter(|_| site.at.span == view.span).map(Remedy::Rewrite));
     match &view.plan {
         // An empty input is valid, and needs no launch.
         Some(plan) if std::ptr::eq(hazard, &empty::LAUNCH) => {
@@ -130,7 +139,8 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
         }
         plan => lead.remedies.extend(plan.clone().map(Remedy::Guard)),
     }
-    (lead.use_site, lead.open_goals) = (Some(site.at.clone()), gap.open_goals);
+
+    (lead.use_site, lead.open_goals) = (hazard.has_proof.then(|| site.at.clone()), gap.open_goals);
     lead
 }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::registry::Registry;
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Kind};
 use crate::source::{Language, SourceFile, identifiers};
 use crate::syntax::ir::{Class, Expr, Function, Macro, Module};
 
@@ -158,7 +158,19 @@ impl Program {
         names
     }
 
-    pub fn find_macro<'p>(&'p self, from: &'p Unit, name: &str) -> Option<(&'p Unit, &'p Macro)> {
+    /// The definition that is in force at `offset` in `from`, which may define one name several times.
+    pub fn find_macro<'p>(&'p self, from: &'p Unit, name: &str, offset: usize) -> Option<(&'p Unit, &'p Macro)> {
+        let is_in_force = |found: &&Macro| found.name == name && found.body_span.start < offset;
+        // The arms of an `#if` stand together, and the first is taken.
+        let latest = from
+            .module
+            .macros
+            .iter()
+            .rfind(is_in_force)
+            .filter(|latest| from.module.functions.iter().any(|function| function.span.contains(latest.body_span)));
+        if let Some(latest) = latest {
+            return Some((from, latest));
+        }
         let units = std::iter::once(from).chain(self.units.iter().map(Arc::as_ref));
         units
             .flat_map(|unit| unit.module.macros.iter().map(move |found| (unit, found)))
@@ -250,13 +262,28 @@ impl Program {
                 .callables()
                 .any(|other| other.function.class == function.class && names.entries.has(&other.function.name))
         };
-        let takes_tensor = function.params.iter().any(|param| param.ty.contains("Tensor"));
+        // The framework gives a kernel its context, and nothing else that a user chooses.
+        let takes_values = function.params.iter().any(|param| {
+            param.ty.contains("Tensor") || matches!(dialect.type_of(&param.ty).kind, Kind::Integer | Kind::Unsigned)
+        });
+        if function
+            .class
+            .as_ref()
+            .zip(self.registry.as_ref())
+            .is_some_and(|(class, registry)| registry.is_retired(class, &callable.unit.file.text))
+        {
+            return Reach::Internal;
+        }
         if has_prelude_rule {
             return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
         }
         if decorated
-            || names.entries.has(&function.name) && !(function.class.is_some() && takes_tensor)
+            || names.entries.has(&function.name) && !(function.class.is_some() && takes_values)
             || matches!(&function.params[..], [only] if identifiers(&only.ty).any(|word| names.entry_parameters.has(word)))
+            || function.params.iter().any(|param| {
+                param.ty.matches('*').count() + usize::from(param.ty.contains('<')) == 2
+                    && identifiers(&param.ty).any(|word| names.boxes.has(word))
+            })
             || callable.is_constructor() && serves_entry()
             || function.class.is_none() && self.is_registered(&function.name)
         {

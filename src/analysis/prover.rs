@@ -178,8 +178,10 @@ fn quotient_axioms(terms: &mut Terms, atom: Id, out: &mut Vec<Id>) {
     let (fits, not_negative) = (terms.le(b, a), terms.at_least(atom, 0));
     let mut consequences = vec![not_negative, terms.le(atom, a)];
     if terms.op(atom) == Op::Mod {
-        let below = terms.lt(atom, b);
-        out.push(terms.implies(&[positive], below));
+        let raised = terms.add(atom, b);
+        let within = [terms.lt(atom, b), terms.at_least(raised, 1)];
+        let within = terms.and(&within);
+        out.push(terms.implies(&[positive], within));
         let whole = terms.eq(atom, a);
         consequences.push(terms.or(&[fits, whole]));
     } else if terms.as_int(b).is_some() {

@@ -3,11 +3,13 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::dialect::RegistryFormat;
-use crate::source::identifiers;
+use crate::source::{identifiers, mentions};
 
 #[derive(Default)]
 pub struct Registry {
     entries: FxHashSet<String>,
+    /// Operators that the library refuses to run any more.
+    retired: FxHashSet<String>,
     /// For each attribute name: the operators that bound it, and the least value or length.
     minimums: FxHashMap<String, Vec<(String, i64)>>,
 }
@@ -38,6 +40,7 @@ impl Registry {
     fn read_attributes(&mut self, text: &str) {
         for entry in text.split("REGISTER_OP(\"").skip(1) {
             let operator = entry.split('"').next().unwrap_or("");
+            self.retired.extend(entry.contains(".Deprecated(").then(|| operator.to_owned()));
             for attribute in entry.split(".Attr(\"").skip(1).filter_map(|rest| rest.split('"').next()) {
                 let minimum = |spec: &str| spec.split_once(">=")?.1.split('=').next()?.trim().parse().ok();
                 if let Some((name, spec)) = attribute.split_once(':')
@@ -59,6 +62,17 @@ impl Registry {
 
     pub fn is_entry(&self, function: &str) -> bool {
         self.entries.contains(function)
+    }
+
+    /// Whether `kernel_source` registers `class` for retired operators, and for no others.
+    pub fn is_retired(&self, class: &str, kernel_source: &str) -> bool {
+        let registrations =
+            kernel_source.split("Name(\"").skip(1).filter_map(|rest| rest.split(';').next()?.split_once('"'));
+        let mut operators =
+            registrations.filter(|(_, rest)| mentions(rest, class)).map(|(operator, _)| operator).peekable();
+        !self.retired.is_empty()
+            && operators.peek().is_some()
+            && operators.all(|operator| self.retired.contains(operator))
     }
 
     /// The least values that an attribute has in the operators that `kernel_source` may implement.

@@ -65,8 +65,18 @@ impl Terms<'_> {
             Op::Range => self.sub(self.arg(id, 1), self.arg(id, 0)),
             Op::Numbered | Op::Zipped => self.len(self.arg(id, 0)),
             Op::Ite => self.map_choice(id, Self::len),
+            Op::Call("tail") => self.tail_len(self.arg(id, 0), self.arg(id, 1)),
             _ => self.node(Op::Len, &[id]),
         }
+    }
+
+    /// The length of Python's `list[start:]`.
+    fn tail_len(&mut self, list: Id, start: Id) -> Id {
+        let (len, zero) = (self.len(list), self.int(0));
+        let (forward, backward) = (self.sub(len, start), self.sub(zero, start));
+        let (natural, has_rest, fits) = (self.at_least(start, 0), self.at_least(forward, 0), self.le(backward, len));
+        let lens = (self.ite(has_rest, forward, zero), self.ite(fits, backward, len));
+        self.ite(natural, lens.0, lens.1)
     }
 
     pub fn element(&mut self, list: Id, mut index: Id) -> Id {

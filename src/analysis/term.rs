@@ -42,6 +42,8 @@ pub enum Op<'p> {
     Fresh(&'p str, u32, Kind),
     Counter(&'p str, u32),
     Closure(u32),
+    /// The sum or product that a loop makes of the elements of its argument.
+    Total(u32),
     /// The result of a call that is not understood.
     Call(&'p str),
     Field(&'p str),
@@ -169,7 +171,7 @@ impl<'p> Terms<'p> {
         match self.op(id) {
             Input(_, ty) => ty.kind,
             Fresh(_, _, kind) => kind,
-            Int(_) | Counter(..) | Rank | Dim | Numel | Len | Sum(_) | Mul | Div | Mod => Kind::Integer,
+            Int(_) | Counter(..) | Total(_) | Rank | Dim | Numel | Len | Sum(_) | Mul | Div | Mod => Kind::Integer,
             Real => Kind::Real,
             Tensor(_) => Kind::Tensor,
             Shape | Data(Kind::Integer) | Range => Kind::Integers,
@@ -244,7 +246,7 @@ impl<'p> Terms<'p> {
     pub fn is_understood(&self, id: Id) -> bool {
         use Op::*;
         // Which element is read does not matter: the user chooses them all.
-        let is_chosen = |id| matches!(self.op(id), Element) && self.is_input_list(self.arg(id, 0));
+        let is_chosen = |id| matches!(self.op(id), Element | Total(_)) && self.is_input_list(self.arg(id, 0));
         let parts = self.reachable(id, |id| !matches!(self.op(id), Input(..)) && !is_chosen(id));
         parts.into_iter().all(|part| match self.op(part) {
             Fresh(..) | Call(_) | Const(_) | Closure(_) | Real => false,
@@ -254,7 +256,7 @@ impl<'p> Terms<'p> {
         })
     }
 
-    fn is_input_list(&self, id: Id) -> bool {
+    pub fn is_input_list(&self, id: Id) -> bool {
         match self.op(id) {
             Op::Input(..) => true,
             Op::Data(_) | Op::Element => self.is_input_list(self.arg(id, 0)),
@@ -264,7 +266,7 @@ impl<'p> Terms<'p> {
 
     /// Whether `id` is a number that the user passes, as opposed to the size of something.
     pub fn is_user_value(&self, id: Id) -> bool {
-        matches!(self.op(id), Op::Input(..) | Op::Element | Op::Field(_))
+        matches!(self.op(id), Op::Input(..) | Op::Element | Op::Total(_) | Op::Field(_))
             && matches!(self.kind(id), Kind::Integer | Kind::Unsigned | Kind::Untyped)
             && !matches!(self.op(id), Op::Input(Role::Inferred, _))
             && self.is_understood(id)
@@ -276,6 +278,19 @@ impl<'p> Terms<'p> {
 
     pub fn is_counter(&self, id: Id) -> bool {
         matches!(self.op(id), Op::Counter(..))
+    }
+
+    /// The values that `id` may be, with its choices opened up.
+    pub fn arms(&self, id: Id) -> Vec<Id> {
+        let (mut found, mut open) = (vec![], vec![id]);
+        while let Some(next) = open.pop() {
+            match self.op(next) {
+                Op::Ite => open.extend([self.arg(next, 2), self.arg(next, 1)]),
+                _ if !found.contains(&next) => found.push(next),
+                _ => {}
+            }
+        }
+        found
     }
 
     pub fn is_optional(&self, id: Id) -> bool {
@@ -298,6 +313,7 @@ impl<'p> Terms<'p> {
         let head = match self.op(id) {
             Op::Input(role, _) => format!("{role:?}"),
             Op::Fresh(..) | Op::Counter(..) | Op::Sized(_) | Op::Tensor(_) | Op::Closure(_) => "_".into(),
+            Op::Total(_) => "Total".into(),
             Op::Sum(constant) => {
                 // Ids, and so the order and the sign, depend on the order of evaluation.
                 args = args.into_iter().step_by(2).collect();

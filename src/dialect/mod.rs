@@ -62,8 +62,10 @@ pub struct Dialect {
     pub name: &'static str,
     pub language: Language,
     pub public_is_entry: bool,
+    pub has_inline_shapes: bool,
     pub modelled_files: Vec<String>,
     types: FxHashMap<String, Kind>,
+    type_suffixes: Vec<(String, Kind)>,
     optional_types: Patterns,
     list_types: Patterns,
     pub dtypes: BTreeMap<String, String>,
@@ -143,13 +145,15 @@ impl Dialect {
 
     /// The dialect whose markers the file shows most often.
     pub fn of(file: &SourceFile, language: Language) -> &'static Dialect {
-        static MARKERS: OnceLock<Vec<Vec<String>>> = OnceLock::new();
-        let markers = MARKERS.get_or_init(|| (0..FILES.len()).map(|index| read(index).markers).collect());
-        let score = |index: &usize| -> usize {
+        static MARKERS: OnceLock<Vec<(Vec<String>, Vec<String>)>> = OnceLock::new();
+        let markers =
+            MARKERS.get_or_init(|| (0..FILES.len()).map(read).map(|file| (file.markers, file.folders)).collect());
+        let score = |index: &usize| -> (bool, usize) {
             let hits = |marker: &String| {
                 file.text.matches(marker.as_str()).count() + 3 * file.path.matches(marker.as_str()).count()
             };
-            markers[*index].iter().map(hits).sum()
+            let (words, folders) = &markers[*index];
+            (file.path.split('/').any(|part| folders.iter().any(|folder| folder == part)), words.iter().map(hits).sum())
         };
         Self::get((0..FILES.len()).rev().filter(|index| FILES[*index].1 == language).max_by_key(score).unwrap_or(0))
     }
@@ -159,8 +163,10 @@ impl Dialect {
             name: FILES[index].0,
             language: FILES[index].1,
             public_is_entry: false,
+            has_inline_shapes: false,
             modelled_files: vec![],
             types: FxHashMap::default(),
+            type_suffixes: vec![],
             optional_types: Patterns::default(),
             list_types: Patterns::default(),
             dtypes: BTreeMap::new(),
@@ -180,8 +186,15 @@ impl Dialect {
             self.absorb(read(position(base)));
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
-        self.types
-            .extend(file.types.into_iter().flat_map(|(kind, names)| names.into_iter().map(move |name| (name, kind))));
+        self.has_inline_shapes = file.has_inline_shapes.unwrap_or(self.has_inline_shapes);
+        for (kind, names) in file.types {
+            for name in names {
+                match name.strip_prefix('*') {
+                    Some(suffix) => self.type_suffixes.push((suffix.to_owned(), kind)),
+                    None => drop(self.types.insert(name, kind)),
+                }
+            }
+        }
         self.optional_types.extend(file.optional_types);
         self.list_types.extend(file.list_types);
         self.modelled_files.extend(file.modelled_files);
@@ -242,7 +255,8 @@ impl Dialect {
             _ => Kind::List,
         };
         let is_union = python && written.split('|').filter(|part| part.trim() != "None").count() > 1;
-        let kind = match self.types.get(name) {
+        let by_suffix = || self.type_suffixes.iter().find(|(suffix, _)| name.ends_with(suffix)).map(|(_, kind)| kind);
+        let kind = match self.types.get(name).or_else(by_suffix) {
             _ if is_union => Kind::Untyped,
             // A tuple of fixed length is a record, not a list.
             _ if python && name.eq_ignore_ascii_case("tuple") && !arguments.contains("...") => Kind::Other,

@@ -134,6 +134,16 @@ pub struct Names {
     pub backends: Patterns,
     /// Variables that hold a count, going by their name.
     pub counts: Patterns,
+    /// Variables that hold sizes for which a negative value has no meaning.
+    pub extents: Patterns,
+    /// Lists that hold the sizes of a sliding window.
+    pub windows: Patterns,
+    /// Parameters that receive the gradient of an operator's result.
+    pub gradients: Patterns,
+    /// Types of a resource that holds a tensor of any dtype.
+    pub variables: Patterns,
+    /// Types of the values on an interpreter's stack. A function that takes such a stack is an entry.
+    pub boxes: Patterns,
     /// Types of a parameter that make a function an entry.
     pub entry_parameters: Patterns,
     /// Classes whose methods mean what the dialect says, even where their definition is in reach.
@@ -146,10 +156,15 @@ pub struct DialectFile {
     pub extends: Option<String>,
     /// Text that marks a file, or its path, as belonging to the library.
     pub markers: Vec<String>,
+    /// Folders whose files belong to the library, whatever their text shows.
+    pub folders: Vec<String>,
     /// Patterns for the library's own core files, which the dialect stands in for. They are not parsed.
     pub modelled_files: Vec<String>,
     /// Whether a public function that nothing in reach calls is taken to be called by users.
     pub public_is_entry: Option<bool>,
+    /// Whether a tensor holds its first few sizes in itself, so that a read past a short shape does not crash.
+    pub has_inline_shapes: Option<bool>,
+    /// A name may begin with `*`.
     pub types: BTreeMap<Kind, Vec<String>>,
     pub optional_types: Patterns,
     pub list_types: Patterns,
@@ -187,6 +202,11 @@ impl Names {
         self.narrow_types.extend(more.narrow_types);
         self.backends.extend(more.backends);
         self.counts.extend(more.counts);
+        self.extents.extend(more.extents);
+        self.windows.extend(more.windows);
+        self.gradients.extend(more.gradients);
+        self.variables.extend(more.variables);
+        self.boxes.extend(more.boxes);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);
     }

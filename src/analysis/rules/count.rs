@@ -33,3 +33,17 @@ static KEPT: Hazard = Hazard {
 pub fn kept(terms: &mut Terms, value: Id) -> Option<Obligation> {
     terms.is_user_value(value).then(|| Obligation::new(&KEPT, value, [terms.at_least(value, 0)]))
 }
+
+static NONZERO: Hazard = Hazard {
+    headline: "{} is a size that is checked against zero, and may still be negative",
+    consequence: "what is computed from it makes no sense",
+    has_proof: false,
+    ..KEPT
+};
+
+pub fn only_nonzero(terms: &mut Terms, value: Id, guard: usize) -> Obligation {
+    Obligation {
+        witness: Some((guard, "this check refuses only zero")),
+        ..Obligation::new(&NONZERO, value, [terms.at_least(value, 1)])
+    }
+}

@@ -41,3 +41,41 @@ static BESIDE: Hazard =
 pub fn beside(terms: &mut Terms, dtype: Id, known: Id) -> Option<Obligation> {
     reinterpret(terms, dtype, known).map(|obligation| Obligation { hazard: &BESIDE, ..obligation })
 }
+
+static VARIABLE: Hazard = Hazard {
+    symptom: Symptom::Crash,
+    headline: "{} is a variable's tensor, and is read as a type that it may not have",
+    consequence: "the process aborts",
+    belongs_at_entry: true,
+    ..REINTERPRETED
+};
+
+/// Registration fixes the dtypes of a kernel's inputs, but not that of the tensor behind a handle.
+pub fn variable(terms: &mut Terms, tensor: Id, ty: Option<Id>) -> Obligation {
+    let dtype = terms.attribute_of(Op::Dtype, tensor);
+    let expected = ty.map(|ty| terms.node(Op::Property("dtype_of"), &[ty]));
+    Obligation::new(&VARIABLE, tensor, expected.map(|expected| terms.eq(dtype, expected)))
+}
+
+static SUPPLIED: Hazard = Hazard {
+    headline: "{} may come from the caller, with another dtype than its default has",
+    belongs_at_entry: true,
+    ..REINTERPRETED
+};
+
+pub fn supplied(terms: &mut Terms, tensor: Id, default: Id) -> Obligation {
+    let dtype = terms.attribute_of(Op::Dtype, tensor);
+    Obligation::new(&SUPPLIED, tensor, [terms.eq(dtype, default)])
+}
+
+static MEMBER: Hazard = Hazard {
+    headline: "{} is compared with the first of its list, but not in dtype",
+    is_self_evident: true,
+    ..REINTERPRETED
+};
+
+pub fn member(terms: &mut Terms, member: Id, first: Id, guard: usize) -> Obligation {
+    let dtypes = [member, first].map(|tensor| terms.attribute_of(Op::Dtype, tensor));
+    let witness = Some((guard, "only the ranks are compared here"));
+    Obligation { witness, ..Obligation::new(&MEMBER, member, [terms.eq(dtypes[0], dtypes[1])]) }
+}

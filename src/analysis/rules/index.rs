@@ -1,7 +1,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Goal, Hazard, Obligation, Rule, empty, mismatch, rank};
-use crate::analysis::term::{Id, Op, Terms};
+use crate::analysis::term::{Id, Op, Role, Terms};
 use crate::dialect::Kind;
 use crate::finding::{Confidence, Property, Violation};
 use crate::source::Language;
@@ -43,6 +43,12 @@ static OVERRUN: Hazard = Hazard {
     ..UNBOUNDED
 };
 
+static CURSOR: Hazard = Hazard {
+    headline: "{} adds up lengths from the user, and may pass the end",
+    need: "lengths that add up to no more than there is",
+    ..UNKNOWN_LENGTH
+};
+
 /// `index` with each loop counter at the end of its range that makes it greatest, or least.
 fn extreme(
     terms: &mut Terms,
@@ -64,6 +70,10 @@ fn extreme(
         counters.push(counter);
     }
     None
+}
+
+fn is_operand_count(terms: &Terms, id: Id) -> bool {
+    terms.op(id) == Op::Len && matches!(terms.op(terms.arg(id, 0)), Op::Input(Role::Operand, _))
 }
 
 /// `list[index]`. Which rule it falls under depends on where the index comes from.
@@ -98,12 +108,24 @@ pub fn element(
     let owner =
         terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
     let own_inputs = terms.inputs(len);
+    if let Some(&total) = parts.iter().find(|part| matches!(terms.op(**part), Op::Total(_))) {
+        // A comparison of the same lengths' sum with anything is taken to be the bound.
+        let goal = Goal { open_ended: true, about: Some(total), ..Goal::from(upper.needed) };
+        return matches!(terms.op(owner), Op::Input(..)).then(|| Obligation::new(&CURSOR, total, [goal]));
+    }
     let (hazard, subject) = match parts.iter().find(|part| terms.is_user_value(**part)) {
         // Of a Python argument with no declared type, too little is known.
         Some(value) if terms.kind(*value) == Kind::Untyped && language == Language::Python => (&UNKNOWN_LENGTH, *value),
         Some(value) if !upper.open_ended => (&UNBOUNDED, *value),
         Some(value) if *value == index && language == Language::Cpp => (&UNKNOWN_LENGTH, index),
         _ if upper.open_ended || own_inputs.is_empty() => return None,
+        // The operator's declaration ties the lengths of its lists of inputs.
+        _ if !parts.is_empty()
+            && parts.iter().chain([&len]).all(|part| is_operand_count(terms, *part))
+            && !parts.contains(&len) =>
+        {
+            return None;
+        }
         _ if parts.iter().flat_map(|part| terms.inputs(*part)).any(|input| !own_inputs.contains(&input)) => {
             (&mismatch::SIZES, owner)
         }
@@ -130,17 +152,36 @@ pub fn element(
     Some(Obligation { counters, ..Obligation::new(hazard, subject, goals) })
 }
 
-/// `pointer + offset`, where the offset is computed from an element of an input.
+/// `pointer + offset`, where the offset is computed from an element of an input or from an argument.
 pub fn offset(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Obligation> {
     let is_read_index = |part: &Id| {
         terms.op(*part) == Op::Element
             && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
             && terms.is_user_value(*part)
     };
-    let index = terms.operands(offset).into_iter().find(is_read_index)?;
+    let Some(index) = terms.operands(offset).into_iter().find(is_read_index) else {
+        return position(terms, pointer, offset);
+    };
     let zero = terms.int(0);
     // An index that is scaled picks a row.
     let rows = if index == offset { terms.numel(pointer) } else { terms.dim(pointer, zero) };
     let upper = Goal { open_ended: true, about: Some(index), ..Goal::from(terms.lt(index, rows)) };
     Some(Obligation::new(&UNKNOWN_LENGTH, index, [Goal::from(terms.at_least(index, 0)), upper]))
+}
+
+/// An argument or a running total says where in an input to start. An unsigned sum needs only an upper bound.
+fn position(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Obligation> {
+    let parts = terms.operands(offset);
+    let is_chosen =
+        |part: &&Id| matches!(terms.op(**part), Op::Input(..) | Op::Total(_)) && terms.is_user_value(**part);
+    let is_input = terms.arms(terms.owner(pointer)).iter().any(|arm| matches!(terms.op(*arm), Op::Input(..)));
+    let start = *parts.iter().find(is_chosen).filter(|_| is_input)?;
+    let is_total = matches!(terms.op(start), Op::Total(_));
+    // Beside a loop's counter, an argument is the length of a row.
+    if !is_total && parts.iter().any(|part| matches!(terms.op(*part), Op::Counter(..) | Op::Fresh(..))) {
+        return None;
+    }
+    let (count, end) = (terms.numel(pointer), if is_total { offset } else { start });
+    let goal = Goal { open_ended: true, about: Some(start), ..Goal::from(terms.le(end, count)) };
+    Some(Obligation::new(if is_total { &CURSOR } else { &UNKNOWN_LENGTH }, start, [goal]))
 }

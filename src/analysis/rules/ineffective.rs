@@ -1,4 +1,4 @@
-use super::checks::{Check, as_check, called, callee_path, fails, is_failure, lead};
+use super::checks::{Check, as_check, called, callee_path, fails, is_failure, lead, property_of};
 use super::{Hazard, Rule};
 use crate::analysis::lead::{Lead, Remedy};
 use crate::analysis::program::Callable;
@@ -84,6 +84,12 @@ const CHAINED: Hazard = hazard(
     Confidence::High,
     "this chained comparison does not test what it seems to",
     "In C++ the first comparison's boolean is what gets compared next. In Python, `a != b != c` is false as soon as `a == b`, whatever `c` is.",
+);
+const BOTH_WRONG: Hazard = hazard(
+    Property::Other,
+    Confidence::Medium,
+    "this check passes when both of its comparisons fail",
+    "The two comparisons are joined by `==`, so an input that breaks both gets through. `&&` was most likely meant.",
 );
 const PRECEDENCE: Hazard = hazard(
     Property::Other,
@@ -192,6 +198,16 @@ impl<'p> Inspection<'p> {
                     self.report(&CHAINED, expr.span, Some(expr), vec![repeat]);
                 }
             }
+            // With a constant, as in `(a == 0) == (b == 0)`, "both or neither" is the intent.
+            _ if *op == BinaryOp::Eq && !inverted && [left, right].iter().all(|side| self.compares_sizes(side)) => {
+                let text = if self.is_python() { " and " } else { " && " }.to_owned();
+                self.report(
+                    &BOTH_WRONG,
+                    expr.span,
+                    Some(expr),
+                    vec![Edit { span: Span::new(left.span.end, right.span.start), text }],
+                );
+            }
             (ExprKind::Binary(BinaryOp::Ne, _, first), ExprKind::Binary(BinaryOp::Ne, second, _))
                 if inverted && first.span == second.span =>
             {
@@ -204,6 +220,12 @@ impl<'p> Inspection<'p> {
             }
             _ => {}
         }
+    }
+
+    fn compares_sizes(&self, expr: &Expr) -> bool {
+        let is_size =
+            |side: &Expr| matches!(property_of(self.dialect, side), Property::Shape | Property::Rank | Property::Size);
+        matches!(&expr.kind, ExprKind::Binary(BinaryOp::Eq, a, b) if expr.parenthesised && is_size(a) && is_size(b))
     }
 
     fn precedences(&mut self, test: &'p Expr) {

@@ -5,7 +5,7 @@ use crate::analysis::program::Callable;
 use crate::dialect::Dialect;
 use crate::finding::{Confidence, Property, Symptom, Violation};
 use crate::source::{Edit, Language, identifiers};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, walk_exprs};
 
 pub static RULE: Rule = Rule {
     id: "misleading-message",
@@ -65,6 +65,7 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
         let message: String = texts.iter().map(|(_, text)| text.to_lowercase()).collect();
         if let [only] = check.tests[..]
             && contradicts(only, check.inverted, &message)
+            && !is_shifted(callable, only)
         {
             leads.push(lead(&CONTRADICTS, callable, only.span, test));
         }
@@ -93,6 +94,16 @@ fn missing_prefixes(callable: Callable, string: &Expr) -> Vec<Edit> {
         .filter(|_| !source.contains("\"\"\""))
         .map(|pair| Edit::insert(string.span.start + pair[0], "f".into()))
         .collect()
+}
+
+/// Whether the function adds to the tested variable, so that the message may speak of its earlier value.
+fn is_shifted(callable: Callable, test: &Expr) -> bool {
+    let mut is_shifted = false;
+    walk_exprs(&callable.function.body, &mut |expr| {
+        is_shifted |= expr.span < test.span
+            && matches!(&expr.kind, ExprKind::Assign { target, op: Some(_), .. } if target.as_name().is_some_and(|name| test.variables().contains(&name)));
+    });
+    is_shifted
 }
 
 fn contradicts(test: &Expr, inverted: bool, message: &str) -> bool {

@@ -39,3 +39,17 @@ pub fn in_step(terms: &mut Terms, tensor: Id, other: Id) -> Obligation {
     let counts = [terms.numel(tensor), terms.numel(other)];
     Obligation::new(&IN_STEP, tensor, [terms.eq(counts[0], counts[1])])
 }
+
+static RANKS_ONLY: Hazard = Hazard {
+    headline: "{} must match another tensor in rank, and their sizes are never compared",
+    is_self_evident: true,
+    ..IN_STEP
+};
+
+/// Which of the sizes must agree is not known, so there is no patch.
+pub fn ranks_only(tensor: Id, guard: usize) -> Obligation {
+    Obligation {
+        witness: Some((guard, "only the ranks are compared here")),
+        ..Obligation::unworded(&RANKS_ONLY, tensor)
+    }
+}

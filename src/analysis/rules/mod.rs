@@ -3,6 +3,7 @@
 //! Most turn a use into an `Obligation` for the prover. The rest inspect the checks themselves.
 
 pub mod aborting;
+mod asserted;
 mod checks;
 pub mod count;
 pub mod divisor;
@@ -11,6 +12,7 @@ pub mod empty;
 pub mod history;
 pub mod index;
 mod ineffective;
+pub mod late;
 mod misleading;
 pub mod mismatch;
 mod option;
@@ -23,6 +25,7 @@ pub mod removed;
 pub mod size;
 pub mod twins;
 mod unheeded;
+mod window;
 
 pub use checks::fails;
 
@@ -30,7 +33,7 @@ use super::lead::Lead;
 use super::program::{Callable, Program, Reach};
 use super::term::Id;
 use crate::finding::{Confidence, Property, Symptom, Violation};
-use crate::source::Language;
+use crate::source::{Edit, Language};
 
 pub struct Rule {
     pub id: &'static str,
@@ -87,6 +90,12 @@ pub struct Hazard {
     /// The condition in words, for where it cannot be written as code.
     pub need: &'static str,
     pub consequence: &'static str,
+    /// The function's own checks show that it expects bad input, so it does not matter who calls it.
+    pub is_self_evident: bool,
+    /// The check belongs in the outermost function that has the value, not beside the use.
+    pub belongs_at_entry: bool,
+    /// A patch must prove the use safe. Otherwise it is enough that the finding goes.
+    pub has_proof: bool,
 }
 
 impl Hazard {
@@ -100,6 +109,9 @@ impl Hazard {
             headline: "",
             need: "",
             consequence: "",
+            is_self_evident: false,
+            belongs_at_entry: false,
+            has_proof: true,
         }
     }
 
@@ -116,6 +128,9 @@ impl Hazard {
 
     /// A weak check shows that its author expected bad input here, so it counts as evidence.
     pub fn confidence_at(&self, reach: Reach, has_weak_check: bool, language: Language) -> Confidence {
+        if self.is_self_evident {
+            return self.confidence;
+        }
         let level = match reach {
             Reach::Entry => self.confidence,
             // A negative index wraps in Python, so this one can go wrong in silence.
@@ -153,13 +168,27 @@ pub struct Obligation {
     pub subject: Id,
     /// The loop counters that `wanted` does without.
     pub counters: Vec<Id>,
-    /// The guard that a sibling has.
-    pub peer: Option<usize>,
+    /// The guard that shows the gap, and what to say of it.
+    pub witness: Option<(usize, &'static str)>,
+    /// A change in place that mends it, to be tried before a new check.
+    pub rewrite: Option<Vec<Edit>>,
 }
 
 impl Obligation {
     fn new(hazard: &'static Hazard, subject: Id, goals: impl IntoIterator<Item = impl Into<Goal>>) -> Self {
-        Self { hazard, subject, goals: goals.into_iter().map(Into::into).collect(), counters: vec![], peer: None }
+        Self {
+            hazard,
+            subject,
+            goals: goals.into_iter().map(Into::into).collect(),
+            counters: vec![],
+            witness: None,
+            rewrite: None,
+        }
+    }
+
+    /// For a gap whose condition the code does not tell.
+    fn unworded(hazard: &'static Hazard, subject: Id) -> Self {
+        Self::new(hazard, subject, Vec::<Goal>::new())
     }
 }
 
@@ -171,5 +200,7 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
     leads.extend(redundant::inspect(program.dialect(), callable, &checks));
     leads.extend(unheeded::inspect(program, callable));
     leads.extend(option::inspect(program.dialect(), callable));
+    leads.extend(asserted::inspect(program.dialect(), callable, &checks));
+    leads.extend(window::inspect(program, callable, &checks));
     leads
 }

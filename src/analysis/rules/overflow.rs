@@ -31,7 +31,9 @@ static PRODUCT: Hazard = Hazard {
 
 /// `size` becomes a dimension of a shape that has other dimensions of unknown size: those of `shape`, if it is given.
 pub fn factor(terms: &mut Terms, size: Id, shape: Option<Id>) -> Option<Obligation> {
-    let is_read = |part: &Id| terms.op(*part) == Op::Element && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_));
+    let is_read = |part: &Id| {
+        matches!(terms.op(*part), Op::Element | Op::Total(_)) && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
+    };
     let parts = terms.operands(size);
     // A quotient is no larger than its dividend, and a minimum than its other operand.
     let is_clamp = |part: Id| terms.op(part) == Op::Ite && terms.operands(terms.arg(part, 0)).iter().any(is_read);

@@ -76,8 +76,24 @@ pub fn raw_access(terms: &mut Terms, trace: &Trace, tensor: Id) -> Vec<(Id, Obli
         let checked: Vec<(usize, Id)> = siblings.iter().filter_map(guard_of).collect();
         if checked.len() >= QUORUM {
             let goal = if aspect == Op::Device { terms.eq(own, checked[0].1) } else { terms.present(own) };
-            obligations.push((own, Obligation { peer: Some(checked[0].0), ..Obligation::new(hazard, tensor, [goal]) }));
+            obligations.push((
+                own,
+                Obligation {
+                    witness: Some((checked[0].0, "its sibling is checked here")),
+                    ..Obligation::new(hazard, tensor, [goal])
+                },
+            ));
         }
     }
     obligations
+}
+
+static GRADIENT: Hazard = Hazard {
+    headline: "the gradient {} is read as raw memory, and its shape is never checked",
+    need: "the shape that the forward pass gave",
+    ..SHAPE
+};
+
+pub fn gradient(tensor: Id, guard: usize) -> Obligation {
+    Obligation { witness: Some((guard, "its sibling is checked here")), ..Obligation::unworded(&GRADIENT, tensor) }
 }

@@ -1,7 +1,10 @@
 use super::{Hazard, Obligation, Rule};
+use crate::analysis::program::Callable;
 use crate::analysis::term::{Id, Terms};
-use crate::dialect::Kind;
+use crate::dialect::{Dialect, Kind};
 use crate::finding::{Confidence, Property};
+use crate::source::Edit;
+use crate::syntax::ir::{Stmt, StmtKind};
 
 pub static RULE: Rule = Rule {
     id: "invalid-size",
@@ -68,4 +71,41 @@ pub fn extent(terms: &mut Terms, size: Id) -> Option<Obligation> {
 
 pub fn count(terms: &mut Terms, size: Id) -> Option<Obligation> {
     not_negative(terms, &COUNT, size)
+}
+
+static WHOLE_SHAPE: Hazard = Hazard {
+    property: Property::Size,
+    has_proof: false,
+    confidence: Confidence::Medium,
+    headline: "a shape is built from the elements of {}, which may be negative or too large",
+    need: "sizes that are not negative, and whose product fits in 64 bits",
+    ..DIMENSION
+};
+
+/// `stmt` builds a shape from the elements of `tensor`. A declaration is rewritten to the form that returns a status.
+pub fn whole_shape(dialect: &Dialect, callable: Callable, stmt: Option<&Stmt>, tensor: Id) -> Obligation {
+    let rewrite = || {
+        let (file, stmt) = (&callable.unit.file, stmt?);
+        let StmtKind::Declare { name, ty, value: Some(value) } = &stmt.kind else { return None };
+        let [sizes] = &value.as_call().filter(|call| call.name() == ty)?.args[..] else { return None };
+        let context = callable
+            .function
+            .params
+            .iter()
+            .find(|param| dialect.is_context(&param.ty))
+            .filter(|_| callable.function.returns == "void")?;
+        let fill = dialect
+            .spelling
+            .get("make_shape")?
+            .replace("{context}", &context.name)
+            .replace("{1}", name)
+            .replace("{indent}", file.indent_at(stmt.span.start));
+        let text = format!(
+            "{ty} {name};\n{}{};",
+            file.indent_at(stmt.span.start),
+            fill.replace("{0}", file.slice(sizes.span))
+        );
+        Some(vec![Edit { span: stmt.span, text }])
+    };
+    Obligation { rewrite: rewrite(), ..Obligation::unworded(&WHOLE_SHAPE, tensor) }
 }

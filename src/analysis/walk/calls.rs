@@ -80,7 +80,11 @@ impl<'p> Walker<'_, 'p> {
         if names.dispatchers.has(path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
             return self.dispatch(&args);
         }
-        if let Some((unit, found)) = self.program.find_macro(unit, path).filter(|_| self.expansions < MAX_EXPANSIONS) {
+        if let Some((unit, found)) = self
+            .program
+            .find_macro(unit, path, self.frame().site.map_or(0, |site| site.span.start))
+            .filter(|_| self.expansions < MAX_EXPANSIONS)
+        {
             return self.expand(unit, found, &args, discarded);
         }
         if let Some((_, kernel)) = self.program.stubs().find(|(stub, _)| *stub == unqualified(path))
@@ -395,7 +399,12 @@ impl<'p> Walker<'_, 'p> {
             return self.terms.node(Op::Property(call.name()), &values);
         }
         self.context_escaped |= discarded && self.passes_context(call);
-        self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
+        if !names.checkers.has(path) {
+            args.iter().for_each(|arg| self.suspect_supplied(arg.value));
+        }
+        self.trace.handed_on.extend(
+            values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor || self.terms.is_user_value(**value)),
+        );
         self.untyped_arguments(&args.iter().map(|arg| (arg.expr, arg.value)).collect::<Vec<_>>());
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =

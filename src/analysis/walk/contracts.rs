@@ -87,12 +87,13 @@ impl<'p> Walker<'_, 'p> {
             ExprKind::Bool(value) => self.terms.boolean(*value),
             ExprKind::Null => self.terms.leaf(Op::Null),
             ExprKind::Text(text, _) => self.terms.leaf(Op::Text(text)),
-            ExprKind::Name(name) if name == "T1" => match application.type_args.get(1).map(|text| (text, text.parse()))
-            {
-                Some((_, Ok(value))) => self.terms.int(value),
-                Some((text, _)) => self.terms.leaf(Op::Const(text)),
-                None => self.opaque(),
-            },
+            ExprKind::Name(name) if name == "T0" || name == "T1" => {
+                match application.type_args.get(usize::from(name == "T1")).map(|text| (text, text.parse())) {
+                    Some((_, Ok(value))) => self.terms.int(value),
+                    Some((text, _)) => self.terms.leaf(Op::Const(text)),
+                    None => self.opaque(),
+                }
+            }
             ExprKind::Name(name) => application
                 .bindings
                 .iter()
@@ -176,6 +177,11 @@ impl<'p> Walker<'_, 'p> {
             }
             ("tensor", &[shape]) => self.new_tensor(shape),
             ("opaque", []) => self.opaque(),
+            ("templated", []) => terms.boolean(!application.type_args.is_empty()),
+            ("option", &[value]) => terms.node(Op::Property("option"), &[value]),
+            ("boxed_tensor" | "boxed_integer", &[slot]) => {
+                self.unboxed(slot, if primitive == "boxed_tensor" { Kind::Tensor } else { Kind::Integer })
+            }
             ("positive", []) => {
                 let value = self.fresh("size", Kind::Integer);
                 let positive = self.terms.at_least(value, 1);
@@ -234,6 +240,7 @@ impl<'p> Walker<'_, 'p> {
                 None
             }
             ("need_shape", &[shape]) => {
+                self.suspect_shape(shape);
                 if self.terms.op(shape) == Op::List {
                     let sizes = self.terms.args(shape);
                     self.need_extents(
@@ -253,6 +260,25 @@ impl<'p> Walker<'_, 'p> {
                 }
                 None
             }
+            ("rely", &[formula, about]) => {
+                self.rely_on(&rules::late::LENGTH, self.terms.owner(about), formula);
+                self.assume(formula);
+                None
+            }
+            ("read", &[tensor, ty]) => {
+                self.read_as(self.terms.owner(tensor), ty);
+                None
+            }
+            ("scan", &[elements]) => {
+                let parts = self.terms.subterms(elements);
+                self.trace.vouched.extend(parts.into_iter().filter(|part| matches!(self.terms.op(*part), Op::Data(_))));
+                None
+            }
+            ("declared_as", &[_, word]) => {
+                let ty = argument(0).and_then(|value| self.declared_type(value)).unwrap_or("").to_lowercase();
+                return Some(self.terms.boolean(matches!(self.terms.op(word), Op::Text(word) if ty.contains(word))));
+            }
+            ("stored", &[holder]) => return Some(self.stored_tensor(holder, argument(0))),
             ("heed_status", []) => {
                 self.trace.are_operands_vouched |= self.context_escaped;
                 None
@@ -293,7 +319,7 @@ impl<'p> Walker<'_, 'p> {
                     self.terms.as_bool(checked) == Some(true),
                 ));
             }
-            ("allocate", &[shape]) => return Some(self.allocate(shape)),
+            ("allocate", &[shape, options]) => return Some(self.allocate(shape, options)),
             ("vector", &[count]) => return Some(self.vector(count)),
             ("every" | "some", &[list, ref test @ ..]) => {
                 return Some(self.holds_for(list, test.first().copied(), call.name() == "some"));

@@ -3,16 +3,14 @@
 use super::{Gap, GuardKind, Outcome, Site, Step, View, Walker};
 use crate::analysis::rules::{Obligation, rank};
 use crate::analysis::solver::{Answer, Model};
-use crate::analysis::term::{Id, Op};
+use crate::analysis::term::{Id, Op, Role, Terms};
 use crate::finding::Location;
 use crate::syntax::ir::Param;
 
 impl<'p> Walker<'_, 'p> {
     pub(super) fn require(&mut self, obligation: Option<Obligation>) {
         let Some(obligation) = obligation.filter(|_| self.state.live && self.reach.is_some()) else { return };
-        let concerns_target = self.frames.iter().any(|frame| self.program.is_target(frame.callable.unit));
-        if let Some(site) = self.frame().site.filter(|_| !self.muted && concerns_target) {
-            let at = Location::new(&self.frame().callable.unit.file, site.span);
+        if let Some(at) = self.reported_site() {
             let outcome = self.outcome(&obligation);
             self.trace.sites.push(Site { hazard: obligation.hazard, at, outcome });
         }
@@ -20,6 +18,38 @@ impl<'p> Walker<'_, 'p> {
         for goal in obligation.goals.iter().filter(|goal| self.terms.as_bool(goal.wanted).is_none()).collect::<Vec<_>>()
         {
             self.assume(goal.wanted);
+        }
+    }
+
+    /// The use being evaluated, if a gap there would be reported.
+    pub(super) fn reported_site(&self) -> Option<Location> {
+        let concerns_target = || self.frames.iter().any(|frame| self.program.is_target(frame.callable.unit));
+        let is_tested = self.state.live && self.reach.is_some() && !self.muted && concerns_target();
+        self.frame().site.filter(|_| is_tested).map(|site| Location::new(&self.frame().callable.unit.file, site.span))
+    }
+
+    /// Records a gap that rests on what the code leaves out, so that there is nothing to prove.
+    pub(super) fn flag(&mut self, at: Location, obligation: &Obligation) {
+        let goals: Vec<Id> = obligation.goals.iter().map(|goal| goal.wanted).collect();
+        let outcome = Outcome::Open(Box::new(self.gap(obligation, &goals, None)));
+        self.trace.sites.push(Site { hazard: obligation.hazard, at, outcome });
+    }
+
+    /// What loops have established of every operand, said of the operands in `goal`.
+    fn recall_operand_loops(&mut self, goal: Id) {
+        let terms = &mut *self.terms;
+        let is_operand = |terms: &Terms, id: Id| matches!(terms.op(id), Op::Input(Role::Operand, _));
+        let loops: Vec<Id> = self.state.facts.iter().copied().filter(|fact| terms.op(*fact) == Op::Forall).collect();
+        for fact in loops {
+            let (counter, body) = (terms.arg(fact, 0), terms.arg(fact, 1));
+            if terms.inputs(body).into_iter().any(|input| is_operand(terms, input) && terms.arg(input, 0) == counter) {
+                for operand in
+                    terms.inputs(goal).into_iter().filter(|input| is_operand(terms, *input)).collect::<Vec<_>>()
+                {
+                    let instance = terms.substitute(body, counter, terms.arg(operand, 0));
+                    self.state.assume(terms, instance);
+                }
+            }
         }
     }
 
@@ -35,6 +65,7 @@ impl<'p> Walker<'_, 'p> {
     fn outcome(&mut self, obligation: &Obligation) -> Outcome<'p> {
         let (mut open, mut model, mut unknown) = (vec![], None, false);
         for goal in &obligation.goals {
+            self.recall_operand_loops(goal.needed);
             if self.terms.as_bool(goal.needed) == Some(true) || self.state.facts.contains(&goal.needed) {
                 continue;
             }
@@ -63,13 +94,13 @@ impl<'p> Walker<'_, 'p> {
             }
         }
         match model {
-            Some(model) => Outcome::Open(Box::new(self.gap(obligation, &open, &model))),
+            Some(model) => Outcome::Open(Box::new(self.gap(obligation, &open, Some(&model)))),
             None if unknown => Outcome::Unknown,
             None => Outcome::Proven,
         }
     }
 
-    fn gap(&mut self, obligation: &Obligation, open: &[Id], model: &Model) -> Gap<'p> {
+    fn gap(&mut self, obligation: &Obligation, open: &[Id], model: Option<&Model>) -> Gap<'p> {
         let residual = self.terms.and(open);
         let keys: Vec<Id> = obligation.goals.iter().flat_map(|goal| self.terms.operands(goal.wanted)).collect();
         let shares_key = |formula: Id| self.terms.operands(formula).iter().any(|operand| keys.contains(operand));
@@ -84,8 +115,8 @@ impl<'p> Walker<'_, 'p> {
             (guard.location(), note)
         });
         let weak_guard = obligation
-            .peer
-            .map(|index| (self.trace.guards[index].location(), "its sibling is checked here"))
+            .witness
+            .map(|(index, note)| (self.trace.guards[index].location(), note))
             .or(weak_guard)
             .or_else(|| self.tested_twin(residual));
         let mut inputs = self.terms.inputs(obligation.subject);
@@ -105,12 +136,13 @@ impl<'p> Walker<'_, 'p> {
             (0..self.frames.len()).filter_map(|depth| self.view(depth, obligation, plain, model, weak)).collect();
         Gap {
             reach: self.reach.unwrap_or(crate::analysis::Reach::Internal),
-            predicate: self.terms.canonical(residual),
+            predicate: self.terms.canonical(if open.is_empty() { obligation.subject } else { residual }),
             open_goals: open.len(),
             on_device: self.frame().callable.function.on_device,
             floor: self.floor(residual),
             weak_guard,
             origins,
+            rewrite: obligation.rewrite.clone(),
             views,
         }
     }
@@ -161,6 +193,7 @@ impl<'p> Walker<'_, 'p> {
             floor: None,
             weak_guard: Some((self.trace.guards[peer].location(), "its sibling is checked here")),
             origins: vec![],
+            rewrite: None,
             views: vec![view],
         }
     }

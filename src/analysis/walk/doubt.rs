@@ -55,7 +55,7 @@ impl<'p> Walker<'_, 'p> {
             };
             strangers.iter().any(|stranger| wraps_key(stranger) || hides_emptiness(stranger))
                 || (!strangers.is_empty() || goal.open_ended)
-                    && keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted))
+                    && keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal))
         };
         self.state.facts.iter().any(may_help).then_some("a test that is not understood may establish it")
     }
@@ -68,7 +68,7 @@ impl<'p> Walker<'_, 'p> {
             .facts
             .iter()
             .filter(is_own)
-            .any(|fact| keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal.wanted)))
+            .any(|fact| keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal)))
     }
 
     /// Whether the prover knows all there is to know about an operand of a fact.
@@ -78,7 +78,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     /// Whether `fact` limits `key` on the side on which `goal` wants it limited.
-    fn bounds_as_wanted(&self, fact: Id, key: Id, goal: Id) -> bool {
+    fn bounds_as_wanted(&self, fact: Id, key: Id, goal: &Goal) -> bool {
         let terms = &*self.terms;
         // The sign that `key` has where the literal says "at most zero"; 0 where either may do.
         let side = |literal: Id| match terms.op(literal) {
@@ -92,7 +92,14 @@ impl<'p> Walker<'_, 'p> {
                 && terms.args(*literal).iter().any(|list| terms.contains(key, terms.owner(*list)));
             is_whole || terms.operands(*literal).iter().any(|operand| self.is_like(*operand, key))
         });
-        about_key.any(|literal| side(literal) * side(goal) >= 0)
+        // A branch on the sign sets no limit.
+        let is_sign_test = |literal: Id| {
+            goal.open_ended && terms.op(literal) == Op::AtMostZero && {
+                let sum = terms.linear(terms.arg(literal, 0));
+                sum.parts.len() == 1 && sum.constant.abs() <= 1 && literal != fact
+            }
+        };
+        about_key.any(|literal| side(literal) * side(goal.wanted) >= 0 && !is_sign_test(literal))
     }
 
     /// 1 if `value` grows with `key`, -1 if it shrinks, and 0 if that cannot be told.
@@ -118,6 +125,10 @@ impl<'p> Walker<'_, 'p> {
         let is_indexed = terms.op(a) == terms.op(b)
             && matches!(terms.op(a), Op::Element | Op::Dim)
             && terms.arg(a, 0) == terms.arg(b, 0);
-        a == b || is_indexed && (terms.as_int(terms.arg(a, 1)).is_none() || terms.as_int(terms.arg(b, 1)).is_none())
+        let are_totals =
+            matches!((terms.op(a), terms.op(b)), (Op::Total(_), Op::Total(_))) && terms.arg(a, 0) == terms.arg(b, 0);
+        a == b
+            || are_totals
+            || is_indexed && (terms.as_int(terms.arg(a, 1)).is_none() || terms.as_int(terms.arg(b, 1)).is_none())
     }
 }

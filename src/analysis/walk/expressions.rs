@@ -203,7 +203,20 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn need_present(&mut self, value: Id, use_site: &'p Expr) {
         let obligation = rules::optional::dereference(self.terms, value);
         self.at(use_site);
+        // A field may change unseen before it is tested, and `*p` and `p` are one value here.
+        if matches!(self.terms.op(value), Op::Input(..) | Op::Nullable | Op::Call(_))
+            && !matches!(use_site.kind, ExprKind::Unary(..))
+            && self.is_held_by_variable(value)
+        {
+            let present = self.terms.present(value);
+            self.rely_on(&rules::late::POINTER, value, present);
+        }
         self.require(obligation);
+    }
+
+    fn is_held_by_variable(&self, value: Id) -> bool {
+        let name = self.frame().spelled.get(&value).and_then(|expr| expr.as_name());
+        name.is_some_and(|name| self.frame().declared.contains_key(name))
     }
 
     fn member(&mut self, expr: &'p Expr, base: &'p Expr, name: &'p str, arrow: bool) -> Id {
@@ -219,6 +232,13 @@ impl<'p> Walker<'_, 'p> {
         let list = self.eval(base);
         if self.is_python() {
             self.need_present(list, expr);
+        }
+        if let ExprKind::Slice(Some(start), None) = &index.kind
+            && self.terms.kind(list) != Kind::Tensor
+            && index.span.end == start.span.end + 1
+        {
+            let start = self.eval(start);
+            return self.terms.node(Op::Call("tail"), &[list, start]);
         }
         let position = self.eval(index);
         if matches!(index.kind, ExprKind::Slice(..)) {
@@ -275,8 +295,21 @@ impl<'p> Walker<'_, 'p> {
         if let Some(last) = self.tested_limit(index).filter(|_| matches!(self.terms.op(list), Op::Data(_))) {
             return self.need_range(list, last);
         }
+        if !self.is_python()
+            && !self.frame().callable.function.on_device
+            && matches!(self.terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List)
+        {
+            let len = self.terms.len(list);
+            let (hazard, subject) = match self.terms.op(list) {
+                Op::Shape => (&rules::late::AXIS, self.terms.owner(list)),
+                _ if self.terms.as_int(index).is_some() => (&rules::late::LENGTH, self.terms.owner(list)),
+                _ => (&rules::late::INDEX, index),
+            };
+            let within = self.terms.lt(index, len);
+            self.rely_on(hazard, subject, within);
+        }
         let obligation = rules::index::element(self.terms, &self.bounds, list, index, self.dialect.language);
-        if obligation.is_none() {
+        if obligation.as_ref().is_none_or(|found| matches!(self.terms.op(found.subject), Op::Total(_))) {
             self.shared_index(list, index);
         }
         self.require(obligation);

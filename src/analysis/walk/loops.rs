@@ -144,9 +144,11 @@ impl<'p> Walker<'_, 'p> {
 
     fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl FnOnce(&mut Self)) {
         let targets = assigned(body);
+        let mut accumulators = self.accumulators(body, &targets);
         targets.iter().for_each(|target| self.forget(target));
         self.each(counter, |walker| {
             enter(walker);
+            walker.start_totals(&mut accumulators);
             let known = walker.state.facts.len();
             walker.jumps.push(vec![]);
             walker.within(walker.loop_step(counter), |walker| walker.block(body));
@@ -154,6 +156,7 @@ impl<'p> Walker<'_, 'p> {
             walker.join_all(jumped);
             known
         });
+        self.finish_totals(&accumulators);
         if self.is_python() {
             // What the body binds outlives it.
             for target in

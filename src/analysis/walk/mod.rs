@@ -6,7 +6,9 @@ mod contracts;
 mod discharge;
 mod doubt;
 mod expressions;
+mod late;
 mod loops;
+mod omissions;
 mod operators;
 mod resolve;
 mod siblings;
@@ -14,6 +16,7 @@ mod spelling;
 mod state;
 mod statements;
 mod tensors;
+mod totals;
 mod trace;
 mod views;
 
@@ -62,6 +65,7 @@ struct Frame<'p> {
     /// How the function has spelled each value, and each object whose member it took.
     spelled: FxHashMap<Id, &'p Expr>,
     receivers: FxHashMap<Id, (&'p Expr, bool)>,
+    reliances: Vec<late::Reliance<'p>>,
 }
 
 /// The paths that have left a function or lambda.
@@ -71,6 +75,8 @@ struct Exits<'p> {
     failed: bool,
     /// The function returns a boolean or a status.
     returns_truth: bool,
+    /// What unseen code may have checked on them. It counts for the caller, and not for the paths that go on.
+    vouched: Vec<Id>,
 }
 
 /// How the path that ended last did so.
@@ -101,7 +107,11 @@ pub struct Walker<'a, 'p> {
     dispatched: Vec<Id>,
     /// The first input that each index has read.
     indexed: FxHashMap<Id, Id>,
-    pending: Vec<siblings::Pending>,
+    pending: Vec<omissions::Pending>,
+    /// The dtype that each new tensor was given by name.
+    allocated_as: FxHashMap<Id, Id>,
+    /// What holds of every step of each running total.
+    steps: FxHashMap<Id, totals::Steps>,
     /// The kernel's context was passed to code that is out of sight.
     context_escaped: bool,
     /// The pointer being evaluated is dereferenced at once.
@@ -158,6 +168,8 @@ fn walk<'p>(
         dispatched: vec![],
         indexed: FxHashMap::default(),
         pending: vec![],
+        allocated_as: FxHashMap::default(),
+        steps: FxHashMap::default(),
         context_escaped: false,
         reads_one_element: false,
         frames_opened: 0,
@@ -276,6 +288,7 @@ impl<'p> Walker<'_, 'p> {
             declared: FxHashMap::default(),
             spelled: FxHashMap::default(),
             receivers: FxHashMap::default(),
+            reliances: vec![],
         });
     }
 

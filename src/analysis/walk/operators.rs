@@ -23,6 +23,11 @@ impl<'p> Walker<'_, 'p> {
         let (a, b) = (self.eval(left), self.eval(right));
         self.at(expr);
         if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
+            let is_integer = |id| matches!(self.terms.kind(id), Kind::Integer | Kind::Unsigned);
+            if is_integer(b) && (is_integer(a) || op == BinaryOp::Mod && !self.is_python()) {
+                let nonzero = self.terms.nonzero(b);
+                self.rely_on(&rules::late::DIVISOR, b, nonzero);
+            }
             let obligation = rules::divisor::division(self.terms, op, a, b);
             let narrowed = if obligation.is_some() { self.narrowed_in(right) } else { vec![] };
             self.require(obligation);
@@ -34,6 +39,9 @@ impl<'p> Walker<'_, 'p> {
         if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {
             let obligation = rules::index::offset(self.terms, a, b);
             self.require(obligation);
+        }
+        if matches!(&expr.kind, ExprKind::Assign { .. }) {
+            self.note_step(a, b);
         }
         let result = self.operate(op, a, b);
         // A signed value converts to a huge one beside an unsigned operand.

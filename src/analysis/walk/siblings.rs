@@ -1,36 +1,14 @@
-//! Gaps that show only when the walk is over: something was never looked at, and its siblings were.
+//! Inputs that are used together, of which one is left out of what the others get.
 
+use super::omissions::{Doubt, Pending};
 use super::{GuardKind, Outcome, Site, Step, Walker};
-use crate::analysis::rules::{self, Obligation};
+use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
 use crate::finding::Location;
 use crate::syntax::ir::Expr;
 
-/// A finding that stands unless the rest of the walk withdraws it.
-pub struct Pending {
-    site: usize,
-    doubt: Doubt,
-}
-
-enum Doubt {
-    /// It stands if this dtype is never looked at, and a sibling's is.
-    Dtype(Id),
-    /// It stands if the sizes of this tensor are never tested or handed to unseen code.
-    Shape(Id),
-}
-
 impl<'p> Walker<'_, 'p> {
-    /// Tests `obligation` without assuming it afterwards, and leaves the verdict to `settle_pending`.
-    fn defer(&mut self, obligation: Option<Obligation>, doubt: Doubt) {
-        let (site, facts) = (self.trace.sites.len(), self.state.facts.len());
-        self.require(obligation);
-        self.state.facts.truncate(facts);
-        if self.trace.sites.len() > site {
-            self.pending.push(Pending { site, doubt });
-        }
-    }
-
     /// Untyped pointers to several tensors go to code that is out of sight.
     pub(super) fn untyped_arguments(&mut self, arguments: &[(&'p Expr, Id)]) {
         let tensors: Vec<(&Expr, Id)> = arguments
@@ -120,23 +98,11 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    fn is_shape_tested(&self, tensor: Id, facts: &[Id]) -> bool {
+    pub(super) fn is_shape_tested(&self, tensor: Id, facts: &[Id]) -> bool {
         let is_size = |part: &Id| self.terms.is_rank_of(*part, tensor) || self.terms.is_size_of(*part, tensor);
         let tests = self.trace.guards.iter().map(|guard| &guard.formula).chain(&self.trace.tested).chain(facts);
         self.trace.vouched.contains(&tensor)
             || self.trace.handed_on.contains(&tensor)
             || tests.into_iter().any(|test| self.terms.subterms(*test).iter().any(is_size))
-    }
-
-    pub(super) fn settle_pending(&mut self) {
-        for Pending { site, doubt } in std::mem::take(&mut self.pending) {
-            let is_withdrawn = match doubt {
-                Doubt::Dtype(dtype) => self.trace.examined.contains(&dtype),
-                Doubt::Shape(tensor) => self.is_shape_tested(tensor, &[]),
-            };
-            if is_withdrawn && matches!(self.trace.sites[site].outcome, Outcome::Open(_)) {
-                self.trace.sites[site].outcome = Outcome::Unknown;
-            }
-        }
     }
 }

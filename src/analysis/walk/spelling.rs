@@ -100,6 +100,7 @@ impl<'p> Speller<'_, 'p> {
             Op::Len => self.template("len", id),
             Op::Dtype => self.template("dtype", id),
             Op::Device => self.template("device", id),
+            Op::Property("dtype_of") => self.template("dtype_of", id),
             Op::Element if !matches!(terms.op(terms.arg(id, 0)), Op::Data(_)) => {
                 Some(format!("{}[{}]", self.value(terms.arg(id, 0))?, self.value(terms.arg(id, 1))?))
             }

@@ -18,6 +18,7 @@ impl<'p> Walker<'_, 'p> {
         self.block(block);
         self.jumps = outer_jumps;
         let exits = self.exits.pop().unwrap_or_default();
+        self.trace.vouched.extend(exits.vouched);
         self.join_all(exits.succeeded);
         if !exits.failed || !exits.returns_truth {
             return;
@@ -138,7 +139,13 @@ impl<'p> Walker<'_, 'p> {
         let arm = |walker: &mut Self, holds: bool, block: &'p [Stmt]| {
             walker.ending = Ending::Jumped;
             walker.assume(if holds { formula } else { negated });
+            let vouched = walker.trace.vouched.clone();
             walker.within(Step::Given(test, holds), |walker| walker.block(block));
+            if let Some(exits) =
+                walker.exits.last_mut().filter(|_| !walker.state.live && walker.ending != Ending::Jumped)
+            {
+                exits.vouched.extend(std::mem::replace(&mut walker.trace.vouched, vouched));
+            }
             (std::mem::replace(&mut walker.state, entry.clone()), walker.ending)
         };
         let ((then_state, then_ending), (else_state, else_ending)) =
@@ -153,6 +160,7 @@ impl<'p> Walker<'_, 'p> {
         };
         let guard =
             [(stops(&then_state, then_ending, then), negated), (stops(&else_state, else_ending, otherwise), formula)];
+        self.at(test);
         for (kind, holds_after) in guard {
             if let Some(kind) = kind {
                 self.record_guard(kind, holds_after, None);
@@ -240,6 +248,10 @@ impl<'p> Walker<'_, 'p> {
             nesting: frame.nesting(),
         };
         self.trace.guards.push(guard);
+        if self.reported_site().is_some() {
+            self.find_early_use(self.trace.guards.len() - 1);
+            self.suspect_guard(self.trace.guards.len() - 1);
+        }
     }
 }
 

@@ -51,6 +51,26 @@ impl<'p> Walker<'_, 'p> {
         input
     }
 
+    /// An argument that an interpreter passes in a slot of its stack.
+    pub(super) fn unboxed(&mut self, slot: Id, kind: Kind) -> Id {
+        match self.terms.op(slot) {
+            Op::Element if self.terms.is_understood(slot) => {
+                self.input(Role::Operand, kind.into(), self.terms.arg(slot, 1))
+            }
+            _ => self.fresh("", kind),
+        }
+    }
+
+    /// The tensor inside `holder`. That of a variable has the dtype that it was last given.
+    pub(super) fn stored_tensor(&mut self, holder: Id, written: Option<&'p Expr>) -> Id {
+        let ty = written.and_then(|holder| self.declared_type(holder)).unwrap_or("");
+        if identifiers(ty).any(|word| self.dialect.names.variables.has(word)) {
+            self.terms.node(Op::Property("stored"), &[holder])
+        } else {
+            self.opaque()
+        }
+    }
+
     pub(super) fn layout_property(&mut self, name: &'static str, tensors: Id) -> Id {
         if self.terms.op(tensors) == Op::List {
             let each: Vec<Id> =
@@ -67,6 +87,11 @@ impl<'p> Walker<'_, 'p> {
     pub(super) fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
         let tensor = self.terms.owner(tensor);
         self.trace.uses_raw_memory = true;
+        self.trace.read_raw.insert(tensor);
+        self.suspect_gradient(tensor);
+        if ty.is_none() || !checked {
+            self.suspect_supplied(tensor);
+        }
         for (aspect, obligation) in rules::peers::raw_access(self.terms, &self.trace, tensor) {
             // Generated code compares the devices of a listed operator, and one element has no layout.
             let is_moot = self.reads_one_element
@@ -78,7 +103,10 @@ impl<'p> Walker<'_, 'p> {
         }
         match ty {
             Some(ty) => self.typed_pointer(tensor, ty, checked),
-            None => self.terms.node(Op::Untyped, &[tensor]),
+            None => {
+                self.trace.hands_on_untyped = true;
+                self.terms.node(Op::Untyped, &[tensor])
+            }
         }
     }
 
@@ -135,7 +163,7 @@ impl<'p> Walker<'_, 'p> {
     }
 
     /// An allocation that raises on a negative size.
-    pub(super) fn allocate(&mut self, shape: Id) -> Id {
+    pub(super) fn allocate(&mut self, shape: Id, options: Id) -> Id {
         let shape = if self.terms.kind(shape) == Kind::Integer { self.terms.node(Op::List, &[shape]) } else { shape };
         for size in
             self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
@@ -145,7 +173,11 @@ impl<'p> Walker<'_, 'p> {
                 self.assume(natural);
             }
         }
-        self.new_tensor(shape)
+        let (tensor, terms) = (self.new_tensor(shape), &*self.terms);
+        let named = terms.subterms(options).into_iter().filter(|part| terms.op(*part) == Op::Property("option"));
+        let dtype = named.map(|option| terms.arg(option, 0)).find(|dtype| matches!(terms.op(*dtype), Op::Const(_)));
+        self.allocated_as.extend(dtype.map(|dtype| (tensor, dtype)));
+        tensor
     }
 
     /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.

@@ -7,7 +7,7 @@ use crate::analysis::program::{Callable, Reach};
 use crate::analysis::rules::Hazard;
 use crate::analysis::term::Id;
 use crate::finding::Location;
-use crate::source::Span;
+use crate::source::{Edit, Span};
 use crate::syntax::ir::{Expr, Stmt};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -67,6 +67,7 @@ pub struct Gap<'p> {
     /// A check that covers part of the condition, and what to say of it.
     pub weak_guard: Option<(Location, &'static str)>,
     pub origins: Vec<Location>,
+    pub rewrite: Option<Vec<Edit>>,
     /// The gap as each function on the call path sees it, outermost first.
     pub views: Vec<View<'p>>,
 }
@@ -102,7 +103,7 @@ pub struct Trace<'p> {
     pub vouched: FxHashSet<Id>,
     /// Such code was given the kernel's context, and its verdict was looked at.
     pub are_operands_vouched: bool,
-    /// Tensors passed whole to code that is out of sight, which may have checks of its own.
+    /// Tensors and numbers passed whole to code that is out of sight, which may have checks of its own.
     pub handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
@@ -111,5 +112,9 @@ pub struct Trace<'p> {
     pub walked: FxHashSet<usize>,
     /// It takes a pointer to some tensor's elements, and so gets no help from the library's own checks.
     pub uses_raw_memory: bool,
+    /// The tensors whose elements are read directly.
+    pub read_raw: FxHashSet<Id>,
+    /// It takes a pointer with no type, which says nothing of the dtype behind it.
+    pub hands_on_untyped: bool,
     pub exhausted: bool,
 }

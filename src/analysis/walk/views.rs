@@ -16,7 +16,7 @@ impl<'p> Walker<'_, 'p> {
         depth: usize,
         obligation: &Obligation,
         residual: Id,
-        model: &Model,
+        model: Option<&Model>,
         weak: Option<usize>,
     ) -> Option<View<'p>> {
         let frame = &self.frames[depth];
@@ -35,7 +35,7 @@ impl<'p> Walker<'_, 'p> {
         let assignment = |key: Id| {
             // The condition may be worded in a size that the counterexample does not speak of.
             let is_known = obligation.goals.iter().any(|goal| terms.contains(goal.wanted, key));
-            Some(format!("{} = {}", speller.value(key).filter(|_| is_known)?, evaluate(terms, key, model)))
+            Some(format!("{} = {}", speller.value(key).filter(|_| is_known)?, evaluate(terms, key, model?)))
         };
         let example: Vec<String> = numbers().filter_map(assignment).take(3).collect();
         let function = frame.callable.function;
@@ -109,9 +109,21 @@ impl<'p> Walker<'_, 'p> {
         };
         match bounded(old).zip(bounded(new)) {
             Some((old, new)) if old.parts == new.parts && new.constant > old.constant => Joining::Replaces,
+            None if self.terms.op(old) == Op::Not
+                && self.terms.op(new) == Op::AtMostZero
+                && self.excludes_zero(old, new) =>
+            {
+                Joining::Replaces
+            }
             _ if self.terms.op(new) == Op::Or => Joining::InParentheses,
             _ => Joining::Plain,
         }
+    }
+
+    /// Whether `old` is `n != 0` and `new` is `n > 0`.
+    fn excludes_zero(&self, old: Id, new: Id) -> bool {
+        let (zero, bound) = (self.terms.arg(old, 0), self.terms.linear(self.terms.arg(new, 0)));
+        self.terms.op(zero) == Op::IsZero && bound.parts == [(self.terms.arg(zero, 0), -1)] && bound.constant == 1
     }
 
     fn plan(
