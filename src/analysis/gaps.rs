@@ -22,6 +22,10 @@ pub fn leads(dialect: &Dialect, sites: &[Site]) -> Vec<Lead> {
     for site in sites {
         let Outcome::Open(gap) = &site.outcome else { continue };
         let Some(view) = responsible(site.hazard, gap, proven_somewhere[&key(site)]) else { continue };
+        // With neither a name nor a condition, there is nothing to act on.
+        if view.subject.is_none() && view.subjects.is_empty() && view.plan.is_none() {
+            continue;
+        }
         let lead = describe(site, gap, view);
         if let Some((size, least)) = &gap.floor {
             let run = (site.hazard.rule.id, view.callable.key(), view.block, size);

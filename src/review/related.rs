@@ -130,7 +130,9 @@ fn used_names(unit: &Unit) -> FxHashSet<&str> {
     let mentioned = unit.module.functions.iter().flat_map(|function| &function.mentions);
     let bases = unit.module.classes.iter().flat_map(|class| &class.bases);
     let classes = unit.module.functions.iter().filter_map(|function| function.class.as_ref());
-    let names: FxHashSet<&str> = mentioned.chain(bases).chain(classes).map(String::as_str).collect();
+    let mut names: FxHashSet<&str> = mentioned.chain(bases).chain(classes).map(String::as_str).collect();
+    let expanded: Vec<_> = unit.module.macros.iter().filter(|found| names.contains(found.name.as_str())).collect();
+    names.extend(expanded.into_iter().flat_map(|found| identifiers(unit.file.slice(found.body_span))));
     names.into_iter().filter(|name| !unit.dialect.has_contract(name)).collect()
 }
 

@@ -27,7 +27,7 @@ impl<'p> Walker<'_, 'p> {
             let (len, count) = (self.terms.len(value), targets.len() as i64);
             let fits =
                 if spread.is_some() { self.terms.at_least(len, count - 1) } else { self.terms.equals_int(len, count) };
-            self.rely_on(&crate::analysis::rules::late::LENGTH, self.terms.owner(value), fits);
+            self.rely_on(&crate::analysis::rules::late::LENGTH, value, fits);
             self.assume(fits);
         }
         for (position, target) in targets.iter().enumerate() {

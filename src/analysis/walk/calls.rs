@@ -364,7 +364,7 @@ impl<'p> Walker<'_, 'p> {
         let body = found.body(&unit.file);
         // Pasted tokens and forwarded arguments hide what the macro does.
         let text = unit.file.slice(found.body_span);
-        if text.contains("##") || mentions(text, "__VA_ARGS__") {
+        if text.contains("##") || mentions(text, "__VA_ARGS__") && !text.contains("{__VA_ARGS__}") {
             let is_checker = self.dialect.names.checkers.has(&found.name);
             values.iter().filter(|_| is_checker).for_each(|value| self.vouch_for(*value));
         }

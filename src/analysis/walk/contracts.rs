@@ -261,7 +261,7 @@ impl<'p> Walker<'_, 'p> {
                 None
             }
             ("rely", &[formula, about]) => {
-                self.rely_on(&rules::late::LENGTH, self.terms.owner(about), formula);
+                self.rely_on(&rules::late::LENGTH, about, formula);
                 self.assume(formula);
                 None
             }

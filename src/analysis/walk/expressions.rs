@@ -3,7 +3,7 @@
 use super::state::Place;
 use super::{Step, Walker};
 use crate::analysis::rules;
-use crate::analysis::term::{Id, Op};
+use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp, unqualified};
 
@@ -88,6 +88,12 @@ impl<'p> Walker<'_, 'p> {
                 let value = self.eval(operand);
                 self.at(expr);
                 self.convert(value, ty)
+            }
+            ExprKind::List(items)
+                if let [only] = &items[..]
+                    && only.as_name() == Some("__VA_ARGS__") =>
+            {
+                self.eval(only)
             }
             ExprKind::List(items) => {
                 let values: Vec<Id> = items.iter().map(|item| self.eval(item)).collect();
@@ -204,7 +210,7 @@ impl<'p> Walker<'_, 'p> {
         let obligation = rules::optional::dereference(self.terms, value);
         self.at(use_site);
         // A field may change unseen before it is tested, and `*p` and `p` are one value here.
-        if matches!(self.terms.op(value), Op::Input(..) | Op::Nullable | Op::Call(_))
+        if matches!(self.terms.op(value), Op::Input(Role::Parameter, _) | Op::Nullable | Op::Call(_))
             && !matches!(use_site.kind, ExprKind::Unary(..))
             && self.is_held_by_variable(value)
         {
@@ -301,7 +307,9 @@ impl<'p> Walker<'_, 'p> {
         {
             let len = self.terms.len(list);
             let (hazard, subject) = match self.terms.op(list) {
-                Op::Shape => (&rules::late::AXIS, self.terms.owner(list)),
+                _ if self.terms.op(self.terms.arms(list)[0]) == Op::Shape => {
+                    (&rules::late::AXIS, self.terms.owner(list))
+                }
                 _ if self.terms.as_int(index).is_some() => (&rules::late::LENGTH, self.terms.owner(list)),
                 _ => (&rules::late::INDEX, index),
             };

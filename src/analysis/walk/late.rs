@@ -3,7 +3,7 @@
 use super::{GuardKind, Step, Walker};
 use crate::analysis::rules::{Hazard, late};
 use crate::analysis::solver::Answer;
-use crate::analysis::term::Id;
+use crate::analysis::term::{Id, Op};
 use crate::syntax::ir::Expr;
 
 /// A use, with what was known there. Where its value comes from does not matter.
@@ -27,7 +27,8 @@ impl<'p> Walker<'_, 'p> {
             && !self.state.facts.contains(&needed)
             && frame.reliances.iter().all(|other| other.needed != needed || other.nesting > frame.nesting());
         let Some(site) = frame.site.filter(|_| is_new && self.reported_site().is_some()) else { return };
-        if !self.terms.subterms(needed).iter().any(|part| self.trace.vouched.contains(part)) {
+        // In Python the use itself raises, so the later check is dead whatever came before.
+        if self.is_python() || !self.terms.subterms(needed).iter().any(|part| self.trace.vouched.contains(part)) {
             let (known, trail, nesting) = (self.state.facts.clone(), frame.trail.clone(), frame.nesting());
             self.frame_mut().reliances.push(Reliance { hazard, subject, needed, known, site, trail, nesting });
         }
@@ -61,6 +62,13 @@ impl<'p> Walker<'_, 'p> {
                 && self.prover.proves(self.terms, &[*part], early.needed)
         };
         let part = parts.into_iter().find(protects)?;
+        // A helper that tests every pointer it gets says nothing of what this function expects.
+        let spellings = [part, self.terms.not(part)];
+        let is_own = spellings.iter().any(|test| self.frame().spelled.contains_key(test))
+            || self.trace.guards.last().and_then(|guard| guard.condition).is_some_and(|test| test.as_name().is_some());
+        if self.terms.op(part) == Op::Present && !is_own {
+            return None;
+        }
         matches!(self.prover.refute(self.terms, &early.known, early.needed), Answer::Satisfied(_)).then_some(part)
     }
 

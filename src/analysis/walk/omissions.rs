@@ -4,6 +4,7 @@ use super::{GuardKind, Outcome, Site, Walker};
 use crate::analysis::rules::{self, Obligation};
 use crate::analysis::term::{Id, Op};
 use crate::dialect::Kind;
+use crate::syntax::ir::Param;
 
 /// A finding that stands unless the rest of the walk withdraws it.
 pub struct Pending {
@@ -90,12 +91,14 @@ impl<'p> Walker<'_, 'p> {
     /// A backward pass takes a pointer to `tensor`.
     pub(super) fn suspect_gradient(&mut self, tensor: Id) {
         let root = self.frames[0].callable.function;
-        let is_gradient = |(param, value): (&crate::syntax::ir::Param, &Id)| {
-            *value == tensor && self.dialect.names.gradients.has(&param.name) && param.ty.starts_with("const")
+        let arms = self.terms.arms(tensor);
+        let is_gradient = |(param, value): &(&Param, &Id)| {
+            arms.contains(value)
+                && self.terms.is_understood(**value)
+                && self.dialect.names.gradients.has(&param.name)
+                && param.ty.starts_with("const")
         };
-        if !root.params.iter().zip(&self.trace.parameters).any(is_gradient) || !self.terms.is_understood(tensor) {
-            return;
-        }
+        let Some((_, &tensor)) = root.params.iter().zip(&self.trace.parameters).find(is_gradient) else { return };
         let is_of_sibling = |operand: &Id| {
             self.terms.op(*operand) == Op::Rank && self.trace.parameters.contains(&self.terms.arg(*operand, 0))
         };
