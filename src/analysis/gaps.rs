@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::lead::{Lead, Remedy};
 use super::program::Reach;
+use super::registry;
 use super::rules::{Hazard, empty, late};
 use super::walk::{Gap, Outcome, Site, View};
 use crate::dialect::Dialect;
@@ -56,7 +57,7 @@ pub fn leads(dialect: &Dialect, sites: &[Site]) -> Vec<Lead> {
         }
         runs.retain(|_, (first, _)| *first < leads.len());
     }
-    late::leave_to_uses(&mut leads, dialect.has_inline_shapes);
+    late::leave_to_uses(&mut leads, dialect.inline_axes > 1);
     leads
 }
 
@@ -79,6 +80,9 @@ fn raise_floor(first: &mut Lead, later: &Lead, least: i64) -> bool {
     (finding.message, finding.root_cause) = (later.finding.message.clone(), later.finding.root_cause.clone());
     (finding.property, finding.example) = (later.finding.property, later.finding.example.clone());
     finding.condition = Some(condition.clone());
+    if later.finding.confidence > finding.confidence {
+        (finding.confidence, finding.notes) = (later.finding.confidence, later.finding.notes.clone());
+    }
     (plan.condition, plan.negated) = (condition, negated);
     true
 }
@@ -131,6 +135,18 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
     finding.confidence = hazard.confidence_at(gap.reach, gap.weak_guard.is_some(), view.callable.unit.dialect.language);
     if gap.reach == Reach::Internal && !hazard.is_self_evident {
         finding.notes.push("no path from a user to this function was found, so a caller may check it".into());
+    }
+    if view
+        .callable
+        .function
+        .class
+        .as_ref()
+        .is_some_and(|class| registry::is_private(class, &view.callable.unit.file.text))
+    {
+        lead.cap(Confidence::Medium, "users reach this kernel only through a rewritten graph");
+    }
+    if let Some(why) = gap.mitigation {
+        lead.cap(Confidence::Medium, why);
     }
     if gap.views.iter().any(|view| view.callable.function.first_error.is_some_and(|error| error < view.span.start)) {
         lead.cap(Confidence::Medium.min(lead.finding.confidence.lower()), "code before the use could not be parsed");

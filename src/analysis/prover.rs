@@ -7,7 +7,7 @@ use super::term::{Id, Op, Role, Terms};
 use crate::dialect::Kind;
 
 /// How many links a fact may be from the goal.
-const RELEVANCE_ROUNDS: usize = 3;
+const RELEVANCE_ROUNDS: usize = 5;
 const MAX_ATOMS: usize = 160;
 const MAX_AXIOM_RANK: i64 = 6;
 

@@ -66,13 +66,7 @@ impl Registry {
 
     /// Whether `kernel_source` registers `class` for retired operators, and for no others.
     pub fn is_retired(&self, class: &str, kernel_source: &str) -> bool {
-        let registrations =
-            kernel_source.split("Name(\"").skip(1).filter_map(|rest| rest.split(';').next()?.split_once('"'));
-        let mut operators =
-            registrations.filter(|(_, rest)| mentions(rest, class)).map(|(operator, _)| operator).peekable();
-        !self.retired.is_empty()
-            && operators.peek().is_some()
-            && operators.all(|operator| self.retired.contains(operator))
+        !self.retired.is_empty() && serves_only(class, kernel_source, |operator| self.retired.contains(operator))
     }
 
     /// The least values that an attribute has in the operators that `kernel_source` may implement.
@@ -87,4 +81,17 @@ impl Registry {
             .map(|(_, minimum)| *minimum)
             .collect()
     }
+}
+
+/// Whether `class` serves only operators that the framework puts into a graph itself.
+pub fn is_private(class: &str, kernel_source: &str) -> bool {
+    serves_only(class, kernel_source, |operator| operator.starts_with('_'))
+}
+
+fn serves_only(class: &str, kernel_source: &str, accepts: impl Fn(&str) -> bool) -> bool {
+    let registrations =
+        kernel_source.split("Name(\"").skip(1).filter_map(|rest| rest.split(';').next()?.split_once('"'));
+    let mut operators =
+        registrations.filter(|(_, rest)| mentions(rest, class)).map(|(operator, _)| operator).peekable();
+    operators.peek().is_some() && operators.all(accepts)
 }

@@ -62,7 +62,7 @@ pub struct Dialect {
     pub name: &'static str,
     pub language: Language,
     pub public_is_entry: bool,
-    pub has_inline_shapes: bool,
+    pub inline_axes: i64,
     pub modelled_files: Vec<String>,
     types: FxHashMap<String, Kind>,
     type_suffixes: Vec<(String, Kind)>,
@@ -163,7 +163,7 @@ impl Dialect {
             name: FILES[index].0,
             language: FILES[index].1,
             public_is_entry: false,
-            has_inline_shapes: false,
+            inline_axes: 0,
             modelled_files: vec![],
             types: FxHashMap::default(),
             type_suffixes: vec![],
@@ -186,7 +186,7 @@ impl Dialect {
             self.absorb(read(position(base)));
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
-        self.has_inline_shapes = file.has_inline_shapes.unwrap_or(self.has_inline_shapes);
+        self.inline_axes = file.inline_axes.unwrap_or(self.inline_axes);
         for (kind, names) in file.types {
             for name in names {
                 match name.strip_prefix('*') {

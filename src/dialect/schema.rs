@@ -162,8 +162,8 @@ pub struct DialectFile {
     pub modelled_files: Vec<String>,
     /// Whether a public function that nothing in reach calls is taken to be called by users.
     pub public_is_entry: Option<bool>,
-    /// Whether a tensor holds its first few sizes in itself, so that a read past a short shape does not crash.
-    pub has_inline_shapes: Option<bool>,
+    /// How many leading sizes can be read from any shape without a crash. Past its rank they are stale numbers.
+    pub inline_axes: Option<i64>,
     /// A name may begin with `*`.
     pub types: BTreeMap<Kind, Vec<String>>,
     pub optional_types: Patterns,

@@ -3,7 +3,7 @@
 use super::Hazard;
 use crate::analysis::lead::Lead;
 use crate::analysis::program::Callable;
-use crate::dialect::{Contract, Dialect};
+use crate::dialect::{Contract, Dialect, Failure};
 use crate::finding::Property;
 use crate::source::Span;
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Function, Stmt, StmtKind, UnaryOp, walk_stmts};
@@ -15,6 +15,14 @@ pub struct Check<'p> {
     /// The check fails when the test is true, as in `if (test) throw`.
     pub inverted: bool,
     pub message: Vec<&'p Expr>,
+}
+
+impl Check<'_> {
+    pub fn is_debug_only(&self, dialect: &'static Dialect) -> bool {
+        called(self.stmt)
+            .and_then(|call| guard_of(dialect, call))
+            .is_some_and(|guard| guard.failure == Some(Failure::DebugOnly))
+    }
 }
 
 /// The call of a statement, seen through a streamed message.

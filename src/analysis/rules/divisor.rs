@@ -1,5 +1,5 @@
 use super::{Hazard, Obligation, Rule};
-use crate::analysis::term::{Id, Terms};
+use crate::analysis::term::{Id, Op, Terms};
 use crate::dialect::Kind;
 use crate::finding::{Confidence, Property};
 use crate::syntax::ir::BinaryOp;
@@ -41,7 +41,9 @@ pub fn division(terms: &mut Terms, op: BinaryOp, dividend: Id, divisor: Id) -> O
     let integral = terms.operands(dividend).into_iter().all(|part| {
         is_integer(part) || terms.kind(part) == Kind::Truth || op == BinaryOp::Mod && terms.kind(part) != Kind::Real
     });
+    // In Python, `%` after a string formats it.
     if !integral
+        || matches!(terms.op(dividend), Op::Text(_))
         || !is_integer(divisor)
         || operands.is_empty()
         || !terms.is_understood(divisor)

@@ -38,6 +38,7 @@ pub static SHORT: Hazard = Hazard {
     ..FIRST
 };
 
+pub static OWN: Hazard = Hazard { confidence: Confidence::Medium, ..SHORT };
 pub static LAUNCH: Hazard = Hazard {
     confidence: Confidence::Medium,
     headline: "{} is zero for an empty input, and sizes a kernel launch",

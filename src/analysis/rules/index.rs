@@ -133,6 +133,8 @@ pub fn element(
         _ if !counters.is_empty() && terms.linear(last).coefficient(len) > 0 => (&OVERRUN, owner),
         // Different sizes of one tensor, which only its rank relates.
         _ if !parts.is_empty() && terms.linear(last).coefficient(len) == 0 => return None,
+        // A small vector of the function's own often has room to spare.
+        _ if matches!(terms.op(list), Op::Sized(1..)) => (&empty::OWN, owner),
         _ if matches!(terms.as_int(last), Some(0 | -1)) || terms.offset(len, -1) == last => (&empty::FIRST, owner),
         _ => (&empty::SHORT, owner),
     };

@@ -130,7 +130,13 @@ struct Inspection<'p> {
 
 pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Lead> {
     let mut inspection = Inspection { dialect, callable, leads: vec![] };
-    checks.iter().for_each(|check| inspection.condition(check));
+    for check in checks {
+        let known = inspection.leads.len();
+        inspection.condition(check);
+        for lead in inspection.leads[known..].iter_mut().filter(|_| check.is_debug_only(dialect)) {
+            lead.cap(Confidence::Medium, "the check is compiled out of release builds");
+        }
+    }
     walk_blocks(&callable.function.body, &mut |block| inspection.block(block));
     walk_stmts(&callable.function.body, &mut |stmt| inspection.statement(stmt));
     inspection.leads

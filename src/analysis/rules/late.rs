@@ -58,9 +58,6 @@ pub fn leave_to_uses(leads: &mut Vec<Lead>, has_inline_shapes: bool) {
         match leads.iter_mut().find(is_its_use) {
             None if is_mild => {}
             Some(lead) => {
-                if is_mild {
-                    lead.cap(Confidence::Medium, "a later check refuses the input");
-                }
                 lead.finding
                     .related
                     .extend(late.finding.related.into_iter().filter(|related| related.at.span > late.finding.at.span));

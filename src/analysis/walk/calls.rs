@@ -399,12 +399,12 @@ impl<'p> Walker<'_, 'p> {
             return self.terms.node(Op::Property(call.name()), &values);
         }
         self.context_escaped |= discarded && self.passes_context(call);
-        if !names.checkers.has(path) {
+        self.trace.are_operands_vouched |= names.checkers.has(path) && self.passes_context(call);
+        let is_macro = !path.contains(char::is_lowercase);
+        if !names.checkers.has(path) && !is_macro {
             args.iter().for_each(|arg| self.suspect_supplied(arg.value));
         }
-        self.trace.handed_on.extend(
-            values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor || self.terms.is_user_value(**value)),
-        );
+        self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
         self.untyped_arguments(&args.iter().map(|arg| (arg.expr, arg.value)).collect::<Vec<_>>());
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =

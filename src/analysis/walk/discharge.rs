@@ -143,6 +143,7 @@ impl<'p> Walker<'_, 'p> {
             weak_guard,
             origins,
             rewrite: obligation.rewrite.clone(),
+            mitigation: None,
             views,
         }
     }
@@ -194,6 +195,7 @@ impl<'p> Walker<'_, 'p> {
             weak_guard: Some((self.trace.guards[peer].location(), "its sibling is checked here")),
             origins: vec![],
             rewrite: None,
+            mitigation: None,
             views: vec![view],
         }
     }

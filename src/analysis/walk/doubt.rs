@@ -24,6 +24,9 @@ impl<'p> Walker<'_, 'p> {
         {
             return Some("code out of sight may check it");
         }
+        if inputs.iter().any(|input| self.may_have_alias(*input)) {
+            return Some("it may be checked under another name");
+        }
         let about_emptiness =
             matches!(obligation.hazard.property, Property::Empty | Property::Zero | Property::Size | Property::Shape)
                 && keys.iter().any(|key| matches!(terms.op(*key), Op::Dim | Op::Numel | Op::Len));
@@ -58,6 +61,18 @@ impl<'p> Walker<'_, 'p> {
                     && keys.iter().any(|key| self.bounds_as_wanted(*fact, *key, goal))
         };
         self.state.facts.iter().any(may_help).then_some("a test that is not understood may establish it")
+    }
+
+    /// Whether a kernel that takes this operand by position checks others by name, or the reverse.
+    fn may_have_alias(&self, input: Id) -> bool {
+        // The first is often a handle that a shared helper takes by position.
+        let is_named = |input: Id| match (self.terms.op(input), self.terms.op(self.terms.arg(input, 0))) {
+            (Op::Input(Role::Operand, _), Op::Text(_)) => Some(true),
+            (Op::Input(Role::Operand, _), Op::Int(1..)) => Some(false),
+            _ => None,
+        };
+        let mut checked = self.trace.guards.iter().flat_map(|guard| self.terms.inputs(guard.formula));
+        is_named(input).is_some_and(|own| checked.any(|other| is_named(other) == Some(!own)))
     }
 
     pub(super) fn has_any_limit(&self, goal: &Goal) -> bool {

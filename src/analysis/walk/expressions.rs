@@ -320,7 +320,11 @@ impl<'p> Walker<'_, 'p> {
         if obligation.as_ref().is_none_or(|found| matches!(self.terms.op(found.subject), Op::Total(_))) {
             self.shared_index(list, index);
         }
+        let site = self.trace.sites.len();
         self.require(obligation);
+        if self.trace.sites.len() > site {
+            self.note_stale_read(site, list, index);
+        }
     }
 
     fn unary(&mut self, expr: &'p Expr, op: UnaryOp, operand: &'p Expr) -> Id {
@@ -380,6 +384,15 @@ impl<'p> Walker<'_, 'p> {
                 if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) =>
             {
                 self.typed_pointer(self.terms.arg(value, 0), ty, false)
+            }
+            // Braces around one list of numbers copy it.
+            Op::List
+                if !matches!(kind, Kind::List | Kind::Tensors)
+                    && !ty.contains("[]")
+                    && let [only] = self.terms.args(value)[..]
+                    && self.terms.kind(only) == Kind::Integers =>
+            {
+                only
             }
             _ if kind == Kind::Real && self.terms.kind(value) != Kind::Real => self.terms.node(Op::Real, &[value]),
             _ if kind == Kind::Integers && ty.contains("ArrayRef") && self.terms.kind(value) == Kind::Integer => {

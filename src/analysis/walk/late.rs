@@ -4,7 +4,7 @@ use super::{GuardKind, Step, Walker};
 use crate::analysis::rules::{Hazard, late};
 use crate::analysis::solver::Answer;
 use crate::analysis::term::{Id, Op};
-use crate::syntax::ir::Expr;
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp};
 
 /// A use, with what was known there. Where its value comes from does not matter.
 pub struct Reliance<'p> {
@@ -63,13 +63,26 @@ impl<'p> Walker<'_, 'p> {
         };
         let part = parts.into_iter().find(protects)?;
         // A helper that tests every pointer it gets says nothing of what this function expects.
-        let spellings = [part, self.terms.not(part)];
-        let is_own = spellings.iter().any(|test| self.frame().spelled.contains_key(test))
-            || self.trace.guards.last().and_then(|guard| guard.condition).is_some_and(|test| test.as_name().is_some());
-        if self.terms.op(part) == Op::Present && !is_own {
+        if self.terms.op(part) == Op::Present && !self.tests_by_name(early.subject) {
             return None;
         }
         matches!(self.prover.refute(self.terms, &early.known, early.needed), Answer::Satisfied(_)).then_some(part)
+    }
+
+    /// Whether the statement being walked tests a variable that holds `pointer` for null.
+    fn tests_by_name(&self, pointer: Id) -> bool {
+        let names: Vec<&str> = self.speller(self.frames.len() - 1).names(pointer).collect();
+        let is_it = |expr: &Expr| expr.as_name().is_some_and(|name| names.contains(&name));
+        let is_null_test = |expr: &Expr| match &expr.kind {
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, right) => {
+                is_it(left) && matches!(right.kind, ExprKind::Null)
+            }
+            ExprKind::Unary(UnaryOp::Not, operand) => is_it(operand),
+            _ => false,
+        };
+        let condition = self.trace.guards.last().and_then(|guard| guard.condition);
+        let written = self.frame().statement().map(|stmt| stmt.exprs()).unwrap_or_default();
+        condition.is_some_and(is_it) || written.iter().any(|test| test.any(is_null_test))
     }
 
     fn report_early_use(&mut self, early: Reliance<'p>, condition: Option<Id>, guard: usize) {

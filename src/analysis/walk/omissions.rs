@@ -2,7 +2,7 @@
 
 use super::{GuardKind, Outcome, Site, Walker};
 use crate::analysis::rules::{self, Obligation};
-use crate::analysis::term::{Id, Op};
+use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
 use crate::syntax::ir::Param;
 
@@ -29,6 +29,8 @@ pub enum Doubt {
     Sizes(Id, Id),
     /// The dtype of a value that may be this tensor is checked.
     DtypeCheck(Id),
+    /// A check from this one on speaks of the tensor's sizes. That lowers the finding, and does not withdraw it.
+    LaterCheck { tensor: Id, first_guard: usize },
     /// The sign of this value is tested.
     Sign(Id),
 }
@@ -56,6 +58,21 @@ impl<'p> Walker<'_, 'p> {
             self.trace.sites.push(Site { hazard: obligation.hazard, at, outcome: Outcome::Unknown });
         } else {
             self.flag(at, &obligation);
+        }
+    }
+
+    /// `list[index]`, the use at `site`, may give a stale number and not a crash.
+    pub(super) fn note_stale_read(&mut self, site: usize, list: Id, index: Id) {
+        let is_inline = match self.terms.as_int(index) {
+            Some(axis) => axis < self.dialect.inline_axes,
+            None => {
+                self.dialect.inline_axes > 1
+                    && !self.terms.operands(index).iter().any(|part| self.terms.is_user_value(*part))
+            }
+        };
+        if is_inline && self.terms.op(list) == Op::Shape {
+            let doubt = Doubt::LaterCheck { tensor: self.terms.owner(list), first_guard: self.trace.guards.len() };
+            self.pending.push(Pending { site, doubt });
         }
     }
 
@@ -116,8 +133,15 @@ impl<'p> Walker<'_, 'p> {
         if terms.op(sizes) != Op::Data(Kind::Integer) || !terms.is_input_list(sizes) {
             return;
         }
-        let is_element = |part: &Id| terms.op(*part) == Op::Element && terms.arg(*part, 0) == sizes;
-        let is_tested = self.tests().any(|test| terms.subterms(test).iter().any(is_element));
+        let is_element = |part: &Id| {
+            terms.op(*part) == Op::Element
+                && terms.kind(*part) == Kind::Integer
+                && terms.inputs(*part).first() == terms.inputs(sizes).first()
+        };
+        // Elements that a loop has been over may have gone into a flag that was checked.
+        let is_looped_over = |value: &Id| is_element(value) && terms.is_counter(terms.arg(*value, 1));
+        let is_tested = self.tests().any(|test| terms.subterms(test).iter().any(is_element))
+            || self.frames.iter().flat_map(|frame| frame.spelled.keys()).any(is_looped_over);
         if let Some(at) = self.reported_site().filter(|_| !is_tested && !self.is_vouched(sizes)) {
             let frame = self.frame();
             let obligation =
@@ -171,9 +195,13 @@ impl<'p> Walker<'_, 'p> {
     fn suspect_sign(&mut self, value: Id, guard: usize) {
         let speller = self.speller(self.frames.len() - 1);
         let list = (self.terms.op(value) == Op::Element).then(|| self.terms.arg(value, 0));
+        // A plain argument is often passed on to another operator, which has checks of its own.
         let is_count = speller.names(list.unwrap_or(value)).any(|name| self.dialect.names.extents.has(name));
         let natural = self.terms.at_least(value, 0);
-        if is_count && !self.prover.proves(self.terms, &self.state.facts, natural) {
+        if is_count
+            && !matches!(self.terms.op(value), Op::Input(Role::Parameter, _))
+            && !self.prover.proves(self.terms, &self.state.facts, natural)
+        {
             let obligation = rules::count::only_nonzero(self.terms, value, guard);
             self.suspect(obligation, Doubt::Sign(value));
         }
@@ -181,9 +209,15 @@ impl<'p> Walker<'_, 'p> {
 
     pub(super) fn settle_pending(&mut self) {
         for Pending { site, doubt } in std::mem::take(&mut self.pending) {
-            if self.is_dispelled(doubt) && !matches!(self.trace.sites[site].outcome, Outcome::Proven) {
-                self.trace.sites[site].outcome =
-                    if self.is_enforced(doubt) { Outcome::Proven } else { Outcome::Unknown };
+            if matches!(self.trace.sites[site].outcome, Outcome::Proven) || !self.is_dispelled(doubt) {
+                continue;
+            }
+            let is_enforced = self.is_enforced(doubt);
+            match (doubt, &mut self.trace.sites[site].outcome) {
+                (Doubt::LaterCheck { .. }, Outcome::Open(gap)) => {
+                    gap.mitigation = Some("the read gives a stale number, which a later check may refuse")
+                }
+                (_, outcome) => *outcome = if is_enforced { Outcome::Proven } else { Outcome::Unknown },
             }
         }
     }
@@ -228,6 +262,11 @@ impl<'p> Walker<'_, 'p> {
                 is_examined(member) || !is_examined(first) || !trace.hands_on_untyped
             }
             Doubt::Shape(tensor) => self.is_shape_tested(tensor, &[]),
+            Doubt::LaterCheck { tensor, first_guard } => {
+                let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
+                let mut later = trace.guards[first_guard..].iter().filter(|guard| guard.kind == GuardKind::Rejects);
+                later.any(|guard| terms.subterms(guard.formula).iter().any(is_size))
+            }
             Doubt::ShapeCheck(tensor) => {
                 let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
                 let equates = |part: Id| {
@@ -249,11 +288,7 @@ impl<'p> Walker<'_, 'p> {
                     || self.is_checked(|part| is_own_size(part, a) || is_own_size(part, b) || is_stranger(part))
             }
             Doubt::DtypeCheck(_) => self.is_enforced(doubt),
-            Doubt::Sign(value) => {
-                is_vouched(value)
-                    || trace.handed_on.contains(&value)
-                    || self.tests().any(|test| self.bounds_below(test, value))
-            }
+            Doubt::Sign(value) => is_vouched(value) || self.tests().any(|test| self.bounds_below(test, value)),
         }
     }
 

@@ -68,6 +68,8 @@ pub struct Gap<'p> {
     pub weak_guard: Option<(Location, &'static str)>,
     pub origins: Vec<Location>,
     pub rewrite: Option<Vec<Edit>>,
+    /// Why it may do no harm, although the goal is open.
+    pub mitigation: Option<&'static str>,
     /// The gap as each function on the call path sees it, outermost first.
     pub views: Vec<View<'p>>,
 }
@@ -103,7 +105,7 @@ pub struct Trace<'p> {
     pub vouched: FxHashSet<Id>,
     /// Such code was given the kernel's context, and its verdict was looked at.
     pub are_operands_vouched: bool,
-    /// Tensors and numbers passed whole to code that is out of sight, which may have checks of its own.
+    /// Tensors passed whole to code that is out of sight, which may have checks of its own.
     pub handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,

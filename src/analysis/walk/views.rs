@@ -52,8 +52,9 @@ impl<'p> Walker<'_, 'p> {
             subject: [obligation.subject]
                 .into_iter()
                 .chain(terms.inputs(obligation.subject))
-                .chain(keys.iter().copied())
-                .find_map(|value| speller.value(value)),
+                .find_map(|value| speller.value(value))
+                .or_else(|| speller.holders(obligation.subject).first().map(|name| (*name).to_owned()))
+                .or_else(|| keys.iter().find_map(|key| speller.value(*key))),
             subjects: self.subjects(frame, &speller, obligation.subject, &keys),
             example: (!example.is_empty()).then(|| example.join(", ")),
             plan: self.plan(
