@@ -23,8 +23,13 @@ impl<'p> Walker<'_, 'p> {
         let (a, b) = (self.eval(left), self.eval(right));
         self.at(expr);
         if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
-            let is_integer = |id| matches!(self.terms.kind(id), Kind::Integer | Kind::Unsigned);
-            if is_integer(b) && (is_integer(a) || op == BinaryOp::Mod && !self.is_python()) {
+            let is_integer = |expr: &Expr, value| {
+                let declared = self.declared_type(expr).map(|ty| self.dialect.type_of(ty).kind);
+                [Some(self.terms.kind(value)), declared]
+                    .iter()
+                    .any(|kind| matches!(kind, Some(Kind::Integer | Kind::Unsigned)))
+            };
+            if is_integer(right, b) && (is_integer(left, a) || op == BinaryOp::Mod && !self.is_python()) {
                 let nonzero = self.terms.nonzero(b);
                 self.rely_on(&rules::late::DIVISOR, b, nonzero);
             }
