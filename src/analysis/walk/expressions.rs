@@ -1,7 +1,7 @@
 //! Expressions: from syntax to terms, testing each use on the way.
 
 use super::state::Place;
-use super::{Step, Walker};
+use super::{Outcome, Step, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
@@ -320,10 +320,12 @@ impl<'p> Walker<'_, 'p> {
         if obligation.as_ref().is_none_or(|found| matches!(self.terms.op(found.subject), Op::Total(_))) {
             self.shared_index(list, index);
         }
-        let site = self.trace.sites.len();
+        let (site, known) = (self.trace.sites.len(), self.state.facts.len());
         self.require(obligation);
-        if self.trace.sites.len() > site {
-            self.note_stale_read(site, list, index);
+        if self.terms.op(list) == Op::Shape
+            && self.trace.sites.get(site).is_some_and(|site| matches!(site.outcome, Outcome::Open(_)))
+        {
+            self.note_stale_read(site, known, self.terms.owner(list), index);
         }
     }
 

@@ -29,7 +29,8 @@ pub enum Doubt {
     Sizes(Id, Id),
     /// The dtype of a value that may be this tensor is checked.
     DtypeCheck(Id),
-    /// A check from this one on speaks of the tensor's sizes. That lowers the finding, and does not withdraw it.
+    /// A check from this one on speaks of the tensor's sizes, or unseen code gets it.
+    /// That lowers the finding, and does not withdraw it.
     LaterCheck { tensor: Id, first_guard: usize },
     /// The sign of this value is tested.
     Sign(Id),
@@ -61,18 +62,24 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    /// `list[index]`, the use at `site`, may give a stale number and not a crash.
-    pub(super) fn note_stale_read(&mut self, site: usize, list: Id, index: Id) {
-        let is_inline = match self.terms.as_int(index) {
+    /// The read of `tensor`'s size `axis` at `site`, with `known` facts before it, may give a stale number and not a crash.
+    pub(super) fn note_stale_read(&mut self, site: usize, known: usize, tensor: Id, axis: Id) {
+        let has_room = self.dialect.inline_axes > 1;
+        let is_inline = match self.terms.as_int(axis) {
             Some(axis) => axis < self.dialect.inline_axes,
-            None => {
-                self.dialect.inline_axes > 1
-                    && !self.terms.operands(index).iter().any(|part| self.terms.is_user_value(*part))
-            }
+            None => has_room && !self.terms.operands(axis).iter().any(|part| self.terms.is_user_value(*part)),
         };
-        if is_inline && self.terms.op(list) == Op::Shape {
-            let doubt = Doubt::LaterCheck { tensor: self.terms.owner(list), first_guard: self.trace.guards.len() };
-            self.pending.push(Pending { site, doubt });
+        let rank = self.terms.rank(tensor);
+        let (has_axis, has_any) = (self.terms.has_axis(tensor, axis), self.terms.at_least(rank, 1));
+        let facts = [&self.state.facts[..known], &[has_any]].concat();
+        if has_room
+            && self.prover.proves(self.terms, &facts, has_axis)
+            && let Outcome::Open(gap) = &mut self.trace.sites[site].outcome
+        {
+            gap.mitigation = Some("only a scalar breaks it, and the read then gives a stale number");
+        } else if is_inline {
+            self.pending
+                .push(Pending { site, doubt: Doubt::LaterCheck { tensor, first_guard: self.trace.guards.len() } });
         }
     }
 
@@ -265,7 +272,8 @@ impl<'p> Walker<'_, 'p> {
             Doubt::LaterCheck { tensor, first_guard } => {
                 let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
                 let mut later = trace.guards[first_guard..].iter().filter(|guard| guard.kind == GuardKind::Rejects);
-                later.any(|guard| terms.subterms(guard.formula).iter().any(is_size))
+                trace.handed_on.contains(&tensor) && self.dialect.inline_axes > 1
+                    || later.any(|guard| terms.subterms(guard.formula).iter().any(is_size))
             }
             Doubt::ShapeCheck(tensor) => {
                 let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
