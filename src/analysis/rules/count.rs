@@ -19,7 +19,10 @@ Instead:
     OP_REQUIRES(ctx, batch_size >= 0, errors::InvalidArgument(\"batch_size is negative\"));
     *output = new Dataset(input, batch_size);
 
-The patch refuses only negative values. Often zero makes no sense either.",
+The patch refuses only negative values. Often zero makes no sense either.
+
+Also reported are a window attribute such as `ksize` whose length alone is checked, and a size that is
+checked only against zero.",
 };
 
 static KEPT: Hazard = Hazard {

@@ -18,7 +18,10 @@ Instead:
     TORCH_CHECK(scale.scalar_type() == at::kFloat, \"scale must be float\");
     const float* scales = static_cast<const float*>(scale.data_ptr());
 
-ATen's `data_ptr<T>()` and `accessor<T, N>()` check the dtype, and are not reported.",
+ATen's `data_ptr<T>()` and `accessor<T, N>()` check the dtype, and are not reported.
+
+Three tensors have a dtype that nothing else fixes: that of a TensorFlow variable, an optional output
+whose default is allocated with a fixed dtype, and a member of a list that is read as the first is.",
 };
 
 static REINTERPRETED: Hazard = Hazard {
@@ -76,6 +79,6 @@ static MEMBER: Hazard = Hazard {
 
 pub fn member(terms: &mut Terms, member: Id, first: Id, guard: usize) -> Obligation {
     let dtypes = [member, first].map(|tensor| terms.attribute_of(Op::Dtype, tensor));
-    let witness = Some((guard, "only the ranks are compared here"));
+    let witness = Some((guard, "only their shapes are compared here"));
     Obligation { witness, ..Obligation::new(&MEMBER, member, [terms.eq(dtypes[0], dtypes[1])]) }
 }

@@ -24,7 +24,9 @@ Instead:
     TORCH_CHECK(axis < input.dim() && axis >= 0);
     const int64_t length = input.sizes()[axis];
 
-`maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.",
+`maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.
+
+A cursor that adds up a user's lengths, and an argument that is added to a pointer, need an upper bound.",
 };
 
 static UNBOUNDED: Hazard = Hazard {

@@ -18,7 +18,9 @@ The forms reported:
   - a value compared with itself, or a string or a tuple as the condition;
   - `a < b < c` in C++, `a != b != c` in Python, and `a && b || c` where `a` was meant for both;
   - a check placed after a statement that always leaves;
-  - a bound tested after the element was loaded, or a thread's bound that is off by one.
+  - a check that comes after the division, dereference or read that needs it;
+- `(a == b) == (c == d)` on sizes, which passes when both are wrong;
+- a bound tested after the element was loaded, or a thread's bound that is off by one.
 
 Reported:
 

@@ -18,7 +18,9 @@ Instead:
     TORCH_CHECK(weights.numel() >= values.numel(), \"too few weights: \", weights.numel());
     for (int64_t i = 0; i < values.numel(); ++i) sum += value_data[i] * weight_data[i];
 
-The patch asks only for what the read needs. Equality is often what the operator means.",
+The patch asks only for what the read needs. Equality is often what the operator means.
+
+Two tensors that are read directly, and compared in rank but in no size, are reported without a patch.",
 };
 
 pub static SIZES: Hazard = Hazard {

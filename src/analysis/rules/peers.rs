@@ -22,7 +22,8 @@ Instead:
     TORCH_CHECK(value.is_contiguous(), \"value must be contiguous\");
 
 The same goes for the device. Calling `contiguous()` or reading the strides counts as a check.
-Also reported is the one tensor whose shape nothing looks at, among four or more that a function checks.",
+Also reported is the one tensor whose shape nothing looks at, among four or more that a function checks,
+and a gradient that a backward pass reads directly without comparing its shape with anything.",
 };
 
 static LAYOUT: Hazard = Hazard {

@@ -12,7 +12,7 @@ pub static RULE: Rule = Rule {
     page: "\
 A negative count given to `resize`, `reserve` or a vector's constructor becomes a huge
 unsigned one. A negative dimension given to `TensorShape` or `AddDim` aborts the process.
-The size may also be computed, as `n - 1` is from an empty input.
+The size may also be computed, as `n - 1` is from an empty input, or be every element of a tensor.
 
 Reported:
 

@@ -10,6 +10,8 @@ mod late;
 mod loops;
 mod omissions;
 mod operators;
+mod pending;
+mod placement;
 mod resolve;
 mod siblings;
 mod spelling;
@@ -107,7 +109,7 @@ pub struct Walker<'a, 'p> {
     dispatched: Vec<Id>,
     /// The first input that each index has read.
     indexed: FxHashMap<Id, Id>,
-    pending: Vec<omissions::Pending>,
+    pending: Vec<pending::Pending>,
     /// The dtype that each new tensor was given by name.
     allocated_as: FxHashMap<Id, Id>,
     /// What holds of every step of each running total.

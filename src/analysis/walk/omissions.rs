@@ -1,67 +1,13 @@
-//! Gaps that show only when the walk is over: something was never looked at.
+//! Uses and guards that are suspect if something is never looked at.
 
-use super::{GuardKind, Outcome, Site, Walker};
-use crate::analysis::rules::{self, Obligation};
+use super::pending::{Doubt, Pending};
+use super::{GuardKind, Outcome, Walker};
+use crate::analysis::rules::{self};
 use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
 use crate::syntax::ir::Param;
 
-/// A finding that stands unless the rest of the walk withdraws it.
-pub struct Pending {
-    pub site: usize,
-    pub doubt: Doubt,
-}
-
-/// What must never happen, for a finding to stand.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Doubt {
-    /// This dtype is looked at.
-    Dtype(Id),
-    /// The dtype of a value that may be this tensor is looked at.
-    DtypeOfArm(Id),
-    /// The dtype of this member of a list is looked at, or that of the first member is not.
-    MemberDtype { member: Id, first: Id },
-    /// The sizes of this tensor are tested or handed to unseen code.
-    Shape(Id),
-    /// A check requires a size or the rank of this tensor to equal something.
-    ShapeCheck(Id),
-    /// The sizes of these two are compared, or one of them is not read directly.
-    Sizes(Id, Id),
-    /// The dtype of a value that may be this tensor is checked.
-    DtypeCheck(Id),
-    /// A check from this one on speaks of the tensor's sizes, or unseen code gets it.
-    /// That lowers the finding, and does not withdraw it.
-    LaterCheck { tensor: Id, first_guard: usize },
-    /// The sign of this value is tested.
-    Sign(Id),
-}
-
-impl<'p> Walker<'_, 'p> {
-    /// Tests `obligation` without assuming it afterwards, and leaves the verdict to `settle_pending`.
-    pub(super) fn defer(&mut self, obligation: Option<Obligation>, doubt: Doubt) {
-        let (site, facts) = (self.trace.sites.len(), self.state.facts.len());
-        self.require(obligation);
-        self.state.facts.truncate(facts);
-        if self.trace.sites.len() > site {
-            self.pending.push(Pending { site, doubt });
-        }
-    }
-
-    /// As `defer`, with nothing to prove. Only the first use with each doubt is kept.
-    fn suspect(&mut self, obligation: Obligation, doubt: Doubt) {
-        let Some(at) = self.reported_site() else { return };
-        let is_repeat = self.pending.iter().any(|pending| pending.doubt == doubt);
-        if is_repeat && !self.program.is_patched {
-            return;
-        }
-        self.pending.push(Pending { site: self.trace.sites.len(), doubt });
-        if is_repeat {
-            self.trace.sites.push(Site { hazard: obligation.hazard, at, outcome: Outcome::Unknown });
-        } else {
-            self.flag(at, &obligation);
-        }
-    }
-
+impl Walker<'_, '_> {
     /// The read of `tensor`'s size `axis` at `site`, with `known` facts before it, may give a stale number and not a crash.
     pub(super) fn note_stale_read(&mut self, site: usize, known: usize, tensor: Id, axis: Id) {
         let has_room = self.dialect.inline_axes > 1;
@@ -159,11 +105,6 @@ impl<'p> Walker<'_, 'p> {
         self.trace.vouched.insert(sizes);
     }
 
-    fn is_vouched(&self, value: Id) -> bool {
-        let parts = self.terms.reachable(value, |id| !matches!(self.terms.op(id), Op::Input(..)));
-        parts.iter().any(|part| self.trace.vouched.contains(part))
-    }
-
     /// Looks at a new guard for what it shows to be expected, and leaves out.
     pub(super) fn suspect_guard(&mut self, guard: usize) {
         if self.trace.guards[guard].kind != GuardKind::Rejects || self.is_python() {
@@ -172,9 +113,16 @@ impl<'p> Walker<'_, 'p> {
         for part in self.terms.conjuncts(self.trace.guards[guard].formula) {
             match (self.terms.op(part), &self.terms.operands(part)[..]) {
                 (Op::IsZero, &[a, b])
-                    if [a, b].iter().all(|side| self.terms.op(*side) == Op::Rank) && self.terms.eq(a, b) == part =>
+                    if self.terms.op(a) == self.terms.op(b)
+                        && matches!(self.terms.op(a), Op::Rank | Op::Dim | Op::Numel)
+                        && self.terms.eq(a, b) == part =>
                 {
-                    self.suspect_equal_ranks(self.terms.arg(a, 0), self.terms.arg(b, 0), guard)
+                    self.suspect_compared(
+                        self.terms.arg(a, 0),
+                        self.terms.arg(b, 0),
+                        self.terms.op(a) == Op::Rank,
+                        guard,
+                    )
                 }
                 (Op::Not, &[value]) if self.terms.is_user_value(value) && self.terms.nonzero(value) == part => {
                     self.suspect_sign(value, guard)
@@ -184,7 +132,8 @@ impl<'p> Walker<'_, 'p> {
         }
     }
 
-    fn suspect_equal_ranks(&mut self, a: Id, b: Id, guard: usize) {
+    /// `guard` requires two tensors to agree in their rank, or else in a size.
+    fn suspect_compared(&mut self, a: Id, b: Id, in_rank: bool, guard: usize) {
         let counter_of = |id: Id| self.terms.subterms(id).into_iter().find(|part| self.terms.is_counter(*part));
         let (first, other) = if counter_of(a).is_some() { (b, a) } else { (a, b) };
         let zero = self.terms.int(0);
@@ -194,7 +143,7 @@ impl<'p> Walker<'_, 'p> {
             let obligation = rules::dtype::member(self.terms, other, first, guard);
             self.suspect(obligation, Doubt::MemberDtype { member: other, first });
         }
-        if is_member || self.terms.is_understood(a) && self.terms.is_understood(b) {
+        if in_rank && (is_member || self.terms.is_understood(a) && self.terms.is_understood(b)) {
             self.suspect(rules::mismatch::ranks_only(other, guard), Doubt::Sizes(other, first));
         }
     }
@@ -211,102 +160,6 @@ impl<'p> Walker<'_, 'p> {
         {
             let obligation = rules::count::only_nonzero(self.terms, value, guard);
             self.suspect(obligation, Doubt::Sign(value));
-        }
-    }
-
-    pub(super) fn settle_pending(&mut self) {
-        for Pending { site, doubt } in std::mem::take(&mut self.pending) {
-            if matches!(self.trace.sites[site].outcome, Outcome::Proven) || !self.is_dispelled(doubt) {
-                continue;
-            }
-            let is_enforced = self.is_enforced(doubt);
-            match (doubt, &mut self.trace.sites[site].outcome) {
-                (Doubt::LaterCheck { .. }, Outcome::Open(gap)) => {
-                    gap.mitigation = Some("the read gives a stale number, which a later check may refuse")
-                }
-                (_, outcome) => *outcome = if is_enforced { Outcome::Proven } else { Outcome::Unknown },
-            }
-        }
-    }
-
-    /// Every condition that the walk branched on or enforced.
-    fn tests(&self) -> impl Iterator<Item = Id> {
-        self.trace.guards.iter().map(|guard| guard.formula).chain(self.trace.tested.iter().copied())
-    }
-
-    fn is_checked(&self, is_wanted: impl Fn(Id) -> bool) -> bool {
-        let mut checks =
-            self.trace.guards.iter().filter(|guard| matches!(guard.kind, GuardKind::Rejects | GuardKind::Aborts));
-        checks.any(|guard| self.terms.subterms(guard.formula).into_iter().any(&is_wanted))
-    }
-
-    /// Whether two values are the same but for the loop counters in them.
-    fn is_alike(&self, a: Id, b: Id) -> bool {
-        a == b || self.terms.op(a) == self.terms.op(b) && self.terms.canonical(a) == self.terms.canonical(b)
-    }
-
-    fn is_dtype_of(&self, id: Id, tensor: Id) -> bool {
-        self.terms.op(id) == Op::Dtype
-            && self.terms.arms(self.terms.arg(id, 0)).iter().any(|arm| self.is_alike(*arm, tensor))
-    }
-
-    fn bounds_below(&self, test: Id, value: Id) -> bool {
-        let is_bound = |part: &Id| {
-            self.terms.op(*part) == Op::AtMostZero
-                && self.terms.operands(*part).iter().any(|operand| self.is_alike(*operand, value))
-        };
-        self.terms.subterms(test).iter().any(is_bound)
-    }
-
-    fn is_dispelled(&self, doubt: Doubt) -> bool {
-        let (terms, trace) = (&*self.terms, &self.trace);
-        let is_vouched = |value: Id| self.is_vouched(value);
-        let is_examined = |tensor: Id| trace.examined.iter().any(|aspect| self.is_dtype_of(*aspect, tensor));
-        match doubt {
-            Doubt::Dtype(dtype) => trace.examined.contains(&dtype),
-            Doubt::DtypeOfArm(tensor) => is_examined(tensor),
-            Doubt::MemberDtype { member, first } => {
-                is_examined(member) || !is_examined(first) || !trace.hands_on_untyped
-            }
-            Doubt::Shape(tensor) => self.is_shape_tested(tensor, &[]),
-            Doubt::LaterCheck { tensor, first_guard } => {
-                let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
-                let mut later = trace.guards[first_guard..].iter().filter(|guard| guard.kind == GuardKind::Rejects);
-                trace.handed_on.contains(&tensor) && self.dialect.inline_axes > 1
-                    || later.any(|guard| terms.subterms(guard.formula).iter().any(is_size))
-            }
-            Doubt::ShapeCheck(tensor) => {
-                let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
-                let equates = |part: Id| {
-                    matches!(terms.op(part), Op::IsZero | Op::Same | Op::Call(_))
-                        && terms.subterms(part).iter().any(is_size)
-                };
-                is_vouched(tensor) || self.is_checked(equates)
-            }
-            Doubt::Sizes(a, b) => {
-                let is_read = |tensor: Id| trace.read_raw.iter().any(|read| self.is_alike(*read, tensor));
-                let is_own_size = |part: Id, tensor: Id| {
-                    matches!(terms.op(part), Op::Dim | Op::Numel | Op::Shape)
-                        && self.is_alike(terms.arg(part, 0), tensor)
-                };
-                let is_stranger = |part: Id| terms.op(part) == Op::Same && !terms.is_understood(part);
-                let is_member = !terms.is_understood(a);
-                !is_read(a)
-                    || !is_member && (!is_read(b) || is_vouched(a) || is_vouched(b))
-                    || self.is_checked(|part| is_own_size(part, a) || is_own_size(part, b) || is_stranger(part))
-            }
-            Doubt::DtypeCheck(_) => self.is_enforced(doubt),
-            Doubt::Sign(value) => is_vouched(value) || self.tests().any(|test| self.bounds_below(test, value)),
-        }
-    }
-
-    /// A look gets the benefit of the doubt, but a patch must refuse the input.
-    fn is_enforced(&self, doubt: Doubt) -> bool {
-        match doubt {
-            Doubt::DtypeOfArm(tensor) | Doubt::DtypeCheck(tensor) | Doubt::MemberDtype { member: tensor, .. } => {
-                self.is_checked(|part| self.is_dtype_of(part, tensor))
-            }
-            _ => false,
         }
     }
 }

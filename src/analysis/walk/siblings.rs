@@ -1,6 +1,6 @@
 //! Inputs that are used together, of which one is left out of what the others get.
 
-use super::omissions::{Doubt, Pending};
+use super::pending::{Doubt, Pending};
 use super::{GuardKind, Outcome, Site, Step, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};

@@ -1,5 +1,6 @@
 //! Describes a gap from one function on the call path, and plans the check that would close it.
 
+use super::placement::{after_last_write, hoist, stands_alone};
 use super::spelling::Speller;
 use super::{Frame, Guard, Step, View, Walker};
 use crate::analysis::lead::{GuardPlan, Placement};
@@ -7,8 +8,8 @@ use crate::analysis::rules::Obligation;
 use crate::analysis::solver::{Model, evaluate};
 use crate::analysis::term::{Id, Op};
 use crate::dialect::Kind;
-use crate::source::{Edit, Language, SourceFile, identifiers, mentions};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
+use crate::source::Edit;
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind};
 
 impl<'p> Walker<'_, 'p> {
     pub(super) fn view(
@@ -175,6 +176,13 @@ impl<'p> Walker<'_, 'p> {
                 _ => {}
             }
         }
+        if obligation.hazard.belongs_at_entry
+            && let Some(before) = after_last_write(frame, &condition)
+        {
+            let in_lambda = frame.trail.iter().any(|step| matches!(step, Step::Lambda));
+            placements
+                .insert(0, Placement { before, condition: condition.clone(), negated: negated.clone(), in_lambda });
+        }
         let shares_operand = |guard: &&Guard| {
             self.terms.operands(guard.formula).iter().any(|operand| self.terms.operands(residual).contains(operand))
         };
@@ -223,43 +231,4 @@ fn extension(guard: &Guard, speller: &Speller, condition: &str, joining: Joining
         })?);
     }
     Some(edits)
-}
-
-/// Whether a statement can be put on a line before `stmt` without changing what a branch governs.
-fn stands_alone(file: &SourceFile, stmt: &Stmt, language: Language) -> bool {
-    let line_start = file.whole_lines(stmt.span).start;
-    let opens_line = file.text.get(line_start..stmt.span.start).is_some_and(|before| before.trim().is_empty());
-    if language == Language::Python {
-        return opens_line && !file.slice(stmt.span).starts_with("elif");
-    }
-    let code = |line: &&str| {
-        !line.trim().is_empty() && !["//", "/*", "*", "#"].iter().any(|start| line.trim_start().starts_with(start))
-    };
-    let previous = file.text[..line_start].lines().rev().find(code).unwrap_or("");
-    let previous = previous.split("//").next().unwrap_or("").trim();
-    let governs = ["if", "else", "for", "while", "do"].iter().any(|keyword| mentions(previous, keyword));
-    opens_line
-        && (previous.ends_with([';', '{', '}'])
-            || previous.ends_with(':') && (previous.starts_with("case ") || previous == "default:")
-            || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
-}
-
-/// The earliest statement of `block` before which `condition` means what it means at `index`.
-fn hoist(file: &SourceFile, block: &[Stmt], index: usize, condition: &str) -> usize {
-    let names: Vec<&str> = identifiers(condition).filter(|name| !condition.contains(&format!("{name}("))).collect();
-    let can_pass = |stmt: &Stmt| match &stmt.kind {
-        StmtKind::Declare { name, value, .. } => {
-            !names.contains(&name.as_str())
-                && value.as_ref().is_none_or(|value| {
-                    !value.any(|part| matches!(part.kind, ExprKind::Lambda(_) | ExprKind::Unary(..)))
-                })
-        }
-        StmtKind::Expr(Expr { kind: ExprKind::Assign { target, .. }, .. }) => {
-            target.as_name().is_some_and(|name| !names.contains(&name))
-        }
-        _ => false,
-    };
-    let own_line =
-        |stmt: &Stmt| file.whole_lines(stmt.span).start + file.indent_at(stmt.span.start).len() == stmt.span.start;
-    index - block[..index].iter().rev().take_while(|stmt| can_pass(stmt) && own_line(stmt)).count()
 }
