@@ -7,13 +7,13 @@ use super::program::Reach;
 use super::registry;
 use super::rules::{Hazard, empty, late};
 use super::walk::{Gap, Outcome, Site, View};
-use crate::dialect::Dialect;
+
 use crate::finding::{Confidence, Location, Related, Violation};
 use crate::source::{Edit, one_line, shorten};
 
 const LAST_USE: &str = "this use needs the most";
 
-pub fn leads(dialect: &Dialect, sites: &[Site]) -> Vec<Lead> {
+pub fn leads(sites: &[Site]) -> Vec<Lead> {
     let key = |site: &Site| (site.at.file.path.clone(), site.at.span, site.hazard.rule.id);
     let mut proven_somewhere: FxHashMap<_, bool> = FxHashMap::default();
     for site in sites {
@@ -57,7 +57,7 @@ pub fn leads(dialect: &Dialect, sites: &[Site]) -> Vec<Lead> {
         }
         runs.retain(|_, (first, _)| *first < leads.len());
     }
-    late::leave_to_uses(&mut leads, dialect.inline_axes > 1);
+    late::leave_to_uses(&mut leads);
     leads
 }
 

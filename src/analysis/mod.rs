@@ -90,7 +90,7 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         walked.extend(trace.walked);
         sites.extend(trace.sites);
     }
-    analysis.leads = gaps::leads(program.dialect(), &sites);
+    analysis.leads = gaps::leads(&sites);
     analysis.leads.retain(|lead| focused.iter().any(|callable| callable.function.span == lead.finding.function_span));
     let proven = sites
         .into_iter()

@@ -144,6 +144,8 @@ pub struct Names {
     pub variables: Patterns,
     /// Types of the values on an interpreter's stack. A function that takes such a stack is an entry.
     pub boxes: Patterns,
+    /// Types of list whose `[]` throws on a bad index.
+    pub checked_lists: Patterns,
     /// Types of a parameter that make a function an entry.
     pub entry_parameters: Patterns,
     /// Classes whose methods mean what the dialect says, even where their definition is in reach.
@@ -207,6 +209,7 @@ impl Names {
         self.gradients.extend(more.gradients);
         self.variables.extend(more.variables);
         self.boxes.extend(more.boxes);
+        self.checked_lists.extend(more.checked_lists);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);
     }

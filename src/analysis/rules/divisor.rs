@@ -37,6 +37,9 @@ static EXTENT: Hazard =
 pub fn division(terms: &mut Terms, op: BinaryOp, dividend: Id, divisor: Id) -> Option<Obligation> {
     let is_integer = |id| matches!(terms.kind(id), Kind::Integer | Kind::Unsigned | Kind::Untyped);
     let operands = terms.operands(divisor);
+    let is_computed = |id| {
+        matches!(terms.op(id), Op::Property(_)) && terms.args(id).iter().all(|arg| terms.kind(*arg) != Kind::Tensor)
+    };
     // Of a dividend with no known type, only `%` shows that it is an integer.
     let integral = terms.operands(dividend).into_iter().all(|part| {
         is_integer(part) || terms.kind(part) == Kind::Truth || op == BinaryOp::Mod && terms.kind(part) != Kind::Real
@@ -47,7 +50,7 @@ pub fn division(terms: &mut Terms, op: BinaryOp, dividend: Id, divisor: Id) -> O
         || !is_integer(divisor)
         || operands.is_empty()
         || !terms.is_understood(divisor)
-        || operands.iter().any(|part| terms.is_counter(*part))
+        || operands.iter().any(|part| terms.is_counter(*part) || terms.kind(*part) == Kind::Real || is_computed(*part))
     {
         return None;
     }

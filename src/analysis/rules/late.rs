@@ -20,6 +20,8 @@ pub static DIVISOR: Hazard = Hazard {
 pub static POINTER: Hazard = Hazard { property: Property::Null, ..DIVISOR };
 pub static INDEX: Hazard = Hazard { property: Property::Index, ..DIVISOR };
 pub static AXIS: Hazard = Hazard { property: Property::Rank, ..DIVISOR };
+/// The read gives a stale number, which the check then makes moot.
+pub static INLINE_AXIS: Hazard = Hazard { confidence: Confidence::Low, ..AXIS };
 pub static LENGTH: Hazard = Hazard { property: Property::Size, ..DIVISOR };
 
 /// `condition` is `None` for an early return, which a new error cannot stand in for.
@@ -48,15 +50,17 @@ pub fn moved_up(file: &SourceFile, statements: &[Stmt]) -> Option<Vec<Edit>> {
 }
 
 /// A use that is reported in its own right needs no second finding, and gains the late check's patch.
-/// Where a shape is stored inline, an early read of it gives a stale number that the check then makes moot.
-pub fn leave_to_uses(leads: &mut Vec<Lead>, has_inline_shapes: bool) {
+
+pub fn leave_to_uses(leads: &mut Vec<Lead>) {
     for late in leads.extract_if(.., |lead| lead.finding.rule == RULE.id).collect::<Vec<_>>() {
         let is_its_use = |lead: &&mut Lead| {
             lead.finding.at.span == late.finding.at.span && lead.finding.confidence > Confidence::Low
         };
-        let is_mild = has_inline_shapes && late.finding.property == Property::Rank;
+
         match leads.iter_mut().find(is_its_use) {
-            None if is_mild => {}
+            Some(lead) if late.finding.confidence == Confidence::Low && lead.finding.confidence < Confidence::High => {
+                lead.cap(Confidence::Low, "a later check refuses the input before the number is used");
+            }
             Some(lead) => {
                 lead.finding
                     .related

@@ -5,7 +5,7 @@ use crate::analysis::program::Callable;
 use crate::dialect::Dialect;
 use crate::finding::{Confidence, Property, Symptom, Violation};
 use crate::source::{Edit, Language, identifiers};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, walk_exprs};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
     id: "misleading-message",
@@ -99,6 +99,12 @@ fn missing_prefixes(callable: Callable, string: &Expr) -> Vec<Edit> {
 /// Whether the function adds to the tested variable, so that the message may speak of its earlier value.
 fn is_shifted(callable: Callable, test: &Expr) -> bool {
     let mut is_shifted = false;
+    walk_stmts(&callable.function.body, &mut |stmt| {
+        let adds_one = |value: &Expr| {
+            value.any(|part| matches!(&part.kind, ExprKind::Binary(BinaryOp::Add, _, one) if matches!(one.kind, ExprKind::Int(1))))
+        };
+        is_shifted |= matches!(&stmt.kind, StmtKind::Declare { name, value: Some(value), .. } if test.variables().contains(&name.as_str()) && adds_one(value));
+    });
     walk_exprs(&callable.function.body, &mut |expr| {
         is_shifted |= expr.span < test.span
             && matches!(&expr.kind, ExprKind::Assign { target, op: Some(_), .. } if target.as_name().is_some_and(|name| test.variables().contains(&name)));

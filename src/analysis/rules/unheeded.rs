@@ -8,6 +8,9 @@ use crate::finding::{Confidence, Location, Property, Related, Violation};
 use crate::source::Edit;
 use crate::syntax::ir::{Expr, Stmt, StmtKind};
 
+/// A few helpers in a row often share one look at the status.
+const HEEDED_WITHIN: usize = 6;
+
 const UNHEEDED: Hazard = Hazard {
     violation: Violation::Improper,
     headline: "a failed check in this helper does not stop its caller",
@@ -24,7 +27,7 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
     let mut leads = vec![];
     for (index, stmt) in function.body.iter().enumerate() {
         let rest = &function.body[index + 1..];
-        let is_heeded = || rest.iter().take(2).any(|next| file.slice(next.span).contains("status()"));
+        let is_heeded = || rest.iter().take(HEEDED_WITHIN).any(|next| file.slice(next.span).contains("status()"));
         let call = called(stmt).or_else(|| {
             if let StmtKind::Declare { value, .. } = &stmt.kind { value.as_ref()?.as_call() } else { None }
         });

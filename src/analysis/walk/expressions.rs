@@ -5,6 +5,7 @@ use super::{Outcome, Step, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::Kind;
+use crate::source::identifiers;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp, unqualified};
 
 impl<'p> Walker<'_, 'p> {
@@ -251,6 +252,12 @@ impl<'p> Walker<'_, 'p> {
             return self.terms.node(Op::Call("slice"), &[list, position]);
         }
         self.at(expr);
+        let is_checked = |ty: &str| {
+            self.dialect.names.checked_lists.has(identifiers(ty.split('<').next().unwrap_or("")).last().unwrap_or(""))
+        };
+        if self.declared_type(base).is_some_and(is_checked) {
+            return self.terms.element(list, position);
+        }
         self.index(list, &[position])
     }
 
@@ -308,7 +315,11 @@ impl<'p> Walker<'_, 'p> {
             let len = self.terms.len(list);
             let (hazard, subject) = match self.terms.op(list) {
                 _ if self.terms.op(self.terms.arms(list)[0]) == Op::Shape => {
-                    (&rules::late::AXIS, self.terms.owner(list))
+                    let is_inline = self
+                        .terms
+                        .as_int(index)
+                        .map_or(self.dialect.inline_axes > 1, |axis| axis < self.dialect.inline_axes);
+                    (if is_inline { &rules::late::INLINE_AXIS } else { &rules::late::AXIS }, self.terms.owner(list))
                 }
                 _ if self.terms.as_int(index).is_some() => (&rules::late::LENGTH, self.terms.owner(list)),
                 _ => (&rules::late::INDEX, index),

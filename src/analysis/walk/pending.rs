@@ -12,8 +12,8 @@ pub struct Pending {
 /// What must never happen, for a finding to stand.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Doubt {
-    /// This dtype is looked at.
-    Dtype(Id),
+    /// This dtype, device or layout is looked at.
+    Aspect(Id),
     /// The dtype of a value that may be this tensor is looked at.
     DtypeOfArm(Id),
     /// The dtype of this member of a list is looked at, or that of the first member is not.
@@ -39,6 +39,11 @@ impl Walker<'_, '_> {
         let (site, facts) = (self.trace.sites.len(), self.state.facts.len());
         self.require(obligation);
         self.state.facts.truncate(facts);
+        self.withdraw_if(site, doubt);
+    }
+
+    /// Makes the finding at `site`, if the last use left one, depend on `doubt`.
+    pub(super) fn withdraw_if(&mut self, site: usize, doubt: Doubt) {
         if self.trace.sites.len() > site {
             self.pending.push(Pending { site, doubt });
         }
@@ -113,7 +118,7 @@ impl Walker<'_, '_> {
         let is_vouched = |value: Id| self.is_vouched(value);
         let is_examined = |tensor: Id| trace.examined.iter().any(|aspect| self.is_dtype_of(*aspect, tensor));
         match doubt {
-            Doubt::Dtype(dtype) => trace.examined.contains(&dtype),
+            Doubt::Aspect(aspect) => trace.examined.contains(&aspect),
             Doubt::DtypeOfArm(tensor) => is_examined(tensor),
             Doubt::MemberDtype { member, first } => {
                 is_examined(member) || !is_examined(first) || !trace.hands_on_untyped

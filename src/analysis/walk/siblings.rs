@@ -31,7 +31,7 @@ impl<'p> Walker<'_, 'p> {
         for ((expr, _), dtype) in tensors.into_iter().zip(dtypes).filter(|(_, dtype)| *dtype != known) {
             let obligation = rules::dtype::beside(self.terms, dtype, known);
             self.at(expr);
-            self.defer(obligation, Doubt::Dtype(dtype));
+            self.defer(obligation, Doubt::Aspect(dtype));
         }
     }
 

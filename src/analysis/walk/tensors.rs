@@ -1,6 +1,7 @@
 //! What contracts do to tensors: inputs, pointers, layouts and allocations.
 
-use super::Walker;
+use super::pending::Doubt;
+use super::{Guard, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
 use crate::dialect::{Kind, Type};
@@ -97,8 +98,10 @@ impl<'p> Walker<'_, 'p> {
             let is_moot = self.reads_one_element
                 || self.terms.op(aspect) == Op::Device
                     && self.program.registry.as_ref().is_some_and(|registry| registry.lists_entries());
-            if !is_moot && self.is_unexamined(aspect) {
+            if !is_moot && self.is_unexamined(aspect) && !self.has_one_element(tensor, aspect) {
+                let site = self.trace.sites.len();
                 self.require(Some(obligation));
+                self.withdraw_if(site, Doubt::Aspect(aspect));
             }
         }
         match ty {
@@ -108,6 +111,13 @@ impl<'p> Walker<'_, 'p> {
                 self.terms.node(Op::Untyped, &[tensor])
             }
         }
+    }
+
+    fn has_one_element(&mut self, tensor: Id, aspect: Id) -> bool {
+        let count = self.terms.numel(tensor);
+        let is_single = self.terms.equals_int(count, 1);
+        let checks_it = |guard: &Guard| self.terms.contains(guard.formula, is_single);
+        self.terms.op(aspect) != Op::Device && self.trace.guards.iter().any(checks_it)
     }
 
     /// Any look at a dtype, device or layout is given credit. Only a patch must do more, and enforce it.
@@ -136,8 +146,10 @@ impl<'p> Walker<'_, 'p> {
                 (None, Some(dispatched)) => *dispatched,
                 (None, None) => self.opaque(),
             };
-            let obligation = rules::dtype::reinterpret(self.terms, dtype, expected);
+            let (obligation, site) = (rules::dtype::reinterpret(self.terms, dtype, expected), self.trace.sites.len());
             self.require(obligation);
+            // A pointer is often taken first, and used after the checks.
+            self.withdraw_if(site, Doubt::DtypeCheck(tensor));
         }
         // What one branch reads the tensor as says nothing about another branch.
         self.assume(typed);
