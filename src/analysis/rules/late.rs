@@ -50,7 +50,6 @@ pub fn moved_up(file: &SourceFile, statements: &[Stmt]) -> Option<Vec<Edit>> {
 }
 
 /// A use that is reported in its own right needs no second finding, and gains the late check's patch.
-
 pub fn leave_to_uses(leads: &mut Vec<Lead>) {
     for late in leads.extract_if(.., |lead| lead.finding.rule == RULE.id).collect::<Vec<_>>() {
         let is_its_use = |lead: &&mut Lead| {
