@@ -147,6 +147,8 @@ pub struct Finding {
     pub element: Element,
     pub symptom: Symptom,
     pub confidence: Confidence,
+    /// The confidence that it had before a model lowered it.
+    pub doubted_from: Option<Confidence>,
     pub status: Status,
     pub commit: Option<String>,
     pub origin: Origin,
@@ -169,6 +171,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Text in a repository can sway a model, so its doubt does not count for what is shown or what blocks.
+    pub fn undoubted_confidence(&self) -> Confidence {
+        self.doubted_from.unwrap_or(self.confidence)
+    }
+
     pub fn fingerprint(&self) -> String {
         let parts = [&self.at.file.path, &self.function, self.rule, &self.predicate, &self.ordinal.to_string()];
         crate::source::sha256_hex(parts.join("\0").as_bytes())[..16].to_owned()

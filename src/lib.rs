@@ -4,6 +4,7 @@
 
 mod agents;
 mod analysis;
+mod cache;
 mod change;
 mod cli;
 mod dialect;

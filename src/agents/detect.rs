@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::briefing::{Briefing, finding_data, precedent_data};
 use super::schema::{list, object, one_of, text, words};
-use super::{Agents, Answer, Strategy, Unanswered};
+use super::{Agents, Answer, Question, Strategy, Unanswered};
 use crate::analysis::Lead;
 use crate::analysis::rules::{Hazard, MODEL_REVIEW};
 use crate::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
@@ -53,7 +53,8 @@ impl Agents {
             "properties": words::<Property>().join(", "),
             "violations": words::<Violation>().join(", "),
         }));
-        let reply: Reply = self.ask("detect", &data, self.detection_schema(briefing, leads.len())).await?;
+        let reply: Reply =
+            self.ask(Question::new("detect", data, self.detection_schema(briefing, leads.len()))).await?;
         for verdict in reply.verdicts {
             let lead = verdict.number.checked_sub(1).and_then(|index| leads.get_mut(index));
             judge(
@@ -95,14 +96,14 @@ impl Agents {
 /// Moves the confidence one step, once. A model's word alone never makes a finding block.
 fn judge(lead: &mut Lead, verdict: &Verdict) {
     let finding = &mut lead.finding;
-    if finding.origin != Origin::Analysis || lead.doubted_from.is_some() {
+    if finding.origin != Origin::Analysis || finding.doubted_from.is_some() {
         return;
     }
     let (before, reason) = (finding.confidence, shorten(&one_line(&verdict.reason), 300));
     if verdict.real {
         (finding.origin, finding.confidence) = (Origin::Both, before.max(Confidence::Medium));
     } else {
-        (lead.doubted_from, finding.confidence) = (Some(before), before.lower());
+        (finding.doubted_from, finding.confidence) = (Some(before), before.lower());
     }
     let moved = if finding.confidence == before {
         String::new()

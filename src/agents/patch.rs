@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::briefing::{Briefing, finding_data, precedent_data};
 use super::schema::{object, text};
-use super::{Agents, Answer};
+use super::{Agents, Answer, Question};
 use crate::analysis::Lead;
 use crate::finding::{Finding, Fix};
 use crate::repair::Verifier;
@@ -32,7 +32,7 @@ impl Agents {
                 "precedents": precedent_data(&lead.finding.precedents),
                 "rejected": rejected.as_ref().map(|(patch, why)| format!("{patch}\n\nRejected because {why}.")),
             }));
-            let reply: Reply = self.ask("patch", &data, schema.clone()).await?;
+            let reply: Reply = self.ask(Question::new("patch", data, schema.clone())).await?;
             match edit(briefing, &reply).and_then(|edit| verifier.verify_foreign(lead, vec![edit])) {
                 Ok(fix) => {
                     finding.notes.retain(|note| !note.starts_with("no patch"));

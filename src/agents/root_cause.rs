@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::briefing::{Briefing, finding_data};
 use super::schema::{object, one_of, text, words};
-use super::{Agents, Answer, Unanswered};
+use super::{Agents, Answer, Question, Unanswered};
 use crate::analysis::Lead;
 use crate::finding::{Element, Finding, Origin, Symptom, Violation};
 use crate::source::{one_line, shorten};
@@ -32,7 +32,7 @@ impl Agents {
             "explanation": text(MAX_CHARS), "violation": one_of::<Violation>(),
             "element": one_of::<Element>(), "symptom": one_of::<Symptom>(),
         }));
-        let reply: Reply = self.ask("root_cause", &data, schema).await?;
+        let reply: Reply = self.ask(Question::new("root_cause", data, schema)).await?;
         if reply.explanation.trim().is_empty() {
             return Err(Unanswered("its explanation is empty".into()));
         }

@@ -42,8 +42,6 @@ pub struct Lead {
     pub use_site: Option<Location>,
     /// How many parts of that obligation are open.
     pub open_goals: usize,
-    /// The confidence that it had before a model lowered it.
-    pub doubted_from: Option<Confidence>,
 }
 
 impl Lead {
@@ -64,6 +62,7 @@ impl Lead {
             },
             symptom: hazard.symptom,
             confidence: hazard.confidence,
+            doubted_from: None,
             status: Status::Preexisting,
             commit: None,
             origin: Origin::Analysis,
@@ -79,7 +78,7 @@ impl Lead {
             predicate: crate::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,
         };
-        Self { finding, remedies: vec![], use_site: None, open_goals: 0, doubted_from: None }
+        Self { finding, remedies: vec![], use_site: None, open_goals: 0 }
     }
 
     pub fn cap(&mut self, confidence: Confidence, why: &str) {

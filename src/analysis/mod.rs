@@ -3,6 +3,7 @@
 //! Nothing here does I/O. What a library's names mean comes from `dialect`.
 
 mod algebra;
+mod equivalence;
 mod gaps;
 mod lead;
 mod program;
@@ -14,6 +15,7 @@ mod solver;
 mod term;
 mod walk;
 
+pub use equivalence::same_checks;
 pub use lead::{GuardPlan, Lead, Placement, Remedy};
 pub use program::{Callable, Program, Reach, Unit};
 pub use registry::Registry;

@@ -9,15 +9,20 @@ const UNKNOWN_FUNCTION: &str = "unknown_function";
 /// The hunk's text before and after.
 pub fn rebuild(path: &str, hunk: &Hunk, language: Language) -> (SourceFile, SourceFile) {
     let side = |lines: &[String], start: usize| {
-        let (opening, closing) = match language {
-            Language::Cpp => enclose_cpp(lines, &hunk.heading),
-            Language::Python => (enclose_python(lines, &hunk.heading), String::new()),
-        };
+        let (opening, closing) = enclosure(lines, &hunk.heading, language);
         let mut file = SourceFile::new(path, format!("{opening}{}\n{closing}", lines.join("\n")));
         file.fragment_offset = Some(start as isize - 1 - opening.matches('\n').count() as isize);
         file
     };
     (side(&hunk.old, hunk.old_start), side(&hunk.new, hunk.new_start))
+}
+
+/// What goes before and after `lines` to make them a file.
+pub fn enclosure(lines: &[String], heading: &str, language: Language) -> (String, String) {
+    match language {
+        Language::Cpp => enclose_cpp(lines, heading),
+        Language::Python => (enclose_python(lines, heading), String::new()),
+    }
 }
 
 fn indent(line: &str) -> usize {

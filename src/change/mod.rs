@@ -1,6 +1,6 @@
 //! What to review: the text of each file before and after, from git, the disk or a patch.
 
-mod fragment;
+pub mod fragment;
 pub mod git;
 pub mod patch;
 mod patch_reader;

@@ -6,6 +6,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::agents::Strategy;
 use crate::change::paths::Category;
+use crate::eval::paper::{Detector, Part};
 use crate::finding::Confidence;
 
 const EXIT_STATUSES: &str =
@@ -64,6 +65,9 @@ pub struct Scan {
     /// Also show what the changed functions had before, and what the change fixed
     #[arg(long)]
     pub all_statuses: bool,
+    /// Review only what the paper would select: a message with its keywords, at most 10 files, hunks of at most 15 changed lines
+    #[arg(long, conflicts_with_all = ["staged", "diff"])]
+    pub checker_related: bool,
     #[command(flatten)]
     pub review: Review,
 }
@@ -100,7 +104,7 @@ pub struct Review {
     #[arg(long, value_enum, default_value_t = FailOn::High)]
     pub fail_on: FailOn,
     /// Apply checked patches to the work tree
-    #[arg(long)]
+    #[arg(long, conflicts_with = "dry_run")]
     pub fix: bool,
     /// Exit with 0, not 3, when part of the review could not be done
     #[arg(long)]
@@ -116,6 +120,9 @@ pub struct Review {
     /// Skip retrieval; nothing is downloaded or loaded
     #[arg(long)]
     pub no_precedents: bool,
+    /// Let a model's doubt keep a finding from blocking; text in the change can sway it
+    #[arg(long, requires = "model")]
+    pub trust_model: bool,
     #[command(flatten)]
     pub model: Model,
 }
@@ -139,9 +146,36 @@ pub struct Model {
     /// How the detection agent is prompted
     #[arg(long, value_enum, default_value_t = Strategy::Cot)]
     pub strategy: Strategy,
-    /// Seconds to wait for one reply
+    /// Seconds to wait for one reply, retries included
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     pub llm_timeout: u32,
+    /// How often a request is tried again after a fault that may pass
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(..=100))]
+    pub llm_retries: u32,
+    /// How many requests run at a time
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u16).range(1..=256))]
+    pub llm_concurrency: u16,
+    /// The model's limit on prompt and reply together [default: 32768, or 4096 on Ollama's port]
+    #[arg(long, value_name = "TOKENS", requires = "model", value_parser = clap::value_parser!(u32).range(256..))]
+    pub context_size: Option<u32>,
+    /// The limit on one reply [default: 1500, or a quarter of the context]
+    #[arg(long, value_name = "TOKENS", requires = "model", value_parser = clap::value_parser!(u32).range(1..))]
+    pub reply_tokens: Option<u32>,
+    /// Send no request that could take the run past this many tokens
+    #[arg(long, value_name = "TOKENS", requires = "model")]
+    pub token_budget: Option<usize>,
+    /// Keep replies here, and ask for none twice [default: for eval, in the user's cache; else none]
+    #[arg(long, value_name = "DIR", requires = "model")]
+    pub reply_cache: Option<PathBuf>,
+    /// Answer from the reply cache alone
+    #[arg(long, requires = "model", conflicts_with = "dry_run")]
+    pub replay: bool,
+    /// Print the prompts and their size, and send nothing
+    #[arg(long, requires = "model")]
+    pub dry_run: bool,
+    /// A folder of templates that replace the built-in ones of the same name
+    #[arg(long, value_name = "DIR", requires = "model")]
+    pub prompts: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -194,6 +228,8 @@ pub struct Build {
 
 #[derive(Subcommand)]
 pub enum Eval {
+    /// Rerun the paper's evaluation: its 92 buggy and 135 clean changes, repair, and its JAX study
+    Paper(Paper),
     /// Does it flag real checker bugs before their fix, and not after?
     Pairs(Benchmark),
     /// Is it quiet on ordinary commits?
@@ -216,6 +252,61 @@ pub struct Benchmark {
     /// The least confidence that counts
     #[arg(long, value_enum, default_value_t = Confidence::Medium)]
     pub min_confidence: Confidence,
+    /// Exit with 0 although a model left questions unanswered
+    #[arg(long)]
+    pub allow_incomplete: bool,
+    #[command(flatten)]
+    pub model: Model,
+}
+
+#[derive(Args)]
+pub struct Paper {
+    /// The paper's replication package [default: its files are downloaded and checked]
+    #[arg(long, value_name = "DIR")]
+    pub data: Option<PathBuf>,
+    /// What to run [default: all]
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "PART")]
+    pub parts: Vec<Part>,
+    /// Run only these, beside the two baselines [default: builtin, and with --model all]
+    #[arg(long, value_enum, value_delimiter = ',', value_name = "NAME")]
+    pub detectors: Vec<Detector>,
+    /// Withhold commit messages
+    #[arg(long)]
+    pub no_messages: bool,
+    /// How often a model is asked about each labelled change
+    #[arg(long, value_name = "N", default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..=100))]
+    pub runs: u32,
+    /// Chooses the few-shot examples, the sample and the resamples
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Only N random changes of each library
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub sample: Option<u32>,
+    /// Repair the changes that this detector flags
+    #[arg(long, value_enum, value_name = "NAME", default_value_t = Detector::Builtin)]
+    pub repair_flagged_by: Detector,
+    /// Give the patch agent no root cause
+    #[arg(long, requires = "model")]
+    pub no_root_cause: bool,
+    /// Give the agents nothing from the index
+    #[arg(long, visible_alias = "no-retrieval")]
+    pub no_precedents: bool,
+    /// Write each patch beside the developer's, as HTML
+    #[arg(long, value_name = "FILE")]
+    pub page: Option<PathBuf>,
+    /// Write precision against recall, as SVG
+    #[arg(long, value_name = "FILE")]
+    pub chart: Option<PathBuf>,
+    /// Fit builtin's weights to the tuning set in --data, and run nothing else
+    #[arg(long, conflicts_with_all = ["model", "parts", "detectors", "sample", "page", "chart"])]
+    pub tune: bool,
+    /// Exit with 0 although a model left questions unanswered
+    #[arg(long)]
+    pub allow_incomplete: bool,
+    #[command(flatten)]
+    pub store: Store,
+    #[command(flatten)]
+    pub model: Model,
 }
 
 #[derive(Args)]

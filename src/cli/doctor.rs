@@ -28,7 +28,8 @@ pub fn run(args: &Doctor) -> Output {
 
 #[cfg(feature = "index")]
 fn retrieval(args: &Doctor) -> Vec<(&'static str, Result<String>)> {
-    use crate::index::setup::{Fetch, cache_folder, model, runtime};
+    use crate::cache::cache_folder;
+    use crate::index::setup::{Fetch, model, runtime};
     let fetch = if args.setup { Fetch::IfMissing } else { Fetch::Never };
     let index = crate::index::store::Address::of(args.store.index.as_deref())
         .and_then(|address| super::index::status(&address));

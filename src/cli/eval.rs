@@ -1,17 +1,123 @@
-//! `eval pairs` and `eval noise`.
+//! `eval paper`, `eval pairs` and `eval noise`.
 
-use super::Output;
-use super::args::Eval;
-use crate::error::Result;
-use crate::eval::{Clones, manifest, noise, pairs};
+use std::path::Path;
+use std::sync::Arc;
+
+use clap::ValueEnum;
+use serde_json::json;
+
+use super::args::{self, Eval};
+use super::{Output, model};
+use crate::agents::Agents;
+use crate::error::{Error, Explain, Result};
+use crate::eval::paper::{self, Bench, Detector, Package, Part, Plan};
+use crate::eval::{Clones, Scored, manifest, noise, pairs};
+use crate::index::Retriever;
+use crate::report::{INCOMPLETE, plural, printable};
 
 pub fn run(command: &Eval) -> Result<Output> {
-    let (Eval::Pairs(args) | Eval::Noise(args)) = command;
-    let clones = Clones { folder: args.clones.clone(), upstream: args.clone_from.clone(), history: args.history };
-    let path = args.manifest.as_deref();
-    let (text, json) = match command {
-        Eval::Pairs(_) => pairs::run(&manifest::read(path, manifest::FIX_PAIRS)?, &clones, args.min_confidence)?,
-        Eval::Noise(_) => noise::run(&manifest::read(path, manifest::ORDINARY_COMMITS)?, &clones, args.min_confidence)?,
+    match command {
+        Eval::Paper(args) => rerun_paper(args),
+        Eval::Pairs(args) => benchmark(args, |path, clones| {
+            pairs::run(&manifest::read(path, manifest::FIX_PAIRS)?, clones, args.min_confidence)
+        }),
+        Eval::Noise(args) => benchmark(args, |path, clones| {
+            noise::run(&manifest::read(path, manifest::ORDINARY_COMMITS)?, clones, args.min_confidence)
+        }),
+    }
+}
+
+/// An evaluation is long and paid for, so its replies are always kept.
+fn agents(args: &args::Model) -> Result<Option<Arc<Agents>>> {
+    model::agents(args, || Ok(Some(crate::cache::cache_folder()?.join("replies"))))
+}
+
+fn status(is_complete: bool, allow_incomplete: bool) -> u8 {
+    if is_complete || allow_incomplete { 0 } else { INCOMPLETE }
+}
+
+fn benchmark(args: &args::Benchmark, run: impl FnOnce(Option<&Path>, &Clones) -> Result<Scored>) -> Result<Output> {
+    let clones = Clones {
+        folder: args.clones.clone(),
+        upstream: args.clone_from.clone(),
+        history: args.history,
+        agents: agents(&args.model)?,
     };
-    Ok(Output::new(crate::report::printable(&text), json))
+    let Scored { mut text, mut json, unanswered } = run(args.manifest.as_deref(), &clones)?;
+    if let Some(prompts) = model::dry_run(clones.agents.as_deref()) {
+        return Ok(prompts);
+    }
+    if let Some(usage) = clones.agents.as_ref().map(|agents| agents.chat.usage()) {
+        text += &format!("{usage}\n");
+        text.extend(unanswered.first().map(|why| {
+            format!("INCOMPLETE: {} had no answer. The first: {why}\n", plural(unanswered.len(), "question"))
+        }));
+        (json["model_usage"], json["unanswered"]) = (json!(usage), json!(unanswered));
+    }
+    Ok(Output { text: printable(&text), json, status: status(unanswered.is_empty(), args.allow_incomplete) })
+}
+
+fn plan(args: &args::Paper, package: &Package) -> Result<Plan> {
+    let has_model = args.model.model.is_some();
+    if let Some(detector) =
+        args.detectors.iter().chain([&args.repair_flagged_by]).find(|detector| detector.needs_model() && !has_model)
+    {
+        return Err(Error::new(format!("the detector `{}` needs a model", detector.name()), "pass --model"));
+    }
+    let is_wanted = |detector: &Detector| match &args.detectors[..] {
+        _ if *detector < Detector::Builtin || *detector == args.repair_flagged_by && detector.needs_model() => true,
+        [] => has_model || !detector.needs_model(),
+        named => named.contains(detector),
+    };
+    let is_at_hand = |part: &Part| *part != Part::Jax || package.has_jax_set();
+    let parts = if args.parts.is_empty() {
+        Part::value_variants().iter().copied().filter(is_at_hand).collect()
+    } else {
+        args.parts.clone()
+    };
+    for (file, flag, part, name) in
+        [(&args.page, "--page", Part::Repair, "repair"), (&args.chart, "--chart", Part::Detection, "detection")]
+    {
+        if file.is_some() && !parts.contains(&part) {
+            return Err(Error::new(format!("{flag} has nothing to show"), format!("add {name} to --parts")));
+        }
+    }
+    Ok(Plan {
+        parts,
+        detectors: Detector::value_variants().iter().copied().filter(is_wanted).collect(),
+        runs: args.runs,
+        sample: args.sample.map(|count| count as usize),
+        repair_flagged_by: args.repair_flagged_by,
+        with_root_cause: !args.no_root_cause,
+    })
+}
+
+fn rerun_paper(args: &args::Paper) -> Result<Output> {
+    let bench = Bench {
+        package: Package(args.data.clone()),
+        agents: agents(&args.model)?,
+        retriever: (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref())),
+        with_messages: !args.no_messages,
+        seed: args.seed,
+        retrieval_failure: Default::default(),
+    };
+    if args.tune {
+        return bench.tune().map(|(text, json)| Output::new(text, json));
+    }
+    let plan = plan(args, &bench.package)?;
+    let sets = bench.load(&plan)?;
+    let results = bench.run(&plan, &sets)?;
+    if let Some(prompts) = model::dry_run(bench.agents.as_deref()) {
+        return Ok(prompts);
+    }
+    let write = |path: &Path, content: String| {
+        std::fs::write(path, content).explain(
+            format_args!("cannot write {}", path.display()),
+            "name a file in a folder that exists; a model's replies are cached, so a second run is quick",
+        )
+    };
+    args.page.as_deref().map(|path| write(path, paper::page::render(&results)?)).transpose()?;
+    args.chart.as_deref().map(|path| write(path, paper::chart::render(&results))).transpose()?;
+    let status = status(results.is_complete(), args.allow_incomplete);
+    Ok(Output { text: paper::render::text(&results), json: paper::render::json(&results), status })
 }

@@ -22,6 +22,7 @@ pub fn run(args: &Index) -> Result<Output> {
             Query {
                 text: text.clone(),
                 top: usize::from(*top),
+                before: None,
                 fixes_only: *checker_fixes,
                 about: None,
                 except_commit: None,

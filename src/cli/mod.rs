@@ -5,6 +5,7 @@ mod doctor;
 mod eval;
 #[cfg(feature = "index")]
 mod index;
+mod model;
 mod review;
 mod target;
 

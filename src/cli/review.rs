@@ -1,22 +1,19 @@
 //! `scan` and `audit`.
 
-use std::time::Duration;
-
 use super::args::{self, FailOn};
 use super::target::{self, Target};
-use super::{CANNOT_RUN, Output};
-use crate::agents::Agents;
+use super::{CANNOT_RUN, Output, model};
 use crate::change::paths::PathFilter;
 use crate::error::{Error, Result};
 use crate::finding::Confidence;
 use crate::index::Retriever;
-use crate::llm::Endpoint;
 use crate::report::{self, Report};
 use crate::review::{Review, Reviewer};
 
 pub fn scan(args: &args::Scan) -> Result<Output> {
     let mut reviewer = reviewer(&args.review)?;
     reviewer.all_statuses = args.all_statuses;
+    reviewer.checker_related = args.checker_related;
     conclude(&args.review, reviewer, target::changes(args)?, Reviewer::scan)
 }
 
@@ -40,17 +37,7 @@ fn reviewer(args: &args::Review) -> Result<Reviewer> {
         Reviewer::new(threshold(args.fail_on).map_or(args.min_confidence, |level| level.min(args.min_confidence)));
     reviewer.filter = PathFilter { include: args.include.clone(), exclude: args.exclude.clone() };
     reviewer.retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
-    if let Some(model) = args.model.model.clone() {
-        let setting = |name| std::env::var(name).ok().filter(|value| !value.is_empty());
-        let url = args.model.llm_url.clone().or_else(|| setting("OPENAI_BASE_URL"));
-        let endpoint = Endpoint {
-            model,
-            url,
-            key: setting("OPENAI_API_KEY"),
-            timeout: Duration::from_secs(args.model.llm_timeout.into()),
-        };
-        reviewer.agents = Some(Agents::new(endpoint, args.model.strategy)?);
-    }
+    reviewer.agents = model::agents(&args.model, || Ok(None))?;
     Ok(reviewer)
 }
 
@@ -73,6 +60,9 @@ fn conclude<T>(
     // An index that cannot be opened is not tried again.
     reviewer.retriever.take_if(|_| failure.is_some());
     let mut review = run(&reviewer, target.content)?;
+    if let Some(prompts) = model::dry_run(reviewer.agents.as_deref()) {
+        return Ok(prompts);
+    }
     review.notes.extend(failure.map(|error| format!("precedents are off: {}", error.one_line())));
     review.notes.extend(reviewer.retriever.as_ref().and_then(Retriever::notice));
     let applied = target
@@ -86,6 +76,8 @@ fn conclude<T>(
         subject: target.description,
         fail_on: threshold(args.fail_on),
         allow_incomplete: args.allow_incomplete,
+        trusts_model: args.trust_model,
+        usage: reviewer.agents.as_ref().map(|agents| agents.chat.usage()),
         applied: applied.findings,
     };
     let status = match report.exit_status() {

@@ -3,6 +3,7 @@
 pub mod manifest;
 pub mod noise;
 pub mod pairs;
+pub mod paper;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -11,28 +12,32 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use crate::agents::Agents;
 use crate::change::git::Repo;
 use crate::error::{Error, Explain, Result};
 use crate::finding::{Confidence, Finding};
 use crate::index::Lessons;
-use crate::review::Reviewer;
+use crate::review::{Review, Reviewer, UNANSWERED};
 
 pub struct Clones {
     pub folder: PathBuf,
     pub upstream: String,
     /// How many of each clone's commits are mined for earlier fixes.
     pub history: Option<usize>,
+    pub agents: Option<Arc<Agents>>,
 }
 
 struct Library {
     repo: Repo,
     lessons: Arc<Lessons>,
+    agents: Option<Arc<Agents>>,
 }
 
 impl Library {
     fn reviewer(&self, level: Confidence, until: Option<i64>) -> Reviewer {
         let mut reviewer = Reviewer::new(level);
         (reviewer.lessons, reviewer.until) = (self.lessons.clone(), until);
+        reviewer.agents = self.agents.clone();
         reviewer
     }
 }
@@ -44,7 +49,7 @@ impl Clones {
         let library = |name: &'a str| {
             let repo = self.open(name)?;
             let lessons = self.history.map(|limit| Lessons::mine(&repo, name, "HEAD", Some(limit))).transpose()?;
-            Ok((name, Library { repo, lessons: lessons.unwrap_or_default().into() }))
+            Ok((name, Library { repo, lessons: lessons.unwrap_or_default().into(), agents: self.agents.clone() }))
         };
         names.into_iter().par_bridge().map(library).collect()
     }
@@ -84,6 +89,17 @@ impl Clones {
         }
         Repo::discover(&folder)
     }
+}
+
+/// A benchmark's report, and why each question to a model went unanswered.
+pub struct Scored {
+    pub text: String,
+    pub json: serde_json::Value,
+    pub unanswered: Vec<String>,
+}
+
+fn unanswered(review: &Review) -> impl Iterator<Item = String> {
+    review.skipped.iter().filter(|skipped| skipped.reason.contains(UNANSWERED)).map(|skipped| skipped.reason.clone())
 }
 
 /// How many of how many.

@@ -7,7 +7,7 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Clones, Share, brief};
+use super::{Clones, Scored, Share, brief};
 use crate::error::Result;
 use crate::finding::Confidence;
 use crate::report::json::finding;
@@ -34,7 +34,7 @@ fn shares<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> [(&'st
     [("blocked", reaching(Confidence::High)), ("commented", reaching(Confidence::Medium)), ("incomplete", incomplete)]
 }
 
-pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<(String, Value)> {
+pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Scored> {
     let repos = clones.open_all(cases.iter().map(|case| case.repo.as_str()))?;
     let mut outcomes = vec![];
     // One at a time and from a cold cache, so that each is timed as a gate would run it.
@@ -84,5 +84,9 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<(St
         json!({"repo": case.repo, "commit": case.commit, "seconds": seconds, "findings": findings})
     };
     json["results"] = outcomes.iter().map(result).collect();
-    Ok((text, json))
+    Ok(Scored {
+        text,
+        json,
+        unanswered: outcomes.iter().flat_map(|outcome| super::unanswered(&outcome.review)).collect(),
+    })
 }

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Clones, Library, Share, brief};
+use super::{Clones, Library, Scored, Share, brief};
 use crate::error::{Error, Result};
 use crate::finding::{Confidence, Finding, Property, Violation};
 use crate::report::json::finding;
@@ -36,6 +36,7 @@ struct Outcome<'a> {
     after: Vec<Finding>,
     /// What a scan of the reversed fix reports in the function.
     revert: Vec<Finding>,
+    unanswered: Vec<String>,
 }
 
 impl Pair {
@@ -88,21 +89,26 @@ fn score<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Out
     let (repo, fix) = (&library.repo, library.repo.resolve(&pair.fix)?);
     // Nothing from the fix's day on, so that a backport of it cannot give the answer away.
     let time = repo.commit(fix)?.time;
-    let reviewer = library.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60)));
+    let mut reviewer = library.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60)));
     let parent = *repo.parents(fix)?.first().ok_or_else(|| Error::new("it has no parent", "correct the manifest"))?;
-    let audit = |commit: Oid, span| -> Result<Vec<Finding>> {
+    let reverted = reviewer.scan(std::iter::once(repo.between(Some(fix), parent)))?;
+    let mut unanswered: Vec<String> = super::unanswered(&reverted).collect();
+    let revert = reverted.findings.into_iter().filter(|finding| pair.holds(finding, pair.before)).collect();
+    let mut audit = |commit: Oid, span: (usize, usize)| -> Result<Vec<Finding>> {
+        // The rest of the file cannot match, and would cost a model's time.
+        reviewer.only_lines = reviewer.agents.is_some().then_some(span.0..=span.1);
         let review = reviewer.audit(repo.tree(commit)?, std::slice::from_ref(&pair.path))?;
+        unanswered.extend(super::unanswered(&review));
         match review.skipped.iter().find(|skipped| skipped.incomplete && skipped.line.is_none()) {
             Some(unread) => Err(Error::new(unread.reason.clone(), "fetch the whole clone")),
             None => Ok(review.findings.into_iter().filter(|finding| pair.matches(finding, span)).collect()),
         }
     };
-    let mut revert = reviewer.scan(std::iter::once(repo.between(Some(fix), parent)))?.findings;
-    revert.retain(|finding| pair.holds(finding, pair.before));
-    Ok(Outcome { pair, before: audit(parent, pair.before)?, after: audit(fix, pair.after)?, revert })
+    let (before, after) = (audit(parent, pair.before)?, audit(fix, pair.after)?);
+    Ok(Outcome { pair, before, after, revert, unanswered })
 }
 
-pub fn run(pairs: &[Pair], clones: &Clones, level: Confidence) -> Result<(String, Value)> {
+pub fn run(pairs: &[Pair], clones: &Clones, level: Confidence) -> Result<Scored> {
     let repos = clones.open_all(pairs.iter().map(|pair| pair.repo.as_str()))?;
     let score = |pair| {
         score(pair, &repos[pair.repo.as_str()], level)
@@ -142,7 +148,7 @@ pub fn run(pairs: &[Pair], clones: &Clones, level: Confidence) -> Result<(String
         json[name] = share.json();
     }
     json["results"] = outcomes.iter().map(Outcome::json).collect();
-    Ok((text, json))
+    Ok(Scored { text, json, unanswered: outcomes.iter().flat_map(|outcome| outcome.unanswered.clone()).collect() })
 }
 
 fn listing(scored: &[&Outcome]) -> String {

@@ -56,7 +56,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
             source: source.to_owned(),
             commit: Some(commit.id.clone()),
             time: Some(commit.time),
-            checker_fix: is_checker_fix(&subject, files, &path, hunks),
+            checker_fix: is_checker_fix(&commit.message, files, &path, hunks),
             first_of_commit: mined.records.is_empty(),
             path,
             subject: subject.clone(),

@@ -5,6 +5,7 @@ pub mod build;
 #[cfg(feature = "index")]
 mod embed;
 mod lessons;
+pub mod likelihood;
 mod mine;
 mod recognise;
 mod record;
@@ -31,6 +32,8 @@ pub struct Query {
     pub about: Option<crate::finding::Property>,
     /// A commit is no precedent for itself.
     pub except_commit: Option<String>,
+    /// Only changes from before this time, in seconds since the epoch.
+    pub before: Option<i64>,
 }
 
 #[cfg(not(feature = "index"))]

@@ -1,14 +1,11 @@
 //! Tells from a diff and its message whether a change looks like a checker fix.
 
+use super::likelihood::Evidence;
 use crate::change::paths::{categories, is_source};
 use crate::source::identifiers;
 
 const GUARD_WORDS: [&str; 8] =
     ["check", "require", "assert", "ensure", "enforce", "validate", "verify", "invalidargument"];
-const FIX_WORDS: [&str; 20] = [
-    "fix", "check", "validat", "error", "crash", "segfault", "overflow", "invalid", "guard", "prevent", "reject",
-    "raise", "bound", "empty", "null", "negative", "zero", "missing", "oob", "assert",
-];
 /// A larger change is a feature or a refactoring that happens to hold checks.
 const MAX_CHANGED_LINES: usize = 60;
 pub const MAX_FILES: usize = 10;
@@ -71,22 +68,18 @@ pub fn is_library_code(path: &str) -> bool {
     is_source(path) && categories(path).next().is_none()
 }
 
-pub fn is_checker_fix(subject: &str, files_in_commit: usize, path: &str, diff: &str) -> bool {
+pub fn is_checker_fix(message: &str, files_in_commit: usize, path: &str, diff: &str) -> bool {
     let lines = classify(diff);
     let count = |role| lines.iter().filter(|line| line.0 == role).count();
     let (added, removed) = (count(Role::AddedGuard), count(Role::RemovedGuard));
     let changed = lines.len() - count(Role::Context);
-    let subject = subject.to_lowercase();
-    let says_so =
-        FIX_WORDS.iter().any(|word| subject.split(|c: char| !c.is_alphabetic()).any(|said| said.starts_with(word)));
-    // Without a telling message, the change must be little else than new checks.
-    let is_mostly_guards =
-        if says_so { 4 * (added + removed) >= changed } else { removed == 0 && 4 * added >= 3 * changed };
+    let is_small_guard_change =
+        added > 0 && 4 * (added + removed) >= changed && changed <= MAX_CHANGED_LINES && files_in_commit <= MAX_FILES;
+    // A change that is little else than new checks needs no telling message.
+    let is_only_new_checks = removed == 0 && 4 * added >= 3 * changed;
     is_library_code(path)
-        && added > 0
-        && is_mostly_guards
-        && changed <= MAX_CHANGED_LINES
-        && files_in_commit <= MAX_FILES
+        && is_small_guard_change
+        && (is_only_new_checks || Evidence { message: Some(message), files_in_commit, diff }.is_fix())
 }
 
 /// Whether a fix's subject, or a guard that it adds, has the words of a check on `property`.

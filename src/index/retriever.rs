@@ -6,7 +6,7 @@ use super::embed::Embedder;
 use super::recognise::speaks_of;
 use super::record::Record;
 use super::store::{Address, Filter, Store};
-use super::{Lessons, Query, setup, starter};
+use super::{Lessons, Query, starter};
 use crate::error::Result;
 use crate::finding::Precedent;
 
@@ -54,6 +54,7 @@ impl Retriever {
             let filter = Filter {
                 fixes_only: query.fixes_only,
                 except_commit: query.except_commit.clone(),
+                before: query.before,
                 ..Filter::default()
             };
             let mut near = store.search(vector, &filter, if query.about.is_some() { CANDIDATES } else { query.top })?;
@@ -77,7 +78,7 @@ impl Retriever {
 
     fn starter(&self) -> Result<Box<dyn Store>> {
         let edition = &crate::source::sha256_hex(starter::TEXT.as_bytes())[..12];
-        let store = Address::Folder(setup::cache_folder()?.join(format!("starter-{edition}"))).create()?;
+        let store = Address::Folder(crate::cache::cache_folder()?.join(format!("starter-{edition}"))).create()?;
         let records = starter::records();
         if store.count(&Filter::default())? < records.len() {
             let vectors = self.embed(&records.iter().map(Record::text).collect::<Vec<_>>())?;

@@ -32,6 +32,7 @@ pub fn render(report: &Report) -> Value {
             "fixes_applied": report.applied.len(),
             "complete": !review.is_incomplete(),
             "notes": review.notes,
+    "model_usage": report.usage,
         },
     })
 }
@@ -52,6 +53,7 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "element": finding.element,
         "symptom": finding.symptom,
         "confidence": finding.confidence,
+    "doubted_from": finding.doubted_from,
         "status": finding.status,
         "commit": finding.commit,
         "origin": finding.origin,

@@ -2,10 +2,15 @@
 
 mod excerpt;
 pub mod json;
+pub mod prompts;
 pub mod text;
 
-use crate::finding::{Confidence, Status};
+use crate::finding::{Confidence, Finding, Status};
+use crate::llm::Usage;
 use crate::review::Review;
+
+/// The exit status where nothing blocks, but part of the work was not done.
+pub const INCOMPLETE: u8 = 3;
 
 pub struct Report {
     pub review: Review,
@@ -14,6 +19,9 @@ pub struct Report {
     /// `None` where nothing blocks.
     pub fail_on: Option<Confidence>,
     pub allow_incomplete: bool,
+    /// A model's doubt may keep a finding from blocking.
+    pub trusts_model: bool,
+    pub usage: Option<Usage>,
     /// Positions of the findings that `--fix` mended.
     pub applied: Vec<usize>,
 }
@@ -29,13 +37,15 @@ impl Report {
         // What a change did not bring in is shown on request, and is not that change's fault.
         let is_scan = self.review.coverage.changes > 0;
         let at_fault = open.filter(|(_, finding)| !is_scan || finding.status == Status::Introduced);
-        at_fault.filter(|(_, finding)| self.fail_on.is_some_and(|level| finding.confidence >= level)).count()
+        let confidence =
+            |finding: &Finding| if self.trusts_model { finding.confidence } else { finding.undoubted_confidence() };
+        at_fault.filter(|(_, finding)| self.fail_on.is_some_and(|level| confidence(finding) >= level)).count()
     }
 
     pub fn exit_status(&self) -> u8 {
         match () {
             () if self.blocking() > 0 => 1,
-            () if self.review.is_incomplete() && !self.allow_incomplete => 3,
+            () if self.review.is_incomplete() && !self.allow_incomplete => INCOMPLETE,
             () => 0,
         }
     }

@@ -169,6 +169,13 @@ fn summary(report: &Report) -> String {
     parts.extend((!report.applied.is_empty()).then(|| format!("{} fixed", report.applied.len())));
     parts.extend((review.hidden > 0).then(|| format!("{} below --min-confidence", review.hidden)));
     parts.extend(review.is_incomplete().then(|| "The review is INCOMPLETE".to_owned()));
+    let is_doubted = |finding: &Finding| {
+        report.fail_on.is_some_and(|level| finding.confidence < level && finding.undoubted_confidence() >= level)
+    };
+    if !report.trusts_model && review.findings.iter().any(is_doubted) {
+        parts.push("A model's doubt does not stop a finding from blocking without --trust-model".to_owned());
+    }
+    let scope = report.usage.map_or(scope.clone(), |usage| format!("{usage}\n{scope}"));
     let verdict: Vec<String> = parts.iter().map(|part| format!("{part}.")).collect();
     if verdict.is_empty() { format!("{scope}\n") } else { format!("{scope}\n{BOLD}{}{BOLD:#}\n", verdict.join(" ")) }
 }

@@ -9,6 +9,7 @@ use crate::source::Span;
 
 const PRECEDENTS_SHOWN: usize = 2;
 const SHOTS: usize = 2;
+pub const UNANSWERED: &str = "gave no usable answer";
 
 /// Precedents for each query. A search that fails turns them off, and the review says why.
 fn retrieve(retriever: Option<&Retriever>, queries: &[Query], review: &mut Review) -> Vec<Vec<Precedent>> {
@@ -25,6 +26,7 @@ fn query(case: &Case, text: String, top: usize) -> Query {
         top,
         fixes_only: true,
         about: None,
+        before: None,
         except_commit: case.commit.as_ref().map(|commit| commit.id.clone()),
     }
 }
@@ -70,7 +72,7 @@ fn briefing(case: &Case, function: Span) -> Option<Briefing<'_>> {
 
 fn unanswered(briefing: &Briefing, agent: &str, why: Unanswered, review: &mut Review) {
     let (file, function) = (&briefing.callable.unit.file, briefing.callable.function);
-    let reason = format!("the {agent} agent gave no usable answer for `{}`: {}", function.full_name, why.0);
+    let reason = format!("the {agent} agent {UNANSWERED} for `{}`: {}", function.full_name, why.0);
     review.skipped.push(Skipped {
         path: file.path.clone(),
         line: Some(file.line(function.span.start)),

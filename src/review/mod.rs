@@ -6,10 +6,13 @@ mod history;
 mod matching;
 mod related;
 mod scan;
+mod selection;
 mod workspace;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+pub use assist::UNANSWERED;
 use rayon::prelude::*;
 use workspace::UnitCache;
 
@@ -36,7 +39,11 @@ pub struct Reviewer {
     pub lessons: Arc<Lessons>,
     /// Lessons from this time on are not used. By default, it is the time of the commit under review.
     pub until: Option<i64>,
-    pub agents: Option<Agents>,
+    pub agents: Option<Arc<Agents>>,
+    /// Review only the commits and hunks that the paper would select.
+    pub checker_related: bool,
+    /// Leave out the functions of an audit that do not touch these lines.
+    pub only_lines: Option<RangeInclusive<usize>>,
     cache: UnitCache,
 }
 
@@ -90,6 +97,16 @@ impl Case {
         Verifier { program: &self.program, previous: self.previous.as_ref(), known: &self.known }
     }
 
+    /// Leaves out the functions that touch none of these runs of lines.
+    fn keep_functions(&mut self, runs: &[RangeInclusive<usize>]) {
+        let file = &self.program.target().file;
+        let touches = |function: Span| {
+            runs.iter().any(|run| *run.start() <= file.line(function.end) && file.line(function.start) <= *run.end())
+        };
+        self.functions.retain(|function| touches(*function));
+        self.leads.retain(|lead| lead.finding.status == Status::Fixed || touches(lead.finding.function_span));
+    }
+
     fn is_fragment(&self) -> bool {
         self.program.target().file.fragment_offset.is_some()
     }
@@ -122,15 +139,39 @@ impl Review {
 impl Reviewer {
     pub fn new(min_confidence: Confidence) -> Self {
         let (filter, lessons, cache) = Default::default();
-        Self { filter, min_confidence, all_statuses: false, retriever: None, lessons, until: None, agents: None, cache }
+        Self {
+            filter,
+            min_confidence,
+            all_statuses: false,
+            retriever: None,
+            lessons,
+            until: None,
+            agents: None,
+            checker_related: false,
+            only_lines: None,
+            cache,
+        }
     }
 
     pub fn scan(&self, changes: impl Iterator<Item = Result<Change>>) -> Result<Review> {
         let (mut review, mut changes) = (Review::default(), changes.peekable());
+        let mut passed_over = 0;
         while changes.peek().is_some() {
-            let batch = changes.by_ref().take(BATCH).collect::<Result<Vec<Change>>>()?;
+            let mut batch = changes.by_ref().take(BATCH).collect::<Result<Vec<Change>>>()?;
+            if self.checker_related {
+                passed_over += selection::keep_commits(&mut batch)?;
+            }
             let analysed: Vec<Analysed> = batch.par_iter().map(|change| scan::analyse_change(self, change)).collect();
-            analysed.into_iter().for_each(|analysed| self.finish(analysed, &mut review));
+            for mut analysed in analysed {
+                if self.checker_related {
+                    selection::keep_small_hunks(&mut analysed);
+                }
+                self.finish(analysed, &mut review);
+            }
+        }
+        if self.checker_related {
+            let kept = review.coverage.changes;
+            review.note(format!("--checker-related kept {kept} of {} commits", kept + passed_over));
         }
         Ok(review)
     }
@@ -138,7 +179,11 @@ impl Reviewer {
     /// Reviews the files and folders `paths` of `tree`.
     pub fn audit(&self, tree: Arc<dyn Tree>, paths: &[String]) -> Result<Review> {
         let mut review = Review::default();
-        self.finish(audit::analyse_paths(self, tree, paths)?, &mut review);
+        let mut analysed = audit::analyse_paths(self, tree, paths)?;
+        if let Some(lines) = &self.only_lines {
+            analysed.cases.iter_mut().for_each(|case| case.keep_functions(std::slice::from_ref(lines)));
+        }
+        self.finish(analysed, &mut review);
         Ok(review)
     }
 
@@ -152,8 +197,7 @@ impl Reviewer {
         }
         for case in &mut analysed.cases {
             // A finding that a model doubts stays in sight, with the model's reason.
-            let is_hidden =
-                |lead: &mut Lead| lead.doubted_from.unwrap_or(lead.finding.confidence) < self.min_confidence;
+            let is_hidden = |lead: &mut Lead| lead.finding.undoubted_confidence() < self.min_confidence;
             review.hidden += case.leads.extract_if(.., is_hidden).count();
         }
         analysed.cases.retain(|case| !case.leads.is_empty());

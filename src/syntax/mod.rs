@@ -6,12 +6,14 @@ mod cursor;
 mod directives;
 pub mod ir;
 mod mask;
+mod normalise;
 mod python;
 
 use crate::source::{Language, SourceFile};
 pub use cursor::MAX_NESTING;
 use ir::{ExprKind, Function, Macro, Module, Stmt};
 pub use mask::blank_literals;
+pub use normalise::normalise;
 pub use python::parse_statements;
 
 /// Never fails: what could not be parsed is recorded in the module.

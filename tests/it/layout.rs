@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 15] = [
-    "error", "source", "finding", "change", "syntax", "dialect", "analysis", "repair", "index", "llm", "agents",
-    "review", "report", "eval", "cli",
+const LAYERS: [&str; 16] = [
+    "error", "source", "cache", "finding", "change", "syntax", "dialect", "analysis", "repair", "index", "llm",
+    "agents", "review", "report", "eval", "cli",
 ];
 
 fn source(path: &Path) -> String {

@@ -89,6 +89,15 @@ pub fn find<'p>(dialect: &'static Dialect, function: &'p Function) -> Vec<Check<
     checks
 }
 
+/// The statements that check and do nothing else, in order.
+pub fn check_spans(callable: Callable) -> Vec<Span> {
+    let does_more = |check: &Check| matches!(&check.stmt.kind, StmtKind::If { then, otherwise, .. } if then.len() > 1 || !otherwise.is_empty());
+    let checks = find(callable.unit.dialect, callable.function);
+    let mut spans: Vec<Span> = checks.iter().filter(|check| !does_more(check)).map(|check| check.stmt.span).collect();
+    spans.sort();
+    spans
+}
+
 /// What a test is about, judged by the accessors in it and else by its form.
 pub fn property_of(dialect: &Dialect, test: &Expr) -> Property {
     let mut primitives: Vec<&str> = vec![];

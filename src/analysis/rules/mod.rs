@@ -27,7 +27,7 @@ pub mod twins;
 mod unheeded;
 mod window;
 
-pub use checks::fails;
+pub use checks::{check_spans, fails};
 
 use super::lead::Lead;
 use super::program::{Callable, Program, Reach};

@@ -10,7 +10,7 @@ use crate::finding::Location;
 use crate::source::{Edit, Span};
 use crate::syntax::ir::{Expr, Stmt};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GuardKind {
     Rejects,
     Aborts,

@@ -1,11 +1,10 @@
 //! The embedding model's files, checked against their hashes on every load.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::{Fetch, cache_folder, create, setting};
-use crate::error::{Error, Explain, Result};
+use super::Fetch;
+use crate::cache::{cache_folder, setting};
+use crate::error::{Error, Result};
 use crate::source::sha256_hex;
 
 pub const NAME: &str = "all-MiniLM-L6-v2";
@@ -45,24 +44,5 @@ fn download(name: &str, hash: &str, path: &Path) -> Result<Vec<u8>> {
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
     let url = format!("{}/{REPOSITORY}/resolve/main/{name}", hub.trim_end_matches('/'));
     let remedy = "check the network, or set TENSORGUARD_MODEL_DIR to a copy of the model";
-    tracing::info!("downloading {url}");
-    let client = reqwest::blocking::Client::builder()
-        .connect_timeout(Duration::from_secs(10))
-        .timeout(Duration::from_secs(600))
-        .build();
-    let bytes = client.and_then(|client| client.get(&url).send()?.error_for_status()?.bytes());
-    let bytes = bytes.map_err(reqwest::Error::without_url).explain(format_args!("cannot download {url}"), remedy)?;
-    if sha256_hex(&bytes) != hash {
-        return Err(Error::new(format!("{url} does not have the expected hash"), remedy));
-    }
-    let folder = path.parent().unwrap_or(path);
-    create(folder)?;
-    let save = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(&bytes)?;
-        file.persist(path).map_err(|failure| failure.error)
-    };
-    save()
-        .explain(format_args!("cannot write {}", path.display()), "free some disk space, or set TENSORGUARD_CACHE")?;
-    Ok(bytes.into())
+    crate::cache::download(&url, hash, path, remedy)
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
-use super::{Fetch, cache_folder, create, setting};
+use super::Fetch;
+use crate::cache::{cache_folder, create, setting};
 use crate::error::{Error, Explain, Result};
 
 const WHEEL: &str = "onnxruntime>=1.24,<2";

@@ -117,8 +117,10 @@ impl Embedded {
 
     fn conditions(&self, filter: &Filter) -> Result<Option<qdrant_edge::Filter>> {
         let must: Vec<_> = filter.flags().map(|flag| json!({"key": flag, "match": {"value": true}})).collect();
+        let own = filter.except_commit.iter().map(|commit| json!({"key": "commit", "match": {"value": commit}}));
+        // Said this way round, so that the examples, which have no time, pass.
         let must_not: Vec<_> =
-            filter.except_commit.iter().map(|commit| json!({"key": "commit", "match": {"value": commit}})).collect();
+            own.chain(filter.before.map(|time| json!({"key": "time", "range": {"gte": time}}))).collect();
         self.checked(serde_json::from_value(json!({"must": must, "must_not": must_not}))).map(Some)
     }
 }

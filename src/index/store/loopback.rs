@@ -28,6 +28,13 @@ pub fn serve() -> String {
 
 fn holds(condition: &Condition, point: &PointStruct) -> bool {
     let Some(condition::ConditionOneOf::Field(field)) = &condition.condition_one_of else { panic!("{condition:?}") };
+    if let Some(range) = &field.range {
+        return point
+            .payload
+            .get(&field.key)
+            .and_then(Value::as_integer)
+            .is_some_and(|value| value as f64 >= range.gte.unwrap());
+    }
     let wanted: Value = match field.r#match.clone().unwrap().match_value.unwrap() {
         r#match::MatchValue::Boolean(flag) => flag.into(),
         r#match::MatchValue::Keyword(text) => text.into(),

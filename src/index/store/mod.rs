@@ -22,6 +22,7 @@ pub struct Filter {
     pub fixes_only: bool,
     pub one_for_each_commit: bool,
     pub except_commit: Option<String>,
+    pub before: Option<i64>,
 }
 
 impl Filter {
@@ -55,7 +56,7 @@ impl Address {
         Ok(match text {
             Some(url) if url.starts_with("http://") || url.starts_with("https://") => Self::Server(url.to_owned()),
             Some(folder) => Self::Folder(folder.into()),
-            None => Self::Folder(super::setup::cache_folder()?.join("index")),
+            None => Self::Folder(crate::cache::cache_folder()?.join("index")),
         })
     }
 
@@ -133,6 +134,7 @@ mod tests {
                 .collect::<Vec<_>>()
         };
         assert_eq!(nearest(Filter::default())[0], "c1:b.cc");
+        assert_eq!([7, 8].map(|time| nearest(Filter { before: Some(time), ..Filter::default() }).len()), [0, 3]);
         assert_eq!(
             nearest(Filter { fixes_only: true, except_commit: Some("c1".into()), ..Filter::default() }),
             ["c2:a.cc"]

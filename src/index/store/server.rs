@@ -68,9 +68,12 @@ impl Server {
 }
 
 fn conditions(filter: &Filter) -> qdrant::Filter {
+    let own = filter.except_commit.iter().map(|commit| Condition::matches("commit", commit.clone()));
+    let later =
+        |time: i64| Condition::range("time", qdrant::Range { gte: Some(time as f64), ..qdrant::Range::default() });
     qdrant::Filter {
         must: filter.flags().map(|flag| Condition::matches(flag, true)).collect(),
-        must_not: filter.except_commit.iter().map(|commit| Condition::matches("commit", commit.clone())).collect(),
+        must_not: own.chain(filter.before.map(later)).collect(),
         ..qdrant::Filter::default()
     }
 }

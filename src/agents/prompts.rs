@@ -1,0 +1,145 @@
+//! The templates, and prompts from them that fit the model's context.
+
+use std::path::Path;
+
+use handlebars::{Handlebars, handlebars_helper};
+use serde_json::Value;
+
+use super::{Answer, Unanswered};
+use crate::error::{Error, Explain, Result};
+use crate::llm::Prompt;
+use crate::source::shorten;
+
+const TEMPLATES: [(&str, &str); 13] = [
+    ("system", include_str!("../../prompts/system.hbs")),
+    ("function", include_str!("../../prompts/function.hbs")),
+    ("finding", include_str!("../../prompts/finding.hbs")),
+    ("precedents", include_str!("../../prompts/precedents.hbs")),
+    ("detect", include_str!("../../prompts/detect.hbs")),
+    ("root_cause", include_str!("../../prompts/root_cause.hbs")),
+    ("patch", include_str!("../../prompts/patch.hbs")),
+    ("hunk", include_str!("../../prompts/hunk.hbs")),
+    ("hunk_introduces", include_str!("../../prompts/hunk_introduces.hbs")),
+    ("hunk_fixes", include_str!("../../prompts/hunk_fixes.hbs")),
+    ("hunk_root_cause", include_str!("../../prompts/hunk_root_cause.hbs")),
+    ("hunk_patch", include_str!("../../prompts/hunk_patch.hbs")),
+    ("paper_system", include_str!("../../prompts/paper_system.hbs")),
+];
+/// A message is halved until it is this short, and then left out.
+const MIN_MESSAGE_CHARS: usize = 200;
+
+/// `text` in a fence that nothing within it can close.
+fn fence(text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}\n{}\n{fence}", text.trim_end())
+}
+
+handlebars_helper!(fenced: |text: str| fence(text));
+
+pub struct Question {
+    pub system: &'static str,
+    pub template: &'static str,
+    pub data: Value,
+    pub schema: Value,
+    pub run: u32,
+}
+
+impl Question {
+    pub fn new(template: &'static str, data: Value, schema: Value) -> Self {
+        Self { system: "system", template, data, schema, run: 1 }
+    }
+}
+
+pub struct Prompts(Handlebars<'static>);
+
+impl Prompts {
+    /// A file `NAME.hbs` in `overrides` replaces the template of that name.
+    pub fn load(overrides: Option<&Path>) -> Result<Self> {
+        let mut templates = Handlebars::new();
+        templates.set_strict_mode(true);
+        templates.register_escape_fn(handlebars::no_escape);
+        templates.register_helper("fenced", Box::new(fenced));
+        let built_in = TEMPLATES.map(|(name, text)| (name, text.to_owned()));
+        for (name, text) in built_in.into_iter().chain(overrides.map(read_overrides).transpose()?.unwrap_or_default()) {
+            // A checkout's line endings must not change the prompt, or the key of its reply.
+            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            templates
+                .register_template_string(name, text)
+                .explain(format_args!("{name}.hbs is invalid"), "correct the template")?;
+        }
+        Ok(Self(templates))
+    }
+
+    /// The prompt, less as much of its background as it takes to fit in `room` tokens.
+    pub fn fit(&self, mut question: Question, room: usize) -> Answer<Prompt> {
+        loop {
+            let render = |name| {
+                self.0
+                    .render(name, &question.data)
+                    .map_err(|error| Unanswered(format!("its prompt cannot be written: {error}")))
+            };
+            let (system, user) = (render(question.system)?, render(question.template)?);
+            let prompt =
+                Prompt { name: question.template, system, user, schema: question.schema.clone(), run: question.run };
+            if prompt.tokens() <= room {
+                return Ok(prompt);
+            }
+            if !shed(&mut question.data) {
+                let needed = prompt.tokens();
+                return Err(Unanswered(format!(
+                    "its prompt needs about {needed} tokens, and there is room for {room}; raise --context-size"
+                )));
+            }
+        }
+    }
+}
+
+/// Takes away the least needed piece of background. The code under review is never cut.
+fn shed(data: &mut Value) -> bool {
+    if ["helpers", "precedents"]
+        .iter()
+        .any(|list| data.get_mut(list).and_then(Value::as_array_mut).and_then(Vec::pop).is_some())
+    {
+        return true;
+    }
+    if let Some(message) = data["message"].as_str() {
+        let length = message.chars().count();
+        data["message"] = (length > MIN_MESSAGE_CHARS).then(|| shorten(message, length / 2)).into();
+        return true;
+    }
+    data.get_mut("change").is_some_and(|change| !change.take().is_null())
+}
+
+fn read_overrides(folder: &Path) -> Result<Vec<(&'static str, String)>> {
+    let remedy = format!(
+        "give --prompts a folder with some of these, as NAME.hbs: {}",
+        TEMPLATES.map(|(name, _)| name).join(", ")
+    );
+    let mut overrides = vec![];
+    for entry in folder.read_dir().explain(format_args!("cannot read {}", folder.display()), &remedy)? {
+        let path = entry.explain(format_args!("cannot read {}", folder.display()), &remedy)?.path();
+        let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+        let Some(stem) = file_name.strip_suffix(".hbs").filter(|stem| !stem.starts_with('.')) else { continue };
+        let known = TEMPLATES.iter().find(|(name, _)| *name == stem);
+        let (name, _) =
+            known.ok_or_else(|| Error::new(format!("there is no template `{stem}` to override"), &remedy))?;
+        let failed = format!("cannot read {}", path.display());
+        let (text, _) =
+            crate::source::decode(&std::fs::read(&path).explain(&failed, &remedy)?).explain(&failed, &remedy)?;
+        overrides.push((*name, text));
+    }
+    if overrides.is_empty() {
+        Err(Error::new(format!("{} has no templates", folder.display()), remedy))
+    } else {
+        Ok(overrides)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn source_cannot_close_its_fence() {
+        assert_eq!(super::fence("a\n````\nb\n"), "`````\na\n````\nb\n`````");
+    }
+}

@@ -1,0 +1,43 @@
+//! The flags that turn the agents on, for every command that has them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::{Output, args};
+use crate::agents::Agents;
+use crate::error::Result;
+use crate::llm::{Mode, Settings};
+
+pub fn agents(
+    args: &args::Model,
+    default_cache: impl FnOnce() -> Result<Option<PathBuf>>,
+) -> Result<Option<Arc<Agents>>> {
+    let Some(model) = args.model.clone() else { return Ok(None) };
+    let settings = Settings {
+        model,
+        url: args.llm_url.clone(),
+        mode: if args.dry_run {
+            Mode::DryRun
+        } else if args.replay {
+            Mode::Replay
+        } else {
+            Mode::Online
+        },
+        timeout: Duration::from_secs(args.llm_timeout.into()),
+        retries: args.llm_retries,
+        concurrency: args.llm_concurrency.into(),
+        context_size: args.context_size.map(|tokens| tokens as usize),
+        reply_tokens: args.reply_tokens.map(|tokens| tokens as usize),
+        token_budget: args.token_budget,
+        cache: args.reply_cache.clone().map_or_else(default_cache, |folder| Ok(Some(folder)))?,
+    };
+    Ok(Some(Arc::new(Agents::new(settings, args.strategy, args.prompts.as_deref())?)))
+}
+
+/// The prompts of a dry run, which stand in for the command's own result.
+pub fn dry_run(agents: Option<&Agents>) -> Option<Output> {
+    let chat = &agents.filter(|agents| agents.is_dry_run())?.chat;
+    let (text, json) = crate::report::prompts::render(&chat.unsent());
+    Some(Output::new(text, json))
+}

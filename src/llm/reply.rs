@@ -1,0 +1,91 @@
+//! A completion, and the answer in it.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Answer, Unanswered, tokens};
+use crate::source::{one_line, shorten};
+
+/// What is kept of a completion. Its fields are those of reply cache format 1.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Reply {
+    pub content: String,
+    pub finish_reason: String,
+    pub prompt_tokens: Option<usize>,
+    pub reply_tokens: Option<usize>,
+}
+
+impl Reply {
+    /// `None` if `body` is no chat completion.
+    pub fn of(body: &Value) -> Option<Self> {
+        let choice = body["choices"].get(0)?;
+        let content = match &choice["message"]["content"] {
+            Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
+            other => other.as_str().unwrap_or("").to_owned(),
+        };
+        let is_refusal = choice["message"]["refusal"].as_str().is_some_and(|text| !text.is_empty());
+        let count = |name: &str| {
+            u32::try_from(body["usage"][name].as_u64()?).ok().filter(|count| *count > 0).map(|count| count as usize)
+        };
+        Some(Self {
+            content,
+            finish_reason: if is_refusal { "refusal" } else { choice["finish_reason"].as_str().unwrap_or("") }
+                .to_owned(),
+            prompt_tokens: count("prompt_tokens"),
+            reply_tokens: count("completion_tokens"),
+        })
+    }
+
+    pub fn answer<T: DeserializeOwned>(&self, prompt: &str) -> Answer<T> {
+        let why = match (self.finish_reason.as_str(), self.prompt_tokens) {
+            (_, Some(read)) if tokens::is_cut(prompt, read) => {
+                format!(
+                    "the server cut the prompt to {read} tokens; raise its context size, or state it with --context-size"
+                )
+            }
+            ("length", _) => "its reply was cut off at the length limit; raise --reply-tokens".to_owned(),
+            ("content_filter" | "refusal", _) => "the model or its filter refused to answer".to_owned(),
+            _ => return parse_reply(&self.content),
+        };
+        Err(Unanswered(why))
+    }
+}
+
+/// The last JSON object of the right form. Models put prose, fences and thoughts around it.
+fn parse_reply<T: DeserializeOwned>(text: &str) -> Answer<T> {
+    let text = text.rsplit("</think>").next().unwrap_or(text);
+    let (mut found, mut next) = (Err("it holds no JSON object".to_owned()), 0);
+    while let Some(start) = text[next..].find('{').map(|at| next + at) {
+        let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
+        next = start + 1;
+        if let Some(Ok(value)) = values.next() {
+            next = start + values.byte_offset();
+            found = serde_json::from_value(value).or_else(|error| found.map_err(|_| error.to_string()));
+        }
+    }
+    found.map_err(|why| Unanswered(format!("its reply makes no sense ({why}): \"{}\"", shorten(&one_line(text), 80))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[derive(serde::Deserialize, Debug, PartialEq)]
+    struct Verdict {
+        real: bool,
+    }
+
+    #[test]
+    fn an_answer_is_found_among_prose_and_thoughts() {
+        let reply = "<think>{\"real\": false}</think> if (x) { so:\n```json\n{\"real\": true}\n``` {\"other\": 1}";
+        assert_eq!(parse_reply::<Verdict>(reply).unwrap(), Verdict { real: true });
+    }
+
+    #[test]
+    fn anything_else_is_no_answer() {
+        for reply in ["", "yes", "{}", "{\"real\": \"maybe\"}", "{\"real\": tr"] {
+            assert!(parse_reply::<Verdict>(reply).is_err(), "{reply}");
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! The paper's selection of checker-related changes.
+
+use super::Analysed;
+use crate::change::Change;
+use crate::error::{Error, Result};
+
+/// Each of the paper's keywords holds one of these.
+const STEMS: [&str; 9] = [
+    "check",
+    "valida",
+    "valid range",
+    "invalid input",
+    "boundary",
+    "within range",
+    "edge case",
+    "handle the case",
+    "adding a condition",
+];
+const MAX_FILES: usize = 10;
+const MAX_CHANGED_LINES: usize = 15;
+/// As in git's diffs, which the paper's hunks come from.
+const CONTEXT_LINES: usize = 3;
+
+/// Drops the commits that the paper would not look at, and counts them.
+pub fn keep_commits(changes: &mut Vec<Change>) -> Result<usize> {
+    if changes.iter().any(|change| change.commit.is_none()) {
+        return Err(Error::new(
+            "--checker-related goes by commit messages, and this change has none",
+            "name a commit or a range A..B, or pass -n",
+        ));
+    }
+    let is_selected = |change: &Change| {
+        let message = change
+            .commit
+            .as_ref()
+            .map(|commit| crate::source::one_line(&commit.message).to_lowercase())
+            .unwrap_or_default();
+        change.files.len() <= MAX_FILES && STEMS.iter().any(|stem| message.contains(stem))
+    };
+    Ok(changes.extract_if(.., |change| !is_selected(change)).count())
+}
+
+/// Keeps the functions that a small hunk touches.
+pub fn keep_small_hunks(analysed: &mut Analysed) {
+    for case in &mut analysed.cases {
+        let old = case.previous.as_ref().map_or("", |previous| &previous.target().file.text);
+        let diff = similar::TextDiff::from_lines(old, &case.program.target().file.text);
+        let small = |hunk: Vec<similar::DiffOp>| {
+            let changed: Vec<_> = hunk.iter().filter(|op| op.tag() != similar::DiffTag::Equal).collect();
+            let count: usize = changed.iter().map(|op| op.old_range().len() + op.new_range().len()).sum();
+            let (first, last) = (changed.first()?.new_range().start + 1, changed.last()?.new_range().end);
+            (count <= MAX_CHANGED_LINES).then(|| first..=last.max(first))
+        };
+        let runs: Vec<_> = diff.grouped_ops(CONTEXT_LINES).into_iter().filter_map(small).collect();
+        case.keep_functions(&runs);
+    }
+    analysed.coverage.functions = analysed.cases.iter().map(|case| case.functions.len()).sum();
+}

@@ -1,0 +1,47 @@
+//! Code without its comments and layout.
+
+use super::blank_literals;
+use crate::source::Language;
+
+/// Strings are kept as they are. In Python, so is each statement's indentation, relative to the first.
+pub fn normalise(text: &str, language: Language) -> String {
+    let (code, mut kept) = (blank_literals(text, language), Vec::new());
+    let (mut quote, mut depth, mut column, mut margin) = (None, 0_usize, Some(0), None);
+    for (byte, original) in code.into_iter().zip(text.bytes()) {
+        match (quote, byte) {
+            (Some(open), _) => {
+                quote = quote.filter(|_| byte != open);
+                kept.push(original);
+            }
+            (None, b'\n') => column = (depth == 0).then_some(0),
+            (None, _) if byte.is_ascii_whitespace() => column = column.map(|column: isize| column + 1),
+            (None, _) => {
+                if let Some(column) = column.take().filter(|_| language == Language::Python) {
+                    let first = *margin.get_or_insert(column);
+                    kept.push(b'\n');
+                    kept.extend(std::iter::repeat_n(if column < first { b'\t' } else { b' ' }, column.abs_diff(first)));
+                }
+                depth =
+                    (depth + usize::from(b"([{".contains(&byte))).saturating_sub(usize::from(b")]}".contains(&byte)));
+                quote = b"\"'".contains(&byte).then_some(byte);
+                kept.push(byte);
+            }
+        }
+    }
+    String::from_utf8_lossy(&kept).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn layout_and_comments_go_and_meaning_stays() {
+        let cpp = |text| normalise(text, Language::Cpp);
+        assert_eq!(cpp("f(a,\n  \"x y\"); // why\r\n"), cpp("/* so */ f( a, \"x y\" );"));
+        assert_ne!(cpp("f(\"x y\");"), cpp("f(\"xy\");"));
+        let python = |text| normalise(text, Language::Python);
+        assert_eq!(python("  if a:  # why\n    f(1,\n      2)\n"), python("if a:\n\n  f(1, 2)"));
+        assert_ne!(python("if a:\n  f()\n  g()\n"), python("if a:\n  f()\ng()\n"));
+    }
+}
