@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use crate::endpoint::{Response, Server};
 use crate::support::{GUARD, Scratch, operator};
 
 #[test]
@@ -37,5 +38,10 @@ fn pairs_and_noise_score_a_planted_history() {
     let scores =
         work.write("commits.jsonl", commits.concat()).run(&format!("eval noise commits.jsonl {options}")).json();
     assert_eq!([&scores["blocked"]["percent"], &scores["commented"]["percent"]], [50.0, 50.0]);
+    let silent = Server::start(|_| Response::completion("Hmm.", "stop"));
+    for command in ["pairs pairs.jsonl", "noise commits.jsonl"] {
+        let scores = work.run(&format!("eval {command} {options} {} --reply-cache replies", silent.flags()));
+        assert!(scores.assert(3, "makes no sense").json()["model_usage"]["requests"].as_u64().unwrap() > 0);
+    }
     work.run(&format!("eval pairs commits.jsonl {options}")).assert(2, "line 1 of the manifest");
 }

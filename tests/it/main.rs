@@ -2,11 +2,14 @@
 
 mod agents;
 mod bad_input;
+mod client;
+mod endpoint;
 mod eval;
 mod fix;
 mod fixtures;
 #[cfg(feature = "index")]
 mod index;
 mod layout;
+mod paper;
 mod scan;
 mod support;

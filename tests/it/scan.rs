@@ -186,3 +186,26 @@ fn a_division_on_the_device_is_not_said_to_kill_the_process() {
     let host = operator("").replace("return self.numel() / parts;", "split_kernel<<<1, 1>>>(self.numel(), parts);");
     Scratch::folder().write("op.cu", format!("{kernel}{host}")).review("audit").assert(1, "silently computes garbage");
 }
+
+#[test]
+fn checker_related_keeps_what_the_paper_would_select() {
+    let repo = Scratch::repo();
+    let names = ["small", "unspoken", "wide", "long"];
+    names.iter().for_each(|name| _ = repo.write(&format!("{name}.cpp"), operator(GUARD)));
+    let base = repo.commit("base");
+    repo.write("small.cpp", operator("")).commit("Drop a redundant CHECK");
+    repo.write("unspoken.cpp", operator("")).commit("Speed it up");
+    (0..10).for_each(|n| _ = repo.write(&format!("{n}.txt"), "x"));
+    repo.write("wide.cpp", operator("")).commit("Move the validation");
+    repo.write("long.cpp", operator(&"  note(1);\n".repeat(15))).commit("Handle an edge\ncase");
+    let paths = |flags: &str| {
+        repo.review(&format!("scan {base}..HEAD{flags}"))
+            .findings()
+            .iter()
+            .map(|finding| finding["path"].to_string())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!((paths("").len(), paths(" --checker-related")), (4, vec!["\"small.cpp\"".to_owned()]));
+    repo.review(&format!("scan {base}..HEAD --checker-related")).assert(1, "kept 2 of 4 commits");
+    repo.review(&format!("scan {base}...HEAD --checker-related")).assert(2, "goes by commit messages");
+}

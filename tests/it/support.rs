@@ -60,7 +60,15 @@ pub fn text(value: &Value) -> &str {
 pub fn program(folder: &Path) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_tensorguard"));
     command.current_dir(folder).env("TENSORGUARD_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
-    for name in ["OPENAI_BASE_URL", "OPENAI_API_KEY", "GIT_INDEX_FILE", "GIT_DIR", "CLICOLOR_FORCE"] {
+    for name in [
+        "OPENAI_BASE_URL",
+        "OPENAI_API_KEY",
+        "AZURE_OPENAI_API_KEY",
+        "AZURE_OPENAI_ENDPOINT",
+        "GIT_INDEX_FILE",
+        "GIT_DIR",
+        "CLICOLOR_FORCE",
+    ] {
         command.env_remove(name);
     }
     command
