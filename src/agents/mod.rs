@@ -9,6 +9,7 @@ mod root_cause;
 mod schema;
 
 use std::path::Path;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use briefing::Briefing;
 use futures::StreamExt;
@@ -34,13 +35,33 @@ pub struct Agents {
     pub chat: Chat,
     prompts: Prompts,
     runtime: tokio::runtime::Runtime,
+    fitting: Mutex<Fitting>,
+}
+
+/// What became of the prompts that did not fit as they were.
+#[derive(Default, Clone)]
+pub struct Fitting {
+    /// How many lost some of their background.
+    pub shortened: usize,
+    /// Why each of the others could not be made.
+    pub failures: Vec<String>,
 }
 
 impl Agents {
     pub fn new(settings: Settings, strategy: Strategy, overrides: Option<&Path>) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
         let runtime = runtime.explain("cannot start the model client", "check the limit on open files")?;
-        Ok(Self { strategy, prompts: Prompts::load(overrides)?, chat: Chat::new(settings)?, runtime })
+        Ok(Self {
+            strategy,
+            prompts: Prompts::load(overrides)?,
+            chat: Chat::new(settings)?,
+            runtime,
+            fitting: Mutex::default(),
+        })
+    }
+
+    pub fn fitting(&self) -> MutexGuard<'_, Fitting> {
+        self.fitting.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn is_dry_run(&self) -> bool {
@@ -58,6 +79,9 @@ impl Agents {
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, question: Question) -> Answer<T> {
-        self.chat.ask(&self.prompts.fit(question, self.chat.room)?).await
+        let fitted = self.prompts.fit(question, self.chat.room);
+        let (prompt, is_shortened) = fitted.inspect_err(|why| self.fitting().failures.push(why.0.clone()))?;
+        self.fitting().shortened += usize::from(is_shortened);
+        self.chat.ask(&prompt).await
     }
 }

@@ -71,8 +71,9 @@ impl Prompts {
         Ok(Self(templates))
     }
 
-    /// The prompt, less as much of its background as it takes to fit in `room` tokens.
-    pub fn fit(&self, mut question: Question, room: usize) -> Answer<Prompt> {
+    /// The prompt, less as much of its background as it takes to fit in `room` tokens, and whether it lost any.
+    pub fn fit(&self, mut question: Question, room: usize) -> Answer<(Prompt, bool)> {
+        let mut is_shortened = false;
         loop {
             let render = |name| {
                 self.0
@@ -83,8 +84,9 @@ impl Prompts {
             let prompt =
                 Prompt { name: question.template, system, user, schema: question.schema.clone(), run: question.run };
             if prompt.tokens() <= room {
-                return Ok(prompt);
+                return Ok((prompt, is_shortened));
             }
+            is_shortened = true;
             if !shed(&mut question.data) {
                 let needed = prompt.tokens();
                 return Err(Unanswered(format!(

@@ -4,15 +4,40 @@ use std::collections::BTreeMap;
 
 use super::program::{Callable, Program};
 use super::prover::Prover;
-use super::rules::check_spans;
+use super::rules::pure_checks;
 use super::term::{Id, Terms};
 use super::walk::{GuardKind, guards_of};
+use crate::dialect::Kind;
 use crate::source::Span;
+use crate::syntax::ir::{Expr, ExprKind};
+use crate::syntax::normalise;
 
-/// A function's code without its checks, and what they enforce, by place in that code, nesting and kind.
-struct Outline {
+#[derive(Default)]
+struct Outline<'p> {
+    /// The function's code, with one mark for each run of checks.
     rest: String,
+    /// What the checks enforce, by run, nesting and kind.
     checks: BTreeMap<(usize, usize, GuardKind), Vec<Id>>,
+    /// How each run reads each name, in order, since one read may be safe only after another.
+    reads: BTreeMap<(usize, &'p str), Vec<&'p str>>,
+    /// The numbers in checks of what may be no integer, where `> 0` is not `>= 1`.
+    numbers: Vec<i64>,
+}
+
+impl<'p> Outline<'p> {
+    fn note(&mut self, run: usize, expr: &'p Expr, is_integral: bool) {
+        let (name, how) = match &expr.kind {
+            ExprKind::Member { base, name, .. } => (base.as_name(), name.as_str()),
+            ExprKind::Index(base, _) => (base.as_name(), "[]"),
+            ExprKind::Int(number) if !is_integral => return self.numbers.push(*number),
+            _ => (expr.as_name(), ""),
+        };
+        if let Some(reads) =
+            name.map(|name| self.reads.entry((run, name)).or_default()).filter(|reads| !reads.contains(&how))
+        {
+            reads.push(how);
+        }
+    }
 }
 
 fn outline<'p>(
@@ -20,30 +45,36 @@ fn outline<'p>(
     callable: Callable<'p>,
     terms: &mut Terms<'p>,
     prover: &mut Prover,
-) -> Option<Outline> {
-    let (file, whole) = (&callable.unit.file, callable.function.span);
+) -> Option<Outline<'p>> {
+    let (file, whole, language) = (&callable.unit.file, callable.function.span, program.dialect().language);
     let guards = guards_of(program, callable, terms, prover).guards;
-    let mut found = Outline { rest: String::new(), checks: BTreeMap::new() };
-    let normal = |start, end| {
-        crate::syntax::normalise(file.slice(Span::new(start, end)), program.dialect().language)
-            .replace(char::is_whitespace, "")
-    };
-    let mut next = whole.start;
-    for check in check_spans(callable) {
-        if check.start < next {
+    let (mut found, mut next, mut run) = (Outline::default(), whole.start, 0);
+    for check in pure_checks(callable) {
+        let span = check.stmt.span;
+        if span.start < next {
             continue;
         }
-        found.rest += &normal(next, check.start);
-        next = check.end;
-        let mut own =
-            guards.iter().filter(|guard| guard.callable.is(callable) && check.contains(guard.stmt.span)).peekable();
+        let between = file.slice(Span::new(next, span.start));
+        if run == 0 || !normalise(between, language).is_empty() {
+            found.rest.extend([between, "@;"]);
+            run += 1;
+        }
+        next = span.end;
+        let own: Vec<_> =
+            guards.iter().filter(|guard| guard.callable.is(callable) && span.contains(guard.stmt.span)).collect();
         // A check that the walk never reached is unknown.
-        own.peek()?;
+        own.first()?;
+        let is_integral = own
+            .iter()
+            .flat_map(|guard| terms.operands(guard.formula))
+            .all(|operand| terms.kind(operand) == Kind::Integer);
+        check.tests.iter().for_each(|test| test.walk(&mut |expr| found.note(run, expr, is_integral)));
         for guard in own {
-            found.checks.entry((found.rest.len(), guard.nesting, guard.kind)).or_default().push(guard.formula);
+            found.checks.entry((run, guard.nesting, guard.kind)).or_default().push(guard.formula);
         }
     }
-    found.rest += &normal(next, whole.end);
+    found.rest = normalise(&(found.rest + file.slice(Span::new(next, whole.end))), language);
+    found.numbers.sort_unstable();
     callable.function.first_error.is_none().then_some(found)
 }
 
@@ -53,7 +84,8 @@ pub fn same_checks(a: &Program, b: &Program) -> bool {
     let mut agree = |own, theirs| {
         let (own, theirs) = (outline(a, own, &mut terms, &mut prover)?, outline(b, theirs, &mut terms, &mut prover)?);
         let mut implies = |facts: &[Id], goals: &[Id]| goals.iter().all(|goal| prover.proves(&mut terms, facts, *goal));
-        let is_laid_out_alike = own.rest == theirs.rest && own.checks.keys().eq(theirs.checks.keys());
+        let is_laid_out_alike = (&own.rest, &own.reads, &own.numbers) == (&theirs.rest, &theirs.reads, &theirs.numbers)
+            && own.checks.keys().eq(theirs.checks.keys());
         Some(
             is_laid_out_alike
                 && own
@@ -70,7 +102,7 @@ pub fn same_checks(a: &Program, b: &Program) -> bool {
         );
         edits.sort_by_key(|edit| edit.span.start);
         edits.dedup_by(|inner, outer| outer.span.contains(inner.span));
-        crate::syntax::normalise(&unit.file.edited(&edits).text, unit.dialect.language)
+        normalise(&unit.file.edited(&edits).text, unit.dialect.language)
     };
     let counts = [a, b].map(|program| program.target().callables().count());
     counts[0] > 0

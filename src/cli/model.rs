@@ -37,7 +37,8 @@ pub fn agents(
 
 /// The prompts of a dry run, which stand in for the command's own result.
 pub fn dry_run(agents: Option<&Agents>) -> Option<Output> {
-    let chat = &agents.filter(|agents| agents.is_dry_run())?.chat;
-    let (text, json) = crate::report::prompts::render(&chat.unsent());
-    Some(Output::new(text, json))
+    let agents = agents.filter(|agents| agents.is_dry_run())?;
+    let failures = &agents.fitting().failures;
+    let (text, json) = crate::report::prompts::render(&agents.chat.unsent(), failures);
+    Some(Output { text, json, status: if failures.is_empty() { 0 } else { crate::report::INCOMPLETE } })
 }

@@ -81,6 +81,12 @@ pub fn changes(args: &Scan) -> Result<Target<Changes>> {
             _ => commit("HEAD", " (HEAD; there is no uncommitted work)")?,
         },
         Some(text) => match (text.split_once("..."), text.split_once("..")) {
+            (Some(_), _) if args.checker_related => {
+                return Err(Error::new(
+                    "--checker-related goes by commit messages, and a net change has none",
+                    "write the range as A..B",
+                ));
+            }
             (Some((base, tip)), _) => {
                 let tip = repo.resolve(tip)?;
                 let base = repo.merge_base(repo.resolve(base)?, tip)?;
@@ -95,7 +101,8 @@ pub fn changes(args: &Scan) -> Result<Target<Changes>> {
                 let description = if commits.is_empty() {
                     format!("{text}, which is an empty range")
                 } else {
-                    format!("{} of {text}", plural(commits.len(), "commit"))
+                    let among = if args.checker_related { "the checker-related among " } else { "" };
+                    format!("{among}{} of {text}", plural(commits.len(), "commit"))
                 };
                 (Box::new(commits.into_iter().rev().map(move |id| repo.in_range(id))) as Changes, description)
             }

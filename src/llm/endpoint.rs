@@ -49,7 +49,7 @@ impl Endpoint {
                 "set OPENAI_API_KEY, or pass --llm-url for a server of your own",
             ));
         }
-        if !key.chars().all(|c| c.is_ascii_graphic()) {
+        if !key.chars().all(|c| c.is_ascii_graphic() && !"\"\\".contains(c)) {
             return Err(Error::new(format!("{key_variable} holds characters that no key has"), "copy the key again"));
         }
         let base = match url.path().trim_end_matches('/').trim_end_matches("/chat/completions") {
@@ -82,7 +82,17 @@ impl Endpoint {
     pub fn redact(&self, text: &str) -> String {
         let in_query =
             self.url.query_pairs().filter(|(name, _)| name != "api-version").map(|(_, value)| value.into_owned());
-        let secrets = in_query.chain(self.url.password().map(str::to_owned)).chain([self.key.clone()]);
+        let as_sent = self
+            .url
+            .query()
+            .unwrap_or("")
+            .split('&')
+            .filter_map(|pair| pair.split_once('='))
+            .filter(|(name, _)| *name != "api-version");
+        let secrets = in_query
+            .chain(as_sent.map(|(_, value)| value.to_owned()))
+            .chain(self.url.password().map(str::to_owned))
+            .chain([self.key.clone()]);
         secrets
             .filter(|secret| secret.len() >= MIN_SECRET_CHARS)
             .fold(text.to_owned(), |text, secret| text.replace(&secret, "[key]"))

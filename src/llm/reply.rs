@@ -14,6 +14,8 @@ pub struct Reply {
     pub finish_reason: String,
     pub prompt_tokens: Option<usize>,
     pub reply_tokens: Option<usize>,
+    #[serde(default)]
+    pub is_ollama: bool,
 }
 
 impl Reply {
@@ -34,18 +36,20 @@ impl Reply {
                 .to_owned(),
             prompt_tokens: count("prompt_tokens"),
             reply_tokens: count("completion_tokens"),
+            is_ollama: body["system_fingerprint"] == "fp_ollama",
         })
     }
 
     pub fn answer<T: DeserializeOwned>(&self, prompt: &str) -> Answer<T> {
         let why = match (self.finish_reason.as_str(), self.prompt_tokens) {
-            (_, Some(read)) if tokens::is_cut(prompt, read) => {
+            (_, Some(read)) if tokens::is_cut(prompt, read, self.is_ollama) => {
                 format!(
                     "the server cut the prompt to {read} tokens; raise its context size, or state it with --context-size"
                 )
             }
             ("length", _) => "its reply was cut off at the length limit; raise --reply-tokens".to_owned(),
             ("content_filter" | "refusal", _) => "the model or its filter refused to answer".to_owned(),
+            ("abort" | "error", _) => "the server gave up before the reply was whole".to_owned(),
             _ => return parse_reply(&self.content),
         };
         Err(Unanswered(why))
@@ -54,7 +58,15 @@ impl Reply {
 
 /// The last JSON object of the right form. Models put prose, fences and thoughts around it.
 fn parse_reply<T: DeserializeOwned>(text: &str) -> Answer<T> {
+    if let Ok(answer @ Value::Object(_)) = serde_json::from_str(text)
+        && let Ok(answer) = serde_json::from_value(answer)
+    {
+        return Ok(answer);
+    }
     let text = text.rsplit("</think>").next().unwrap_or(text);
+    if text.trim_start().starts_with("<think>") {
+        return Err(Unanswered("its reply ends in the middle of a thought".into()));
+    }
     let (mut found, mut next) = (Err("it holds no JSON object".to_owned()), 0);
     while let Some(start) = text[next..].find('{').map(|at| next + at) {
         let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter::<Value>();
@@ -62,6 +74,9 @@ fn parse_reply<T: DeserializeOwned>(text: &str) -> Answer<T> {
         if let Some(Ok(value)) = values.next() {
             next = start + values.byte_offset();
             found = serde_json::from_value(value).or_else(|error| found.map_err(|_| error.to_string()));
+        } else if text[next..].trim_start().starts_with('"') {
+            // What came before may have been a draft of this.
+            found = Err("its last JSON object is malformed".to_owned());
         }
     }
     found.map_err(|why| Unanswered(format!("its reply makes no sense ({why}): \"{}\"", shorten(&one_line(text), 80))))
@@ -80,11 +95,20 @@ mod tests {
     fn an_answer_is_found_among_prose_and_thoughts() {
         let reply = "<think>{\"real\": false}</think> if (x) { so:\n```json\n{\"real\": true}\n``` {\"other\": 1}";
         assert_eq!(parse_reply::<Verdict>(reply).unwrap(), Verdict { real: true });
+        assert!(parse_reply::<Verdict>("{\"why\": \"</think>\", \"real\": true}").unwrap().real);
     }
 
     #[test]
     fn anything_else_is_no_answer() {
-        for reply in ["", "yes", "{}", "{\"real\": \"maybe\"}", "{\"real\": tr"] {
+        for reply in [
+            "",
+            "yes",
+            "{}",
+            "{\"real\": \"maybe\"}",
+            "{\"real\": tr",
+            "<think>{\"real\": true} but wait",
+            "Say {\"real\": true}? No: {\"why\": \"a \"b\"\", \"real\": false}",
+        ] {
             assert!(parse_reply::<Verdict>(reply).is_err(), "{reply}");
         }
     }

@@ -19,9 +19,9 @@ fn at_least(text: &str) -> usize {
 }
 
 /// Whether a server that counted `read` tokens cannot have read all of `prompt`.
-pub fn is_cut(prompt: &str, read: usize) -> bool {
+pub fn is_cut(prompt: &str, read: usize, is_ollama: bool) -> bool {
     // Ollama cuts to its context size, or to two more than half of that.
-    let is_at_a_limit = read >= 512 && (read.is_power_of_two() || (read - 2).is_power_of_two());
+    let is_at_a_limit = is_ollama && read >= 512 && (read.is_power_of_two() || (read - 2).is_power_of_two());
     read > 0 && (read < at_least(prompt) || is_at_a_limit && prompt.len() > 4 * read)
 }
 
@@ -112,7 +112,8 @@ mod tests {
     #[test]
     fn a_cut_shows_in_a_count_that_is_too_low_or_sits_at_a_limit() {
         let prompt = "total = weight * value;\n".repeat(400);
-        assert!(super::is_cut(&prompt, 900) && super::is_cut(&prompt, 2048) && super::is_cut(&prompt, 2050));
-        assert!(!super::is_cut(&prompt, 2800) && !super::is_cut(&prompt, 4096) && !super::is_cut(&prompt, 0));
+        let cut = |is_ollama| [900, 2048, 2050, 2800, 4096, 0].map(|read| super::is_cut(&prompt, read, is_ollama));
+        assert_eq!(cut(true), [true, true, true, false, false, false]);
+        assert_eq!(cut(false), [true, false, false, false, false, false], "elsewhere a round count is chance");
     }
 }

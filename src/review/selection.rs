@@ -48,8 +48,10 @@ pub fn keep_small_hunks(analysed: &mut Analysed) {
         let small = |hunk: Vec<similar::DiffOp>| {
             let changed: Vec<_> = hunk.iter().filter(|op| op.tag() != similar::DiffTag::Equal).collect();
             let count: usize = changed.iter().map(|op| op.old_range().len() + op.new_range().len()).sum();
-            let (first, last) = (changed.first()?.new_range().start + 1, changed.last()?.new_range().end);
-            (count <= MAX_CHANGED_LINES).then(|| first..=last.max(first))
+            let (first, last) = (changed.first()?.new_range(), changed.last()?.new_range().end);
+            // A deletion lies between two lines, and may belong to the function of either.
+            let (first, last) = if first.is_empty() { (first.start, last + 1) } else { (first.start + 1, last) };
+            (count <= MAX_CHANGED_LINES).then_some(first..=last)
         };
         let runs: Vec<_> = diff.grouped_ops(CONTEXT_LINES).into_iter().filter_map(small).collect();
         case.keep_functions(&runs);

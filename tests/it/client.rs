@@ -92,6 +92,19 @@ fn a_prompt_that_the_server_cut_or_refused_is_no_answer() {
     let body = &ollama.requests()[0].body;
     assert_eq!((&body["temperature"], &body["max_tokens"], body.get("n")), (&json!(0), &json!(1500), None));
 
+    let at_a_limit = |fingerprint: &'static str| {
+        Server::start(move |_| {
+            let mut body: serde_json::Value = serde_json::from_str(&fine().with_usage(1024, 5).body).unwrap();
+            body["system_fingerprint"] = fingerprint.into();
+            Response::new(200, body)
+        })
+    };
+    let long = Scratch::folder();
+    long.write("op.cpp", format!("int f(int x) {{\n{}  return x;\n}}\n", "  accumulate_everything(x);\n".repeat(150)));
+    audit(&long, &at_a_limit("fp_ollama"), "").assert(3, "cut the prompt to 1024 tokens");
+    audit(&long, &at_a_limit("fp_other"), "").assert(0, "");
+    audit(&library(1), &Server::start(|_| Response::completion("{}", "abort")), "").assert(3, "gave up");
+
     let llama = json!({"error": {"code": 400, "message": "too long", "type": "exceed_context_size_error"}});
     let vllm = json!({"object": "error", "message": "the maximum context length is 512, and max_tokens is 1500"});
     for error in [llama, vllm] {
@@ -214,7 +227,7 @@ fn the_key_is_in_no_log_report_or_cache() {
             Response::completion(&echo, "stop")
         }
     });
-    let (scratch, url) = (library(2), format!("{}/v1?token=query-secret-123", server.origin));
+    let (scratch, url) = (library(2), format!("{}/v1?token=query-secret%2B1+2%3D", server.origin));
     let arguments = ["audit", "-v", "--no-precedents", "--model", "m", "--llm-url", &url, "--reply-cache", "replies"];
     let audit = run(program(scratch.root()).args(arguments).env("OPENAI_API_KEY", KEY));
     let cached: String = scratch
@@ -238,8 +251,7 @@ fn a_dry_run_prints_prompts_that_fit_the_context_and_sends_nothing() {
     scratch.write("op.cpp", helper + "int caller(int x) {\n  return bulky(x);\n}\n");
     let server = Server::start(|_| fine());
     let of_caller = |flags: &str| {
-        let prompts =
-            audit(&scratch, &server, &format!("--dry-run {flags}")).assert(0, "dry_run").json()["prompts"].clone();
+        let prompts = audit(&scratch, &server, &format!("--dry-run {flags}")).json()["prompts"].clone();
         prompts.as_array().unwrap().iter().find(|prompt| text(&prompt["user"]).contains("int caller")).unwrap().clone()
     };
     let (whole, fitted) = (of_caller(""), of_caller("--context-size 1100"));
@@ -247,6 +259,7 @@ fn a_dry_run_prints_prompts_that_fit_the_context_and_sends_nothing() {
     assert!(fitted["tokens"].as_u64().unwrap() <= 1100 - 1100 / 4);
     assert!(server.requests().is_empty());
     // The function under review is never cut.
+    audit(&scratch, &server, "--context-size 1100 --dry-run").assert(3, "its prompt needs about");
     audit(&scratch, &server, "--context-size 1100").assert(3, "`bulky`: its prompt needs about");
     scratch.run("audit --no-precedents --model m --dry-run").assert(0, "Dry run: 2 prompts");
 }

@@ -32,7 +32,7 @@ impl Request {
 pub struct Response {
     status: u16,
     headers: Vec<(&'static str, String)>,
-    body: String,
+    pub body: String,
 }
 
 impl Response {

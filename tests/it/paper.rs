@@ -257,3 +257,12 @@ fn checker_related_selects_a_commit_for_each_of_the_papers_keywords() {
     assert!(keywords.len() > 100);
     repo.review("scan -n 1000 --checker-related").assert(0, &format!("kept {0} of {0} commits", keywords.len()));
 }
+
+#[test]
+fn checker_related_keeps_a_check_deleted_from_the_end_of_a_function() {
+    let repo = Scratch::repo();
+    let source = |check: &str| format!("def verify(x):\n  log(x)\n{check}\n\ndef other():\n  pass\n");
+    repo.write("lib.py", source("  if x.ndim != 2:\n    raise ValueError(x)\n")).commit("Add verify");
+    repo.write("lib.py", source("")).commit("Remove a check");
+    repo.review("scan HEAD --checker-related --fail-on never").assert(0, "removed-check");
+}

@@ -90,12 +90,12 @@ pub fn find<'p>(dialect: &'static Dialect, function: &'p Function) -> Vec<Check<
 }
 
 /// The statements that check and do nothing else, in order.
-pub fn check_spans(callable: Callable) -> Vec<Span> {
+pub fn pure_checks(callable: Callable<'_>) -> Vec<Check<'_>> {
     let does_more = |check: &Check| matches!(&check.stmt.kind, StmtKind::If { then, otherwise, .. } if then.len() > 1 || !otherwise.is_empty());
-    let checks = find(callable.unit.dialect, callable.function);
-    let mut spans: Vec<Span> = checks.iter().filter(|check| !does_more(check)).map(|check| check.stmt.span).collect();
-    spans.sort();
-    spans
+    let mut checks = find(callable.unit.dialect, callable.function);
+    checks.retain(|check| !does_more(check));
+    checks.sort_by_key(|check| check.stmt.span);
+    checks
 }
 
 /// What a test is about, judged by the accessors in it and else by its form.

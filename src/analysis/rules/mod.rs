@@ -27,7 +27,7 @@ pub mod twins;
 mod unheeded;
 mod window;
 
-pub use checks::{check_spans, fails};
+pub use checks::{fails, pure_checks};
 
 use super::lead::Lead;
 use super::program::{Callable, Program, Reach};

@@ -412,7 +412,9 @@ impl<'p> Walker<'_, 'p> {
         if names.checkers.has(path) || (discarded || constructs) && call.launch.is_empty() {
             values.iter().for_each(|value| self.vouch_for(*value));
         }
-        let result = self.terms.node(Op::Call(call.name()), &values);
+        // `isa<A>(x)` says nothing of `isa<B>(x)`.
+        let types: Vec<Id> = call.type_args.iter().map(|name| self.terms.leaf(Op::Text(name))).collect();
+        let result = self.terms.node(Op::Call(call.name()), &[values, types].concat());
         if discarded && names.checkers.has(path) {
             let passed = self.terms.truth(result);
             self.enforce(super::GuardKind::Rejects, passed, None);

@@ -250,6 +250,10 @@ impl Bench {
             (has_model && !plan.with_root_cause, "the patch agent ran without a root cause"),
         ];
         let own = notes.into_iter().filter(|note| note.0).map(|note| note.1.to_owned());
-        own.chain(self.retriever.as_ref().and_then(Retriever::notice)).collect()
+        let shortened = self.agents.as_ref().map(|agents| agents.fitting().shortened).filter(|count| *count > 0);
+        let shortened = shortened.map(|count| {
+            format!("{count} prompts lost precedents or some of their message to fit; raise --context-size")
+        });
+        own.chain(shortened).chain(self.retriever.as_ref().and_then(Retriever::notice)).collect()
     }
 }

@@ -141,21 +141,25 @@ impl Bench {
 mod tests {
     use super::*;
 
-    fn verdict(added: &str, patch: &str) -> Verdict {
-        let hunk = format!(
-            "@@ -4,2 +4,3 @@ int64_t part(const at::Tensor& t, int64_t n) {{\n+  {added}\n   auto size = t.numel() / n;\n   use(size);"
-        );
+    fn change(path: &str, hunk: String) -> Change {
         let (commit, message) = Default::default();
-        let change = Change {
+        Change {
             library: "pytorch",
             commit,
             time: 0,
             message,
             files_in_commit: 1,
-            path: "aten/op.cpp".into(),
+            path: path.into(),
             hunk,
             is_buggy: true,
-        };
+        }
+    }
+
+    fn verdict(added: &str, patch: &str) -> Verdict {
+        let hunk = format!(
+            "@@ -4,2 +4,3 @@ int64_t part(const at::Tensor& t, int64_t n) {{\n+  {added}\n   auto size = t.numel() / n;\n   use(size);"
+        );
+        let change = change("aten/op.cpp", hunk);
         judge(
             &change,
             &Ok(Some(patch.replace("DIVIDE", "\n  auto size = t.numel() / n;\n  ").replace("USE", "use(size);\n"))),
@@ -176,6 +180,38 @@ mod tests {
             ("", Verdict::NoPatch),
         ] {
             assert_eq!(verdict(developer, patch), expected, "{patch}");
+        }
+    }
+
+    #[test]
+    fn what_the_prover_cannot_see_still_counts() {
+        let python = "@@ -4,3 +4,4 @@ def f(x):\n+    assert x is not None and x.ndim > 0\n     if x.ndim > 2:\n         a(\" \")\n     b()";
+        let cpp = |check: &str| {
+            format!("@@ -4,1 +4,2 @@ void f(const at::Tensor& x, double p) {{\n+  TORCH_CHECK({check});\n   use(x);")
+        };
+        for (path, hunk, right, wrong) in [
+            ("f.py", python.to_owned(), ["x.ndim > 0", "0 < x.ndim"], ["    b()", "        b()"]),
+            ("f.py", python.to_owned(), ["x.ndim > 0", "0 < x.ndim"], ["\" \"", "\"\""]),
+            (
+                "f.py",
+                python.to_owned(),
+                ["> 0", "> 0, 'rank'"],
+                ["x is not None and x.ndim > 0", "x.ndim > 0 and x is not None"],
+            ),
+            (
+                "f.cpp",
+                cpp("x.dim() > 0 && x.size(0) > 1"),
+                ["> 1", ">= 2"],
+                ["x.dim() > 0 && x.size(0) >= 2", "x.size(0) > 1 && x.dim() > 0"],
+            ),
+            ("f.cpp", cpp("p > 0"), ["p > 0", "0 < p"], ["0 < p", "p >= 1"]),
+            ("f.cpp", cpp("isa<A>(x)"), ["(x));", "(x), \"kind\");"], ["<A>", "<B>"]),
+        ] {
+            let change = change(path, hunk);
+            let reworded = change.after().replace(right[0], right[1]);
+            let verdicts =
+                [reworded.clone(), reworded.replace(wrong[0], wrong[1])].map(|code| judge(&change, &Ok(Some(code))));
+            assert_eq!(verdicts, [Verdict::SameCondition, Verdict::NeedsReading], "{wrong:?}");
         }
     }
 }
