@@ -34,6 +34,12 @@ impl Repo {
         Ok(Self(Arc::new(Mutex::new(repository))))
     }
 
+    /// The same repository, with a lock of its own.
+    #[cfg(feature = "index")]
+    pub fn reopen(&self) -> Result<Self> {
+        git(Repository::open(self.lock().path())).map(|repository| Self(Arc::new(Mutex::new(repository))))
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, Repository> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }

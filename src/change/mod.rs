@@ -1,5 +1,6 @@
 //! What to review: the text of each file before and after, from git, the disk or a patch.
 
+pub mod clones;
 pub mod fragment;
 pub mod git;
 pub mod patch;

@@ -8,6 +8,7 @@ use crate::agents::Strategy;
 use crate::change::paths::Category;
 use crate::eval::paper::{Detector, Part};
 use crate::finding::Confidence;
+use crate::index::{Device, Precision};
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 reviewed and nothing blocks; 1 a finding blocks; 2 could not run; 3 the review is incomplete.";
@@ -190,7 +191,15 @@ pub struct Index {
 pub enum IndexCommand {
     /// Add a repository's history; changes that are there already are kept
     Build(Build),
-    /// Count what the index holds
+    /// Write the whole index to one file
+    Export { file: PathBuf },
+    /// Add the changes of an exported index; those that are there already are kept
+    Import {
+        file: PathBuf,
+        #[command(flatten)]
+        cluster: Cluster,
+    },
+    /// Count what the index holds, and how much of it is embedded
     Status,
     /// Find the changes most like a text
     Search {
@@ -224,6 +233,50 @@ pub struct Build {
     /// What precedents call the repository [default: from its origin, or its folder]
     #[arg(long)]
     pub name: Option<String>,
+    /// Clone and index the repositories that this file lists
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["repo", "rev", "since", "until", "max_count", "name"])]
+    pub corpus: Option<PathBuf>,
+    /// Where the corpus's clones are kept [default: in the user's cache]
+    #[arg(long, value_name = "DIR", requires = "corpus")]
+    pub clones: Option<PathBuf>,
+    /// Stop when every change is searchable by its words, and the checker-related ones are embedded
+    #[arg(long)]
+    pub checker_only: bool,
+    /// What runs the embedding model
+    #[arg(long, value_enum, default_value_t = Device::Auto)]
+    pub device: Device,
+    /// The model's form [default: the index's; for a new one, int8 on a CPU and fp32 on CUDA]
+    #[arg(long, value_enum)]
+    pub precision: Option<Precision>,
+    /// How often work is saved, and so about how much a killed build does again
+    #[arg(long, value_name = "SECONDS", default_value_t = CHECKPOINT_SECONDS)]
+    pub checkpoint: u64,
+    /// Index only the I-th of N parts of the commits, so that N workers can fill one index
+    #[arg(long, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<(u32, u32)>,
+    #[command(flatten)]
+    pub cluster: Cluster,
+}
+
+pub const CHECKPOINT_SECONDS: u64 = 30;
+
+#[derive(Args)]
+pub struct Cluster {
+    /// How many shards a server gives the collection, if this makes it
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub server_shards: Option<u32>,
+    /// How many copies of each shard it keeps
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub server_replicas: Option<u32>,
+}
+
+/// Parts may be counted from 0 or from 1, since N/N is 0/N.
+fn shard(text: &str) -> Result<(u32, u32), &'static str> {
+    let numbers =
+        text.split_once('/').and_then(|(part, parts)| Some((part.parse::<u32>().ok()?, parts.parse::<u32>().ok()?)));
+    let (part, parts) =
+        numbers.filter(|(part, parts)| *parts > 0 && part <= parts).ok_or("write it as in 2/8, with I at most N")?;
+    Ok((part % parts, parts))
 }
 
 #[derive(Subcommand)]
@@ -234,10 +287,14 @@ pub enum Eval {
     Pairs(Benchmark),
     /// Is it quiet on ordinary commits?
     Noise(Benchmark),
+    /// Does a bug's summary find its fix in the repository's history?
+    Retrieval(Retrieval),
+    /// How quick is a search of an index, and how near to exact?
+    Search(Searches),
 }
 
 #[derive(Args)]
-pub struct Benchmark {
+pub struct Cases {
     /// The cases, as JSON lines [default: the built-in manifest]
     pub manifest: Option<PathBuf>,
     /// The folder of clones, as OWNER/NAME; missing ones are cloned
@@ -246,6 +303,35 @@ pub struct Benchmark {
     /// Where missing clones come from
     #[arg(long, value_name = "URL", default_value = "https://github.com")]
     pub clone_from: String,
+}
+
+#[derive(Args)]
+pub struct Retrieval {
+    #[command(flatten)]
+    pub cases: Cases,
+    /// Whose cases to run
+    #[arg(long, value_name = "OWNER/NAME", value_delimiter = ',', default_value = "jax-ml/jax,pytorch/FBGEMM")]
+    pub repos: Vec<String>,
+    /// Where each repository's index is built and kept, as OWNER+NAME [default: in the user's cache]
+    #[arg(long, value_name = "DIR")]
+    pub indexes: Option<PathBuf>,
+    /// Embed only the checker-related changes, which is quicker and handicaps dense search
+    #[arg(long)]
+    pub checker_only: bool,
+}
+
+#[derive(Args)]
+pub struct Searches {
+    /// The cases whose summaries are the queries, as JSON lines [default: the built-in manifest]
+    pub manifest: Option<PathBuf>,
+    #[command(flatten)]
+    pub store: Store,
+}
+
+#[derive(Args)]
+pub struct Benchmark {
+    #[command(flatten)]
+    pub cases: Cases,
     /// Use the checker fixes among each clone's newest N commits as evidence, where they are older than the case
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1000000")]
     pub history: Option<usize>,

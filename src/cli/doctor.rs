@@ -31,8 +31,13 @@ fn retrieval(args: &Doctor) -> Vec<(&'static str, Result<String>)> {
     use crate::cache::cache_folder;
     use crate::index::setup::{Fetch, model, runtime};
     let fetch = if args.setup { Fetch::IfMissing } else { Fetch::Never };
-    let index = crate::index::store::Address::of(args.store.index.as_deref())
-        .and_then(|address| super::index::status(&address));
+    let address = crate::index::store::Address::of(args.store.index.as_deref());
+    let precision = address
+        .as_ref()
+        .ok()
+        .and_then(|address| Some(address.open().ok()??.precision()))
+        .unwrap_or_else(model::usual_precision);
+    let index = address.and_then(|address| super::index::status(&address));
     vec![
         ("cache", cache_folder().map(|folder| folder.display().to_string())),
         (
@@ -42,11 +47,11 @@ fn retrieval(args: &Doctor) -> Vec<(&'static str, Result<String>)> {
         ),
         (
             "model",
-            model::read(fetch)
+            model::read(precision, fetch)
                 .and_then(|_| model::folder())
-                .map(|folder| format!("{}, hashes checked: {}", model::NAME, folder.display())),
+                .map(|folder| format!("{} in {precision}, hashes checked: {}", model::NAME, folder.display())),
         ),
-        ("index", index.map(|status| status.text.trim().to_owned())),
+        ("index", index.map(|status| crate::source::one_line(&status.text))),
     ]
 }
 

@@ -1,4 +1,4 @@
-//! `eval paper`, `eval pairs` and `eval noise`.
+//! The benchmarks under `eval`.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -18,6 +18,17 @@ use crate::report::{INCOMPLETE, plural, printable};
 pub fn run(command: &Eval) -> Result<Output> {
     match command {
         Eval::Paper(args) => rerun_paper(args),
+        #[cfg(feature = "index")]
+        Eval::Retrieval(args) => retrieval(args),
+        #[cfg(feature = "index")]
+        Eval::Search(args) => {
+            let address = crate::index::store::Address::of(args.store.index.as_deref())?;
+            let (text, json) =
+                crate::eval::search::run(&manifest::read(args.manifest.as_deref(), manifest::FIX_PAIRS)?, &address)?;
+            Ok(Output::new(text, json))
+        }
+        #[cfg(not(feature = "index"))]
+        Eval::Retrieval(_) | Eval::Search(_) => Err(crate::index::not_built()),
         Eval::Pairs(args) => benchmark(args, |path, clones| {
             pairs::run(&manifest::read(path, manifest::FIX_PAIRS)?, clones, args.min_confidence)
         }),
@@ -36,14 +47,29 @@ fn status(is_complete: bool, allow_incomplete: bool) -> u8 {
     if is_complete || allow_incomplete { 0 } else { INCOMPLETE }
 }
 
-fn benchmark(args: &args::Benchmark, run: impl FnOnce(Option<&Path>, &Clones) -> Result<Scored>) -> Result<Output> {
-    let clones = Clones {
-        folder: args.clones.clone(),
-        upstream: args.clone_from.clone(),
-        history: args.history,
-        agents: agents(&args.model)?,
+fn clones(args: &args::Cases) -> Clones {
+    Clones { folder: args.clones.clone(), upstream: args.clone_from.clone(), history: None, agents: None }
+}
+
+#[cfg(feature = "index")]
+fn retrieval(args: &args::Retrieval) -> Result<Output> {
+    let indexes =
+        args.indexes.clone().map_or_else(|| crate::cache::cache_folder().map(|cache| cache.join("retrieval")), Ok)?;
+    let plan = crate::index::build::Plan {
+        checker_only: args.checker_only,
+        device: crate::index::Device::Auto,
+        precision: None,
+        layout: Default::default(),
+        checkpoint: std::time::Duration::from_secs(args::CHECKPOINT_SECONDS),
     };
-    let Scored { mut text, mut json, unanswered } = run(args.manifest.as_deref(), &clones)?;
+    let cases = manifest::read(args.cases.manifest.as_deref(), manifest::FIX_PAIRS)?;
+    let (text, json) = crate::eval::retrieval::run(&cases, &args.repos, &clones(&args.cases), &indexes, &plan)?;
+    Ok(Output::new(printable(&text), json))
+}
+
+fn benchmark(args: &args::Benchmark, run: impl FnOnce(Option<&Path>, &Clones) -> Result<Scored>) -> Result<Output> {
+    let clones = Clones { history: args.history, agents: agents(&args.model)?, ..clones(&args.cases) };
+    let Scored { mut text, mut json, unanswered } = run(args.cases.manifest.as_deref(), &clones)?;
     if let Some(prompts) = model::dry_run(clones.agents.as_deref()) {
         return Ok(prompts);
     }

@@ -1,14 +1,18 @@
-//! `index build`, `status` and `search`.
+//! `index build`, `status`, `search`, `export` and `import`.
+
+use std::time::Duration;
 
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
 use super::Output;
-use super::args::{Build, Index, IndexCommand};
+use super::args::{Build, Cluster, Index, IndexCommand};
 use crate::change::git::Repo;
 use crate::error::{Error, Result};
-use crate::index::store::{Address, FORMAT_VERSION, Filter};
-use crate::index::{Query, Retriever};
+use crate::index::build::{History, Plan};
+use crate::index::setup::model;
+use crate::index::store::{Address, Counts, FORMAT_VERSION, Layout};
+use crate::index::{Query, Retriever, corpus, transfer};
 use crate::report::{json::precedent, plural, printable_line, text};
 
 const DIFF_LINES_SHOWN: usize = 14;
@@ -18,12 +22,24 @@ pub fn run(args: &Index) -> Result<Output> {
     match &args.command {
         IndexCommand::Build(build_args) => build(build_args, &address),
         IndexCommand::Status => status(&address),
+        IndexCommand::Export { file } => {
+            let changes = transfer::export(&address, file)?;
+            let text = format!("Wrote {} to {}.\n", plural(changes, "change"), file.display());
+            Ok(Output::new(text, json!({"file": file.to_string_lossy(), "changes": changes})))
+        }
+        IndexCommand::Import { file, cluster } => {
+            let loaded = transfer::import(file, &address, layout(cluster))?;
+            let done =
+                format!("{} added, {} indexed before.\n", plural(loaded.added, "change"), loaded.already_indexed);
+            status_after(&address, &done, "import", json!(loaded))
+        }
         IndexCommand::Search { text, top, checker_fixes } => search(
             Query {
                 text: text.clone(),
                 top: usize::from(*top),
                 before: None,
                 fixes_only: *checker_fixes,
+                near_only: false,
                 about: None,
                 except_commit: None,
             },
@@ -32,52 +48,76 @@ pub fn run(args: &Index) -> Result<Output> {
     }
 }
 
-fn build(args: &Build, address: &Address) -> Result<Output> {
+fn layout(cluster: &Cluster) -> Layout {
+    Layout { shards: cluster.server_shards, replicas: cluster.server_replicas }
+}
+
+fn histories(args: &Build) -> Result<Vec<History>> {
+    if let Some(path) = &args.corpus {
+        let clones =
+            args.clones.clone().map_or_else(|| crate::cache::cache_folder().map(|cache| cache.join("clones")), Ok)?;
+        return corpus::histories(path, &clones);
+    }
     let repo = Repo::discover(&args.repo)?;
-    let day = |time: i64| {
-        jiff::Timestamp::from_second(time).map_or(Date::MAX, |time| time.to_zoned(jiff::tz::TimeZone::UTC).date())
+    let (name, days) = (
+        args.name.clone().unwrap_or_else(|| repo.name()),
+        args.since.unwrap_or(Date::MIN)..=args.until.unwrap_or(Date::MAX),
+    );
+    Ok(vec![History::of(repo, name, &args.rev, days, args.max_count)?])
+}
+
+fn build(args: &Build, address: &Address) -> Result<Output> {
+    let mut histories = histories(args)?;
+    if let Some(shard) = args.shard {
+        histories.iter_mut().for_each(|history| history.keep_shard(shard));
+    }
+    let plan = Plan {
+        checker_only: args.checker_only,
+        device: args.device,
+        precision: args.precision,
+        layout: layout(&args.cluster),
+        checkpoint: Duration::from_secs(args.checkpoint),
     };
-    let days = args.since.unwrap_or(Date::MIN)..=args.until.unwrap_or(Date::MAX);
-    let mut commits = vec![];
-    for id in repo.range(&args.rev, None)? {
-        if args.max_count.is_none_or(|most| commits.len() < most) && days.contains(&day(repo.commit(id)?.time)) {
-            commits.push(id);
-        }
-    }
-    if commits.is_empty() {
-        return Err(Error::new("there are no commits to index", "check --rev, --since and --until"));
-    }
-    let built =
-        crate::index::build::build(&repo, &args.name.clone().unwrap_or_else(|| repo.name()), &commits, address)?;
-    let mut output = status(address)?;
+    let built = crate::index::build::build(&histories, address, &plan)?;
     let unreadable = if built.unreadable > 0 {
         format!(" {} could not be read from this clone.", built.unreadable)
     } else {
         String::new()
     };
     let (read, added) = (plural(built.commits_read, "commit"), plural(built.added, "change"));
-    output
-        .text
-        .insert_str(0, &format!("Read {read}: {added} added, {} indexed before.{unreadable}\n", built.already_indexed));
-    output.json["build"] = json!(built);
+    let done = format!(
+        "Read {read}: {added} added, {} indexed before, {} embedded.{unreadable}\n",
+        built.already_indexed, built.embedded
+    );
+    status_after(address, &done, "build", json!(built))
+}
+
+fn status_after(address: &Address, done: &str, key: &str, details: Value) -> Result<Output> {
+    let mut output = status(address)?;
+    output.text.insert_str(0, done);
+    output.json[key] = details;
     Ok(output)
 }
 
 pub fn status(address: &Address) -> Result<Output> {
     let store = address.open()?;
-    let count = |filter| store.as_ref().map_or(Ok(0), |store| store.count(&filter));
-    let changes = count(Filter::default())?;
-    let commits = count(Filter { one_for_each_commit: true, ..Filter::default() })?;
-    let fixes = count(Filter { fixes_only: true, ..Filter::default() })?;
-    let text = match changes {
-        0 => format!("No index is built at {address}; built-in examples serve as precedents.\n"),
-        _ => format!(
-            "The index at {address} holds {} of {}; {fixes} look like checker fixes.\n",
+    let counts = store.as_ref().map(|store| store.counts()).transpose()?.unwrap_or_default();
+    let Counts { changes, commits, checker_fixes, checker_related, embedded, checker_related_embedded } = counts;
+    let precision = store.map(|store| store.precision());
+    let text = match precision.filter(|_| changes > 0) {
+        None => format!("No index is built at {address}; built-in examples serve as precedents.\n"),
+        Some(precision) => format!(
+            "The index at {address} holds {} of {}; {checker_fixes} look like checker fixes.\n\
+All are searchable by their words. Embedded in {precision}: {checker_related_embedded} of {checker_related} checker-related, {} of {} others.\n",
             plural(changes, "change"),
-            plural(commits, "commit")
+            plural(commits, "commit"),
+            embedded.saturating_sub(checker_related_embedded),
+            changes.saturating_sub(checker_related)
         ),
     };
-    let json = json!({"index": address.to_string(), "format": FORMAT_VERSION, "changes": changes, "commits": commits, "checker_fixes": fixes});
+    let mut json =
+        json!({"index": address.to_string(), "format": FORMAT_VERSION, "model": model::NAME, "precision": precision});
+    json!(counts).as_object().into_iter().flatten().for_each(|(name, count)| json[name] = count.clone());
     Ok(Output::new(text, json))
 }
 

@@ -4,17 +4,20 @@ pub mod manifest;
 pub mod noise;
 pub mod pairs;
 pub mod paper;
+#[cfg(feature = "index")]
+pub mod retrieval;
+#[cfg(feature = "index")]
+pub mod search;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 use std::sync::Arc;
 
 use rayon::prelude::*;
 
 use crate::agents::Agents;
 use crate::change::git::Repo;
-use crate::error::{Error, Explain, Result};
+use crate::error::Result;
 use crate::finding::{Confidence, Finding};
 use crate::index::Lessons;
 use crate::review::{Review, Reviewer, UNANSWERED};
@@ -55,39 +58,11 @@ impl Clones {
     }
 
     fn open(&self, name: &str) -> Result<Repo> {
-        let is_plain = |part: &str| {
-            !part.is_empty()
-                && !part.starts_with(['.', '-'])
-                && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        let (owner, own) =
-            name.split_once('/').filter(|(owner, own)| is_plain(owner) && is_plain(own)).ok_or_else(|| {
-                Error::new(format!("the manifest names the repository `{name}`"), "write it as OWNER/NAME")
-            })?;
-        let layouts = [
-            name.to_owned(),
-            format!("{name}.git"),
-            format!("{owner}+{own}/repo"),
-            format!("{owner}+{own}"),
-            own.to_owned(),
-            format!("{own}.git"),
-        ];
-        let is_clone = |folder: &PathBuf| folder.join(".git").exists() || folder.join("HEAD").is_file();
-        if let Some(folder) = layouts.iter().map(|layout| self.folder.join(layout)).find(is_clone) {
-            return Repo::discover(&folder);
-        }
-        let (url, folder) = (format!("{}/{name}", self.upstream.trim_end_matches('/')), self.folder.join(name));
-        let remedy = format!("clone it yourself into {}", folder.display());
-        tracing::info!("cloning {url}");
-        let mut git = Command::new("git");
-        git.args(["clone", "--bare", "--quiet", "--", &url])
-            .arg(&folder)
-            .env("GIT_TERMINAL_PROMPT", "0")
-            .stdout(Stdio::null());
-        if !git.status().explain("cannot run git", &remedy)?.success() {
-            return Err(Error::new(format!("cannot clone {url}"), remedy));
-        }
-        Repo::discover(&folder)
+        crate::change::clones::open_or_clone(
+            &self.folder,
+            name,
+            &format!("{}/{name}", self.upstream.trim_end_matches('/')),
+        )
     }
 }
 

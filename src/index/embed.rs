@@ -1,43 +1,151 @@
-//! Text to vectors, with all-MiniLM-L6-v2 on ONNX Runtime.
+//! Text to unit vectors, with all-MiniLM-L6-v2 on ONNX Runtime.
 
 use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, TokenizerFiles, UserDefinedEmbeddingModel};
+use ort::ep::{CUDA, ExecutionProvider};
 
 use super::setup::{Fetch, model, runtime};
-use crate::error::{Explain, Result};
+use super::{Device, Precision};
+use crate::error::{Error, Explain, Result};
 
 pub const DIMENSIONS: usize = 384;
-const MAX_TOKENS: usize = 256;
-/// A batch is padded to its longest text, so small batches of like length waste least.
-const BATCH: usize = 8;
+/// With the telling lines first, reading more finds no more.
+pub const MAX_TOKENS: usize = 96;
+/// A batch is padded to its longest text, so on a CPU small batches of like length waste least.
+const CPU_BATCH: usize = 8;
+const CUDA_BATCH: usize = 512;
+/// One tokenises while the other runs.
+const CUDA_SESSIONS: usize = 2;
+/// Each holds a copy of the model. On more cores than this, each gets several.
+const MAX_CPU_SESSIONS: usize = 16;
 const REMEDY: &str = "run `tensorguard doctor`";
+const CUDA_REMEDY: &str = "install onnxruntime-gpu, with CUDA and cuDNN, in the active Python environment or name its library in ORT_DYLIB_PATH; or pass --device cpu";
 
-pub struct Embedder(TextEmbedding);
+pub struct Embedder {
+    model: TextEmbedding,
+    pub precision: Precision,
+    pub on_cuda: bool,
+    /// How many texts go through the model at once.
+    pub batch: usize,
+}
+
+fn cores() -> usize {
+    rayon::current_num_threads()
+}
 
 impl Embedder {
-    /// Sets up the runtime and the model if this is their first use.
-    pub fn load() -> Result<Self> {
+    /// One for queries. It sets up the runtime and the model if this is their first use.
+    pub fn load(precision: Precision) -> Result<Self> {
+        Ok(Self::sessions(precision, false, 1, 1)?.remove(0))
+    }
+
+    /// Enough to keep the device busy, each for a thread of its own.
+    pub fn pool(device: Device, precision: Option<Precision>) -> Result<Vec<Self>> {
+        let on_cuda = || {
+            if precision == Some(Precision::Int8) {
+                return Err(Error::new(
+                    "the index is in int8, which CUDA does not run",
+                    "build a new index in fp32, or pass --device cpu",
+                ));
+            }
+            if !has_cuda()? {
+                let library = runtime::load(Fetch::Never)?.library;
+                return Err(Error::new(
+                    format!("cannot use CUDA: {} was built without it", library.display()),
+                    CUDA_REMEDY,
+                ));
+            }
+            Self::sessions(Precision::Fp32, true, CUDA_SESSIONS, 1)
+        };
+        match device {
+            Device::Cuda => return on_cuda(),
+            Device::Auto if has_cuda()? => match on_cuda() {
+                Ok(pool) => return Ok(pool),
+                Err(error) => tracing::info!("using the CPU, since {error}"),
+            },
+            _ => {}
+        }
+        let threads = cores().div_ceil(MAX_CPU_SESSIONS);
+        Self::sessions(precision.unwrap_or_else(model::usual_precision), false, cores() / threads, threads)
+    }
+
+    fn sessions(precision: Precision, on_cuda: bool, count: usize, threads: usize) -> Result<Vec<Self>> {
         let runtime = runtime::load(Fetch::IfMissing)?;
         let [onnx, tokenizer_file, config_file, special_tokens_map_file, tokenizer_config_file] =
-            model::read(Fetch::IfMissing)?;
+            model::read(precision, Fetch::IfMissing)?;
         let files = TokenizerFiles { tokenizer_file, config_file, special_tokens_map_file, tokenizer_config_file };
         let model = UserDefinedEmbeddingModel::new(onnx, files).with_pooling(Pooling::Mean);
-        let options = InitOptionsUserDefined::new().with_max_length(MAX_TOKENS).with_environment(runtime.environment);
-        TextEmbedding::try_new_from_user_defined(model, options)
-            .map(Self)
-            .explain("cannot load the embedding model", REMEDY)
+        let options = InitOptionsUserDefined::new()
+            .with_max_length(MAX_TOKENS)
+            .with_environment(runtime.environment)
+            .with_intra_threads(threads)
+            // Left to itself, the runtime falls back to the CPU without a word.
+            .with_execution_providers(Vec::from_iter(on_cuda.then(|| CUDA::default().build().error_on_failure())));
+        let (failed, remedy, batch) = match (on_cuda, precision) {
+            (true, _) => ("cannot use CUDA", CUDA_REMEDY, CUDA_BATCH),
+            (false, Precision::Fp32) => ("cannot load the embedding model", REMEDY, CPU_BATCH),
+            // In int8, a text's vector would depend on the others in its batch.
+            (false, Precision::Int8) => ("cannot load the embedding model", REMEDY, 1),
+        };
+        let session = |model| {
+            let model = TextEmbedding::try_new_from_user_defined(model, options.clone()).explain(failed, remedy)?;
+            Ok(Self { model, precision, on_cuda, batch })
+        };
+        std::iter::repeat_n(model, count).map(session).collect()
     }
 
     pub fn embed(&mut self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let mut order: Vec<usize> = (0..texts.len()).collect();
-        order.sort_by_key(|index| texts[*index].len());
-        let mut vectors = vec![vec![]; texts.len()];
-        for batch in order.chunks(BATCH) {
-            let embedded = self.0.embed(batch.iter().map(|index| texts[*index].as_str()).collect::<Vec<_>>(), None);
-            batch
-                .iter()
-                .zip(embedded.explain("embedding failed", REMEDY)?)
-                .for_each(|(index, vector)| vectors[*index] = vector);
+        let run = |batch: &[&str]| self.model.embed(batch, Some(batch.len())).map_err(|error| error.to_string());
+        in_batches(texts, &mut self.batch, run).explain("embedding failed", REMEDY)
+    }
+}
+
+fn has_cuda() -> Result<bool> {
+    runtime::load(Fetch::IfMissing).map(|_| CUDA::is_available().unwrap_or(false))
+}
+
+/// Runs each distinct text once, in batches of like length, which are halved when memory runs out.
+fn in_batches<T: Clone>(
+    texts: &[String],
+    batch: &mut usize,
+    mut run: impl FnMut(&[&str]) -> std::result::Result<Vec<T>, String>,
+) -> std::result::Result<Vec<T>, String> {
+    let mut distinct: Vec<&str> = texts.iter().map(String::as_str).collect();
+    distinct.sort_unstable_by_key(|text| (text.len(), *text));
+    distinct.dedup();
+    let mut results = Vec::with_capacity(distinct.len());
+    while let Some(next) = distinct[results.len()..].chunks(*batch).next() {
+        let is_out_of_memory =
+            |error: &str| ["alloc", "out of memory"].iter().any(|sign| error.to_lowercase().contains(sign));
+        match run(next) {
+            Ok(done) => results.extend(done),
+            Err(error) if next.len() > 1 && is_out_of_memory(&error) => {
+                *batch = next.len() / 2;
+                tracing::info!("memory ran out; going on in batches of {batch}");
+            }
+            Err(error) => return Err(error),
         }
-        Ok(vectors)
+    }
+    let position = |text: &String| distinct.partition_point(|other| (other.len(), *other) < (text.len(), text));
+    Ok(texts.iter().map(|text| results[position(text)].clone()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn batches_shrink_to_the_memory_and_hold_each_text_once() {
+        let texts = ["ccc", "a", "bb", "a", "dddd", "eeeee"].map(str::to_owned);
+        let (mut batch, mut seen) = (512, vec![]);
+        let lengths = super::in_batches(&texts, &mut batch, |batch| {
+            if batch.len() > 2 {
+                return Err("Failed to allocate memory for requested buffer".into());
+            }
+            seen.push(batch.join(" "));
+            Ok(batch.iter().map(|text| text.len()).collect())
+        });
+        assert_eq!((lengths.unwrap(), batch), (vec![3, 1, 2, 1, 4, 5], 2));
+        assert_eq!(seen, ["a bb", "ccc dddd", "eeeee"]);
+        for error in ["CUDA failure 2: out of memory", "bad graph"] {
+            assert_eq!(super::in_batches::<()>(&texts, &mut 4, |_| Err(error.into())), Err(error.into()));
+        }
     }
 }

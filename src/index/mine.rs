@@ -2,13 +2,16 @@
 
 use git2::{DiffFindOptions, Oid, Patch};
 
-use super::recognise::{MAX_FILES, is_checker_fix, is_library_code};
+use super::recognise::{MAX_FILES, is_checker_fix, is_checker_related, is_library_code};
 use super::record::Record;
 use crate::change::git::{Repo, diff_commits};
 use crate::error::Result;
 use crate::source::shorten;
 
-const STORED_DIFF_CHARS: usize = 6_000;
+/// How much of a diff is stored: of a checker-related change, and of any other.
+const RELATED_DIFF_CHARS: usize = 6_000;
+const OTHER_DIFF_CHARS: usize = 2_000;
+const DETAILS_CHARS: usize = 400;
 
 #[derive(Default)]
 pub struct Mined {
@@ -33,6 +36,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
     };
     let commit = repo.commit(id)?;
     let subject = shorten(commit.message.lines().next().unwrap_or("").trim(), 200);
+    let details = details(&commit.message);
     let repository = repo.lock();
     let mut diff = diff_commits(&repository, parent, id)?;
     if wanted == Wanted::CheckerFixes && diff.deltas().len() > MAX_FILES {
@@ -52,27 +56,53 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
         };
         let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default()).replace("\r\n", "\n");
         let Some(hunks) = text.find("\n@@ ").map(|at| &text[at + 1..]) else { continue };
+        let checker_related = is_checker_related(&path, hunks);
         mined.records.push(Record {
             source: source.to_owned(),
             commit: Some(commit.id.clone()),
             time: Some(commit.time),
-            checker_fix: is_checker_fix(&commit.message, files, &path, hunks),
+            checker_related,
+            checker_fix: checker_related && is_checker_fix(&commit.message, files, &path, hunks),
             first_of_commit: mined.records.is_empty(),
             path,
             subject: subject.clone(),
-            diff: excerpt(hunks),
+            details: details.clone(),
+            diff: if checker_related { excerpt(hunks) } else { shorten(hunks, OTHER_DIFF_CHARS) },
+            partial: false,
         });
     }
+    mined.records.iter_mut().for_each(|record| record.partial = mined.unreadable > 0);
     mined.records.retain(|record| record.checker_fix || wanted == Wanted::All);
     Ok(mined)
 }
 
 /// The diff, or of a long one as much as is stored, hunks that touch guards first.
 fn excerpt(diff: &str) -> String {
-    if diff.len() <= STORED_DIFF_CHARS {
+    if diff.len() <= RELATED_DIFF_CHARS {
         return diff.to_owned();
     }
     let mut hunks: Vec<&str> = diff.trim_start_matches("@@ ").split("\n@@ ").collect();
     hunks.sort_by_cached_key(|hunk| super::recognise::classify(hunk).iter().map(|line| line.0).min());
-    shorten(&format!("@@ {}", hunks.join("\n@@ ")), STORED_DIFF_CHARS)
+    shorten(&format!("@@ {}", hunks.join("\n@@ ")), RELATED_DIFF_CHARS)
+}
+
+/// The message after its first line, without links and trailers such as `Reviewed By: name`.
+fn details(message: &str) -> String {
+    let is_brief = |text: &str| text.split_whitespace().count() <= 3;
+    let is_trailer = |line: &str| line.split_once(':').is_some_and(|(key, value)| is_brief(key) && is_brief(value));
+    let words = message.lines().skip(1).filter(|line| !is_trailer(line)).flat_map(str::split_whitespace);
+    shorten(
+        &words.filter(|word| !word.contains("://")).take(DETAILS_CHARS).collect::<Vec<_>>().join(" "),
+        DETAILS_CHARS,
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn details_keep_the_prose() {
+        let message =
+            "Subject\n\nSummary:\nNote: a stride of zero divides, see https://x.invalid/1\n\nReviewed By: name\n";
+        assert_eq!(super::details(message), "Note: a stride of zero divides, see");
+    }
 }

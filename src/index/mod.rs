@@ -3,10 +3,16 @@
 #[cfg(feature = "index")]
 pub mod build;
 #[cfg(feature = "index")]
-mod embed;
+pub mod corpus;
+#[cfg(feature = "index")]
+pub mod embed;
+#[cfg(feature = "index")]
+mod entry;
 mod lessons;
 pub mod likelihood;
 mod mine;
+#[cfg(feature = "index")]
+pub mod rank;
 mod recognise;
 mod record;
 #[cfg(feature = "index")]
@@ -16,18 +22,49 @@ pub mod setup;
 mod starter;
 #[cfg(feature = "index")]
 pub mod store;
+#[cfg(feature = "index")]
+pub mod transfer;
+#[cfg(feature = "index")]
+mod words;
 
 pub use lessons::{Lesson, Lessons};
 #[cfg(feature = "index")]
 pub use retriever::Retriever;
 pub use starter::fixed_examples;
 
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Device {
+    /// CUDA where it works and the index allows it, else the CPU
+    Auto,
+    Cpu,
+    /// An NVIDIA GPU, or an error
+    Cuda,
+}
+
+/// The form of the model. The vectors of one index all come from the same.
+#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Precision {
+    /// The faster on a CPU
+    Int8,
+    /// What CUDA runs
+    Fp32,
+}
+
+impl std::fmt::Display for Precision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(if *self == Self::Int8 { "int8" } else { "fp32" })
+    }
+}
+
 #[cfg_attr(not(feature = "index"), expect(dead_code))]
 pub struct Query {
     pub text: String,
     pub top: usize,
-    /// Only changes that look like checker fixes, and are near enough to be worth showing.
+    /// Only changes that look like checker fixes.
     pub fixes_only: bool,
+    /// Only changes that are near enough to be worth citing unasked.
+    pub near_only: bool,
     /// What the check must be about.
     pub about: Option<crate::finding::Property>,
     /// A commit is no precedent for itself.

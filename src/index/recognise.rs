@@ -68,6 +68,10 @@ pub fn is_library_code(path: &str) -> bool {
     is_source(path) && categories(path).next().is_none()
 }
 
+pub fn is_checker_related(path: &str, diff: &str) -> bool {
+    is_library_code(path) && classify(diff).iter().any(|(role, _)| *role <= Role::RemovedGuard)
+}
+
 pub fn is_checker_fix(message: &str, files_in_commit: usize, path: &str, diff: &str) -> bool {
     let lines = classify(diff);
     let count = |role| lines.iter().filter(|line| line.0 == role).count();

@@ -30,7 +30,8 @@ pub fn records() -> Vec<Record> {
         subject,
         diff,
         checker_fix: true,
-        first_of_commit: false,
+        checker_related: true,
+        ..Record::default()
     };
     starter.example.into_iter().map(record).collect()
 }

@@ -97,7 +97,7 @@ pub fn citation(precedent: &Precedent) -> String {
         ),
         None => "built-in example, not an upstream commit".to_owned(),
     };
-    format!("\"{}\"; {origin}; similarity {:.2}", precedent.subject, precedent.score)
+    format!("\"{}\"; {origin}; score {:.2}", precedent.subject, precedent.score)
 }
 
 /// At most `limit` lines of a diff, behind a gutter.

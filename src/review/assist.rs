@@ -25,6 +25,7 @@ fn query(case: &Case, text: String, top: usize) -> Query {
         text,
         top,
         fixes_only: true,
+        near_only: true,
         about: None,
         before: None,
         except_commit: case.commit.as_ref().map(|commit| commit.id.clone()),

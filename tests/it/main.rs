@@ -2,6 +2,8 @@
 
 mod agents;
 mod bad_input;
+#[cfg(feature = "index")]
+mod build;
 mod client;
 mod endpoint;
 mod eval;

@@ -117,6 +117,7 @@ impl Bench {
             text,
             top: PRECEDENTS,
             fixes_only: true,
+            near_only: true,
             about: None,
             except_commit: Some(change.commit.clone()),
             before: Some(change.time),

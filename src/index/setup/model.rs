@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 use super::Fetch;
 use crate::cache::{cache_folder, setting};
 use crate::error::{Error, Result};
+use crate::index::Precision;
 use crate::source::sha256_hex;
 
 pub const NAME: &str = "all-MiniLM-L6-v2";
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
-const FILES: [(&str, &str); 5] = [
-    ("onnx/model.onnx", "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e"),
+const FP32: (&str, &str) = ("onnx/model.onnx", "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e");
+const INT8: (&str, &str) =
+    ("onnx/model_quantized.onnx", "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1");
+const FILES: [(&str, &str); 4] = [
     ("tokenizer.json", "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0"),
     ("config.json", "7135149f7cffa1a573466c6e4d8423ed73b62fd2332c575bf738a0d033f70df7"),
     ("special_tokens_map.json", "b6d346be366a7d1d48332dbc9fdf3bf8960b5d879522b7799ddba59e76237ee3"),
@@ -21,10 +24,18 @@ pub fn folder() -> Result<PathBuf> {
     setting("TENSORGUARD_MODEL_DIR").map_or_else(|| Ok(cache_folder()?.join(NAME)), |folder| Ok(folder.into()))
 }
 
-/// The files' contents, in the order of `FILES`. One that is missing or damaged is fetched again.
-pub fn read(fetch: Fetch) -> Result<[Vec<u8>; 5]> {
+/// int8, unless only the fp32 model is here and nothing may be fetched.
+pub fn usual_precision() -> Precision {
+    let has = |(name, _): (&str, &str)| folder().is_ok_and(|folder| folder.join(name).exists());
+    let is_fixed = setting("TENSORGUARD_MODEL_DIR").or(setting("TENSORGUARD_OFFLINE")).is_some();
+    if is_fixed && has(FP32) && !has(INT8) { Precision::Fp32 } else { Precision::Int8 }
+}
+
+/// The weights, then `FILES`. One that is missing or damaged is fetched again.
+pub fn read(precision: Precision, fetch: Fetch) -> Result<[Vec<u8>; 5]> {
+    let weights = if precision == Precision::Int8 { INT8 } else { FP32 };
     let (folder, mut contents) = (folder()?, <[Vec<u8>; 5]>::default());
-    for (content, (name, hash)) in contents.iter_mut().zip(FILES) {
+    for (content, (name, hash)) in contents.iter_mut().zip([weights].into_iter().chain(FILES)) {
         let path = folder.join(name);
         *content = match std::fs::read(&path).ok().filter(|bytes| sha256_hex(bytes) == hash) {
             Some(bytes) => bytes,

@@ -1,70 +1,169 @@
 //! A stand-in for a Qdrant server on loopback, with only the calls that the store makes.
+//!
+//! As in Qdrant: an upsert replaces the whole point, `update_vectors` keeps a point's other vectors and fails for
+//! an unknown point, a sparse search gives only points that share a term, and a scroll goes by id. It is as strict
+//! as a server can be: it takes messages of 4 MiB, and filters only by fields that have an index.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ::qdrant_client::qdrant::*;
 use tonic::{Request, Response, Status};
 
-#[derive(Clone, Default)]
-struct Loopback(Arc<Mutex<HashMap<String, Vec<PointStruct>>>>);
-
-/// Starts a server that lives as long as the process, and gives its URL.
-pub fn serve() -> String {
-    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.set_nonblocking(true).unwrap();
-    let url = format!("http://{}", listener.local_addr().unwrap());
-    let service = Loopback::default();
-    let run = async move {
-        let incoming =
-            tonic::transport::server::TcpIncoming::from(tokio::net::TcpListener::from_std(listener).unwrap());
-        let mut server = tonic::transport::Server::builder();
-        let router = server.add_service(points_server::PointsServer::new(service.clone()));
-        router.add_service(collections_server::CollectionsServer::new(service)).serve_with_incoming(incoming).await
-    };
-    std::thread::spawn(move || tokio::runtime::Runtime::new().unwrap().block_on(run));
-    url
+#[derive(Clone)]
+struct Point {
+    id: PointId,
+    payload: HashMap<String, Value>,
+    vectors: HashMap<String, vector::Vector>,
 }
 
-fn holds(condition: &Condition, point: &PointStruct) -> bool {
-    let Some(condition::ConditionOneOf::Field(field)) = &condition.condition_one_of else { panic!("{condition:?}") };
-    if let Some(range) = &field.range {
-        return point
-            .payload
-            .get(&field.key)
-            .and_then(Value::as_integer)
-            .is_some_and(|value| value as f64 >= range.gte.unwrap());
-    }
-    let wanted: Value = match field.r#match.clone().unwrap().match_value.unwrap() {
-        r#match::MatchValue::Boolean(flag) => flag.into(),
-        r#match::MatchValue::Keyword(text) => text.into(),
-        other => panic!("{other:?}"),
-    };
-    point.payload.get(&field.key) == Some(&wanted)
+#[derive(Default)]
+pub struct Collection {
+    pub settings: CreateCollection,
+    indexed_fields: Vec<String>,
+    points: BTreeMap<String, Point>,
+}
+
+#[derive(Clone, Default)]
+pub struct Loopback {
+    pub collections: Arc<Mutex<HashMap<String, Collection>>>,
+    /// What the next upserts meet, last first.
+    pub faults: Arc<Mutex<Vec<Result<(), Status>>>>,
+    pub hides_collections_once: Arc<AtomicBool>,
+    pub api_key: Option<&'static str>,
 }
 
 impl Loopback {
-    fn matching(&self, collection: &str, filter: Option<Filter>) -> Vec<PointStruct> {
-        let filter = filter.unwrap_or_default();
-        let mut points = self.0.lock().unwrap()[collection].clone();
-        points.retain(|point| {
-            filter.must.iter().all(|must| holds(must, point)) && !filter.must_not.iter().any(|not| holds(not, point))
-        });
-        points
+    /// Starts a server that lives as long as the process, and gives its URL.
+    pub fn serve(&self) -> String {
+        let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        listener.set_nonblocking(true).unwrap();
+        let (url, service) = (format!("http://{}", listener.local_addr().unwrap()), self.clone());
+        let run = async move {
+            let incoming =
+                tonic::transport::server::TcpIncoming::from(tokio::net::TcpListener::from_std(listener).unwrap())
+                    .with_nodelay(Some(true));
+            let mut server = tonic::transport::Server::builder();
+            let router = server.add_service(points_server::PointsServer::new(service.clone()));
+            router.add_service(collections_server::CollectionsServer::new(service)).serve_with_incoming(incoming).await
+        };
+        std::thread::spawn(move || tokio::runtime::Runtime::new().unwrap().block_on(run));
+        url
+    }
+
+    fn with<T>(
+        &self,
+        name: &str,
+        answer: impl FnOnce(&mut Collection) -> Result<T, Status>,
+    ) -> Result<Response<T>, Status> {
+        answer(self.collections.lock().unwrap().get_mut(name).ok_or_else(|| Status::not_found("collection"))?)
+            .map(Response::new)
     }
 }
 
-fn dot(query: &QueryPoints, point: &PointStruct) -> f32 {
-    let Some(query::Variant::Nearest(VectorInput { variant: Some(vector_input::Variant::Dense(wanted)) })) =
-        query.query.clone().unwrap().variant
-    else {
-        panic!("{query:?}")
+fn key(id: &PointId) -> String {
+    format!("{id:?}")
+}
+
+fn holds(condition: &Condition, point: &Point) -> bool {
+    use condition::ConditionOneOf::*;
+    match condition.condition_one_of.as_ref().unwrap() {
+        HasId(ids) => ids.has_id.contains(&point.id),
+        HasVector(name) => point.vectors.contains_key(&name.has_vector),
+        Field(FieldCondition { key, range: Some(range), .. }) => {
+            point.payload.get(key).and_then(Value::as_integer).is_some_and(|value| value as f64 >= range.gte.unwrap())
+        }
+        Field(field) => match field.r#match.clone().unwrap().match_value.unwrap() {
+            r#match::MatchValue::Boolean(flag) => point.payload.get(&field.key) == Some(&flag.into()),
+            r#match::MatchValue::Keyword(text) => point.payload.get(&field.key) == Some(&text.into()),
+            other => panic!("{other:?}"),
+        },
+        other => panic!("{other:?}"),
+    }
+}
+
+impl Collection {
+    fn matching(&self, filter: Option<Filter>) -> Result<impl Iterator<Item = &Point>, Status> {
+        let filter = filter.unwrap_or_default();
+        for condition in
+            filter.must.iter().chain(&filter.must_not).filter(|_| self.settings.sparse_vectors_config.is_some())
+        {
+            if let Some(condition::ConditionOneOf::Field(field)) = &condition.condition_one_of
+                && !self.indexed_fields.contains(&field.key)
+            {
+                return Err(Status::invalid_argument(format!("no index for {}", field.key)));
+            }
+        }
+        Ok(self.points.values().filter(move |point| {
+            filter.must.iter().all(|must| holds(must, point)) && !filter.must_not.iter().any(|not| holds(not, point))
+        }))
+    }
+
+    fn named(&self, vectors: Option<Vectors>) -> Result<HashMap<String, vector::Vector>, Status> {
+        let Some(vectors::VectorsOptions::Vectors(named)) = vectors.unwrap().vectors_options else {
+            panic!("vectors have names")
+        };
+        let Some(vectors_config::Config::ParamsMap(dense)) = &self.settings.vectors_config.as_ref().unwrap().config
+        else {
+            panic!("vectors have names")
+        };
+        let is_sparse =
+            |name| self.settings.sparse_vectors_config.as_ref().is_some_and(|sparse| sparse.map.contains_key(name));
+        if !named.vectors.keys().all(|name| dense.map.contains_key(name) || is_sparse(name)) {
+            return Err(Status::invalid_argument("no such vector"));
+        }
+        Ok(named.vectors.into_iter().map(|(name, vector)| (name, vector.vector.unwrap())).collect())
+    }
+
+    fn score(&self, name: &str, query: &vector_input::Variant, point: &Point) -> Option<f32> {
+        let weight = |point: &Point, term: &u32| match point.vectors.get(name)? {
+            vector::Vector::Sparse(own) => Some(own.values[own.indices.iter().position(|own| own == term)?]),
+            other => panic!("{other:?}"),
+        };
+        let rarity = |term| {
+            let with = self.points.values().filter(|point| weight(point, term).is_some()).count() as f32;
+            ((self.points.len() as f32 - with + 0.5) / (with + 0.5)).ln_1p()
+        };
+        match (query, point.vectors.get(name)?) {
+            (vector_input::Variant::Dense(asked), vector::Vector::Dense(own)) => {
+                Some(asked.data.iter().zip(&own.data).map(|(a, b)| a * b).sum())
+            }
+            (vector_input::Variant::Sparse(asked), _) => {
+                asked.indices.iter().filter_map(|term| Some(weight(point, term)? * rarity(term))).reduce(|a, b| a + b)
+            }
+            other => panic!("{other:?}"),
+        }
+    }
+}
+
+fn retrieved(
+    point: &Point,
+    payload: &Option<WithPayloadSelector>,
+    vectors: &Option<WithVectorsSelector>,
+) -> RetrievedPoint {
+    let is_wanted = |field: &String| match payload.as_ref().and_then(|payload| payload.selector_options.as_ref()) {
+        Some(with_payload_selector::SelectorOptions::Exclude(unwanted)) => !unwanted.fields.contains(field),
+        other => other != Some(&with_payload_selector::SelectorOptions::Enable(false)),
     };
-    let Some(vectors::VectorsOptions::Vectors(named)) = point.vectors.clone().unwrap().vectors_options else {
-        panic!("{point:?}")
+    let names = match vectors.as_ref().and_then(|vectors| vectors.selector_options.as_ref()) {
+        Some(with_vectors_selector::SelectorOptions::Include(wanted)) => &wanted.names[..],
+        _ => &[],
     };
-    let Some(vector::Vector::Dense(own)) = &named.vectors[query.using()].vector else { panic!("{named:?}") };
-    wanted.data.iter().zip(&own.data).map(|(a, b)| a * b).sum()
+    let output = |name: &String| {
+        let vector::Vector::Dense(dense) = point.vectors.get(name)? else { return None };
+        Some((
+            name.clone(),
+            VectorOutput { vector: Some(vector_output::Vector::Dense(dense.clone())), ..Default::default() },
+        ))
+    };
+    let named = NamedVectorsOutput { vectors: names.iter().filter_map(output).collect() };
+    RetrievedPoint {
+        id: Some(point.id.clone()),
+        payload: point.payload.clone().into_iter().filter(|(field, _)| is_wanted(field)).collect(),
+        vectors: Some(VectorsOutput { vectors_options: Some(vectors_output::VectorsOptions::Vectors(named)) }),
+        ..Default::default()
+    }
 }
 
 macro_rules! service {
@@ -82,22 +181,38 @@ macro_rules! service {
 service! {
     collections_server::Collections {
         async fn collection_exists(&self, request: Request<CollectionExistsRequest>) -> Result<Response<CollectionExistsResponse>, Status> {
-            let exists = self.0.lock().unwrap().contains_key(&request.get_ref().collection_name);
+            if self.api_key.is_some_and(|key| request.metadata().get("api-key").is_none_or(|sent| sent != key)) {
+                return Err(Status::unauthenticated("wrong key"));
+            }
+            let exists = self.collections.lock().unwrap().contains_key(&request.get_ref().collection_name)
+                && !self.hides_collections_once.swap(false, Ordering::SeqCst);
             Ok(Response::new(CollectionExistsResponse { result: Some(CollectionExists { exists }), ..Default::default() }))
         }
 
         async fn create(&self, request: Request<CreateCollection>) -> Result<Response<CollectionOperationResponse>, Status> {
-            match self.0.lock().unwrap().insert(request.into_inner().collection_name, vec![]) {
-                Some(_) => Err(Status::already_exists("collection")),
-                None => Ok(Response::new(CollectionOperationResponse { result: true, ..Default::default() })),
+            let (settings, mut collections) = (request.into_inner(), self.collections.lock().unwrap());
+            if collections.contains_key(&settings.collection_name) {
+                return Err(Status::already_exists("collection"));
             }
+            collections.insert(settings.collection_name.clone(), Collection { settings, ..Default::default() });
+            Ok(Response::new(CollectionOperationResponse { result: true, ..Default::default() }))
         }
-    }
-    refusing {
-        get(GetCollectionInfoRequest) -> GetCollectionInfoResponse,
+
+        async fn get(&self, request: Request<GetCollectionInfoRequest>) -> Result<Response<GetCollectionInfoResponse>, Status> {
+            self.with(&request.get_ref().collection_name, |collection| {
+                let params = Some(CollectionParams { vectors_config: collection.settings.vectors_config.clone(), ..Default::default() });
+                let config = Some(CollectionConfig { params, ..Default::default() });
+                Ok(GetCollectionInfoResponse { result: Some(CollectionInfo { config, ..Default::default() }), ..Default::default() })
+            })
+        }
+
+        async fn delete(&self, request: Request<DeleteCollection>) -> Result<Response<CollectionOperationResponse>, Status> {
+            let result = self.collections.lock().unwrap().remove(&request.get_ref().collection_name).is_some();
+            Ok(Response::new(CollectionOperationResponse { result, ..Default::default() }))
+        }
+    } refusing {
         list(ListCollectionsRequest) -> ListCollectionsResponse,
         update(UpdateCollection) -> CollectionOperationResponse,
-        delete(DeleteCollection) -> CollectionOperationResponse,
         update_aliases(ChangeAliases) -> CollectionOperationResponse,
         list_collection_aliases(ListCollectionAliasesRequest) -> ListAliasesResponse,
         list_aliases(ListAliasesRequest) -> ListAliasesResponse,
@@ -112,52 +227,86 @@ service! {
 service! {
     points_server::Points {
         async fn upsert(&self, request: Request<UpsertPoints>) -> Result<Response<PointsOperationResponse>, Status> {
-            let (request, mut collections) = (request.into_inner(), self.0.lock().unwrap());
-            let points = collections.get_mut(&request.collection_name).ok_or_else(|| Status::not_found("collection"))?;
-            points.retain(|old| request.points.iter().all(|new| new.id != old.id));
-            points.extend(request.points);
-            Ok(Response::new(PointsOperationResponse::default()))
+            self.faults.lock().unwrap().pop().transpose()?;
+            let UpsertPoints { collection_name, points, .. } = request.into_inner();
+            self.with(&collection_name, |collection| {
+                for PointStruct { id, payload, vectors } in points {
+                    let point = Point { id: id.unwrap(), payload, vectors: collection.named(vectors)? };
+                    collection.points.insert(key(&point.id), point);
+                }
+                Ok(Default::default())
+            })
+        }
+
+        async fn update_vectors(&self, request: Request<UpdatePointVectors>) -> Result<Response<PointsOperationResponse>, Status> {
+            let UpdatePointVectors { collection_name, points, .. } = request.into_inner();
+            self.with(&collection_name, |collection| {
+                for PointVectors { id, vectors } in points {
+                    let vectors = collection.named(vectors)?;
+                    collection.points.get_mut(&key(&id.unwrap())).ok_or_else(|| Status::not_found("point"))?.vectors.extend(vectors);
+                }
+                Ok(Default::default())
+            })
+        }
+
+        async fn create_field_index(&self, request: Request<CreateFieldIndexCollection>) -> Result<Response<PointsOperationResponse>, Status> {
+            let CreateFieldIndexCollection { collection_name, field_name, .. } = request.into_inner();
+            self.with(&collection_name, |collection| {
+                collection.indexed_fields.push(field_name);
+                Ok(Default::default())
+            })
         }
 
         async fn get(&self, request: Request<GetPoints>) -> Result<Response<GetResponse>, Status> {
-            let GetPoints { collection_name, ids, .. } = request.into_inner();
-            let found = self.matching(&collection_name, None).into_iter().filter(|point| ids.contains(point.id.as_ref().unwrap()));
-            let result = found.map(|point| RetrievedPoint { id: point.id, ..Default::default() }).collect();
-            Ok(Response::new(GetResponse { result, ..Default::default() }))
+            let GetPoints { collection_name, ids, with_payload, with_vectors, .. } = request.into_inner();
+            self.with(&collection_name, |collection| {
+                let found = ids.iter().filter_map(|id| collection.points.get(&key(id)));
+                Ok(GetResponse { result: found.map(|point| retrieved(point, &with_payload, &with_vectors)).collect(), ..Default::default() })
+            })
         }
 
         async fn scroll(&self, request: Request<ScrollPoints>) -> Result<Response<ScrollResponse>, Status> {
-            let ScrollPoints { collection_name, filter, offset, .. } = request.into_inner();
-            // A server may send fewer than the limit. One at a time makes the client turn pages.
-            let mut rest = self.matching(&collection_name, filter).into_iter().skip_while(|point| offset.is_some() && point.id != offset);
-            let result = rest.next().map(|point| RetrievedPoint { payload: point.payload, ..Default::default() }).into_iter().collect();
-            Ok(Response::new(ScrollResponse { result, next_page_offset: rest.next().and_then(|point| point.id), ..Default::default() }))
+            let ScrollPoints { collection_name, filter, offset, limit, with_payload, with_vectors, .. } = request.into_inner();
+            self.with(&collection_name, |collection| {
+                let first = offset.as_ref().map(key).unwrap_or_default();
+                let mut rest = collection.matching(filter)?.skip_while(|point| key(&point.id) < first);
+                let page = rest.by_ref().take(limit.unwrap_or(10) as usize);
+                let result = page.map(|point| retrieved(point, &with_payload, &with_vectors)).collect();
+                Ok(ScrollResponse { result, next_page_offset: rest.next().map(|point| point.id.clone()), ..Default::default() })
+            })
         }
 
         async fn count(&self, request: Request<CountPoints>) -> Result<Response<CountResponse>, Status> {
             let CountPoints { collection_name, filter, .. } = request.into_inner();
-            let count = self.matching(&collection_name, filter).len() as u64;
-            Ok(Response::new(CountResponse { result: Some(CountResult { count }), ..Default::default() }))
+            self.with(&collection_name, |collection| {
+                let count = collection.matching(filter)?.count() as u64;
+                Ok(CountResponse { result: Some(CountResult { count }), ..Default::default() })
+            })
         }
 
         async fn query(&self, request: Request<QueryPoints>) -> Result<Response<QueryResponse>, Status> {
             let query = request.into_inner();
-            let score = |point: PointStruct| ScoredPoint { score: dot(&query, &point), payload: point.payload, ..Default::default() };
-            let mut result: Vec<_> = self.matching(&query.collection_name, query.filter.clone()).into_iter().map(score).collect();
-            result.sort_by(|a, b| b.score.total_cmp(&a.score));
-            result.truncate(query.limit() as usize);
-            Ok(Response::new(QueryResponse { result, ..Default::default() }))
+            let Some(query::Variant::Nearest(VectorInput { variant: Some(input) })) = query.query.clone().unwrap().variant else {
+                panic!("{query:?}")
+            };
+            self.with(&query.collection_name, |collection| {
+                let scored = |point: &Point| {
+                    let score = collection.score(query.using(), &input, point)?;
+                    Some(ScoredPoint { id: Some(point.id.clone()), score, ..Default::default() })
+                };
+                let mut result: Vec<_> = collection.matching(query.filter.clone())?.filter_map(scored).collect();
+                result.sort_by(|a, b| b.score.total_cmp(&a.score));
+                result.truncate(query.limit() as usize);
+                Ok(QueryResponse { result, ..Default::default() })
+            })
         }
-    }
-    refusing {
+    } refusing {
         delete(DeletePoints) -> PointsOperationResponse,
-        update_vectors(UpdatePointVectors) -> PointsOperationResponse,
         delete_vectors(DeletePointVectors) -> PointsOperationResponse,
         set_payload(SetPayloadPoints) -> PointsOperationResponse,
         overwrite_payload(SetPayloadPoints) -> PointsOperationResponse,
         delete_payload(DeletePayloadPoints) -> PointsOperationResponse,
         clear_payload(ClearPayloadPoints) -> PointsOperationResponse,
-        create_field_index(CreateFieldIndexCollection) -> PointsOperationResponse,
         delete_field_index(DeleteFieldIndexCollection) -> PointsOperationResponse,
         create_vector_name(CreateVectorNameRequest) -> PointsOperationResponse,
         delete_vector_name(DeleteVectorNameRequest) -> PointsOperationResponse,

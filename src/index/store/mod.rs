@@ -1,49 +1,81 @@
 //! Where records and their vectors are kept: Qdrant in this process, or a Qdrant server.
 
-mod embedded;
+mod folder;
 #[cfg(test)]
 mod loopback;
 mod server;
+#[cfg(test)]
+mod tests;
 
 use std::fmt;
 use std::path::PathBuf;
 
+use qdrant_edge::SparseVector;
 use uuid::Uuid;
 
+use super::Precision;
+pub use super::entry::Counts;
+use super::entry::Entry;
 use super::record::Record;
-use crate::error::Result;
+use crate::error::{Error, Result};
 
-pub const FORMAT_VERSION: u32 = 1;
-const PAGE: usize = 256;
-const VECTOR: &str = "dense";
+pub const FORMAT_VERSION: u32 = 2;
+const PAGE: usize = 1024;
+/// The name of the BM25 vector.
+const WORDS: &str = "words";
+/// The name of the model's vector, in a folder and in format 1.
+const DENSE: &str = "dense";
+/// How widely HNSW looks.
+const SEARCH_BREADTH: usize = 96;
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct Filter {
     pub fixes_only: bool,
-    pub one_for_each_commit: bool,
     pub except_commit: Option<String>,
     pub before: Option<i64>,
+    pub among: Option<Vec<Uuid>>,
 }
 
-impl Filter {
-    /// The payload fields that must be true.
-    fn flags(&self) -> impl Iterator<Item = &'static str> {
-        [("checker_fix", self.fixes_only), ("first_of_commit", self.one_for_each_commit)]
-            .into_iter()
-            .filter(|flag| flag.1)
-            .map(|flag| flag.0)
-    }
+pub enum Probe<'a> {
+    Words(SparseVector),
+    Near(&'a [f32]),
+    /// With every vector compared, to measure `Near` by.
+    Nearest(&'a [f32]),
 }
 
-pub trait Store {
-    /// The records are on disk when this returns.
-    fn add(&self, records: Vec<(Record, Vec<f32>)>) -> Result<()>;
-    /// Those of `ids` that the store has.
-    fn known(&self, ids: &[Uuid]) -> Result<Vec<Uuid>>;
-    /// The nearest records with their cosine, best first.
-    fn search(&self, vector: Vec<f32>, filter: &Filter, top: usize) -> Result<Vec<(Record, f32)>>;
-    fn count(&self, filter: &Filter) -> Result<usize>;
-    fn for_each(&self, filter: &Filter, visit: &mut dyn FnMut(Record)) -> Result<()>;
+/// Takes a record, with its vector if it has one and that was asked for.
+pub type Visit<'a> = dyn FnMut(Record, Option<Vec<f32>>) -> Result<()> + 'a;
+
+/// How a server spreads a new collection over its nodes. What is not set is the server's choice.
+#[derive(Default, Clone, Copy)]
+pub struct Layout {
+    pub shards: Option<u32>,
+    pub replicas: Option<u32>,
+}
+
+/// Readers never wait for a writer or for each other. With `fixes_only`, they touch the checker fixes alone.
+pub trait Reader: Send + Sync {
+    fn precision(&self) -> Precision;
+    fn is_empty(&self) -> Result<bool>;
+    fn counts(&self) -> Result<Counts>;
+    fn entries(&self) -> Result<Vec<Entry>>;
+    /// The best ids with their scores, best first.
+    fn search(&self, probe: &Probe, filter: &Filter, top: usize) -> Result<Vec<(Uuid, f32)>>;
+    fn records(&self, ids: &[Uuid], fixes_only: bool) -> Result<Vec<Record>>;
+    /// Visits the records in the order of their ids.
+    fn for_each(&self, fixes_only: bool, with_vectors: bool, visit: &mut Visit) -> Result<()>;
+}
+
+/// What is added is on disk when the call returns.
+pub trait Writer: Sync {
+    /// Sees at least what was added before this call.
+    fn reader(&self) -> Result<Box<dyn Reader>>;
+    /// Makes new records searchable by their words. A commit's first record is never stored before its others.
+    fn add(&self, records: &[Record]) -> Result<()>;
+    /// Gives records that have none their vectors.
+    fn add_vectors(&self, vectors: &[(Record, Vec<f32>)]) -> Result<()>;
+    /// Makes the store quick to open, after a run of additions.
+    fn tidy(&self) -> Result<()>;
 }
 
 pub enum Address {
@@ -61,19 +93,38 @@ impl Address {
     }
 
     /// The index, if one was built here.
-    pub fn open(&self) -> Result<Option<Box<dyn Store>>> {
-        Ok(match self {
-            Self::Folder(folder) => embedded::Embedded::open(folder)?.map(|store| Box::new(store) as Box<dyn Store>),
-            Self::Server(url) => server::Server::open(url)?.map(|store| Box::new(store) as Box<dyn Store>),
-        })
+    pub fn open(&self) -> Result<Option<Box<dyn Reader>>> {
+        match self {
+            Self::Folder(path) => folder::open(path),
+            Self::Server(url) => server::open(url),
+        }
     }
 
-    /// The index, made empty first if there is none.
-    pub fn create(&self) -> Result<Box<dyn Store>> {
-        Ok(match self {
-            Self::Folder(folder) => Box::new(embedded::Embedded::create(folder)?),
-            Self::Server(url) => Box::new(server::Server::create(url)?),
-        })
+    pub fn open_built(&self) -> Result<Box<dyn Reader>> {
+        self.open()?
+            .ok_or_else(|| Error::new(format!("no index is built at {self}"), "run `tensorguard index build` first"))
+    }
+
+    /// The index, made empty first if there is none. One of another precision is refused.
+    pub fn create(&self, precision: Precision, layout: Layout) -> Result<Box<dyn Writer>> {
+        let agree = |own: Precision| {
+            let remedy = "give another --index, or leave out --precision";
+            let mismatch = || Error::new(format!("the index at {self} has vectors in {own}, not {precision}"), remedy);
+            (own == precision).then_some(()).ok_or_else(mismatch)
+        };
+        // Asked first too, so that nothing is written before a refusal.
+        self.open()?.map(|store| agree(store.precision())).transpose()?;
+        let writer: Box<dyn Writer> = match self {
+            Self::Folder(_) if layout.shards.or(layout.replicas).is_some() => {
+                return Err(Error::new(
+                    "a folder has no shards or replicas",
+                    "give --index a server's URL, or leave those flags out",
+                ));
+            }
+            Self::Folder(path) => Box::new(folder::create(path, precision)?),
+            Self::Server(url) => Box::new(server::create(url, precision, layout)?),
+        };
+        agree(writer.reader()?.precision()).map(|()| writer)
     }
 }
 
@@ -83,71 +134,5 @@ impl fmt::Display for Address {
             Self::Folder(folder) => folder.display().fmt(f),
             Self::Server(url) => url.fmt(f),
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::index::embed::DIMENSIONS;
-
-    fn point(commit: &str, path: &str, axis: usize) -> (Record, Vec<f32>) {
-        let mut vector = vec![0.01; DIMENSIONS];
-        vector[axis] = 1.0;
-        let (checker_fix, first_of_commit) = (axis != 1, path == "a.cc");
-        let (source, subject, diff) = ("r".into(), "s".into(), "+x".into());
-        (
-            Record {
-                source,
-                commit: Some(commit.into()),
-                time: Some(7),
-                path: path.into(),
-                subject,
-                diff,
-                checker_fix,
-                first_of_commit,
-            },
-            vector,
-        )
-    }
-
-    fn behaves_as_a_store(address: &Address) {
-        assert!(address.open().unwrap().is_none());
-        let points = vec![point("c1", "a.cc", 0), point("c1", "b.cc", 1), point("c2", "a.cc", 2)];
-        for _ in 0..2 {
-            address.create().unwrap().add(points.clone()).unwrap();
-        }
-        let store = address.open().unwrap().unwrap();
-        assert_eq!(store.count(&Filter::default()).unwrap(), 3);
-        assert_eq!(store.count(&Filter { one_for_each_commit: true, ..Filter::default() }).unwrap(), 2);
-        assert_eq!(store.known(&[points[1].0.id(), point("c3", "a.cc", 0).0.id()]).unwrap(), [points[1].0.id()]);
-        let mut fixes = vec![];
-        store
-            .for_each(&Filter { fixes_only: true, ..Filter::default() }, &mut |record| fixes.push(record.path))
-            .unwrap();
-        assert_eq!(fixes, ["a.cc", "a.cc"]);
-        let nearest = |filter: Filter| {
-            let found = store.search(points[1].1.clone(), &filter, 5).unwrap();
-            found
-                .into_iter()
-                .map(|(record, _)| format!("{}:{}", record.commit.unwrap(), record.path))
-                .collect::<Vec<_>>()
-        };
-        assert_eq!(nearest(Filter::default())[0], "c1:b.cc");
-        assert_eq!([7, 8].map(|time| nearest(Filter { before: Some(time), ..Filter::default() }).len()), [0, 3]);
-        assert_eq!(
-            nearest(Filter { fixes_only: true, except_commit: Some("c1".into()), ..Filter::default() }),
-            ["c2:a.cc"]
-        );
-    }
-
-    #[test]
-    fn the_embedded_store() {
-        behaves_as_a_store(&Address::Folder(tempfile::tempdir().unwrap().path().join("index")));
-    }
-
-    #[test]
-    fn the_server_store() {
-        behaves_as_a_store(&Address::Server(loopback::serve()));
     }
 }

@@ -1,0 +1,67 @@
+//! A folder of clones, to which those that are missing are added.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::git::Repo;
+use crate::error::{Error, Explain, Result};
+
+/// Runs git itself, which knows the user's proxies and credentials.
+fn run_git(arguments: impl FnOnce(&mut Command) -> &mut Command, failed: &str, remedy: &str) -> Result<()> {
+    let mut git = Command::new("git");
+    let status = arguments(&mut git).env("GIT_TERMINAL_PROMPT", "0").stdout(Stdio::null()).status();
+    if status.explain("cannot run git", remedy)?.success() { Ok(()) } else { Err(Error::new(failed, remedy)) }
+}
+
+/// `name` is `owner/name`.
+pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
+    let is_plain = |part: &str| {
+        !part.is_empty()
+            && !part.starts_with(['.', '-'])
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+    };
+    let (owner, own) = name
+        .split_once('/')
+        .filter(|(owner, own)| is_plain(owner) && is_plain(own))
+        .ok_or_else(|| Error::new(format!("`{name}` is no name of a repository"), "write it as OWNER/NAME"))?;
+    let layouts = [
+        name.to_owned(),
+        format!("{name}.git"),
+        format!("{owner}+{own}/repo"),
+        format!("{owner}+{own}"),
+        own.to_owned(),
+        format!("{own}.git"),
+    ];
+    let is_clone = |folder: &PathBuf| folder.join(".git").exists() || folder.join("HEAD").is_file();
+    if let Some(folder) = layouts.iter().map(|layout| clones.join(layout)).find(is_clone) {
+        return Repo::discover(&folder);
+    }
+    let folder = clones.join(name);
+    let (failed, remedy) =
+        (format!("cannot clone {name}"), format!("check its address, or clone it yourself into {}", folder.display()));
+    tracing::info!("cloning {name} into {}", folder.display());
+    std::fs::create_dir_all(clones.join(owner)).explain(&failed, &remedy)?;
+    // Made beside its place, so that a clone that was killed is never taken for a whole one.
+    let staging =
+        tempfile::Builder::new().prefix(".cloning-").tempdir_in(clones.join(owner)).explain(&failed, &remedy)?;
+    let staged = staging.path().join(own);
+    run_git(|git| git.args(["clone", "--bare", "--quiet", "--", url]).arg(&staged), &failed, &remedy)?;
+    std::fs::rename(staged, &folder)
+        .or_else(|error| if is_clone(&folder) { Ok(()) } else { Err(error) })
+        .explain(&failed, &remedy)?;
+    Repo::discover(&folder)
+}
+
+/// Fetches the default branch at `url`, moving no branch of the clone, and gives the revision that names it.
+#[cfg(feature = "index")]
+pub fn fetch_newest(repo: &Repo, name: &str, url: &str) -> Result<&'static str> {
+    let folder = repo.lock().path().to_owned();
+    let (failed, remedy) =
+        (format!("cannot fetch the newest commits of {name}"), "check its address, or give it an `until`");
+    run_git(
+        |git| git.arg("--git-dir").arg(folder).args(["fetch", "--quiet", "--no-tags", "--", url, "HEAD"]),
+        &failed,
+        remedy,
+    )?;
+    Ok("FETCH_HEAD")
+}

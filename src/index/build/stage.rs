@@ -1,0 +1,85 @@
+//! One stage of a build: workers on every core, and checkpoints written while they go on.
+
+use std::io::IsTerminal;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc::sync_channel;
+use std::time::{Duration, Instant};
+
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
+
+use crate::error::Result;
+
+/// With `MAX_UNSAVED`, this bounds the memory of a stage whatever its length.
+const MAX_QUEUED_ITEMS: usize = 1 << 12;
+const MAX_UNSAVED: usize = 1 << 15;
+const LOG_INTERVAL: Duration = Duration::from_secs(10);
+
+pub struct Stage<'a, I> {
+    /// What the items are, and what is done to them.
+    pub name: &'a str,
+    pub items: &'a [I],
+    /// How many a worker takes at a time.
+    pub chunk: usize,
+    pub checkpoint: Duration,
+}
+
+impl<I: Sync> Stage<'_, I> {
+    /// What one call of `work` gives is saved together.
+    pub fn run<W: Send, T: Send>(
+        &self,
+        workers: &mut [W],
+        work: impl Fn(&mut W, &[I]) -> Result<Vec<T>> + Sync,
+        save: impl Fn(&[T]) -> Result<()>,
+    ) -> Result<()> {
+        let (next, work) = (&AtomicUsize::new(0), &work);
+        std::thread::scope(|scope| {
+            let (sender, receiver) = sync_channel(MAX_QUEUED_ITEMS.div_ceil(self.chunk));
+            for (worker, sender) in workers.iter_mut().zip(std::iter::repeat(sender)) {
+                scope.spawn(move || {
+                    while let Some(chunk) = self.items.chunks(self.chunk).nth(next.fetch_add(1, Ordering::Relaxed))
+                        && sender.send((chunk.len(), work(worker, chunk))).is_ok()
+                    {}
+                });
+            }
+            let (mut progress, mut unsaved, mut saved_at) =
+                (Progress::new(self.name, self.items.len()), vec![], Instant::now());
+            for (count, results) in receiver {
+                // What was done before a failure is kept.
+                unsaved.extend(results.or_else(|error| save(&unsaved).and(Err(error)))?);
+                progress.advance(count);
+                if unsaved.len() >= MAX_UNSAVED || saved_at.elapsed() >= self.checkpoint {
+                    save(&std::mem::take(&mut unsaved))?;
+                    saved_at = Instant::now();
+                }
+            }
+            progress.bar.finish_and_clear();
+            save(&unsaved)
+        })
+    }
+}
+
+/// A bar on a terminal, and a line now and then in a log.
+struct Progress<'a> {
+    name: &'a str,
+    bar: ProgressBar,
+    last_line: Option<Instant>,
+}
+
+impl<'a> Progress<'a> {
+    fn new(name: &'a str, total: usize) -> Self {
+        let style = ProgressStyle::with_template("{bar:30} {msg}").unwrap_or_else(|_| ProgressStyle::default_bar());
+        Self { name, bar: ProgressBar::new(total as u64).with_style(style), last_line: None }
+    }
+
+    fn advance(&mut self, count: usize) {
+        self.bar.inc(count as u64);
+        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
+        let left = self.bar.elapsed().mul_f64((total - done) as f64 / done as f64);
+        let message = format!("{done}/{total} {}, {} left", self.name, HumanDuration(left));
+        if !std::io::stderr().is_terminal() && self.last_line.is_none_or(|last| last.elapsed() > LOG_INTERVAL) {
+            tracing::info!("{message}");
+            self.last_line = Some(Instant::now());
+        }
+        self.bar.set_message(message);
+    }
+}

@@ -1,0 +1,57 @@
+//! Upgrades a folder of format 1: one shard, `changes/`, with fp32 vectors.
+
+use std::fs::File;
+use std::path::Path;
+
+use qdrant_edge::EdgeShard;
+
+use super::manifest::{Manifest, STAMP, Stamped};
+use super::reader::{checked, record_of, vector_of};
+use super::view::pages;
+use super::writer::FolderWriter;
+use crate::error::{Explain, Result};
+use crate::index::{Precision, transfer};
+
+const SHARD: &str = "changes";
+const NEXT_STAMP: &str = "format.next";
+
+/// The folder stays in format 1, and whole, until the last step.
+pub fn upgrade(folder: &Path, _lock: File) -> Result<()> {
+    tracing::info!("upgrading the index at {} to this release's format", folder.display());
+    let old = checked(folder, EdgeShard::load(&folder.join(SHARD), None))?;
+    let writer = FolderWriter::new(folder, NEXT_STAMP, Manifest::new(Precision::Fp32), None)?;
+    transfer::load(&writer, |visit| {
+        pages(&old, true).try_for_each(|page| {
+            checked(folder, page)?
+                .into_iter()
+                .try_for_each(|mut point| visit(checked(folder, record_of(&mut point))?.upgraded(), vector_of(point)))
+        })
+    })?;
+    drop(old);
+    std::fs::rename(folder.join(NEXT_STAMP), folder.join(STAMP))
+        .and_then(|()| File::open(folder)?.sync_all())
+        .explain(format_args!("cannot upgrade the index at {}", folder.display()), "check that it can be written")?;
+    remove_if_upgraded(folder);
+    Ok(())
+}
+
+pub fn remove_if_upgraded(folder: &Path) {
+    if let Ok(Stamped::Current(_)) = Manifest::read(folder) {
+        let _ = std::fs::remove_dir_all(folder.join(SHARD));
+    }
+}
+
+/// Writes a folder as the release of format 1 did.
+#[cfg(test)]
+pub fn write_for_test(folder: &Path, points: Vec<(uuid::Uuid, serde_json::Value, Vec<f32>)>) {
+    use qdrant_edge::*;
+    std::fs::create_dir_all(folder.join(SHARD)).unwrap();
+    let vectors = EdgeVectorParamsBuilder::new(384, Distance::Cosine).build();
+    let shard = EdgeShard::new(&folder.join(SHARD), EdgeConfigBuilder::new().vector("dense", vectors).build()).unwrap();
+    let point = |(id, payload, vector): (_, _, Vec<f32>)| {
+        PointStruct::new(PointId::Uuid(id), Vectors::new_named([("dense", vector)]), payload).into()
+    };
+    let points = PointInsertOperations::PointsList(points.into_iter().map(point).collect());
+    shard.update(UpdateOperation::PointOperation(PointOperations::UpsertPoints(points))).unwrap();
+    std::fs::write(folder.join(STAMP), r#"{"version":1,"model":"all-MiniLM-L6-v2"}"#).unwrap();
+}

@@ -1,0 +1,186 @@
+//! Adds parts to a folder, and merges small ones so that there stay few.
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use qdrant_edge::{PointId, PointStruct, PointStructPersisted, Vector, Vectors};
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use super::format1;
+use super::manifest::Manifest;
+use super::part::{self, Failure, Kind, Part, Take};
+use super::reader::Snapshot;
+use super::view::{View, pages};
+use crate::error::{Explain, Result};
+use crate::index::entry::Entry;
+use crate::index::record::Record;
+use crate::index::store::{DENSE, PAGE, Reader, WORDS, Writer};
+use crate::index::words;
+
+/// This bounds the memory and the time of one merge.
+const MAX_MERGED_POINTS: usize = 1 << 18;
+const REMEDY: &str = "free some disk space and run it again; what was stored before is kept";
+
+/// When the smallest parts are merged.
+struct Policy {
+    /// There must be this many of them.
+    parts: usize,
+    /// None is more than this many times the size of all the smaller ones.
+    ratio: usize,
+}
+
+const WHILE_ADDING: Policy = Policy { parts: 12, ratio: 1 };
+const AT_THE_END: Policy = Policy { parts: 2, ratio: 4 };
+
+impl Policy {
+    /// How many of the parts of these sizes, smallest first, to merge.
+    fn choose(&self, sizes: impl Iterator<Item = usize>) -> Option<usize> {
+        let mut total = 0;
+        let joins = |size: &usize| {
+            // So that one tiny part does not stand in the way of the others.
+            let is_alike = *size <= self.ratio * total.max(PAGE) || total == 0;
+            total += size;
+            is_alike && total <= MAX_MERGED_POINTS
+        };
+        Some(sizes.take_while(joins).count()).filter(|count| *count >= self.parts)
+    }
+}
+
+pub struct FolderWriter {
+    folder: PathBuf,
+    /// The file that the list of parts is written to.
+    stamp: &'static str,
+    manifest: Mutex<Manifest>,
+    _lock: Option<File>,
+}
+
+fn point(record: &Record, name: &str, vector: impl Into<Vector>, payload: Value) -> PointStructPersisted {
+    PointStruct::new(PointId::Uuid(record.id()), Vectors::new_named([(name, vector)]), payload).into()
+}
+
+impl FolderWriter {
+    pub fn new(folder: &Path, stamp: &'static str, manifest: Manifest, lock: Option<File>) -> Result<Self> {
+        let writer = Self { folder: folder.to_owned(), stamp, manifest: Mutex::new(manifest), _lock: lock };
+        writer.replace(&[], || Ok(vec![]))?;
+        format1::remove_if_upgraded(folder);
+        Ok(writer)
+    }
+
+    fn manifest(&self) -> MutexGuard<'_, Manifest> {
+        self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The one step that changes the index: readers see all of it or none.
+    fn replace(&self, old: &[Part], write_new: impl FnOnce() -> std::result::Result<Vec<Part>, Failure>) -> Result<()> {
+        let mut manifest = self.manifest();
+        let outcome = write_new().and_then(|new| {
+            let mut next = manifest.clone();
+            next.parts.retain(|part| !old.contains(part));
+            next.parts.extend(new);
+            next.write(&self.folder, self.stamp)?;
+            part::sweep(&self.folder, &next.parts);
+            *manifest = next;
+            Ok(())
+        });
+        outcome.explain(format_args!("cannot write the index at {}", self.folder.display()), REMEDY)
+    }
+
+    fn add_parts<T: Sync>(
+        &self,
+        kind: Kind,
+        items: &[T],
+        record: fn(&T) -> &Record,
+        point: fn(&T) -> PointStructPersisted,
+    ) -> Result<()> {
+        let (fixes, others): (Vec<&T>, Vec<&T>) = items.iter().partition(|item| record(item).checker_fix);
+        let write = |(fixes, items): (bool, Vec<&T>)| {
+            let entries: Vec<Entry> = items.iter().map(|item| Entry::of(record(item))).collect();
+            let fill = |take: &mut Take| {
+                items.chunks(PAGE).try_for_each(|page| take(page.par_iter().map(|item| point(item)).collect()))
+            };
+            Part::write(&self.folder, kind, fixes, &entries, fill)
+        };
+        self.replace(&[], || {
+            [(true, fixes), (false, others)].into_iter().filter(|group| !group.1.is_empty()).map(write).collect()
+        })?;
+        self.merge(&WHILE_ADDING)
+    }
+
+    fn merge(&self, policy: &Policy) -> Result<()> {
+        for (kind, fixes) in [(Kind::Text, true), (Kind::Text, false), (Kind::Vectors, true), (Kind::Vectors, false)] {
+            let mut parts: Vec<Part> =
+                self.manifest().parts.iter().filter(|part| (part.kind, part.fixes) == (kind, fixes)).cloned().collect();
+            parts.sort_by_key(|part| part.points);
+            if let Some(count) = policy.choose(parts.iter().map(|part| part.points)) {
+                self.replace(&parts[..count], || Ok(vec![self.merged(&parts[..count])?]))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn merged(&self, parts: &[Part]) -> std::result::Result<Part, Failure> {
+        let entries =
+            parts.iter().map(|part| part.entries(&self.folder)).collect::<std::io::Result<Vec<_>>>()?.concat();
+        let Part { kind, fixes, .. } = parts[0];
+        Part::write(&self.folder, kind, fixes, &entries, |take| {
+            let view = View::of(&self.folder, kind, &parts.iter().collect::<Vec<_>>())?;
+            let copy = |point: qdrant_edge::Record| {
+                Some(PointStructPersisted { id: point.id, vector: point.vector?.into(), payload: point.payload })
+            };
+            pages(&view.shard, true).try_for_each(|page| take(page?.into_iter().filter_map(copy).collect()))
+        })
+    }
+}
+
+impl Writer for FolderWriter {
+    fn reader(&self) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(Snapshot::of(&self.folder, &self.manifest())?))
+    }
+
+    fn add(&self, records: &[Record]) -> Result<()> {
+        self.add_parts(
+            Kind::Text,
+            records,
+            |record| record,
+            |record| point(record, WORDS, words::terms(record), json!(record)),
+        )
+    }
+
+    fn add_vectors(&self, vectors: &[(Record, Vec<f32>)]) -> Result<()> {
+        self.add_parts(
+            Kind::Vectors,
+            vectors,
+            |(record, _)| record,
+            |(record, vector)| {
+                point(record, DENSE, vector.clone(), json!({"commit": record.commit, "time": record.time}))
+            },
+        )
+    }
+
+    fn tidy(&self) -> Result<()> {
+        self.merge(&AT_THE_END)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn parts_stay_few_and_each_point_is_rewritten_seldom() {
+        let (mut sizes, mut written, checkpoints) = (vec![], 0, 400);
+        for _ in 0..checkpoints {
+            sizes.insert(0, 3_000);
+            if let Some(count) = WHILE_ADDING.choose(sizes.iter().copied()) {
+                let merged = sizes.drain(..count).sum();
+                sizes.push(merged);
+                sizes.sort();
+                written += merged;
+            }
+            assert!(sizes.len() <= 24, "{sizes:?}");
+        }
+        assert!(written <= 3 * 3_000 * checkpoints, "{written}");
+    }
+}

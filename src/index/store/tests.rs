@@ -1,0 +1,219 @@
+//! One suite for every store: a folder, the loopback stand-in, and the server at `QDRANT_URL` if that is set.
+
+use qdrant_client::qdrant::{self, CreateCollectionBuilder, UpsertPointsBuilder, VectorParamsBuilder};
+use serde_json::json;
+use tonic::Status;
+
+use super::loopback::Loopback;
+use super::*;
+use crate::index::embed::DIMENSIONS;
+use crate::index::{transfer, words};
+
+fn axis(at: usize) -> Vec<f32> {
+    (0..DIMENSIONS).map(|own| f32::from(own == at)).collect()
+}
+
+fn record(commit: u8, path: &str, subject: &str) -> Record {
+    let is_fix = subject.starts_with("Fix");
+    Record {
+        source: "r".into(),
+        commit: Some(format!("{commit:02x}").repeat(20)),
+        time: Some(commit.into()),
+        path: path.into(),
+        subject: subject.into(),
+        diff: "+é\n".into(),
+        checker_fix: is_fix,
+        checker_related: is_fix,
+        first_of_commit: path == "a.cc",
+        ..Record::default()
+    }
+}
+
+fn three() -> [Record; 3] {
+    [record(1, "a.cc", "Fix a zero stride"), record(1, "b.cc", "Describe strides"), record(2, "a.cc", "Fix the rank")]
+}
+
+fn create(address: &Address) -> Box<dyn Writer> {
+    address.create(Precision::Int8, Layout::default()).unwrap()
+}
+
+fn content(address: &Address) -> Vec<(serde_json::Value, Option<Vec<f32>>)> {
+    let mut all = vec![];
+    let mut visit = |record, vector| {
+        all.push((json!(record), vector));
+        Ok(())
+    };
+    address.open_built().unwrap().for_each(false, true, &mut visit).unwrap();
+    all
+}
+
+fn with_client(url: &str, work: impl AsyncFnOnce(qdrant_client::Qdrant)) {
+    let config =
+        qdrant_client::Qdrant::from_url(url).api_key(std::env::var("QDRANT_API_KEY").ok()).skip_compatibility_check();
+    tokio::runtime::Runtime::new().unwrap().block_on(async { work(config.build().unwrap()).await });
+}
+
+/// Each run has collections of its own, so a real server's index is left alone.
+fn on_each_store(test: impl Fn(&Address)) {
+    let folder = tempfile::tempdir().unwrap();
+    test(&Address::Folder(folder.path().join("index")));
+    for url in [Loopback::default().serve()].into_iter().chain(std::env::var("QDRANT_URL")) {
+        let prefix = format!("tensorguard_test_{}", fastrand::u64(..));
+        test(&Address::Server(format!("{url}#{prefix}")));
+        with_client(&url, async |client| {
+            for version in 1..=FORMAT_VERSION {
+                client.delete_collection(format!("{prefix}_v{version}")).await.unwrap();
+            }
+        });
+    }
+}
+
+#[test]
+fn a_store_answers_at_every_stage() {
+    on_each_store(|address| {
+        assert!(address.open().unwrap().is_none());
+        let (records, store) = (three(), create(address));
+        assert!(address.open_built().unwrap().is_empty().unwrap());
+        let found = |probe: Probe, filter: Filter| {
+            let hits = address.open_built().unwrap().search(&probe, &filter, 5).unwrap();
+            hits.iter().map(|(id, _)| records.iter().position(|record| record.id() == *id).unwrap()).collect::<Vec<_>>()
+        };
+        let by_words = |text| Probe::Words(words::query_terms(text));
+        let (all, fixes) = (Filter::default, || Filter { fixes_only: true, ..Filter::default() });
+
+        store.add(&records).unwrap();
+        assert_eq!(found(by_words("strides of zero"), all()), [0, 1]);
+        assert_eq!(found(by_words("strides of zero"), fixes()), [0]);
+        assert_eq!(
+            found(by_words("stride"), Filter { among: Some(vec![records[1].id(), records[2].id()]), ..all() }),
+            [1]
+        );
+        assert!(found(Probe::Near(&axis(0)), all()).is_empty());
+
+        store.add_vectors(&[(records[0].clone(), axis(0))]).unwrap();
+        let reader = address.open_built().unwrap();
+        let counts = Counts {
+            changes: 3,
+            commits: 2,
+            checker_fixes: 2,
+            checker_related: 2,
+            embedded: 1,
+            checker_related_embedded: 1,
+        };
+        assert_eq!(reader.counts().unwrap(), counts);
+        let entries = reader.entries().unwrap();
+        assert!(entries.len() == 3 && entries.contains(&Entry::of(&records[1])));
+        assert!(entries.contains(&Entry { is_embedded: true, ..Entry::of(&records[0]) }));
+
+        store.add_vectors(&[(records[1].clone(), axis(1)), (records[2].clone(), axis(2))]).unwrap();
+        store.tidy().unwrap();
+        let query: Vec<f32> = (0..DIMENSIONS).map(|at| [0.48, 0.64, 0.6].get(at).copied().unwrap_or(0.0)).collect();
+        assert_eq!([Probe::Near(&query), Probe::Nearest(&query)].map(|probe| found(probe, all())), [[1, 2, 0]; 2]);
+        assert_eq!(found(Probe::Near(&query), Filter { except_commit: records[2].commit.clone(), ..fixes() }), [0]);
+        assert_eq!(found(Probe::Near(&query), Filter { before: Some(2), ..all() }), [1, 0]);
+        assert_eq!(found(by_words("fix"), Filter { before: Some(2), ..all() }), [0]);
+        assert_eq!(found(by_words("rank"), all()), [2], "a vector leaves the words in place");
+        // It was opened before the parts were merged.
+        assert_eq!(json!(reader.records(&[records[2].id(), Uuid::nil()], true).unwrap()), json!([records[2]]));
+        assert_eq!(reader.search(&Probe::Near(&axis(0)), &all(), 1).unwrap(), [(records[0].id(), 1.0)]);
+
+        drop(store);
+        let refusal = address.create(Precision::Fp32, Layout::default()).err().unwrap();
+        assert!(refusal.cause.contains("in int8, not fp32"), "{refusal}");
+    });
+}
+
+#[test]
+fn an_export_carries_more_than_a_page_or_a_message_whole() {
+    let folder = tempfile::tempdir().unwrap();
+    let (source, file) = (Address::Folder(folder.path().join("source")), folder.path().join("changes.jsonl"));
+    let long = |at: usize| Record { diff: "+1".repeat(2500), ..record(1, &format!("{at}.cc"), "Add") };
+    let fill = |visit: &mut Visit| {
+        (0..PAGE + 50).try_for_each(|at| visit(long(at), (at % 9 > 0).then(|| axis(at % DIMENSIONS))))
+    };
+    transfer::load(&*create(&source), fill).unwrap();
+    assert_eq!(transfer::export(&source, &file).unwrap(), PAGE + 50);
+    on_each_store(|address| {
+        let added = [(); 2].map(|()| transfer::import(&file, address, Layout::default()).unwrap().added);
+        assert_eq!(added, [PAGE + 50, 0]);
+        assert!(content(address) == content(&source));
+    });
+}
+
+#[test]
+fn an_index_of_format_1_opens_whole() {
+    let payload = json!({"source": "r", "commit": "ab".repeat(20), "time": 7, "path": "op.cc", "subject": "Check the stride",
+        "diff": "@@ -1 +1 @@\n+  TORCH_CHECK(stride > 0);\n", "checker_fix": true, "first_of_commit": true});
+    let id = serde_json::from_value::<Record>(payload.clone()).unwrap().id();
+    on_each_store(|address| {
+        match address {
+            Address::Folder(path) => folder::write_format1(path, vec![(id, payload.clone(), axis(3))]),
+            Address::Server(url) => with_client(url.split('#').next().unwrap(), async |client| {
+                let (name, mut vectors) =
+                    (format!("{}_v1", url.rsplit('#').next().unwrap()), qdrant::VectorsConfigBuilder::default());
+                vectors.add_named_vector_params("dense", VectorParamsBuilder::new(384, qdrant::Distance::Cosine));
+                client.create_collection(CreateCollectionBuilder::new(&name).vectors_config(vectors)).await.unwrap();
+                let vectors = qdrant::NamedVectors::default().add_vector("dense", axis(3));
+                let point = qdrant::PointStruct::new(
+                    id.to_string(),
+                    vectors,
+                    qdrant_client::Payload::try_from(payload.clone()).unwrap(),
+                );
+                client.upsert_points(UpsertPointsBuilder::new(&name, vec![point]).wait(true)).await.unwrap();
+            }),
+        }
+        let is_whole = || {
+            let [(record, vector)] = &content(address)[..] else { panic!("there is one point") };
+            assert!(
+                payload.as_object().unwrap().iter().all(|(field, value)| record[field] == *value)
+                    && *vector == Some(axis(3))
+            );
+            let store = address.open_built().unwrap();
+            assert_eq!(store.search(&Probe::Near(&axis(3)), &Filter::default(), 1).unwrap(), [(id, 1.0)]);
+            assert_eq!((store.precision(), store.counts().unwrap().checker_related_embedded), (Precision::Fp32, 1));
+        };
+        is_whole();
+        assert!(address.create(Precision::Int8, Layout::default()).is_err());
+        let store = address.create(Precision::Fp32, Layout::default()).unwrap().reader().unwrap();
+        is_whole();
+        assert_eq!(store.search(&Probe::Words(words::query_terms("stride")), &Filter::default(), 5).unwrap().len(), 1);
+    });
+}
+
+#[test]
+fn a_busy_server_is_tried_again_and_a_commit_is_never_marked_before_it_is_whole() {
+    let server = Loopback::default();
+    let store = create(&Address::Server(server.serve()));
+    let busy = [Status::unavailable("restarting"), Status::resource_exhausted("busy")].map(Err);
+    *server.faults.lock().unwrap() = [Err(Status::unauthenticated("no key")), Ok(())].into_iter().chain(busy).collect();
+    assert!(store.add(&three()).unwrap_err().remedy.contains("QDRANT_API_KEY"));
+    assert_eq!(store.reader().unwrap().entries().unwrap(), [Entry::of(&three()[1])]);
+}
+
+#[test]
+fn workers_that_start_together_share_one_collection_of_the_layout_asked() {
+    let server = Loopback::default();
+    let url = server.serve();
+    server::create(&url, Precision::Int8, Layout { shards: Some(6), replicas: Some(2) })
+        .unwrap()
+        .add(&three())
+        .unwrap();
+    // The second worker looked before the first had made it.
+    server.hides_collections_once.store(true, std::sync::atomic::Ordering::SeqCst);
+    assert_eq!(server::create(&url, Precision::Int8, Layout::default()).unwrap().counts().unwrap().changes, 3);
+    let settings = &server.collections.lock().unwrap()["tensorguard_v2"].settings;
+    assert_eq!((settings.shard_number, settings.replication_factor), (Some(6), Some(2)));
+}
+
+#[test]
+fn a_folder_that_lost_a_file_is_an_error_and_not_a_smaller_index() {
+    for lost in ["entries", "version.info", "segment.json"] {
+        let folder = tempfile::tempdir().unwrap();
+        let address = Address::Folder(folder.path().to_owned());
+        create(&address).add(&three()[..1]).unwrap();
+        let part = folder.path().join("parts").read_dir().unwrap().next().unwrap().unwrap().path();
+        std::fs::remove_file(part.join(lost)).unwrap();
+        let outcome = address.open_built().and_then(|store| store.records(&[three()[0].id()], false));
+        assert!(outcome.unwrap_err().remedy.contains("damaged"), "{lost}");
+    }
+}

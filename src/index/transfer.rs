@@ -1,0 +1,180 @@
+//! Moves an index between stores and machines, as a file of JSON lines.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::path::Path;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::Precision;
+use super::embed::DIMENSIONS;
+use super::record::Record;
+use super::setup::model;
+use super::store::{Address, Layout, Visit, Writer};
+use crate::error::{Error, Explain, Result};
+
+const KIND: &str = "tensorguard-index";
+const FORMAT_VERSION: u32 = 1;
+const MAX_LINE_BYTES: u64 = 1 << 20;
+/// Large, so that a folder's parts need no merging afterwards.
+const BATCH: usize = 1 << 18;
+const EXPORT_AGAIN: &str = "make the file with `tensorguard index export`, and copy it whole and uncompressed";
+
+/// The first line.
+#[derive(Serialize, Deserialize)]
+struct Header {
+    kind: String,
+    version: u32,
+    model: String,
+    precision: Precision,
+    /// How many lines follow, so that a file that was cut short shows.
+    changes: usize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    #[serde(flatten)]
+    record: Record,
+    /// Little-endian 32-bit floats, in Base64.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    dense: Option<String>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Loaded {
+    pub added: usize,
+    pub already_indexed: usize,
+    pub embedded: usize,
+}
+
+/// Adds the records and the vectors that `source` visits and the store lacks.
+pub fn load(store: &dyn Writer, source: impl FnOnce(&mut Visit) -> Result<()>) -> Result<Loaded> {
+    let mut has_vector: FxHashMap<_, _> =
+        store.reader()?.entries()?.iter().map(|entry| (entry.id, entry.is_embedded)).collect();
+    let (mut loaded, mut records, mut vectors) = (Loaded::default(), vec![], vec![]);
+    let write = |records: &mut Vec<Record>, vectors: &mut Vec<(Record, Vec<f32>)>| {
+        store.add(&std::mem::take(records))?;
+        store.add_vectors(&std::mem::take(vectors))
+    };
+    source(&mut |record, vector| {
+        let (id, had_vector) = (record.id(), has_vector.get(&record.id()).copied());
+        has_vector.insert(id, vector.is_some() || had_vector == Some(true));
+        if let Some(vector) = vector.filter(|_| had_vector != Some(true)) {
+            loaded.embedded += 1;
+            vectors.push((Record { diff: String::new(), details: String::new(), ..record.clone() }, vector));
+        }
+        *if had_vector.is_some() { &mut loaded.already_indexed } else { &mut loaded.added } += 1;
+        records.extend(had_vector.is_none().then_some(record));
+        if records.len().max(vectors.len()) == BATCH { write(&mut records, &mut vectors) } else { Ok(()) }
+    })?;
+    write(&mut records, &mut vectors)?;
+    store.tidy().map(|()| loaded)
+}
+
+/// Gives the number of changes written. An earlier file is replaced only by a whole one.
+pub fn export(address: &Address, path: &Path) -> Result<usize> {
+    let store = address.open_built()?;
+    let (failed, remedy) =
+        (format!("cannot write {}", path.display()), "name a plain file in a folder that can be written and has room");
+    if path.exists() && !path.is_file() {
+        return Err(Error::new(format!("{failed}: it is no plain file"), remedy));
+    }
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    // Made as any file is, since a temporary one could be read by its owner alone.
+    let mut file = BufWriter::new(
+        tempfile::Builder::new().make_in(folder, |name| File::create_new(name)).explain(&failed, remedy)?,
+    );
+    let mut write = |line: serde_json::Result<String>| {
+        writeln!(file, "{}", line.explain(&failed, remedy)?).explain(&failed, remedy)
+    };
+    let (changes, mut written) = (store.counts()?.changes, 0);
+    write(serde_json::to_string(&Header {
+        kind: KIND.into(),
+        version: FORMAT_VERSION,
+        model: model::NAME.into(),
+        precision: store.precision(),
+        changes,
+    }))?;
+    store.for_each(false, true, &mut |record, vector| {
+        written += 1;
+        let dense = vector.map(|vector| {
+            BASE64_STANDARD.encode(vector.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<u8>>())
+        });
+        write(serde_json::to_string(&Line { record, dense }))
+    })?;
+    if written != changes {
+        return Err(Error::new(
+            format!("the index at {address} changed during the export"),
+            "export it when its builds have ended",
+        ));
+    }
+    let staged = file.into_inner().explain(&failed, remedy)?;
+    staged.as_file().sync_all().explain(&failed, remedy)?;
+    staged.persist(path).explain(&failed, remedy).map(|_| changes)
+}
+
+/// Adds what the store lacks. The whole file is checked first, so a bad one changes nothing.
+pub fn import(path: &Path, address: &Address, layout: Layout) -> Result<Loaded> {
+    let precision = read(path, &mut |_, _| Ok(()))?;
+    load(&*address.create(precision, layout)?, |visit| read(path, visit).map(drop))
+}
+
+fn read(path: &Path, visit: &mut Visit) -> Result<Precision> {
+    let failed = format!("cannot import {}", path.display());
+    if !path.metadata().explain(&failed, EXPORT_AGAIN)?.is_file() {
+        return Err(Error::new(format!("{failed}: it is read twice, so it must be a plain file"), EXPORT_AGAIN));
+    }
+    let mut reader = BufReader::new(File::open(path).explain(&failed, EXPORT_AGAIN)?);
+    let (mut header, mut count, mut text) = (None, 0, String::new());
+    for number in 1.. {
+        let here = format_args!("{failed}: line {number}");
+        text.clear();
+        match (&mut reader).take(MAX_LINE_BYTES).read_line(&mut text).explain(here, EXPORT_AGAIN)? as u64 {
+            0 => break,
+            MAX_LINE_BYTES => {
+                return Err(Error::new(format!("{here} is longer than the limit of 1 MiB"), EXPORT_AGAIN));
+            }
+            _ => {}
+        }
+        match text.trim_start_matches('\u{feff}').trim() {
+            "" => {}
+            text if header.is_none() => header = Some(read_header(text, &failed)?),
+            text => {
+                let Line { mut record, dense } = serde_json::from_str(text).explain(here, EXPORT_AGAIN)?;
+                let damaged = || Error::new(format!("{here} has a damaged vector"), EXPORT_AGAIN);
+                record.checker_related |= record.checker_fix;
+                visit(record, dense.map(|dense| decode(&dense).ok_or_else(damaged)).transpose()?)?;
+                count += 1;
+            }
+        }
+    }
+    match header {
+        Some(Header { changes, precision, .. }) if changes == count => Ok(precision),
+        Some(Header { changes, .. }) => {
+            Err(Error::new(format!("{failed}: it has {count} of its {changes} changes"), EXPORT_AGAIN))
+        }
+        None => Err(Error::new(format!("{failed}: it is empty"), EXPORT_AGAIN)),
+    }
+}
+
+fn read_header(first_line: &str, failed: &str) -> Result<Header> {
+    let header = serde_json::from_str::<serde_json::Value>(first_line).ok().filter(|header| header["kind"] == KIND);
+    let header = header.ok_or_else(|| Error::new(format!("{failed}: it is no export of an index"), EXPORT_AGAIN))?;
+    let (version, name) = (&header["version"], &header["model"]);
+    if version != FORMAT_VERSION || name != model::NAME {
+        let cause = format!(
+            "{failed}: it has format {version} and model {name}, and this release reads format {FORMAT_VERSION} with {}",
+            model::NAME
+        );
+        return Err(Error::new(cause, "upgrade tensorguard"));
+    }
+    serde_json::from_value(header).explain(failed, EXPORT_AGAIN)
+}
+
+fn decode(dense: &str) -> Option<Vec<f32>> {
+    let bytes = BASE64_STANDARD.decode(dense).ok().filter(|bytes| bytes.len() == 4 * DIMENSIONS)?;
+    let vector: Vec<f32> = bytes.as_chunks().0.iter().map(|bytes| f32::from_le_bytes(*bytes)).collect();
+    (0.99..1.01).contains(&vector.iter().map(|value| value * value).sum::<f32>()).then_some(vector)
+}
