@@ -217,3 +217,14 @@ fn a_folder_that_lost_a_file_is_an_error_and_not_a_smaller_index() {
         assert!(outcome.unwrap_err().remedy.contains("damaged"), "{lost}");
     }
 }
+
+#[test]
+fn text_in_pieces_is_sealed_whole_even_where_the_last_is_tiny() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = create(&Address::Folder(folder.path().to_owned()));
+    let records: Vec<Record> = (0..4097).map(|at| record(1, &format!("{at}.cc"), "Add")).collect();
+    store.add(&records).unwrap();
+    let found =
+        store.reader().unwrap().search(&Probe::Words(words::query_terms("add")), &Filter::default(), 5000).unwrap();
+    assert_eq!(found.len(), records.len());
+}

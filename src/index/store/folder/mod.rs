@@ -8,6 +8,7 @@ mod format1;
 mod manifest;
 mod part;
 mod reader;
+mod seal;
 mod view;
 mod writer;
 

@@ -5,13 +5,13 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use qdrant_edge::{
-    Distance, EdgeConfig, EdgeOptimizersConfig, EdgeShard, EdgeSparseVectorParams, EdgeVectorParams, HnswIndexConfig,
-    Modifier, PointInsertOperations, PointOperations, PointStructPersisted, UpdateOperation, VectorStorageDatatype,
-    WalOptions,
+    Distance, EdgeConfig, EdgeSparseVectorParams, EdgeVectorParams, Modifier, PointStructPersisted,
+    VectorStorageDatatype, WalOptions,
 };
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+use super::seal::seal;
 use crate::index::embed::DIMENSIONS;
 use crate::index::entry::Entry;
 use crate::index::store::{DENSE, WORDS};
@@ -21,10 +21,7 @@ pub const SEGMENTS: &str = "segments";
 const STAGING: &str = "staging";
 /// Readers hold a shared lock on this file, which keeps the part from being deleted.
 const ENTRIES: &str = "entries";
-/// Only a segment that the engine has sealed has this file.
-const SEALED_MARK: &str = "id_tracker.mappings";
-/// Fewer vectors than this are compared one by one faster than a graph is searched.
-const MIN_GRAPH_POINTS: usize = 4096;
+
 /// While a point is written it is in the log, in a plain segment and in the sealed one.
 const STAGED_BYTES_A_POINT: u64 = 12 << 10;
 const SPARE_BYTES: u64 = 64 << 20;
@@ -139,39 +136,6 @@ impl Part {
             return Err(io::Error::other(format!("part {} is cut short", self.name)));
         }
         Ok(bytes.as_chunks().0.iter().map(Entry::from_bytes).collect())
-    }
-}
-
-/// Fills a shard at `staging`, and gives the folder of its one segment.
-fn seal(
-    staging: &Path,
-    kind: Kind,
-    points: usize,
-    fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
-) -> Result<PathBuf, Failure> {
-    let usual = HnswIndexConfig { on_disk: Some(true), full_scan_threshold: 10, ..HnswIndexConfig::default() };
-    let config = EdgeConfig {
-        hnsw_config: HnswIndexConfig { m: if points < MIN_GRAPH_POINTS { 0 } else { usual.m }, ..usual },
-        optimizers: EdgeOptimizersConfig { indexing_threshold: Some(1), ..EdgeOptimizersConfig::default() },
-        wal_options: Some(WalOptions { segment_capacity: 8 << 20, ..WalOptions::default() }),
-        ..kind.config()
-    };
-    let shard = EdgeShard::new(staging, config)?;
-    fill(&mut |points| {
-        let upsert = PointOperations::UpsertPoints(PointInsertOperations::PointsList(points));
-        Ok(shard.update(UpdateOperation::PointOperation(upsert))?)
-    })?;
-    shard.optimize()?;
-    let stored = shard.info().points_count;
-    drop(shard);
-    let mut segments: Vec<PathBuf> = staging.join(SEGMENTS).read_dir()?.flatten().map(|entry| entry.path()).collect();
-    // Sealing leaves an empty segment beside the full one. Under a kilobyte of vectors is not sealed.
-    if segments.len() > 1 {
-        segments.retain(|segment| segment.join(SEALED_MARK).exists());
-    }
-    match &segments[..] {
-        [segment] if stored == points => Ok(segment.clone()),
-        _ => Err(format!("{points} points came out as {stored} in {} segments", segments.len()).into()),
     }
 }
 
