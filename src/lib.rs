@@ -13,9 +13,11 @@ mod eval;
 mod finding;
 mod index;
 mod llm;
+mod policy;
 mod repair;
 mod report;
 mod review;
+mod settings;
 mod source;
 mod syntax;
 

@@ -165,15 +165,36 @@ impl SourceFile {
 
     /// A unified diff from this file to `after`, which `git apply` takes.
     pub fn diff(&self, after: &Self) -> String {
-        let diff = similar::TextDiff::from_lines(&self.text, &after.text);
-        let with_context = |lines| {
-            let (old, new) = (format!("a/{}", self.path), format!("b/{}", self.path));
-            diff.unified_diff().context_radius(lines).header(&old, &new).to_string()
-        };
+        let [old, new] = ["a", "b"].map(|side| quoted(format!("{side}/{}", self.path)));
+        let with_context = |lines| format!("--- {old}\n+++ {new}\n{}", hunks(&self.text, &after.text, lines));
         // The diff is UTF-8, so context that holds other bytes would not match the file.
         let usable = |diff: &String| self.encoding != Encoding::Latin1 || diff.is_ascii();
         (1..=3).rev().map(with_context).find(usable).unwrap_or_else(|| with_context(3))
     }
+}
+
+/// The hunks of a unified diff. They are libgit2's, since `similar` can get a hunk's header wrong.
+pub fn hunks(old: &str, new: &str, context: u32) -> String {
+    let mut options = git2::DiffOptions::new();
+    let patch = git2::Patch::from_buffers(
+        old.as_bytes(),
+        None,
+        new.as_bytes(),
+        None,
+        Some(options.context_lines(context).force_text(true)),
+    );
+    let text = patch
+        .and_then(|mut patch| patch.to_buf())
+        .map(|text| String::from_utf8_lossy(&text).into_owned())
+        .unwrap_or_default();
+    text.find("\n@@ ").map_or(String::new(), |at| text[at + 1..].to_owned())
+}
+
+/// A path as git writes it in a diff.
+fn quoted(path: String) -> String {
+    let is_special = |c: char| c.is_ascii_control() || "\"\\".contains(c);
+    let escaped = |c: char| if is_special(c) { format!("\\{:03o}", u32::from(c)) } else { c.to_string() };
+    if path.contains(is_special) { format!("\"{}\"", path.chars().map(escaped).collect::<String>()) } else { path }
 }
 
 pub fn too_large() -> String {
@@ -212,6 +233,13 @@ pub fn shorten(text: &str, limit: usize) -> String {
         Some((at, _)) => format!("{}…", &text[..at]),
         None => text.to_owned(),
     }
+}
+
+/// `text` in a Markdown fence that nothing within it can close.
+pub fn fenced(language: &str, text: &str) -> String {
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let fence = "`".repeat(longest.max(2) + 1);
+    format!("{fence}{language}\n{}\n{fence}", text.trim_end())
 }
 
 pub fn is_word_char(c: char) -> bool {
@@ -264,6 +292,11 @@ mod tests {
         let file = SourceFile::new("a.cc", "a\r\nb\r\nc\nd\n".into());
         let edits = [Edit::insert(3, "x\n".into()), Edit::insert(8, "y\n".into())];
         assert_eq!(file.edited(&edits).text, "a\r\nx\r\nb\r\nc\ny\nd\n");
+    }
+
+    #[test]
+    fn source_cannot_close_its_fence() {
+        assert_eq!(fenced("", "a\n````\nb\n"), "`````\na\n````\nb\n`````");
     }
 
     #[test]

@@ -30,7 +30,7 @@ impl Briefing<'_> {
         let namesakes = olds.filter(|old| old.function.full_name == self.callable.function.full_name);
         let old = namesakes.min_by_key(|old| old.function.span.start.abs_diff(self.callable.function.span.start));
         let (old, new) = (old.map(whole_text).unwrap_or_default(), whole_text(self.callable));
-        (self.is_change && old != new).then(|| similar::TextDiff::from_lines(&old, &new).unified_diff().to_string())
+        (self.is_change && old != new).then(|| crate::source::hunks(&old, &new, 3))
     }
 
     pub fn change_or_text(&self) -> String {

@@ -20,7 +20,8 @@ use crate::error::{Explain, Result};
 pub use crate::llm::{Answer, Unanswered};
 use crate::llm::{Chat, Mode, Settings};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "kebab-case")]
 pub enum Strategy {
     /// Reason step by step, then answer
     Cot,

@@ -28,14 +28,7 @@ const TEMPLATES: [(&str, &str); 13] = [
 /// A message is halved until it is this short, and then left out.
 const MIN_MESSAGE_CHARS: usize = 200;
 
-/// `text` in a fence that nothing within it can close.
-fn fence(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    let fence = "`".repeat(longest.max(2) + 1);
-    format!("{fence}\n{}\n{fence}", text.trim_end())
-}
-
-handlebars_helper!(fenced: |text: str| fence(text));
+handlebars_helper!(fenced: |text: str| crate::source::fenced("", text));
 
 pub struct Question {
     pub system: &'static str,
@@ -135,13 +128,5 @@ fn read_overrides(folder: &Path) -> Result<Vec<(&'static str, String)>> {
         Err(Error::new(format!("{} has no templates", folder.display()), remedy))
     } else {
         Ok(overrides)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn source_cannot_close_its_fence() {
-        assert_eq!(super::fence("a\n````\nb\n"), "`````\na\n````\nb\n`````");
     }
 }

@@ -6,11 +6,19 @@ use std::process::{Command, Stdio};
 use super::git::Repo;
 use crate::error::{Error, Explain, Result};
 
-/// Runs git itself, which knows the user's proxies and credentials.
-fn run_git(arguments: impl FnOnce(&mut Command) -> &mut Command, failed: &str, remedy: &str) -> Result<()> {
+/// Runs git itself, which knows the user's proxies and credentials, and gives what it prints.
+fn run_git(arguments: impl FnOnce(&mut Command) -> &mut Command, failed: &str, remedy: &str) -> Result<String> {
     let mut git = Command::new("git");
-    let status = arguments(&mut git).env("GIT_TERMINAL_PROMPT", "0").stdout(Stdio::null()).status();
-    if status.explain("cannot run git", remedy)?.success() { Ok(()) } else { Err(Error::new(failed, remedy)) }
+    let output = arguments(&mut git)
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .stderr(Stdio::inherit())
+        .output()
+        .explain("cannot run git", remedy)?;
+    if output.status.success() {
+        Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    } else {
+        Err(Error::new(failed, remedy))
+    }
 }
 
 /// `name` is `owner/name`.
@@ -34,6 +42,9 @@ pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
     ];
     let is_clone = |folder: &PathBuf| folder.join(".git").exists() || folder.join("HEAD").is_file();
     if let Some(folder) = layouts.iter().map(|layout| clones.join(layout)).find(is_clone) {
+        if folder.parent() == Some(clones) && !folder.ends_with(format!("{owner}+{own}")) {
+            tracing::info!("taking {} for {name}", folder.display());
+        }
         return Repo::discover(&folder);
     }
     let folder = clones.join(name);
@@ -52,16 +63,17 @@ pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
     Repo::discover(&folder)
 }
 
-/// Fetches the default branch at `url`, moving no branch of the clone, and gives the revision that names it.
+/// Fetches the default branch at `url` and gives its commit. No ref is written, so workers can share the clone.
 #[cfg(feature = "index")]
-pub fn fetch_newest(repo: &Repo, name: &str, url: &str) -> Result<&'static str> {
-    let folder = repo.lock().path().to_owned();
-    let (failed, remedy) =
-        (format!("cannot fetch the newest commits of {name}"), "check its address, or give it an `until`");
-    run_git(
-        |git| git.arg("--git-dir").arg(folder).args(["fetch", "--quiet", "--no-tags", "--", url, "HEAD"]),
-        &failed,
-        remedy,
-    )?;
-    Ok("FETCH_HEAD")
+pub fn fetch_newest(repo: &Repo, name: &str, url: &str) -> Result<String> {
+    let (folder, failed) = (repo.lock().path().to_owned(), format!("cannot fetch the newest commits of {name}"));
+    let run = |command: &[&str]| {
+        run_git(
+            |git| git.arg("--git-dir").arg(&folder).args(command).args(["--", url, "HEAD"]),
+            &failed,
+            "check its address",
+        )
+    };
+    let tip = run(&["ls-remote"])?.split_whitespace().next().unwrap_or("HEAD").to_owned();
+    run(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"]).map(|_| tip)
 }

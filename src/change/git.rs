@@ -7,12 +7,11 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use git2::{Delta, Diff, DiffFindOptions, DiffOptions, FileMode, ObjectType, Oid, Repository, Sort};
 
 use super::tree::{Disk, Entry, Overlay, Read, Tree, join, parent};
-use super::{Change, Commit, Content, FileChange};
+use super::{Change, Commit, Content, FileChange, partial};
 use crate::error::{Error, Explain, Result};
 
 const DAMAGED: &str = "run `git fsck`; in a partial clone, fetch the missing objects";
-const DEEPEN: &str =
-    "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`)";
+const DEEPEN: &str = "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)";
 
 #[derive(Clone)]
 pub struct Repo(Arc<Mutex<Repository>>);
@@ -90,6 +89,13 @@ impl Repo {
         Ok(commit.parent_ids().collect())
     }
 
+    /// The parents that the commit names, whether or not the clone has them.
+    pub fn named_parents(&self, id: Oid) -> Result<Vec<String>> {
+        let repository = self.lock();
+        let header = String::from_utf8_lossy(git(repository.find_commit(id))?.raw_header_bytes()).into_owned();
+        Ok(header.lines().filter_map(|line| line.strip_prefix("parent ")).map(str::to_owned).collect())
+    }
+
     /// `owner/name` from the origin's URL, or else the folder's name.
     #[cfg(feature = "index")]
     pub fn name(&self) -> String {
@@ -136,14 +142,16 @@ impl Repo {
         Ok(Arc::new(CommitTree { repo: self.clone(), root }))
     }
 
-    fn tree_or_empty(&self, commit: Option<Oid>) -> Result<Arc<dyn Tree>> {
+    pub fn tree_or_empty(&self, commit: Option<Oid>) -> Result<Arc<dyn Tree>> {
         commit.map_or_else(|| Ok(Arc::new(Overlay::default()) as Arc<dyn Tree>), |commit| self.tree(commit))
     }
 
     /// The net change from `base`, or from nothing, to `tip`.
     pub fn between(&self, base: Option<Oid>, tip: Oid) -> Result<Change> {
         let files = {
-            let repository = self.lock();
+            let (repository, ids) = (self.lock(), [base.unwrap_or(tip), tip].map(|id| id.to_string()));
+            // All at once, and before renames are looked for.
+            partial::fetch_by(&repository, &["diff-tree", "-r", "--shortstat", &ids[0], &ids[1]]);
             changed_files(diff_commits(&repository, base, tip)?)
         };
         let (before, after) = (self.tree_or_empty(base)?, self.tree(tip)?);
@@ -171,13 +179,18 @@ impl Repo {
 
     /// The staged change, or with `unstaged` all uncommitted work, new files included.
     pub fn pending(&self, unstaged: bool) -> Result<Change> {
+        self.pending_since(self.resolve("HEAD").ok(), unstaged)
+    }
+
+    /// The same, together with the commits after `base`.
+    pub fn pending_since(&self, base: Option<Oid>, unstaged: bool) -> Result<Change> {
         let remedy = "name a commit or a range, or pass --repo with a work tree";
         let work_tree =
             self.work_tree().ok_or_else(|| Error::new("a bare repository has no uncommitted work", remedy))?;
-        let head = self.resolve("HEAD").ok();
+
         let (files, after): (_, Arc<dyn Tree>) = {
             let repository = self.lock();
-            let head_tree = git(head.map(|head| repository.find_commit(head)?.tree()).transpose())?;
+            let base_tree = git(base.map(|base| repository.find_commit(base)?.tree()).transpose())?;
             // A commit hook may be given a temporary index.
             let index = git(std::env::var_os("GIT_INDEX_FILE")
                 .map_or_else(|| repository.index(), |path| git2::Index::open(path.as_ref())))?;
@@ -190,21 +203,29 @@ impl Repo {
             if unstaged {
                 let mut options = DiffOptions::new();
                 options.include_untracked(true).recurse_untracked_dirs(true).ignore_submodules(true);
-                let diff = git(repository.diff_tree_to_workdir_with_index(head_tree.as_ref(), Some(&mut options)))?;
+                let diff = git(repository.diff_tree_to_workdir_with_index(base_tree.as_ref(), Some(&mut options)))?;
                 (changed_files(diff), Arc::new(Disk(work_tree)))
             } else {
                 let blobs =
                     index.iter().map(|entry| (String::from_utf8_lossy(&entry.path).into_owned(), entry.id)).collect();
-                let diff = git(repository.diff_tree_to_index(head_tree.as_ref(), Some(&index), None))?;
+                let diff = git(repository.diff_tree_to_index(base_tree.as_ref(), Some(&index), None))?;
                 (changed_files(diff), Arc::new(StagedTree { repo: self.clone(), blobs }))
             }
         };
-        Ok(Change { commit: None, files, before: self.tree_or_empty(head)?, after, other_parents: vec![] })
+        Ok(Change { commit: None, files, before: self.tree_or_empty(base)?, after, other_parents: vec![] })
     }
 
     fn blob(&self, id: Oid) -> Read {
         let missing = |error: git2::Error| format!("its content is not in this clone ({}); {DAMAGED}", error.message());
-        self.lock().find_blob(id).map(|blob| Some(blob.content().to_vec())).map_err(missing)
+        let repository = self.lock();
+        let again = |error| {
+            if partial::fetch_by(&repository, &["cat-file", "-s", &id.to_string()]) {
+                repository.find_blob(id)
+            } else {
+                Err(error)
+            }
+        };
+        repository.find_blob(id).or_else(again).map(|blob| Some(blob.content().to_vec())).map_err(missing)
     }
 }
 

@@ -1,8 +1,10 @@
 //! What to review: the text of each file before and after, from git, the disk or a patch.
 
+pub mod ci;
 pub mod clones;
 pub mod fragment;
 pub mod git;
+mod partial;
 pub mod patch;
 mod patch_reader;
 pub mod paths;

@@ -25,6 +25,13 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
             _ if patch.binary => {
                 Content::Unreadable("the patch has it as binary; make the patch with `git diff --text`".into())
             }
+            // A patch is judged by the settings that it found.
+            None if [".toml", ".json"].iter().any(|ending| path.ends_with(ending)) => {
+                let (old, new) = sides(&patch.hunks, old_path.as_deref(), &path, &after).unwrap_or_default();
+                before.files.entry(path.clone()).or_insert(old);
+                after.files.insert(path.clone(), new);
+                Content::InTrees
+            }
             None => Content::InTrees,
             Some(language) => match sides(&patch.hunks, old_path.as_deref(), &path, &after) {
                 Some((old, new)) => {
@@ -38,6 +45,13 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
                 ),
             },
         };
+        // Only the file can tell that what is missing was blank.
+        if patch.hunks.iter().any(|hunk| hunk.is_padded) && !after.files.contains_key(&path) {
+            return Err(Error::new(
+                "malformed patch: its last hunk is cut short",
+                "save the whole patch, with the blank lines at its end",
+            ));
+        }
         let repeats = |file: &FileChange| {
             file.path == path && matches!((&file.content, &content), (Content::InTrees, Content::InTrees))
         };
@@ -68,7 +82,10 @@ fn paths(patch: &FilePatch, tree: &dyn Tree) -> Result<(Option<String>, Option<S
                 "make the patch with paths relative to the repository",
             )
         };
-        confined(Path::new(inner.map_or(path.as_str(), |(_, rest)| rest))).map(Some).ok_or_else(outside)
+        confined(Path::new(inner.map_or(path.as_str(), |(_, rest)| rest)))
+            .filter(|path| !tree.is_escaped_by(path) && path.split('/').all(|part| part != ".git"))
+            .map(Some)
+            .ok_or_else(outside)
     };
     Ok((strip(&patch.old_path)?, strip(&patch.new_path)?))
 }
@@ -76,10 +93,12 @@ fn paths(patch: &FilePatch, tree: &dyn Tree) -> Result<(Option<String>, Option<S
 /// The whole file before and after, if the tree has either.
 fn sides(hunks: &[Hunk], old_path: Option<&str>, new_path: &str, tree: &dyn Tree) -> Option<(Vec<u8>, Vec<u8>)> {
     let load = |path: &str| SourceFile::from_bytes(path, &tree.read(path).ok()??).ok();
+    // `diff -N` gives a new file an old name.
+    let unborn = || matches!(hunks, [only] if only.old_start == 0).then(|| SourceFile::new(new_path, String::new()));
     let forward = || {
         let old = old_path.map_or_else(
             || Some(SourceFile::new(new_path, String::new())),
-            |path| load(path).or_else(|| load(new_path)),
+            |path| load(path).or_else(|| load(new_path)).or_else(unborn),
         )?;
         let new = apply(&old, hunks.iter().map(|hunk| (hunk.old_start, &hunk.old[..], &hunk.new[..])))?;
         Some((old, new))
@@ -100,7 +119,8 @@ fn apply<'a>(
     hunks: impl Iterator<Item = (usize, &'a [String], &'a [String])>,
 ) -> Option<SourceFile> {
     let lines: Vec<&str> = file.text.split_inclusive('\n').collect();
-    let bare = |line: &str| line.trim_start_matches('\u{feff}').trim_end().to_owned();
+    // A patch that has been through a shell or a mailer may not have its other characters as the file does.
+    let bare = |line: &str| line.replace(|c: char| !c.is_ascii(), "").trim_end().to_owned();
     let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
     let (mut edits, mut next) = (vec![], 0);
     for (start, from, to) in hunks {
@@ -112,4 +132,66 @@ fn apply<'a>(
         edits.push(crate::source::Edit { span, text: to.iter().map(|line| format!("{line}\n")).collect() });
     }
     Some(file.edited(&edits))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Lines that look like a patch's own syntax.
+    const LINES: [&str; 10] =
+        ["", "a", "b", "-- a/x.py", "++ b/x.py", "@@ -1 +1 @@", "diff --git a b", "\\ No newline", "-", "é"];
+
+    fn random_patch(random: &mut fastrand::Rng) -> [String; 3] {
+        let line = |random: &mut fastrand::Rng| format!("{}\n", LINES[random.usize(..LINES.len())]);
+        let old: Vec<String> = (0..random.usize(..30))
+            .map(|at| if random.bool() { line(random) } else { format!("line {at}\n") })
+            .collect();
+        let mut new: String = old
+            .iter()
+            .map(|own| match random.u8(..10) {
+                0 => String::new(),
+                1 => line(random) + own,
+                _ => own.clone(),
+            })
+            .collect();
+        new += "last\n";
+        let old = old.concat();
+        let patch = format!("--- a/x.py\n+++ b/x.py\n{}", crate::source::hunks(&old, &new, random.u32(1..4)));
+        [old, new, patch]
+    }
+
+    fn tree(text: &str) -> Arc<dyn Tree> {
+        Arc::new(Overlay { files: [("x.py".to_owned(), text.into())].into(), base: None })
+    }
+
+    #[test]
+    fn a_patch_and_either_side_give_both_sides() {
+        let mut random = fastrand::Rng::with_seed(11);
+        for _ in 0..500 {
+            let [old, new, patch] = random_patch(&mut random);
+            for known in [&old, &new] {
+                let change = change(patch.as_bytes(), tree(known)).unwrap_or_else(|error| panic!("{error}\n{patch}"));
+                let sides = [change.before, change.after]
+                    .map(|side| String::from_utf8(side.read("x.py").unwrap().unwrap()).unwrap());
+                assert_eq!(sides, [old.clone(), new.clone()], "{patch}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_damaged_patch_is_read_or_refused_and_one_cut_within_a_hunk_is_refused() {
+        let mut random = fastrand::Rng::with_seed(12);
+        for _ in 0..1000 {
+            let [old, _, patch] = random_patch(&mut random);
+            let cut = &patch[..patch.trim_end().rfind('\n').unwrap()];
+            assert!(change(format!("{cut}\n").as_bytes(), tree(&old)).is_err(), "{cut}");
+            let mut bytes = patch.into_bytes();
+            for _ in 0..3 {
+                let at = random.usize(..bytes.len());
+                bytes[at] = random.choice(*b"0919,@+- \n\"\\\xff").unwrap();
+            }
+            let _ = change(&bytes, tree(&old));
+        }
+    }
 }

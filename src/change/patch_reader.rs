@@ -8,6 +8,8 @@ use crate::error::{Error, Result};
 
 const REMEDY: &str = "give a unified diff, as `git diff`, `git format-patch` or `diff -u` writes it";
 
+const CONTEXT_LINES: usize = 3;
+
 #[derive(Debug, Default, PartialEq)]
 pub struct FilePatch {
     /// `None` for `/dev/null`. A prefix such as `a/` is still there.
@@ -25,6 +27,8 @@ pub struct Hunk {
     pub heading: String,
     pub old: Vec<String>,
     pub new: Vec<String>,
+    /// The patch ended early, and blank lines were supplied: an editor may have trimmed them.
+    pub is_padded: bool,
 }
 
 pub fn read(text: &str) -> Result<Vec<FilePatch>> {
@@ -90,7 +94,11 @@ fn hunk<'a>(
         parse().ok_or("the hunk header is not `@@ -A,B +C,D @@`")?;
     let mut hunk = Hunk { old_start, new_start, heading: heading.to_owned(), ..Hunk::default() };
     while hunk.old.len() < old_count || hunk.new.len() < new_count {
-        let (line, _) = lines.next().ok_or("the hunk is cut short")?;
+        let missing =
+            [(old_count, &hunk.old), (new_count, &hunk.new)].map(|(count, has)| count.saturating_sub(has.len()));
+        hunk.is_padded |=
+            lines.peek().is_none() && missing[0] == missing[1] && missing[0] <= CONTEXT_LINES && hunk.old != hunk.new;
+        let (line, _) = lines.next().or(hunk.is_padded.then_some(("", 0))).ok_or("the hunk is cut short")?;
         let content = line.get(1..).unwrap_or("").to_owned();
         match line.chars().next() {
             Some('-') => hunk.old.push(content),

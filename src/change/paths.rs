@@ -31,7 +31,8 @@ const TEST_STEMS: &[&str] = &[
 ];
 const GENERATED_STEMS: &[&str] = &["*_pb2", "*_pb2_grpc", "*_generated", "generated_*"];
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Category {
     Tests,
     Vendored,
@@ -44,20 +45,24 @@ pub struct PathFilter {
     pub include: Vec<Category>,
     /// Patterns over the whole path or any one component.
     pub exclude: Vec<String>,
+    /// If there are any, a path must match one.
+    pub only: Vec<String>,
 }
 
 impl PathFilter {
     /// Whether `path` is source that is left out. Components of `named`, which the user asked
     /// for by name, do not count against it.
     pub fn leaves_out(&self, path: &str, named: &str) -> bool {
-        let excluded = |pattern: &String| {
+        let matches = |pattern: &String| {
             let pattern = pattern.trim_end_matches('/');
             glob_matches(pattern, path)
                 || glob_matches(&format!("{pattern}/*"), path)
                 || path.split('/').any(|part| glob_matches(pattern, part))
         };
         let own = path.strip_prefix(named).unwrap_or(path);
-        self.exclude.iter().any(excluded) || categories(own).any(|category| !self.include.contains(&category))
+        self.exclude.iter().any(matches)
+            || !self.only.is_empty() && !self.only.iter().any(matches)
+            || categories(own).any(|category| !self.include.contains(&category))
     }
 
     /// Whether the first lines say that a program wrote the file.

@@ -19,6 +19,11 @@ pub trait Tree: Send + Sync {
 
     /// The entries directly in `folder`, which is empty for the root.
     fn list(&self, folder: &str) -> Result<Vec<Entry>, String>;
+
+    /// Whether a link takes `path` out of the tree.
+    fn is_escaped_by(&self, _path: &str) -> bool {
+        false
+    }
 }
 
 pub fn join(folder: &str, name: &str) -> String {
@@ -50,6 +55,13 @@ pub fn confined(path: &Path) -> Option<String> {
 pub struct Disk(pub PathBuf);
 
 impl Tree for Disk {
+    fn is_escaped_by(&self, path: &str) -> bool {
+        self.0
+            .join(path)
+            .canonicalize()
+            .is_ok_and(|real| !self.0.canonicalize().is_ok_and(|root| real.starts_with(root)))
+    }
+
     fn read(&self, path: &str) -> Read {
         use std::io::ErrorKind::{NotADirectory, NotFound};
         let full = self.0.join(path);
@@ -86,6 +98,10 @@ pub struct Overlay {
 }
 
 impl Tree for Overlay {
+    fn is_escaped_by(&self, path: &str) -> bool {
+        self.base.as_ref().is_some_and(|base| base.is_escaped_by(path))
+    }
+
     fn read(&self, path: &str) -> Read {
         match (self.files.get(path), &self.base) {
             (Some(bytes), _) => Ok(Some(bytes.clone())),

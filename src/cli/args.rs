@@ -9,6 +9,8 @@ use crate::change::paths::Category;
 use crate::eval::paper::{Detector, Part};
 use crate::finding::Confidence;
 use crate::index::{Device, Precision};
+use crate::policy::config::Level;
+use crate::report::Format;
 
 const EXIT_STATUSES: &str =
     "Exit status: 0 reviewed and nothing blocks; 1 a finding blocks; 2 could not run; 3 the review is incomplete.";
@@ -18,18 +20,12 @@ const EXIT_STATUSES: &str =
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// How results are printed
+    /// How results are printed; formats after json are for scan, audit and check
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub format: Format,
     /// Log each file's dialect, related files and time
     #[arg(long, short, global = true)]
     pub verbose: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
 }
 
 #[derive(Subcommand)]
@@ -38,6 +34,8 @@ pub enum Command {
     Scan(Scan),
     /// Review whole files
     Audit(Audit),
+    /// Review the files that a hook names: their change, or each whole where it has none
+    Check(Check),
     /// Build or query the index of past changes
     Index(Index),
     /// Score the tool on a benchmark
@@ -47,13 +45,18 @@ pub enum Command {
     Explain { rule: Option<String> },
     /// Show what is installed, and where
     Doctor(Doctor),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Args)]
 pub struct Scan {
-    /// A commit; each commit of A..B; or the net change of A...B [default: uncommitted work, else HEAD]
+    /// A commit; each commit of A..B; or the net change of A...B [default: uncommitted work, else a CI job's change, else HEAD]
     #[arg(value_name = "REV", conflicts_with_all = ["staged", "diff"])]
     pub revision: Option<String>,
+    /// Review the pull request, merge request or push that this CI job is for
+    #[arg(long, conflicts_with_all = ["revision", "staged", "diff", "max_count", "checker_related"])]
+    pub ci: bool,
     /// Review the staged change
     #[arg(long, conflicts_with = "diff")]
     pub staged: bool,
@@ -81,16 +84,32 @@ pub struct Audit {
     /// Read the files at this revision, not from the disk
     #[arg(long)]
     pub rev: Option<String>,
+    /// Accept the findings: record them in the baseline, in place of what it had for these files
+    #[arg(long, conflicts_with_all = ["fix", "no_baseline"])]
+    pub write_baseline: bool,
     #[command(flatten)]
     pub review: Review,
 }
 
-#[derive(Clone, Copy, ValueEnum)]
-pub enum FailOn {
-    Low,
-    Medium,
-    High,
-    Never,
+#[derive(Args)]
+pub struct Check {
+    /// The files; @FILE names a file that lists them, one on each line
+    #[arg(value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// Review what they changed since the merge base with this revision [default: from the CI's environment]
+    #[arg(long, value_name = "REV")]
+    pub base: Option<String>,
+    #[command(flatten)]
+    pub review: Review,
+}
+
+fn output(text: &str) -> Result<(Format, PathBuf), String> {
+    let (format, file) =
+        text.split_once('=').filter(|(_, file)| !file.is_empty()).ok_or("write it as in sarif=results.sarif")?;
+    Ok((
+        Format::from_str(format, false).map_err(|_| format!("`{format}` is not one of --format's values"))?,
+        file.into(),
+    ))
 }
 
 #[derive(Args)]
@@ -98,12 +117,24 @@ pub struct Review {
     /// The repository, which may be bare [default: the current folder]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<PathBuf>,
-    /// The least confidence that is shown; what blocks is always shown
-    #[arg(long, value_enum, default_value_t = Confidence::Medium)]
-    pub min_confidence: Confidence,
-    /// The least confidence that makes the exit status 1
-    #[arg(long, value_enum, default_value_t = FailOn::High)]
-    pub fail_on: FailOn,
+    /// The least confidence that is shown; what blocks is always shown [default: medium]
+    #[arg(long, value_enum)]
+    pub min_confidence: Option<Confidence>,
+    /// The least confidence that makes the exit status 1 [default: high]
+    #[arg(long, value_enum)]
+    pub fail_on: Option<Level>,
+    /// Also write the results to a file, in any format; may be repeated
+    #[arg(long, value_name = "FORMAT=FILE", value_parser = output, conflicts_with = "dry_run")]
+    pub output: Vec<(Format, PathBuf)>,
+    /// The configuration [default: tensorguard.toml at the repository's root]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// The accepted findings [default: tensorguard-baseline.json at the repository's root]
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Report the accepted findings too
+    #[arg(long, conflicts_with = "baseline")]
+    pub no_baseline: bool,
     /// Apply checked patches to the work tree
     #[arg(long, conflicts_with = "dry_run")]
     pub fix: bool,
@@ -135,18 +166,18 @@ pub struct Store {
     pub index: Option<String>,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Agents")]
 pub struct Model {
-    /// Turn the agents on, and send the reviewed source to this model
+    /// Turn the agents on, and send the reviewed source to this model; `config` is the one that tensorguard.toml names
     #[arg(long, value_name = "NAME")]
     pub model: Option<String>,
     /// An OpenAI-compatible endpoint [default: OPENAI_BASE_URL, else OpenAI]; OPENAI_API_KEY is its key
     #[arg(long, value_name = "URL", requires = "model")]
     pub llm_url: Option<String>,
-    /// How the detection agent is prompted
-    #[arg(long, value_enum, default_value_t = Strategy::Cot)]
-    pub strategy: Strategy,
+    /// How the detection agent is prompted [default: cot]
+    #[arg(long, value_enum)]
+    pub strategy: Option<Strategy>,
     /// Seconds to wait for one reply, retries included
     #[arg(long, value_name = "SECONDS", default_value_t = 300, value_parser = clap::value_parser!(u32).range(1..))]
     pub llm_timeout: u32,

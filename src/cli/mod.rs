@@ -6,19 +6,20 @@ mod eval;
 #[cfg(feature = "index")]
 mod index;
 mod model;
+mod outputs;
 mod review;
 mod target;
 
 use std::io::Write;
 use std::process::ExitCode;
 
-use args::{Cli, Command, Format};
-use clap::Parser;
+use args::{Cli, Command};
+use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
 use crate::analysis::rules;
 use crate::error::{Error, Explain, Result};
-use crate::report::printable_line;
+use crate::report::{Format, printable_line};
 
 const CANNOT_RUN: u8 = 2;
 /// The analysis recurses as deep as the code nests, through every call that it follows.
@@ -35,6 +36,12 @@ impl Output {
     fn new(text: String, json: Value) -> Self {
         Self { text, json, status: 0 }
     }
+
+    fn print(self, format: Format) -> Result<u8> {
+        let (format, content) =
+            if format == Format::Json { (format, format!("{:#}\n", self.json)) } else { (Format::Text, self.text) };
+        outputs::print(format, &content).map(|()| self.status)
+    }
 }
 
 /// Runs the command that the process's arguments name.
@@ -43,7 +50,7 @@ pub fn run() -> ExitCode {
     start_log(cli.verbose);
     let work = move || {
         let _ = rayon::ThreadPoolBuilder::new().stack_size(STACK_BYTES).build_global();
-        execute(cli.command).and_then(|output| print(&output, cli.format))
+        execute(cli.command, cli.format)
     };
     let crashed = || {
         Error::new(
@@ -83,32 +90,29 @@ fn start_log(verbose: bool) {
         .init();
 }
 
-fn execute(command: Command) -> Result<Output> {
-    match command {
-        Command::Scan(args) => review::scan(&args),
-        Command::Audit(args) => review::audit(&args),
-        #[cfg(feature = "index")]
-        Command::Index(args) => index::run(&args),
-        #[cfg(not(feature = "index"))]
-        Command::Index(_) => Err(crate::index::not_built()),
-        Command::Eval(command) => eval::run(&command),
-        Command::Explain { rule } => explain(rule.as_deref()),
-        Command::Doctor(args) => Ok(doctor::run(&args)),
-    }
-}
-
-fn print(output: &Output, format: Format) -> Result<u8> {
-    let mut out = anstream::stdout().lock();
-    let written = match format {
-        Format::Text => out.write_all(output.text.as_bytes()),
-        Format::Json => std::io::stdout().write_all(format!("{:#}\n", output.json).as_bytes()),
-    };
-    match written.and_then(|()| out.flush()) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(error).explain("cannot write the results", "check where the output goes")
+fn execute(command: Command, format: Format) -> Result<u8> {
+    let output = match command {
+        Command::Scan(args) => return outputs::deliver(format, &args.review.output, || review::scan(&args)),
+        Command::Audit(args) => return outputs::deliver(format, &args.review.output, || review::audit(&args)),
+        Command::Check(args) => return outputs::deliver(format, &args.review.output, || review::check(&args, format)),
+        _ if ![Format::Text, Format::Json].contains(&format) => {
+            return Err(Error::new("that format is for scan, audit and check", "use --format text or json"));
         }
-        _ => Ok(output.status),
-    }
+        #[cfg(feature = "index")]
+        Command::Index(args) => index::run(&args)?,
+        #[cfg(not(feature = "index"))]
+        Command::Index(_) => return Err(crate::index::not_built()),
+        Command::Eval(command) => eval::run(&command)?,
+        Command::Explain { rule } => explain(rule.as_deref())?,
+        Command::Doctor(args) => doctor::run(&args),
+        Command::Completions { shell } => {
+            let mut script = vec![];
+            clap_complete::generate(shell, &mut Cli::command(), "tensorguard", &mut script);
+            let script = String::from_utf8_lossy(&script).into_owned();
+            Output::new(script.clone(), json!({"script": script}))
+        }
+    };
+    output.print(format)
 }
 
 fn explain(id: Option<&str>) -> Result<Output> {
@@ -117,12 +121,7 @@ fn explain(id: Option<&str>) -> Result<Output> {
         let list = rules::ALL.iter().map(|rule| format!("{:20} {}\n", rule.id, rule.summary)).collect();
         return Ok(Output::new(list, json!({"rules": rules::ALL.map(describe).to_vec()})));
     };
-    let unknown = || {
-        Error::new(
-            format!("there is no rule `{id}`"),
-            format!("the rules are {}", rules::ALL.map(|rule| rule.id).join(", ")),
-        )
-    };
-    let rule = rules::ALL.iter().find(|rule| rule.id == id).ok_or_else(unknown)?;
+    let rule = rules::find(id)
+        .map_err(|why| Error::new(why, format!("the rules are {}", rules::ALL.map(|rule| rule.id).join(", "))))?;
     Ok(Output::new(format!("{}: {}\n\n{}\n", rule.id, rule.summary, rule.page), describe(rule)))
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Output, args};
-use crate::agents::Agents;
+use crate::agents::{Agents, Strategy};
 use crate::error::Result;
 use crate::llm::{Mode, Settings};
 
@@ -32,7 +32,7 @@ pub fn agents(
         token_budget: args.token_budget,
         cache: args.reply_cache.clone().map_or_else(default_cache, |folder| Ok(Some(folder)))?,
     };
-    Ok(Some(Arc::new(Agents::new(settings, args.strategy, args.prompts.as_deref())?)))
+    Ok(Some(Arc::new(Agents::new(settings, args.strategy.unwrap_or(Strategy::Cot), args.prompts.as_deref())?)))
 }
 
 /// The prompts of a dry run, which stand in for the command's own result.

@@ -1,88 +1,165 @@
-//! `scan` and `audit`.
+//! `scan`, `audit` and `check`.
 
-use super::args::{self, FailOn};
+use std::path::{Path, PathBuf};
+
 use super::target::{self, Target};
-use super::{CANNOT_RUN, Output, model};
+use super::{Output, args, model};
 use crate::change::paths::PathFilter;
-use crate::error::{Error, Result};
+use crate::error::{Error, Explain, Result};
 use crate::finding::Confidence;
 use crate::index::Retriever;
-use crate::report::{self, Report};
+use crate::policy::baseline::{self, Baseline};
+use crate::policy::config::{self, Config, Level};
+use crate::policy::{Home, Loaded};
+use crate::report::{Format, Report};
 use crate::review::{Review, Reviewer};
 
-pub fn scan(args: &args::Scan) -> Result<Output> {
-    let mut reviewer = reviewer(&args.review)?;
-    reviewer.all_statuses = args.all_statuses;
-    reviewer.checker_related = args.checker_related;
-    conclude(&args.review, reviewer, target::changes(args)?, Reviewer::scan)
+/// As a value of `--model`, the model that the configuration names.
+const CONFIGURED_MODEL: &str = "config";
+
+pub enum Outcome {
+    Reviewed { report: Box<Report>, has_refused_fix: bool },
+    Prompts(Output),
 }
 
-pub fn audit(args: &args::Audit) -> Result<Output> {
-    conclude(&args.review, reviewer(&args.review)?, target::files(args)?, |reviewer, files| {
-        reviewer.audit(files.tree, &files.paths)
+pub fn scan(args: &args::Scan) -> Result<Outcome> {
+    let target = target::changes(args)?;
+    let mut session = Session::new(&args.review, &target.home, true)?;
+    session.reviewer.all_statuses = args.all_statuses;
+    session.reviewer.checker_related = args.checker_related;
+    session.conclude(target, false, |reviewer, changes, _| reviewer.scan(changes))
+}
+
+pub fn check(args: &args::Check, format: Format) -> Result<Outcome> {
+    // lintrunner names the files of the last commit beside those with uncommitted work.
+    let target = target::named_files(args, format == Format::Lintrunner)?;
+    let session = Session::new(&args.review, &target.home, true)?;
+    session.conclude(target, true, |reviewer, named, _| reviewer.check(named.change, &named.paths, !named.has_base))
+}
+
+pub fn audit(args: &args::Audit) -> Result<Outcome> {
+    let target = target::files(args)?;
+    let mut session = Session::new(&args.review, &target.home, !args.write_baseline)?;
+    session.reviewer.screen.accepts_from = args.write_baseline.then_some(session.reviewer.min_confidence);
+    session.conclude(target, true, |reviewer, files, home| {
+        let mut review = reviewer.audit(files.tree, &files.paths)?;
+        if args.write_baseline {
+            let path = write_baseline(args.review.baseline.as_deref(), home, &mut review)?;
+            review.note(format!("the baseline is written to {}", path.display()));
+        }
+        Ok(review)
     })
 }
 
-fn threshold(fail_on: FailOn) -> Option<Confidence> {
-    match fail_on {
-        FailOn::Low => Some(Confidence::Low),
-        FailOn::Medium => Some(Confidence::Medium),
-        FailOn::High => Some(Confidence::High),
-        FailOn::Never => None,
+fn write_baseline(named: Option<&Path>, home: &Home, review: &mut Review) -> Result<PathBuf> {
+    let path = named.map(Path::to_owned).or_else(|| Some(home.root.as_ref()?.join(baseline::FILE)));
+    let path = path.ok_or_else(|| Error::new("a bare clone has no place for a baseline", "pass --baseline FILE"))?;
+    let failed = format!("cannot write {}", path.display());
+    if path.exists() {
+        let older = Baseline::parse(&std::fs::read(&path).explain(&failed, "check that it can be read")?);
+        let is_kept = |file: &str| !review.audited.contains(file) && !matches!(home.tree.read(file), Ok(None));
+        review.accepted.inherit(older.explain(&failed, "delete it first, if it is to be replaced")?, is_kept);
     }
+    std::fs::write(&path, review.accepted.to_text())
+        .explain(&failed, "check that its folder exists and can be written")?;
+    Ok(path)
 }
 
-fn reviewer(args: &args::Review) -> Result<Reviewer> {
-    let mut reviewer =
-        Reviewer::new(threshold(args.fail_on).map_or(args.min_confidence, |level| level.min(args.min_confidence)));
-    reviewer.filter = PathFilter { include: args.include.clone(), exclude: args.exclude.clone() };
-    reviewer.retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
-    reviewer.agents = model::agents(&args.model, || Ok(None))?;
-    Ok(reviewer)
+/// The flags, over the project's configuration.
+struct Session<'a> {
+    args: &'a args::Review,
+    reviewer: Reviewer,
+    fail_on: Option<Confidence>,
+    notes: Vec<String>,
 }
 
-fn conclude<T>(
-    args: &args::Review,
-    mut reviewer: Reviewer,
-    target: Target<T>,
-    run: impl FnOnce(&Reviewer, T) -> Result<Review>,
-) -> Result<Output> {
-    if args.fix && target.work_tree.is_none() {
-        return Err(Error::new(
-            "--fix needs a work tree, and this clone is bare",
-            "run it in a checkout, or take the patches from --format json",
-        ));
-    }
-    let failure = reviewer
-        .retriever
-        .as_ref()
-        .and_then(|retriever| retriever.lessons().map(|lessons| reviewer.lessons = lessons.into()).err());
-    // An index that cannot be opened is not tried again.
-    reviewer.retriever.take_if(|_| failure.is_some());
-    let mut review = run(&reviewer, target.content)?;
-    if let Some(prompts) = model::dry_run(reviewer.agents.as_deref()) {
-        return Ok(prompts);
-    }
-    review.notes.extend(failure.map(|error| format!("precedents are off: {}", error.one_line())));
-    review.notes.extend(reviewer.retriever.as_ref().and_then(Retriever::notice));
-    let applied = target
-        .work_tree
-        .filter(|_| args.fix)
-        .map(|root| crate::repair::apply(&root, &review.findings))
-        .unwrap_or_default();
-    review.notes.extend(applied.refused.iter().map(Error::one_line));
-    let report = Report {
-        review,
-        subject: target.description,
-        fail_on: threshold(args.fail_on),
-        allow_incomplete: args.allow_incomplete,
-        trusts_model: args.trust_model,
-        usage: reviewer.agents.as_ref().map(|agents| agents.chat.usage()),
-        applied: applied.findings,
+fn configured(flags: &args::Model, config: config::Model) -> Result<args::Model> {
+    let unnamed = || {
+        Error::new(
+            "--model config finds no model in the configuration",
+            "set `name` under [model], or name one in --model",
+        )
     };
-    let status = match report.exit_status() {
-        0 if !applied.refused.is_empty() => CANNOT_RUN,
-        status => status,
+    let model = match flags.model.as_deref() {
+        Some(CONFIGURED_MODEL) => Some(config.name.ok_or_else(unnamed)?),
+        _ => flags.model.clone(),
     };
-    Ok(Output { text: report::text::render(&report), json: report::json::render(&report), status })
+    Ok(args::Model {
+        model,
+        strategy: flags.strategy.or(config.strategy),
+        context_size: flags.context_size.or(config.context_size),
+        ..flags.clone()
+    })
+}
+
+impl<'a> Session<'a> {
+    fn new(args: &'a args::Review, home: &Home, uses_baseline: bool) -> Result<Self> {
+        let Loaded { content, note, .. } =
+            home.load(args.config.as_deref(), config::FILE, config::REMEDY, Config::parse)?;
+        let (config, mut notes) = (content.unwrap_or_default(), Vec::from_iter(note));
+        crate::dialect::own::teach(config.own_checks());
+        let fail_on = args.fail_on.or(config.fail_on).unwrap_or(Level::High).confidence();
+        let shown = args.min_confidence.or(config.min_confidence).unwrap_or(Confidence::Medium);
+        let mut reviewer = Reviewer::new(fail_on.map_or(shown, |level| level.min(shown)));
+        let config::Paths { only, exclude, include } = config.paths;
+        reviewer.filter = PathFilter {
+            include: [include, args.include.clone()].concat(),
+            exclude: [exclude, args.exclude.clone()].concat(),
+            only,
+        };
+        reviewer.screen.levels = config.rules;
+        if uses_baseline && !args.no_baseline {
+            let loaded = home.load(args.baseline.as_deref(), baseline::FILE, baseline::REMEDY, Baseline::parse)?;
+            reviewer.screen.baseline = loaded.content.unwrap_or_default();
+            reviewer.screen.baseline_predates_change = loaded.predates_change;
+            notes.extend(loaded.note);
+        }
+        reviewer.agents = model::agents(&configured(&args.model, config.model)?, || Ok(None))?;
+        let retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
+        match retriever.as_ref().map(Retriever::lessons) {
+            Some(Ok(lessons)) => (reviewer.lessons, reviewer.retriever) = (lessons.into(), retriever),
+            // An index that cannot be opened is not tried again.
+            Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
+            None => {}
+        }
+        Ok(Self { args, reviewer, fail_on, notes })
+    }
+
+    fn conclude<T>(
+        self,
+        target: Target<T>,
+        old_findings_block: bool,
+        run: impl FnOnce(&Reviewer, T, &Home) -> Result<Review>,
+    ) -> Result<Outcome> {
+        let Self { args, reviewer, fail_on, notes } = self;
+        if args.fix && target.home.root.is_none() {
+            return Err(Error::new(
+                "--fix needs a work tree, and this clone is bare",
+                "run it in a checkout, or use --format patch",
+            ));
+        }
+        let mut review = run(&reviewer, target.content, &target.home)?;
+        if let Some(prompts) = model::dry_run(reviewer.agents.as_deref()) {
+            return Ok(Outcome::Prompts(prompts));
+        }
+        review.notes.extend(notes.into_iter().chain(reviewer.retriever.as_ref().and_then(Retriever::notice)));
+        let applied = target
+            .home
+            .root
+            .filter(|_| args.fix)
+            .map(|root| crate::repair::apply(&root, &review.findings))
+            .unwrap_or_default();
+        review.notes.extend(applied.refused.iter().map(Error::one_line));
+        let report = Box::new(Report {
+            review,
+            subject: target.description,
+            fail_on,
+            old_findings_block,
+            allow_incomplete: args.allow_incomplete,
+            trusts_model: args.trust_model,
+            usage: reviewer.agents.as_ref().map(|agents| agents.chat.usage()),
+            applied: applied.findings,
+        });
+        Ok(Outcome::Reviewed { report, has_refused_fix: !applied.refused.is_empty() })
+    }
 }

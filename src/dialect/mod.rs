@@ -1,5 +1,6 @@
 //! What each library's names mean. The knowledge is in the TOML files beside this one.
 
+pub mod own;
 mod patterns;
 mod schema;
 
@@ -134,6 +135,9 @@ impl Dialect {
         LOADED[index].get_or_init(|| {
             let mut dialect = Self::empty(index);
             dialect.absorb(read(index));
+            for (failure, check) in own::taught() {
+                dialect.functions.add(&check.signature, &check.condition, Some(*failure));
+            }
             dialect
         })
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use jiff::civil::Date;
 use serde::Deserialize;
 
-use super::build::History;
+use super::build::{History, day_of};
 use crate::change::clones::{fetch_newest, open_or_clone};
 use crate::error::{Error, Explain, Result};
 
@@ -40,14 +40,8 @@ fn day<'de, D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Option
     text.parse().map(Some).map_err(|_| serde::de::Error::custom(format!("`{text}` is no date of the form YYYY-MM-DD")))
 }
 
-fn parse(text: &str, failed: &str) -> Result<Vec<Repository>> {
-    let text = text.trim_start_matches('\u{feff}');
-    let parsed = toml::from_str(text).map_err(|error| {
-        let line =
-            error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);
-        format!("line {line}: {}", error.message())
-    });
-    match parsed.explain(failed, REMEDY)? {
+fn parse(bytes: &[u8], failed: &str) -> Result<Vec<Repository>> {
+    match crate::settings::parse(bytes).explain(failed, REMEDY)? {
         Corpus { version: FORMAT_VERSION, repository } if !repository.is_empty() => Ok(repository),
         Corpus { version: FORMAT_VERSION, .. } => Err(Error::new(format!("{failed}: it lists no repository"), REMEDY)),
         Corpus { version, .. } => Err(Error::new(
@@ -59,20 +53,25 @@ fn parse(text: &str, failed: &str) -> Result<Vec<Repository>> {
 
 pub fn histories(path: &Path, clones: &Path) -> Result<Vec<History>> {
     let failed = format!("cannot read the corpus {}", path.display());
-    let (text, _) = crate::source::decode(&std::fs::read(path).explain(&failed, REMEDY)?).explain(&failed, REMEDY)?;
+    let bytes = std::fs::read(path).explain(&failed, REMEDY)?;
     let history = |Repository { name, url, since, until }| {
         let repo = open_or_clone(clones, &name, &url)?;
-        let revision = if until.is_some() { "HEAD" } else { fetch_newest(&repo, &name, &url)? };
-        History::of(repo, name, revision, since.unwrap_or(Date::MIN)..=until.unwrap_or(Date::MAX), None)
+        let newest = day_of(repo.commit(repo.resolve("HEAD")?)?.time);
+        let revision = if until.is_some_and(|until| until < newest) {
+            "HEAD".to_owned()
+        } else {
+            fetch_newest(&repo, &name, &url)?
+        };
+        History::of(repo, name, &revision, since.unwrap_or(Date::MIN)..=until.unwrap_or(Date::MAX), None)
     };
-    parse(&text, &failed)?.into_iter().map(history).collect()
+    parse(&bytes, &failed)?.into_iter().map(history).collect()
 }
 
 #[cfg(test)]
 mod tests {
     #[test]
     fn the_papers_corpus_is_valid() {
-        let repositories = super::parse(include_str!("../../index/corpus.toml"), "").unwrap();
+        let repositories = super::parse(include_bytes!("../../index/corpus.toml"), "").unwrap();
         let listed: Vec<_> = repositories.iter().map(|own| format!("{} {}", own.name, own.until.unwrap())).collect();
         assert_eq!(listed, ["pytorch/pytorch 2023-12-31", "tensorflow/tensorflow 2023-12-31"]);
     }

@@ -21,11 +21,6 @@ impl Tier {
             _ => Self::Other,
         }
     }
-
-    /// What a score is multiplied by, where each tier counts `step` more than the one below.
-    pub fn weight(self, step: f32) -> f32 {
-        1.0 + step * f32::from(Self::Other as u8 - self as u8)
-    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]

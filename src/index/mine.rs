@@ -16,7 +16,7 @@ const DETAILS_CHARS: usize = 400;
 #[derive(Default)]
 pub struct Mined {
     pub records: Vec<Record>,
-    /// Files whose content, or commits whose parent, the clone does not have.
+    /// Files whose content, or commits whose parent or tree, the clone does not have.
     pub unreadable: usize,
 }
 
@@ -38,12 +38,15 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
     let subject = shorten(commit.message.lines().next().unwrap_or("").trim(), 200);
     let details = details(&commit.message);
     let repository = repo.lock();
-    let mut diff = diff_commits(&repository, parent, id)?;
+    let Ok(mut diff) = diff_commits(&repository, parent, id) else {
+        return Ok(Mined { records: vec![], unreadable: 1 });
+    };
     if wanted == Wanted::CheckerFixes && diff.deltas().len() > MAX_FILES {
         return Ok(Mined::default());
     }
     let _ = diff.find_similar(Some(DiffFindOptions::new().renames(true)));
     let (mut mined, files) = (Mined::default(), diff.deltas().len());
+    let mut paths = rustc_hash::FxHashSet::default();
     for (index, delta) in diff.deltas().enumerate() {
         let path = String::from_utf8_lossy(delta.new_file().path_bytes().unwrap_or_default()).into_owned();
         if wanted == Wanted::CheckerFixes && !is_library_code(&path) {
@@ -56,6 +59,10 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
         };
         let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default()).replace("\r\n", "\n");
         let Some(hunks) = text.find("\n@@ ").map(|at| &text[at + 1..]) else { continue };
+        // A file that becomes a link is deleted and added, and a path is half of a record's id.
+        if !paths.insert(path.clone()) {
+            continue;
+        }
         let checker_related = is_checker_related(&path, hunks);
         mined.records.push(Record {
             source: source.to_owned(),
@@ -66,6 +73,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
             first_of_commit: mined.records.is_empty(),
             path,
             subject: subject.clone(),
+            files_in_commit: files,
             details: details.clone(),
             diff: if checker_related { excerpt(hunks) } else { shorten(hunks, OTHER_DIFF_CHARS) },
             partial: false,

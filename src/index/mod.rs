@@ -19,6 +19,8 @@ mod record;
 mod retriever;
 #[cfg(feature = "index")]
 pub mod setup;
+#[cfg(feature = "index")]
+mod standing;
 mod starter;
 #[cfg(feature = "index")]
 pub mod store;

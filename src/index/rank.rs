@@ -6,17 +6,18 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use uuid::Uuid;
 
 use super::embed::Embedder;
-use super::entry::Tier;
+
 use super::record::Record;
+use super::standing::{self, boost, standing};
 use super::store::{Filter, Probe, Reader};
 use super::words;
 use crate::error::Result;
 
 /// How many candidates each kind of search gives, at the least.
-const DEPTH: usize = 40;
+const DEPTH: usize = 50;
 /// The share of the cosine in a score. BM25 has the rest.
 const DENSE_SHARE: f32 = 0.7;
-const TIER_STEP: f32 = 0.15;
+
 /// How many candidates with no vector yet get one on the spot.
 const EMBEDDED_ON_THE_SPOT: usize = 16;
 
@@ -126,16 +127,19 @@ impl Search<'_> {
         let cosine = |vector: Vec<f32>| vector.iter().zip(&self.vector).map(|(a, b)| a * b).sum::<f32>();
         cosines.extend(ids.into_iter().zip(self.ranker.embed(&texts)?.into_iter().map(cosine)));
 
-        let heaviest = weights.values().copied().fold(f32::MIN_POSITIVE, f32::max);
-        let hit = |(id, record): (Uuid, Record)| {
+        let standings: Vec<f32> = candidates.iter().map(|(_, record)| standing(record)).collect();
+        let plain = |id: &Uuid, standing: f32| weight(id) / boost(standing);
+        let heaviest = candidates
+            .iter()
+            .zip(&standings)
+            .map(|((id, _), standing)| plain(id, *standing))
+            .fold(f32::MIN_POSITIVE, f32::max);
+        let hit = |((id, record), standing): ((Uuid, Record), f32)| {
             let cosine = cosines.get(&id).filter(|cosine| **cosine >= min_cosine)?;
-            let standing = Tier::of(&record).weight(TIER_STEP) / Tier::Fix.weight(TIER_STEP);
-            Some(Hit {
-                record,
-                score: DENSE_SHARE * cosine.min(1.0) * standing + (1.0 - DENSE_SHARE) * weight(&id) / heaviest,
-            })
+            let likeness = DENSE_SHARE * cosine.min(1.0) + (1.0 - DENSE_SHARE) * plain(&id, standing) / heaviest;
+            Some(Hit { record, score: likeness * standing / standing::MOST })
         };
-        Ok(best(candidates.into_iter().filter_map(hit).collect(), self.top))
+        Ok(best(candidates.into_iter().zip(standings).filter_map(hit).collect(), self.top))
     }
 }
 

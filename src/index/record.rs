@@ -20,6 +20,9 @@ pub struct Record {
     pub checker_fix: bool,
     /// Set on one record of each commit, so that commits can be counted.
     pub first_of_commit: bool,
+    /// 0 where it is not known.
+    #[serde(default)]
+    pub files_in_commit: usize,
     /// The start of the rest of the commit's message.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub details: String,

@@ -6,9 +6,9 @@ use qdrant_edge::SparseVector;
 use qdrant_edge::bm25_embed::{EdgeBm25, EdgeBm25Config};
 use rustc_hash::FxHashSet;
 
-use super::entry::Tier;
 use super::recognise::classify;
 use super::record::Record;
+use super::standing::{boost, standing};
 
 /// More than the model reads, since a word is at least a token.
 const MAX_EMBEDDED_WORDS: usize = super::embed::MAX_TOKENS;
@@ -16,8 +16,6 @@ const MAX_EMBEDDED_WORDS: usize = super::embed::MAX_TOKENS;
 const MAX_DISTINCT_WORDS: usize = 72;
 const MAX_WORDS: usize = 400;
 const USUAL_WORDS: u8 = 100;
-/// It is part of the stored weights, so that the best few of a search have it already.
-const TIER_STEP: f32 = 0.3;
 
 static BM25: LazyLock<EdgeBm25> = LazyLock::new(|| {
     EdgeBm25::new(EdgeBm25Config { avg_len: USUAL_WORDS.into(), ..EdgeBm25Config::default() })
@@ -84,7 +82,8 @@ pub fn terms(record: &Record) -> SparseVector {
     let headings = record.diff.lines().filter_map(|line| line.strip_prefix("@@"));
     let about = [&record.subject, &record.subject, &record.details, &record.path].map(String::as_str);
     let mut terms = BM25.embed_document(&leading(about.into_iter().chain(headings).chain(code(record))));
-    terms.values.iter_mut().for_each(|value| *value *= Tier::of(record).weight(TIER_STEP));
+    let boost = boost(standing(record));
+    terms.values.iter_mut().for_each(|value| *value *= boost);
     terms
 }
 

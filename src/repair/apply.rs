@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::error::{Error, Explain, Result};
-use crate::finding::{Finding, Fix};
+use crate::finding::Finding;
 use crate::source::{Edit, SourceFile};
 
 #[derive(Default)]
@@ -16,26 +16,35 @@ pub struct Applied {
     pub refused: Vec<Error>,
 }
 
-pub fn apply(root: &Path, findings: &[Finding]) -> Applied {
-    let mut by_version: BTreeMap<(&str, &str), Vec<(usize, &Fix)>> = BTreeMap::new();
-    for (index, finding) in findings.iter().enumerate() {
-        if let Some(fix) = finding.fix.as_ref().filter(|fix| fix.checked) {
-            by_version.entry((&finding.at.file.path, &finding.at.file.text)).or_default().push((index, fix));
+/// The checked fixes of one version of one file.
+pub struct FileFix<'f> {
+    pub file: &'f SourceFile,
+    pub edits: Vec<Edit>,
+    /// The positions of their findings.
+    pub findings: Vec<usize>,
+}
+
+pub fn by_file<'f>(findings: impl Iterator<Item = (usize, &'f Finding)>) -> Vec<FileFix<'f>> {
+    let mut by_version: BTreeMap<(&str, &str), FileFix> = BTreeMap::new();
+    for (index, finding) in findings {
+        let (Some(fix), file) = (finding.fix.as_ref().filter(|fix| fix.checked), &*finding.at.file) else { continue };
+        let all =
+            by_version.entry((&file.path, &file.text)).or_insert(FileFix { file, edits: vec![], findings: vec![] });
+        let new: Vec<Edit> = fix.edits.iter().filter(|edit| !all.edits.contains(edit)).cloned().collect();
+        // An overlapping fix is left for the next run, which sees the file as it then is.
+        if !new.iter().any(|edit| all.edits.iter().any(|other| other.overlaps(edit))) {
+            all.edits.extend(new);
+            all.findings.push(index);
         }
     }
+    by_version.into_values().collect()
+}
+
+pub fn apply(root: &Path, findings: &[Finding]) -> Applied {
     let mut applied = Applied::default();
-    for fixes in by_version.into_values() {
-        let (mut edits, mut included): (Vec<Edit>, Vec<usize>) = Default::default();
-        for (index, fix) in &fixes {
-            let new: Vec<Edit> = fix.edits.iter().filter(|edit| !edits.contains(edit)).cloned().collect();
-            // An overlapping fix is left for the next run, which sees the file as it then is.
-            if !new.iter().any(|edit| edits.iter().any(|other| other.overlaps(edit))) {
-                edits.extend(new);
-                included.push(*index);
-            }
-        }
-        match replace(root, &findings[fixes[0].0].at.file, &edits) {
-            Ok(()) => applied.findings.extend(included),
+    for fix in by_file(findings.iter().enumerate()) {
+        match replace(root, fix.file, &fix.edits) {
+            Ok(()) => applied.findings.extend(fix.findings),
             Err(error) => applied.refused.push(error),
         }
     }

@@ -4,7 +4,7 @@ mod apply;
 mod synthesise;
 mod verify;
 
-pub use apply::apply;
+pub use apply::{apply, by_file};
 pub use verify::Verifier;
 
 use crate::analysis::Lead;

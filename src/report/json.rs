@@ -13,10 +13,15 @@ pub fn render(report: &Report) -> Value {
         .skipped
         .iter()
         .map(|it| json!({"path": it.path, "line": it.line, "reason": it.reason, "incomplete": it.incomplete}));
+    let suppressed = review
+        .suppressed
+        .iter()
+        .map(|it| json!({"rule": it.rule, "path": it.path, "line": it.line, "reason": it.reason}));
     json!({
         "version": 1,
         "findings": findings.collect::<Vec<_>>(),
         "skipped": skipped.collect::<Vec<_>>(),
+        "suppressed": suppressed.collect::<Vec<_>>(),
         "summary": {
             "subject": report.subject,
             "changes": coverage.changes,
@@ -28,6 +33,7 @@ pub fn render(report: &Report) -> Value {
             "medium": report.count(Confidence::Medium),
             "low": report.count(Confidence::Low),
             "hidden": review.hidden,
+            "baselined": review.baselined,
             "blocking": report.blocking(),
             "fixes_applied": report.applied.len(),
             "complete": !review.is_incomplete(),

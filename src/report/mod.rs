@@ -1,16 +1,60 @@
 //! Turns a review into what the user reads, or a program parses.
 
 mod excerpt;
+mod github;
+mod gitlab;
+mod html;
 pub mod json;
+mod lintrunner;
+mod markdown;
+mod patch;
 pub mod prompts;
+mod rdjson;
+mod sarif;
 pub mod text;
+mod wording;
 
-use crate::finding::{Confidence, Finding, Status};
+use crate::error::Error;
+use crate::finding::{Confidence, Finding, Skipped, Status};
 use crate::llm::Usage;
 use crate::review::Review;
 
 /// The exit status where nothing blocks, but part of the work was not done.
 pub const INCOMPLETE: u8 = 3;
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+    /// SARIF 2.1.0, for code scanning
+    Sarif,
+    /// GitHub's annotations, then the text
+    Github,
+    /// GitLab's Code Quality report
+    Gitlab,
+    /// For reviewdog, with suggestions
+    Rdjson,
+    /// For a job summary or a comment
+    Markdown,
+    /// lintrunner's protocol; the exit status is 0
+    Lintrunner,
+    /// The checked fixes, for `git apply`
+    Patch,
+    /// One page with filters
+    Html,
+}
+
+impl Format {
+    /// What to write where the review could not run. Nothing, in a format whose readers would take it for a clean result.
+    pub fn failure(self, error: &Error) -> String {
+        match self {
+            Self::Github => github::failure(error),
+            Self::Markdown => markdown::failure(error),
+            Self::Lintrunner => lintrunner::failure(error),
+            _ => String::new(),
+        }
+    }
+}
 
 pub struct Report {
     pub review: Review,
@@ -18,6 +62,8 @@ pub struct Report {
     pub subject: String,
     /// `None` where nothing blocks.
     pub fail_on: Option<Confidence>,
+    /// In a scan, what the change did not bring in is shown on request, and is not its fault.
+    pub old_findings_block: bool,
     pub allow_incomplete: bool,
     /// A model's doubt may keep a finding from blocking.
     pub trusts_model: bool,
@@ -27,19 +73,51 @@ pub struct Report {
 }
 
 impl Report {
+    /// The findings that still stand, each with its position and whether it blocks.
+    fn open(&self) -> impl Iterator<Item = (usize, &Finding, bool)> {
+        let all = self.review.findings.iter().enumerate();
+        all.filter(|(index, finding)| finding.status != Status::Fixed && !self.applied.contains(index)).map(
+            |(index, finding)| {
+                let confidence = if self.trusts_model { finding.confidence } else { finding.undoubted_confidence() };
+                let is_at_fault = self.old_findings_block || finding.status == Status::Introduced;
+                (index, finding, is_at_fault && self.fail_on.is_some_and(|level| confidence >= level))
+            },
+        )
+    }
+
+    /// The same, gravest first, for formats that may be cut short.
+    fn ranked(&self) -> Vec<(&Finding, bool)> {
+        let mut open: Vec<_> = self.open().map(|(_, finding, blocks)| (finding, blocks)).collect();
+        open.sort_by_key(|(finding, blocks)| std::cmp::Reverse((*blocks, finding.confidence)));
+        open
+    }
+
+    fn unreviewed(&self) -> impl Iterator<Item = &Skipped> {
+        self.review.skipped.iter().filter(|skipped| skipped.incomplete)
+    }
+
+    /// What was reviewed and what came of it, as plain lines.
+    pub fn verdict(&self) -> String {
+        anstream::adapter::strip_str(&text::summary(self)).to_string()
+    }
+
     pub fn blocking(&self) -> usize {
-        let open = self
-            .review
-            .findings
-            .iter()
-            .enumerate()
-            .filter(|(index, finding)| finding.status != Status::Fixed && !self.applied.contains(index));
-        // What a change did not bring in is shown on request, and is not that change's fault.
-        let is_scan = self.review.coverage.changes > 0;
-        let at_fault = open.filter(|(_, finding)| !is_scan || finding.status == Status::Introduced);
-        let confidence =
-            |finding: &Finding| if self.trusts_model { finding.confidence } else { finding.undoubted_confidence() };
-        at_fault.filter(|(_, finding)| self.fail_on.is_some_and(|level| confidence(finding) >= level)).count()
+        self.open().filter(|(.., blocks)| *blocks).count()
+    }
+
+    pub fn render(&self, format: Format) -> String {
+        match format {
+            Format::Text => text::render(self),
+            Format::Json => format!("{:#}\n", json::render(self)),
+            Format::Sarif => format!("{:#}\n", sarif::render(self)),
+            Format::Github => github::render(self),
+            Format::Gitlab => format!("{:#}\n", gitlab::render(self)),
+            Format::Rdjson => format!("{:#}\n", rdjson::render(self)),
+            Format::Markdown => markdown::render(self),
+            Format::Lintrunner => lintrunner::render(self),
+            Format::Patch => patch::render(self),
+            Format::Html => html::render(self),
+        }
     }
 
     pub fn exit_status(&self) -> u8 {
@@ -62,6 +140,8 @@ pub fn printable(text: &str) -> String {
     };
     text.replace("\r\n", "\n")
         .replace('\u{feff}', "")
+        // GitHub's runner obeys this anywhere in a line.
+        .replace("##[", "## [")
         .chars()
         .map(|c| if is_unsafe(c) { '\u{fffd}' } else { c })
         .collect()

@@ -5,8 +5,8 @@ use std::fmt::Write;
 use anstyle::{AnsiColor, Style};
 
 use super::excerpt::excerpt;
-use super::{Report, plural, printable, printable_line};
-use crate::finding::{Confidence, Finding, Location, Origin, Precedent, Status};
+use super::{Report, plural, printable, printable_line, wording};
+use crate::finding::{Confidence, Finding, Location, Precedent, Status};
 
 const BOLD: Style = Style::new().bold();
 const SECONDARY: Style = AnsiColor::Cyan.on_default();
@@ -37,9 +37,7 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
         Confidence::Low => AnsiColor::White,
     };
     let style = style.on_default().bold();
-    let by_model =
-        |name: &str, by_model: bool| if by_model { format!("{name} (written by a model)") } else { name.to_owned() };
-    let message = printable_line(&by_model(&finding.message, finding.origin == Origin::Model));
+    let message = wording::headline(finding);
     let mut out = format!("{style}{}[{}]{style:#}: {BOLD}{message}{BOLD:#}\n", finding.confidence, finding.rule);
     let commit = finding.commit.as_ref().map_or(String::new(), |commit| match finding.status {
         Status::Preexisting => format!(", there before {commit:.10}"),
@@ -64,24 +62,13 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
     for related in &elsewhere {
         let _ = write!(out, "     --> {}\n{}", place(&related.at), secondary(related));
     }
-    out += &field(&by_model("root cause", finding.root_cause_by_model), &finding.root_cause);
-    out += &field(
-        "class",
-        &format!("{} check; {}; {}", finding.violation, finding.element, finding.symptom).replace('_', " "),
-    );
-    out.extend(finding.example.iter().map(|example| field("bad input", example)));
-    out.extend(finding.notes.iter().map(|note| field("note", note)));
+    out.extend(wording::fields(finding).iter().map(|(name, text)| field(name, text)));
     if let Some(precedent) = finding.precedents.first() {
         out += &field("precedent", &citation(precedent));
         out += &diff(&precedent.diff, PRECEDENT_LINES);
     }
-    if let Some(fix) = &finding.fix {
-        let state = match () {
-            () if applied => "checked and applied",
-            () if fix.checked => "checked; --fix applies it",
-            () => "unchecked; read it before you apply it",
-        };
-        out += &field(&by_model("patch", fix.by_model), state);
+    if let Some((fix, (name, state))) = finding.fix.as_ref().zip(wording::patch_state(finding, applied)) {
+        out += &field(&name, state);
         out += &diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX);
     }
     out
@@ -138,7 +125,7 @@ fn gaps(report: &Report) -> String {
     report.review.notes.iter().fold(out, |out, note| format!("{out}{BOLD}note{BOLD:#}: {}\n", printable_line(note)))
 }
 
-fn summary(report: &Report) -> String {
+pub(super) fn summary(report: &Report) -> String {
     let (review, coverage) = (&report.review, report.review.coverage);
     let unseen = [
         (coverage.left_out, "left out as tests, vendored, generated or excluded"),
@@ -167,6 +154,9 @@ fn summary(report: &Report) -> String {
         }
     }
     parts.extend((!report.applied.is_empty()).then(|| format!("{} fixed", report.applied.len())));
+    parts
+        .extend((!review.suppressed.is_empty()).then(|| format!("{} suppressed by comments", review.suppressed.len())));
+    parts.extend((review.baselined > 0).then(|| format!("{} in the baseline", review.baselined)));
     parts.extend((review.hidden > 0).then(|| format!("{} below --min-confidence", review.hidden)));
     parts.extend(review.is_incomplete().then(|| "The review is INCOMPLETE".to_owned()));
     let is_doubted = |finding: &Finding| {

@@ -14,7 +14,7 @@ use crate::finding::Skipped;
 
 pub fn analyse_paths(reviewer: &Reviewer, tree: Arc<dyn Tree>, named: &[String]) -> Result<Analysed> {
     let workspace = Workspace::new(tree, &reviewer.cache);
-    let (mut analysed, mut paths) = (Analysed::default(), vec![]);
+    let (mut analysed, mut paths) = (Analysed { tree: Some(workspace.tree.clone()), ..Analysed::default() }, vec![]);
     for name in named {
         collect(reviewer, &*workspace.tree, name, &mut paths, &mut analysed)?;
     }

@@ -6,6 +6,7 @@ mod history;
 mod matching;
 mod related;
 mod scan;
+mod screen;
 mod selection;
 mod workspace;
 
@@ -14,16 +15,20 @@ use std::sync::Arc;
 
 pub use assist::UNANSWERED;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+pub use screen::Screen;
 use workspace::UnitCache;
 
 use crate::agents::Agents;
+use crate::analysis::rules::BAD_SUPPRESSION;
 use crate::analysis::{Lead, Program};
-use crate::change::paths::PathFilter;
+use crate::change::paths::{PathFilter, is_source};
 use crate::change::tree::Tree;
-use crate::change::{Change, Commit};
+use crate::change::{Change, Commit, Content};
 use crate::error::Result;
 use crate::finding::{Confidence, Finding, Skipped, Status};
 use crate::index::{Lessons, Retriever};
+use crate::policy::baseline::Baseline;
 use crate::repair::{Verifier, repair};
 use crate::source::Span;
 
@@ -32,6 +37,7 @@ const BATCH: usize = 8;
 
 pub struct Reviewer {
     pub filter: PathFilter,
+    pub screen: Screen,
     pub min_confidence: Confidence,
     /// Report what a change left as it was, and what it fixed, too.
     pub all_statuses: bool,
@@ -54,6 +60,12 @@ pub struct Review {
     pub coverage: Coverage,
     /// Findings below the confidence that is shown.
     pub hidden: usize,
+    pub suppressed: Vec<screen::Suppressed>,
+    /// Findings that the baseline holds.
+    pub baselined: usize,
+    /// The findings for a new baseline, and the files that were reviewed for it.
+    pub accepted: Baseline,
+    pub audited: FxHashSet<String>,
     /// What the user should know about the run as a whole.
     pub notes: Vec<String>,
 }
@@ -88,6 +100,8 @@ struct Case {
 #[derive(Default)]
 struct Analysed {
     cases: Vec<Case>,
+    /// The files as reviewed.
+    tree: Option<Arc<dyn Tree>>,
     skipped: Vec<Skipped>,
     coverage: Coverage,
 }
@@ -114,6 +128,7 @@ impl Case {
     fn patch(&self, lead: &mut Lead) {
         let patch = match () {
             () if lead.finding.status == Status::Fixed || lead.finding.fix.is_some() => return,
+            () if lead.finding.rule == BAD_SUPPRESSION.id => return,
             () if self.is_fragment() => Err("it needs the whole file; pass --repo".to_owned()),
             () => repair(&self.verifier(), lead),
         };
@@ -138,9 +153,10 @@ impl Review {
 
 impl Reviewer {
     pub fn new(min_confidence: Confidence) -> Self {
-        let (filter, lessons, cache) = Default::default();
+        let (filter, screen, lessons, cache) = Default::default();
         Self {
             filter,
+            screen,
             min_confidence,
             all_statuses: false,
             retriever: None,
@@ -183,18 +199,55 @@ impl Reviewer {
         if let Some(lines) = &self.only_lines {
             analysed.cases.iter_mut().for_each(|case| case.keep_functions(std::slice::from_ref(lines)));
         }
+        review.audited.extend(analysed.cases.iter().map(|case| case.program.target().file.path.clone()));
         self.finish(analysed, &mut review);
+        Ok(review)
+    }
+
+    /// Reviews the files of `paths` that `change` touches for what it did, and with `audits_rest` the others whole.
+    pub fn check(&self, mut change: Change, paths: &[String], audits_rest: bool) -> Result<Review> {
+        let (tree, mut rest) = (change.after.clone(), paths.iter().cloned().collect::<std::collections::BTreeSet<_>>());
+        // A deleted file may be where the code came from.
+        change.files.retain(|file| rest.remove(&file.path) || matches!(file.content, Content::Deleted));
+        let touched = paths.len() - rest.len();
+        let mut review = if touched > 0 { self.scan([Ok(change)].into_iter())? } else { Review::default() };
+        let sources: Vec<String> = rest.iter().filter(|path| is_source(path)).cloned().collect();
+        review.coverage.not_source += rest.len() - sources.len();
+        if !audits_rest {
+            review.notes.extend((!sources.is_empty()).then(|| {
+                format!("the change does not touch {} of the files, so they were passed over", sources.len())
+            }));
+            return Ok(review);
+        }
+        let is_generated = |path: &str| {
+            tree.read(path)
+                .ok()
+                .flatten()
+                .is_some_and(|bytes| self.filter.is_generated_text(&String::from_utf8_lossy(&bytes)))
+        };
+        let (left_out, whole): (Vec<String>, Vec<String>) =
+            sources.into_iter().partition(|path| self.filter.leaves_out(path, "") || is_generated(path));
+        review.coverage.left_out += left_out.len();
+        if !whole.is_empty() {
+            self.finish(audit::analyse_paths(self, tree, &whole)?, &mut review);
+            review.note(format!("{} of the files had no change, and were audited whole; `tensorguard audit --write-baseline` accepts old findings", whole.len()));
+        }
         Ok(review)
     }
 
     fn finish(&self, mut analysed: Analysed, review: &mut Review) {
         analysed.cases.par_iter_mut().for_each(|case| history::consult(&self.lessons, self.until, case));
+        analysed.cases.par_iter_mut().for_each(screen::report_comments);
+        // Before findings are merged, since which of them stands for the others depends on what is reviewed.
+        self.screen.apply(&mut analysed, review);
         matching::leave_to_entries(&mut analysed.cases);
         matching::merge_shared_uses(&mut analysed.cases);
         matching::merge_backends(&mut analysed.cases);
         if let Some(agents) = &self.agents {
             assist::detect(agents, self.retriever.as_ref(), &mut analysed.cases, review);
         }
+        // Merging and the model can add a finding, or move its confidence.
+        self.screen.apply(&mut analysed, review);
         for case in &mut analysed.cases {
             // A finding that a model doubts stays in sight, with the model's reason.
             let is_hidden = |lead: &mut Lead| lead.finding.undoubted_confidence() < self.min_confidence;

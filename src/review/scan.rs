@@ -37,7 +37,7 @@ struct Scan<'a> {
 pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
     let workspace = |tree| Workspace::new(Arc::clone(tree), &reviewer.cache);
     let scan = Scan { reviewer, change, before: workspace(&change.before), after: workspace(&change.after) };
-    let mut analysed = Analysed::default();
+    let mut analysed = Analysed { tree: Some(change.after.clone()), ..Analysed::default() };
     analysed.coverage.changes = 1;
     let (sources, others): (Vec<&FileChange>, Vec<_>) = change.files.iter().partition(|file| is_source(&file.path));
     analysed.coverage.not_source = others.len();
@@ -47,6 +47,13 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
             Ok(sides) if sides.is_empty() => analysed.coverage.left_out += 1,
             Ok(sides) => {
                 analysed.coverage.files += 1;
+                let lacks_old = sides.iter().all(|sides| sides.old.is_none());
+                if let Some(Err(why)) =
+                    file.old_path.as_ref().filter(|_| lacks_old).map(|path| change.before.read(path))
+                {
+                    let reason = format!("a lost check would not be seen, as the version before cannot be read: {why}");
+                    analysed.skipped.push(Skipped { path: file.path.clone(), line: None, reason, incomplete: true });
+                }
                 all.extend(sides);
             }
             Err(why) => analysed.skipped.push(Skipped::unreadable(&file.path, &why)),
@@ -147,14 +154,16 @@ impl Scan<'_> {
             return Ok(vec![]);
         };
         let parse = |file: &SourceFile| Some(Arc::new(Unit::parse(file.clone(), language)));
-        // An old side that cannot be read is as good as none: everything in the new one is reviewed.
+        let is_generated = |file: &SourceFile| self.reviewer.filter.is_generated_text(&file.text);
+        // An old side that is no text is as good as none: everything in the new one is reviewed.
         let old = || file.old_path.as_ref().and_then(|path| self.before.unit(path).ok().flatten());
         match &file.content {
             Content::Unreadable(why) => Err(why.clone()),
             Content::Deleted => Ok(vec![sides(old(), None)]),
             Content::Fragments(hunks) => Ok(hunks.iter().map(|(old, new)| sides(parse(old), parse(new))).collect()),
             Content::InTrees => match self.after.file(&file.path)? {
-                Some(text) if self.reviewer.filter.is_generated_text(&text.text) => Ok(vec![]),
+                // A change cannot put a file out of sight by calling it generated.
+                Some(new) if is_generated(&new) && old().is_none_or(|old| is_generated(&old.file)) => Ok(vec![]),
                 Some(_) => Ok(vec![sides(old(), self.after.unit(&file.path)?)]),
                 None => Err("it is not a regular file".to_owned()),
             },

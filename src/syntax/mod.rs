@@ -7,6 +7,8 @@ mod directives;
 pub mod ir;
 mod mask;
 mod normalise;
+#[cfg(test)]
+mod properties;
 mod python;
 
 use crate::source::{Language, SourceFile};

@@ -259,3 +259,28 @@ fn the_evaluations_count_what_is_found_and_what_is_not() {
     let searched = scratch.run("eval search cases.jsonl --index i/a+b --format json").assert(0, "").json();
     assert_eq!(searched["recall_at_10"], json!({"count": 20, "of": 20, "percent": 100.0}));
 }
+
+#[cfg(unix)]
+#[test]
+fn a_file_that_becomes_a_link_and_a_clone_without_trees_are_indexed() {
+    let repo = history(2);
+    std::fs::remove_file(repo.path("notes.txt")).unwrap();
+    std::os::unix::fs::symlink("op0.cpp", repo.path("notes.txt")).unwrap();
+    repo.commit("Link the notes");
+    assert_eq!(index(&repo, "build", ".git/i")["changes"], 5);
+    repo.git("config uploadpack.allowFilter true");
+    repo.git(&format!("clone -q --bare --filter=tree:0 file://{} .git/treeless", repo.root().display()));
+    repo.run("index build --repo .git/treeless --index .git/j").assert(0, "3 could not be read");
+}
+
+#[test]
+fn no_secret_of_a_server_is_shown() {
+    let (scratch, url) = (Scratch::folder(), loopback::Loopback::default().serve());
+    let with_secrets = format!("{}/?key=secret-2", url.replace("http://", "HTTP://user:secret-1@"));
+    let status = |key| {
+        run(program(scratch.root()).args(["index", "status", "--index", &with_secrets]).env("QDRANT_API_KEY", key))
+    };
+    for (run, exit, says) in [(status(""), 0, url.as_str()), (status("secret-3\nmore"), 2, "no key has")] {
+        assert!(!format!("{}{}", run.assert(exit, says).stdout, run.stderr).contains("secret-"));
+    }
+}

@@ -193,9 +193,11 @@ fn the_budget_is_never_passed_and_the_summary_counts_the_tokens() {
 fn a_killed_run_resumes_and_a_finished_one_replays() {
     let (reached, hanging) = std::sync::mpsc::channel();
     let server = Server::start(move |request| {
-        while request.number == 2 {
-            let _ = reached.send(());
-            std::thread::park();
+        if request.number == 2 {
+            loop {
+                let _ = reached.send(());
+                std::thread::park();
+            }
         }
         fine()
     });

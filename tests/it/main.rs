@@ -9,9 +9,13 @@ mod endpoint;
 mod eval;
 mod fix;
 mod fixtures;
+mod formats;
+mod forms;
+mod gate;
 #[cfg(feature = "index")]
 mod index;
 mod layout;
 mod paper;
+mod policy;
 mod scan;
 mod support;

@@ -68,6 +68,15 @@ pub fn program(folder: &Path) -> Command {
         "GIT_INDEX_FILE",
         "GIT_DIR",
         "CLICOLOR_FORCE",
+        "GITHUB_EVENT_PATH",
+        "GITHUB_BASE_REF",
+        "GITHUB_REF",
+        "GITHUB_SHA",
+        "CI_COMMIT_SHA",
+        "CI_COMMIT_BEFORE_SHA",
+        "CI_MERGE_REQUEST_DIFF_BASE_SHA",
+        "CI_MERGE_REQUEST_TARGET_BRANCH_SHA",
+        "PRE_COMMIT_FROM_REF",
     ] {
         command.env_remove(name);
     }

@@ -53,7 +53,23 @@ The analysis has no obligation to prove here, so the finding is at most medium, 
 patch for it is shown as unchecked and never applied by --fix.",
 };
 
-pub static ALL: [&Rule; 20] = [
+pub static BAD_SUPPRESSION: Rule = Rule {
+    id: "bad-suppression",
+    summary: "A suppression comment that is malformed, or that suppresses nothing.",
+    page: "\
+A finding is suppressed by a comment on its line, or directly above it, that names its rule and gives a reason:
+
+    // tensorguard: ignore[zero-divisor] the caller rejects zero
+
+One with no reason or an unknown rule suppresses nothing. One whose finding is gone would hide the next.",
+};
+
+pub fn find(id: &str) -> Result<&'static Rule, String> {
+    let unknown = || format!("there is no rule `{id}`{}", crate::settings::suggestion(id, ALL.map(|rule| rule.id)));
+    ALL.into_iter().find(|rule| rule.id == id).ok_or_else(unknown)
+}
+
+pub static ALL: [&Rule; 21] = [
     &rank::RULE,
     &divisor::RULE,
     &index::RULE,
@@ -74,6 +90,7 @@ pub static ALL: [&Rule; 20] = [
     &removed::RULE,
     &history::RULE,
     &MODEL_REVIEW,
+    &BAD_SUPPRESSION,
 ];
 
 /// One way to break a rule, and how to speak of it.

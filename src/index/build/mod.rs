@@ -43,12 +43,9 @@ impl History {
         days: RangeInclusive<Date>,
         most: Option<usize>,
     ) -> Result<Self> {
-        let day = |time: i64| {
-            jiff::Timestamp::from_second(time).map_or(Date::MAX, |time| time.to_zoned(jiff::tz::TimeZone::UTC).date())
-        };
         let mut commits = vec![];
         for id in repo.range(revision, None)? {
-            if most.is_none_or(|most| commits.len() < most) && days.contains(&day(repo.commit(id)?.time)) {
+            if most.is_none_or(|most| commits.len() < most) && days.contains(&day_of(repo.commit(id)?.time)) {
                 commits.push(id);
             }
         }
@@ -65,6 +62,10 @@ impl History {
     pub fn keep_shard(&mut self, (part, parts): (u32, u32)) {
         self.commits.retain(|id| key(id) % u64::from(parts) == u64::from(part));
     }
+}
+
+pub fn day_of(time: i64) -> Date {
+    jiff::Timestamp::from_second(time).map_or(Date::MAX, |time| time.to_zoned(jiff::tz::TimeZone::UTC).date())
 }
 
 fn key(id: &Oid) -> u64 {

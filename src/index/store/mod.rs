@@ -17,7 +17,7 @@ use super::Precision;
 pub use super::entry::Counts;
 use super::entry::Entry;
 use super::record::Record;
-use crate::error::{Error, Result};
+use crate::error::{Error, Explain, Result};
 
 pub const FORMAT_VERSION: u32 = 2;
 const PAGE: usize = 1024;
@@ -86,7 +86,13 @@ pub enum Address {
 impl Address {
     pub fn of(text: Option<&str>) -> Result<Self> {
         Ok(match text {
-            Some(url) if url.starts_with("http://") || url.starts_with("https://") => Self::Server(url.to_owned()),
+            Some(url) if ["http://", "https://"].iter().any(|scheme| url.to_ascii_lowercase().starts_with(scheme)) => {
+                let url = reqwest::Url::parse(url)
+                    .explain("--index is no valid URL", "write it as in http://localhost:6334")?;
+                // A password or a query would be shown in reports, and the server takes neither.
+                let name = url.fragment().map_or(String::new(), |name| format!("#{name}"));
+                Self::Server(url.origin().ascii_serialization() + &name)
+            }
             Some(folder) => Self::Folder(folder.into()),
             None => Self::Folder(crate::cache::cache_folder()?.join("index")),
         })

@@ -6,6 +6,7 @@ use std::path::Path;
 use qdrant_edge::EdgeShard;
 
 use super::manifest::{Manifest, STAMP, Stamped};
+use super::part::SEGMENTS;
 use super::reader::{checked, record_of, vector_of};
 use super::view::pages;
 use super::writer::FolderWriter;
@@ -36,7 +37,9 @@ pub fn upgrade(folder: &Path, _lock: File) -> Result<()> {
 }
 
 pub fn remove_if_upgraded(folder: &Path) {
-    if let Ok(Stamped::Current(_)) = Manifest::read(folder) {
+    if folder.join(SHARD).join(SEGMENTS).is_dir()
+        && let Ok(Stamped::Current(_)) = Manifest::read(folder)
+    {
         let _ = std::fs::remove_dir_all(folder.join(SHARD));
     }
 }

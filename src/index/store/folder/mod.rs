@@ -14,7 +14,7 @@ mod writer;
 
 use std::fs::{File, TryLockError};
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 #[cfg(test)]
 pub use format1::write_for_test as write_format1;
@@ -26,8 +26,10 @@ use crate::error::{Error, Explain, Result};
 use crate::index::Precision;
 
 const LOCK: &str = "lock";
-const REBUILD: &str = "check the disk; if the index is damaged, delete its folder and build it again";
+const REBUILD: &str =
+    "check the disk and the temporary folder; only if the index is damaged, delete its folder and build it again";
 const POLL: Duration = Duration::from_millis(50);
+const UPGRADE_WAIT: Duration = Duration::from_secs(60);
 const POLLS_IN_SILENCE: usize = 40;
 
 /// Waits for the writer's lock, for as long as it `is_needed`.
@@ -50,12 +52,20 @@ fn lock(folder: &Path, is_needed: impl Fn() -> Result<bool>) -> Result<Option<Fi
 
 /// The list of parts, after any upgrade.
 fn current(folder: &Path) -> Result<Option<Manifest>> {
-    let is_old = || Ok(matches!(Manifest::read(folder)?, Stamped::Format1));
+    let is_old = || Manifest::read(folder).map(|stamp| matches!(stamp, Stamped::Format1));
     loop {
         match Manifest::read(folder)? {
             Stamped::Absent => return Ok(None),
             Stamped::Current(manifest) => return Ok(Some(manifest)),
             Stamped::Format1 => {
+                let started = Instant::now();
+                let is_old = || match is_old()? {
+                    true if started.elapsed() > UPGRADE_WAIT => Err(Error::new(
+                        format!("another process is using the index at {}", folder.display()),
+                        "wait for it to end, so that the index can be upgraded",
+                    )),
+                    is_old => Ok(is_old),
+                };
                 if let Some(lock) = lock(folder, is_old)?
                     && is_old()?
                 {

@@ -15,11 +15,14 @@ pub struct View {
 
 impl View {
     pub fn of(folder: &Path, kind: Kind, parts: &[&Part]) -> Result<Self, Failure> {
-        let scratch = tempfile::Builder::new().prefix("tensorguard-").tempdir()?;
+        let scratch = tempfile::Builder::new()
+            .prefix("tensorguard-")
+            .tempdir()
+            .map_err(|error| format!("no temporary folder can be made; set TMPDIR ({error})"))?;
         let (segments, folder) = (scratch.path().join(SEGMENTS), std::path::absolute(folder)?);
         std::fs::create_dir(&segments)?;
         for part in parts {
-            link(&part.path(&folder), &segments.join(part.name.to_string()))?;
+            link(part.path(&folder), segments.join(part.name.to_string()))?;
         }
         let view = Self { shard: contained(|| Ok(EdgeShard::load(scratch.path(), Some(kind.config()))?))?, scratch };
         let (found, listed) = (view.shard.info().points_count, parts.iter().map(|part| part.points).sum::<usize>());

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use qdrant_client::{Qdrant, QdrantError};
 
-use crate::error::{Explain, Result};
+use crate::error::{Error, Explain, Result};
 
 const REMEDY: &str = "check that --index names the gRPC port (6334 by default), and QDRANT_API_KEY";
 const RETRIES: u32 = 6;
@@ -12,8 +12,8 @@ const FIRST_WAIT: Duration = Duration::from_millis(250);
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 /// gRPC's `CANCELLED` and `DEADLINE_EXCEEDED`, either of which is a timeout, and `RESOURCE_EXHAUSTED`, `ABORTED` and `UNAVAILABLE`.
 const PASSING_CODES: [i32; 5] = [1, 4, 8, 10, 14];
-/// The client reports a refused connection as `INTERNAL`, with this message.
-const CANNOT_CONNECT: &str = "Failed to connect";
+/// The client reports a connection that is refused or dropped under vague codes, with these messages.
+const PASSING_MESSAGES: [&str; 2] = ["Failed to connect", "transport error"];
 
 pub struct Connection {
     pub client: Qdrant,
@@ -33,6 +33,9 @@ impl Connection {
             .build()
             .explain(&failed, REMEDY)?;
         let key = std::env::var("QDRANT_API_KEY").ok().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty());
+        if key.iter().any(|key| !key.chars().all(|c| c == ' ' || c.is_ascii_graphic())) {
+            return Err(Error::new("QDRANT_API_KEY holds characters that no key has", "copy the key again"));
+        }
         let config = Qdrant::from_url(url).api_key(key).timeout(Duration::from_secs(60));
         Ok(Self {
             client: config.skip_compatibility_check().build().explain(&failed, REMEDY)?,
@@ -68,7 +71,7 @@ impl Connection {
                     Some(backoff.max(Duration::from_secs(*retry_after_seconds)))
                 }
                 Err(QdrantError::ResponseError { status }) => (PASSING_CODES.contains(&status.code().into())
-                    || status.message().starts_with(CANNOT_CONNECT))
+                    || PASSING_MESSAGES.iter().any(|start| status.message().starts_with(start)))
                 .then_some(backoff),
                 _ => None,
             };

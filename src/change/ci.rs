@@ -1,0 +1,116 @@
+//! The base of the change that a CI job was started for, on GitHub and GitLab.
+
+use git2::Oid;
+use serde_json::Value;
+
+use super::git::Repo;
+use crate::error::{Error, Result};
+
+/// The change runs from `commit` to HEAD.
+pub struct Base {
+    pub commit: Oid,
+    /// What the change is, in words.
+    pub what: &'static str,
+}
+
+fn variable(name: &str) -> Option<String> {
+    crate::cache::setting(name).and_then(|value| value.into_string().ok())
+}
+
+/// A new branch has a `before` of zeros.
+fn named(id: &str) -> Option<String> {
+    id.contains(|digit| digit != '0').then(|| id.to_owned())
+}
+
+struct Job {
+    what: &'static str,
+    /// The commits that it was started on.
+    tips: Vec<String>,
+    /// Revisions for the base, best first.
+    bases: Vec<String>,
+    /// The request's own tip, where HEAD may be its merge into the base.
+    merged: Option<String>,
+    is_request: bool,
+    deepen: &'static str,
+}
+
+fn github() -> Option<Job> {
+    let event = variable("GITHUB_EVENT_PATH")
+        .and_then(|path| serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok())
+        .unwrap_or_default();
+    let field = |pointer: &str| event.pointer(pointer).and_then(Value::as_str).and_then(named);
+    let branch = |name: Option<String>| name.map(|name| format!("origin/{name}"));
+    let (own_tip, is_request) = (field("/pull_request/head/sha"), variable("GITHUB_BASE_REF").is_some());
+    let (what, bases) = match (field("/merge_group/base_sha"), event.get("before")) {
+        _ if is_request => ("the pull request", [branch(variable("GITHUB_BASE_REF")), field("/pull_request/base/sha")]),
+        (base @ Some(_), _) => ("the merge group", [base, None]),
+        (_, Some(_)) => ("the push", [field("/before"), branch(field("/repository/default_branch"))]),
+        _ => return None,
+    };
+    // With no event to go by, the ref tells that HEAD is the merge.
+    let merged =
+        own_tip.clone().or(variable("GITHUB_REF").filter(|name| name.ends_with("/merge")).map(|_| String::new()));
+    let (tips, bases) =
+        (variable("GITHUB_SHA").into_iter().chain(own_tip).collect(), bases.into_iter().flatten().collect());
+    Some(Job { what, tips, bases, merged, is_request, deepen: "set `fetch-depth: 0` in actions/checkout" })
+}
+
+fn gitlab() -> Option<Job> {
+    let id = |name| variable(name).as_deref().and_then(named);
+    let request = id("CI_MERGE_REQUEST_TARGET_BRANCH_SHA").or(id("CI_MERGE_REQUEST_DIFF_BASE_SHA"));
+    let (what, bases) = match &request {
+        Some(base) => ("the merge request", vec![base.clone()]),
+        None => {
+            variable("CI_COMMIT_BEFORE_SHA")?;
+            (
+                "the push",
+                id("CI_COMMIT_BEFORE_SHA")
+                    .into_iter()
+                    .chain(variable("CI_DEFAULT_BRANCH").map(|name| format!("origin/{name}")))
+                    .collect(),
+            )
+        }
+    };
+    let tips = variable("CI_COMMIT_SHA").into_iter().collect();
+    Some(Job {
+        what,
+        tips,
+        bases,
+        merged: None,
+        is_request: request.is_some(),
+        deepen: "set `GIT_DEPTH: 0` in the job's variables",
+    })
+}
+
+/// `None` where there is no job with a base. Unless `insists`, a job that is about another commit does not count.
+pub fn base(repo: &Repo, insists: bool) -> Result<Option<Base>> {
+    let (Some(job), Ok(head)) = (github().or_else(gitlab), repo.resolve("HEAD")) else { return Ok(None) };
+    if !insists && !job.tips.is_empty() && !job.tips.contains(&head.to_string()) {
+        return Ok(None);
+    }
+    let (what, is_shallow) = (job.what, repo.lock().is_shallow());
+    let too_shallow = |remedy| Error::new(format!("the checkout is too shallow to hold the base of {what}"), remedy);
+    if let ([first, second], Some(merged)) = (&repo.named_parents(head)?[..], &job.merged)
+        && second.starts_with(merged)
+    {
+        let commit = repo.resolve(first).map_err(|_| too_shallow("set `fetch-depth: 2` in actions/checkout"))?;
+        return Ok(Some(Base { commit, what }));
+    }
+    let mut bases = job
+        .bases
+        .iter()
+        .filter_map(|base| repo.resolve(base).and_then(|base| repo.merge_base(base, head)).ok())
+        .peekable();
+    let is_any = bases.peek().is_some();
+    match bases.find(|commit| *commit != head) {
+        Some(commit) => Ok(Some(Base { commit, what })),
+        None if is_any && job.is_request => Err(Error::new(
+            format!("HEAD is the base of {what}, so there is nothing to review"),
+            "check out the request's own commits",
+        )),
+        None if is_shallow => Err(too_shallow(job.deepen)),
+        None if job.is_request => Err(Error::new(format!("the clone does not have the base of {what}"), job.deepen)),
+        // A first push, or a forced one to the default branch.
+        None => Ok(None),
+    }
+}

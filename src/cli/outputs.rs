@@ -1,0 +1,52 @@
+//! Writes a review to standard output and to files, each in its format.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::CANNOT_RUN;
+use super::review::Outcome;
+use crate::error::{Explain, Result};
+use crate::report::{Format, printable_line};
+
+/// A reader that has stopped reading is no error.
+pub fn print(format: Format, content: &str) -> Result<()> {
+    let mut out: Box<dyn Write> =
+        if format == Format::Text { Box::new(anstream::stdout().lock()) } else { Box::new(std::io::stdout()) };
+    match out.write_all(content.as_bytes()).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(error).explain("cannot write the results", "check where the output goes")
+        }
+        _ => Ok(()),
+    }
+}
+
+fn write(format: Format, path: &Path, content: String) -> Result<()> {
+    let content = if format == Format::Text { anstream::adapter::strip_str(&content).to_string() } else { content };
+    std::fs::write(path, content)
+        .explain(format_args!("cannot write {}", path.display()), "give --output a file in a folder that exists")
+}
+
+pub fn deliver(format: Format, files: &[(Format, PathBuf)], review: impl FnOnce() -> Result<Outcome>) -> Result<u8> {
+    let write_all = |render: &dyn Fn(Format) -> String| {
+        files.iter().try_for_each(|(format, path)| write(*format, path, render(*format)))
+    };
+    // Emptied first, so that a bad path shows at once, and no earlier result outlives a failure.
+    let outcome = write_all(&|_| String::new()).and_then(|()| review()).and_then(|outcome| match outcome {
+        Outcome::Prompts(output) => output.print(format),
+        Outcome::Reviewed { report, has_refused_fix } => {
+            write_all(&|format| report.render(format))?;
+            print(format, &report.render(format))?;
+            if ![Format::Text, Format::Json, Format::Github].contains(&format) {
+                report.review.notes.iter().for_each(|note| tracing::info!("note: {}", printable_line(note)));
+                tracing::info!("{}", report.verdict().trim_end());
+            }
+            Ok(if report.exit_status() == 0 && has_refused_fix { CANNOT_RUN } else { report.exit_status() })
+        }
+    });
+    if let Err(error) = &outcome {
+        let _ = write_all(&|format| format.failure(error));
+        print(format, &format.failure(error))?;
+    }
+    // lintrunner reads the messages only of a command that succeeded.
+    if format == Format::Lintrunner { Ok(0) } else { outcome }
+}

@@ -1,0 +1,65 @@
+//! What `audit` reviews.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::{Place, Target};
+use crate::change::git::Repo;
+use crate::change::tree::{Tree, confined};
+use crate::cli::args::Audit;
+use crate::error::{Error, Result};
+use crate::policy::Home;
+use crate::report::plural;
+
+pub struct Files {
+    pub tree: Arc<dyn Tree>,
+    pub paths: Vec<String>,
+}
+
+pub fn files(args: &Audit) -> Result<Target<Files>> {
+    let mut place = Place::of(args.review.repo.as_deref())?;
+    if let (Some(revision), Ok(repo)) = (&args.rev, &place.repo) {
+        repo.resolve(revision)?;
+        place.root = repo.work_tree().map(|top| top.canonicalize().unwrap_or(top));
+    }
+    let whole = [PathBuf::new()];
+    let named = if args.paths.is_empty() { &whole[..] } else { &args.paths };
+    let absolute: Vec<PathBuf> =
+        named.iter().map(|path| place.folder.join(path)).map(|path| path.canonicalize().unwrap_or(path)).collect();
+    let is_outside = |root: &PathBuf| absolute.iter().any(|path| path.exists() && !path.starts_with(root));
+    if args.review.repo.is_none() && args.rev.is_none() && place.root.as_ref().is_some_and(is_outside) {
+        // Files from elsewhere are reviewed within their own repository, or their common folder.
+        let common = absolute[0]
+            .ancestors()
+            .find(|folder| folder.is_dir() && absolute.iter().all(|path| path.starts_with(folder)));
+        place.root = common.map(|folder| {
+            Repo::discover(folder)
+                .ok()
+                .and_then(|repo| repo.work_tree()?.canonicalize().ok())
+                .unwrap_or(folder.to_owned())
+        });
+    }
+    let relative = |(named, absolute): (&PathBuf, &PathBuf)| {
+        let inside = absolute.strip_prefix(place.root.as_ref().unwrap_or(&place.folder)).ok().and_then(confined);
+        inside.ok_or_else(|| {
+            Error::new(
+                format!("{} is not within the repository", named.display()),
+                "check the path; it is relative to --repo",
+            )
+        })
+    };
+    let paths = named.iter().zip(&absolute).map(relative).collect::<Result<Vec<String>>>()?;
+    let tree = match &args.rev {
+        Some(revision) => place.repo.clone().and_then(|repo| repo.tree(repo.resolve(revision)?))?,
+        None => place.tree()?,
+    };
+    let what = match &paths[..] {
+        [only] if only.is_empty() => "the whole tree".to_owned(),
+        [only] => only.clone(),
+        _ => plural(paths.len(), "path"),
+    };
+    let description = what + &args.rev.as_ref().map_or(String::new(), |revision| format!(" at {revision}"));
+    let home =
+        Home { tree: if place.root.is_some() { place.tree()? } else { tree.clone() }, root: place.root, sides: None };
+    Ok(Target { content: Files { tree, paths }, description, home })
+}

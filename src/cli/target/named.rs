@@ -1,0 +1,87 @@
+//! What `check` reviews: the files that a hook names.
+
+use std::path::{Path, PathBuf};
+
+use git2::Oid;
+
+use super::{Place, Target};
+use crate::change::git::Repo;
+use crate::change::tree::confined;
+use crate::change::{Change, ci};
+use crate::cli::args::Check;
+use crate::error::{Error, Explain, Result};
+use crate::policy::Home;
+use crate::report::plural;
+
+pub struct Named {
+    pub change: Change,
+    pub paths: Vec<String>,
+    /// The base is that of a request, so a file with no change is not the request's concern.
+    pub has_base: bool,
+}
+
+fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
+    let Some(list) = argument.to_str().and_then(|text| text.strip_prefix('@')).filter(|_| !argument.exists()) else {
+        return Ok(vec![argument.to_owned()]);
+    };
+    let (failed, remedy) = (format!("cannot read the list {list}"), "give a file with one path on each line");
+    let (text, _) = crate::source::decode(&std::fs::read(list).explain(&failed, remedy)?).explain(&failed, remedy)?;
+    Ok(text.trim_start_matches('\u{feff}').lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect())
+}
+
+fn stated_base(repo: &Repo, args: &Check) -> Result<Option<Oid>> {
+    // pre-commit sets this for a push, and for `run --from-ref`.
+    match args.base.clone().or_else(|| std::env::var("PRE_COMMIT_FROM_REF").ok().filter(|name| !name.is_empty())) {
+        Some(base) => repo.merge_base(repo.resolve(&base)?, repo.resolve("HEAD")?).map(Some),
+        None => Ok(ci::base(repo, false)?.map(|base| base.commit)),
+    }
+}
+
+pub fn named_files(args: &Check, with_last_commit: bool) -> Result<Target<Named>> {
+    let mut place = Place::of(args.review.repo.as_deref())?;
+    let repo = place.repo.clone()?;
+    let root = repo.work_tree().and_then(|top| top.canonicalize().ok());
+    let root =
+        root.ok_or_else(|| Error::new("a bare repository has no files to check", "use `scan`, or `audit --rev`"))?;
+    let relative = |path: &PathBuf| {
+        let real = place
+            .folder
+            .join(path)
+            .canonicalize()
+            .explain(format_args!("cannot open {}", path.display()), "name files that exist")?;
+        let inside = real.strip_prefix(&root).ok().and_then(confined).filter(|_| !real.is_dir());
+        inside.ok_or_else(|| {
+            Error::new(format!("{} is no file of the repository", path.display()), "name files; `audit` takes folders")
+        })
+    };
+    let mut paths = args
+        .files
+        .iter()
+        .map(|file| listed(file))
+        .collect::<Result<Vec<_>>>()?
+        .iter()
+        .flatten()
+        .map(relative)
+        .collect::<Result<Vec<_>>>()?;
+    paths.sort();
+    paths.dedup();
+    if args.files.is_empty() {
+        return Err(Error::new("no file is named", "name some, or use `scan`"));
+    }
+
+    let (stated, head) = (stated_base(&repo, args)?, repo.resolve("HEAD").ok());
+    let base = match (stated, head) {
+        // At the edge of a shallow clone there is no change to see, and the files are audited whole.
+        (None, Some(head)) if with_last_commit => {
+            repo.parents(head).map_or(Some(head), |parents| parents.first().copied())
+        }
+        _ => stated.or(head),
+    };
+    let change = repo.pending_since(base, true)?;
+    let since = base.map_or(String::new(), |base| format!(" against {base:.10}"));
+    place.root = Some(root);
+    let sides = stated.map(|_| [change.before.clone(), change.after.clone()]);
+    let (description, home) =
+        (plural(paths.len(), "named file") + &since, Home { tree: place.tree()?, root: place.root, sides });
+    Ok(Target { content: Named { change, paths, has_base: stated.is_some() }, description, home })
+}

@@ -1,0 +1,64 @@
+//! Comments of the form `tensorguard: ignore[RULE, ...] REASON`.
+
+use std::ops::RangeInclusive;
+
+use crate::analysis::rules;
+use crate::finding::Finding;
+use crate::source::{Language, SourceFile, Span, is_word_char};
+use crate::syntax::blank_literals;
+
+const MARK: &str = "tensorguard:";
+
+pub struct Suppression {
+    pub span: Span,
+    pub rules: Vec<String>,
+    pub reason: String,
+    /// Its own line, and if that has no code, those down to the next that has.
+    lines: RangeInclusive<usize>,
+}
+
+impl Suppression {
+    /// Why it suppresses nothing, if that is so whatever the findings are.
+    pub fn fault(&self) -> Option<String> {
+        let unknown = self.rules.iter().find_map(|id| rules::find(id).err());
+        let lack = match () {
+            () if self.rules.is_empty() => Some("it names no rule"),
+            () if !self.reason.contains(is_word_char) => Some("it gives no reason"),
+            () => None,
+        };
+        unknown.or(lack.map(str::to_owned))
+    }
+
+    pub fn covers(&self, finding: &Finding) -> bool {
+        let (file, span) = (&finding.at.file, finding.at.span);
+        let is_near = *self.lines.start() <= file.line(span.end) && finding.at.line() <= *self.lines.end();
+        is_near && self.rules.iter().any(|id| id == finding.rule) && self.fault().is_none()
+    }
+}
+
+pub fn find(file: &SourceFile, language: Language) -> Vec<Suppression> {
+    if !file.text.contains(MARK) {
+        return vec![];
+    }
+    let code = blank_literals(&file.text, language);
+    let is_quote = |byte: &&u8| **byte == b'"' || **byte == b'\'' && language == Language::Python;
+    let is_in_comment = |at: usize| code[at] == b' ' && code[..at].iter().filter(is_quote).count() % 2 == 0;
+    let read = |(at, _): (usize, &str)| {
+        let line = file.whole_lines(Span::new(at, at));
+        let text = file.slice(Span::new(at, line.end)).split("*/").next()?.trim_end();
+        let rest = text[MARK.len()..].trim_start().strip_prefix("ignore").filter(|_| is_in_comment(at))?;
+        let (rules, reason) =
+            rest.trim_start().strip_prefix('[').and_then(|rest| rest.split_once(']')).unwrap_or(("", rest));
+        let next_code = code[line.start..]
+            .iter()
+            .position(|byte| !byte.is_ascii_whitespace())
+            .map_or(at, |offset| line.start + offset);
+        Some(Suppression {
+            span: Span::new(at, at + text.len()),
+            rules: rules.split(',').map(str::trim).filter(|id| !id.is_empty()).map(str::to_owned).collect(),
+            reason: reason.trim_start_matches([' ', ':', '-']).to_owned(),
+            lines: file.line(at)..=file.line(next_code),
+        })
+    };
+    file.text.match_indices(MARK).filter_map(read).collect()
+}

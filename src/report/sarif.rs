@@ -1,0 +1,95 @@
+//! SARIF 2.1.0, within the limits of GitHub's code scanning.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{Report, printable, wording};
+use crate::analysis::rules::{self, Rule};
+use crate::finding::{Confidence, Finding, Related};
+
+const MAX_RESULTS: usize = 25_000;
+const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
+
+/// Brackets would make a link, and braces a placeholder.
+fn message(text: &str) -> Value {
+    let linkless = printable(text).replace("](", "] (");
+    let is_placeholder = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
+    let text = if linkless.split('{').skip(1).any(is_placeholder) {
+        linkless.replace('{', "{{").replace('}', "}}")
+    } else {
+        linkless
+    };
+    json!({"text": text})
+}
+
+fn artifact(path: &str) -> Value {
+    json!({"uri": utf8_percent_encode(path, ESCAPED_IN_A_PATH).to_string(), "uriBaseId": "%SRCROOT%"})
+}
+
+fn location(path: &str, line: usize) -> Value {
+    json!({"physicalLocation": {"artifactLocation": artifact(path), "region": {"startLine": line}}})
+}
+
+fn rule(rule: &Rule) -> Value {
+    let summary = json!({"text": rule.summary});
+    json!({"id": rule.id, "shortDescription": summary, "fullDescription": summary, "help": {"text": rule.page}})
+}
+
+fn result(&(finding, blocks): &(&Finding, bool)) -> Value {
+    let level = match finding.confidence {
+        _ if blocks => "error",
+        Confidence::Low => "note",
+        _ => "warning",
+    };
+    let related = |(id, related): (usize, &Related)| {
+        let mut place = location(&related.at.file.path, related.at.line());
+        (place["id"], place["message"]) = (json!(id + 1), message(&related.note));
+        place
+    };
+    let fix = wording::replacement(finding).zip(wording::patch_state(finding, false)).map(
+        |((first, last, text), (name, _))| {
+            // With no columns, a region ends before its last line's ending.
+            let inserted = json!({"text": text.trim_end_matches(['\r', '\n'])});
+            let replacement =
+                json!({"deletedRegion": {"startLine": first, "endLine": last}, "insertedContent": inserted});
+            let change = json!({"artifactLocation": artifact(&finding.at.file.path), "replacements": [replacement]});
+            json!({"description": {"text": format!("checked {name}")}, "artifactChanges": [change]})
+        },
+    );
+    json!({
+        "ruleId": finding.rule,
+        "ruleIndex": rules::ALL.iter().position(|rule| rule.id == finding.rule),
+        "level": level,
+        "message": message(&wording::explanation(finding)),
+        "locations": [location(&finding.at.file.path, finding.at.line())],
+        "relatedLocations": finding.related.iter().enumerate().map(related).collect::<Value>(),
+        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint()},
+        "fixes": Vec::from_iter(fix),
+        "properties": {"confidence": finding.confidence, "status": finding.status, "origin": finding.origin, "commit": finding.commit},
+    })
+}
+
+pub fn render(report: &Report) -> Value {
+    let open = report.ranked();
+    let gaps = report.review.skipped.iter().map(|skipped| {
+        let level = if skipped.incomplete { "error" } else { "note" };
+        json!({"level": level, "message": message(&skipped.reason), "locations": [location(&skipped.path, skipped.line.unwrap_or(1))]})
+    });
+    let cut = (open.len() > MAX_RESULTS)
+        .then(|| format!("only the gravest {MAX_RESULTS} of {} findings are listed", open.len()));
+    let notes = [report.verdict()].into_iter().chain(cut).chain(report.review.notes.clone());
+    let notes = notes.map(|note| json!({"level": "note", "message": message(note.trim_end())}));
+    json!({
+        "version": "2.1.0",
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "runs": [{
+            "tool": {"driver": {"name": "TensorGuard", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules::ALL.map(rule).to_vec()}},
+            "invocations": [{
+                "executionSuccessful": !report.review.is_incomplete(),
+                "exitCode": report.exit_status(),
+                "toolExecutionNotifications": notes.chain(gaps).collect::<Value>(),
+            }],
+            "results": open.iter().take(MAX_RESULTS).map(result).collect::<Value>(),
+        }],
+    })
+}

@@ -1,0 +1,67 @@
+//! What every format says of a finding. Text that a model wrote is labelled here.
+
+use super::{Report, plural, printable_line};
+use crate::finding::{Finding, Origin};
+use crate::source::Span;
+
+pub fn labelled(text: &str, by_model: bool) -> String {
+    if by_model { format!("{text} (written by a model)") } else { text.to_owned() }
+}
+
+pub fn headline(finding: &Finding) -> String {
+    printable_line(&labelled(&finding.message, finding.origin == Origin::Model))
+}
+
+/// The cause, the bad input and the notes, each with its label.
+pub fn fields(finding: &Finding) -> Vec<(String, String)> {
+    let class = format!("{} check; {}; {}", finding.violation, finding.element, finding.symptom).replace('_', " ");
+    let cause = (labelled("root cause", finding.root_cause_by_model), finding.root_cause.clone());
+    let example = finding.example.iter().map(|example| ("bad input".to_owned(), example.clone()));
+    let notes = finding.notes.iter().map(|note| ("note".to_owned(), note.clone()));
+    [cause, ("class".to_owned(), class)]
+        .into_iter()
+        .chain(example)
+        .chain(notes)
+        .map(|(name, text)| (name, printable_line(&text)))
+        .collect()
+}
+
+/// The headline and the fields as plain lines.
+pub fn explanation(finding: &Finding) -> String {
+    let needs = finding.condition.iter().map(|condition| format!("\nneeds: {}", printable_line(condition)));
+    let fields =
+        fields(finding).into_iter().filter(|(name, _)| name != "class").map(|(name, text)| format!("\n{name}: {text}"));
+    headline(finding) + &needs.chain(fields).collect::<String>()
+}
+
+pub fn patch_state(finding: &Finding, applied: bool) -> Option<(String, &'static str)> {
+    let fix = finding.fix.as_ref()?;
+    let state = match () {
+        () if applied => "checked and applied",
+        () if fix.checked => "checked; --fix applies it",
+        () => "unchecked; read it before you apply it",
+    };
+    Some((labelled("patch", fix.by_model), state))
+}
+
+/// A checked fix as whole lines: the first and the last that it replaces, and their new text with its last ending.
+pub fn replacement(finding: &Finding) -> Option<(usize, usize, String)> {
+    let (file, edits) = (&finding.at.file, &finding.fix.as_ref().filter(|fix| fix.checked)?.edits);
+    let start = edits.iter().map(|edit| edit.span.start).min()?;
+    let old =
+        file.whole_lines(Span::new(start, edits.iter().map(|edit| edit.span.end.max(edit.span.start + 1)).max()?));
+    let after = file.edited(edits).text;
+    let text = after.get(old.start..after.len().checked_sub(file.text.len() - old.end)?)?.to_owned();
+    Some((file.line(old.start), file.line(old.end.saturating_sub(1)), text))
+}
+
+/// The result in a few words, for a title.
+pub fn outcome(report: &Report) -> String {
+    match (report.blocking(), report.open().count()) {
+        (0, _) if report.review.is_incomplete() => "the review is incomplete".to_owned(),
+        (0, _) if report.review.coverage.files == 0 => "nothing was reviewed".to_owned(),
+        (0, 0) => "no findings".to_owned(),
+        (0, count) => format!("{}, none blocking", plural(count, "finding")),
+        (count, _) => plural(count, "blocking finding"),
+    }
+}

@@ -1,0 +1,111 @@
+//! Takes out the findings that the project has turned off, suppressed or accepted.
+
+use std::collections::BTreeMap;
+
+use super::{Analysed, Case, Review};
+use crate::analysis::Lead;
+use crate::analysis::rules::{self, BAD_SUPPRESSION, Hazard, MODEL_REVIEW};
+use crate::finding::{Confidence, Property, Status, Symptom, Violation};
+use crate::policy::baseline::Baseline;
+use crate::policy::config::Level;
+use crate::policy::suppression::{self, Suppression};
+
+const COMMENT: Hazard = Hazard {
+    violation: Violation::Unnecessary,
+    symptom: Symptom::Other,
+    ..Hazard::missing(&BAD_SUPPRESSION, Property::Other, Confidence::Medium)
+};
+
+#[derive(Default)]
+pub struct Screen {
+    pub levels: BTreeMap<String, Level>,
+    pub baseline: Baseline,
+    /// Then a gap that the change opens in an old function is not the one on record: that was mended, and is back.
+    pub baseline_predates_change: bool,
+    /// Accept every finding from this level up, into a new baseline.
+    pub accepts_from: Option<Confidence>,
+}
+
+/// A finding that a comment keeps quiet.
+pub struct Suppressed {
+    pub rule: &'static str,
+    pub path: String,
+    pub line: usize,
+    pub reason: String,
+}
+
+fn suppressions(case: &Case) -> Vec<Suppression> {
+    suppression::find(&case.program.target().file, case.program.dialect().language)
+}
+
+/// Adds a finding for each comment in the reviewed code that suppresses nothing.
+pub(super) fn report_comments(case: &mut Case) {
+    // These rules need a change, an index or a model, so their silence proves nothing.
+    let may_be_asleep =
+        |id: &String| [&rules::removed::RULE, &rules::history::RULE, &MODEL_REVIEW].iter().any(|rule| rule.id == id);
+    for comment in suppressions(case) {
+        let mut around =
+            case.program.target().callables().filter(|callable| callable.function.span.end >= comment.span.start);
+        let Some(callable) = around.next().filter(|callable| case.functions.contains(&callable.function.span)) else {
+            continue;
+        };
+        let is_used = case.known.iter().chain(&case.leads).any(|lead| comment.covers(&lead.finding));
+        let is_idle = !is_used && !case.is_fragment() && !comment.rules.iter().any(may_be_asleep);
+        let Some(why) =
+            comment.fault().or_else(|| is_idle.then(|| "it is unused: that rule reports nothing here".to_owned()))
+        else {
+            continue;
+        };
+        let cause = "A suppression reads `tensorguard: ignore[RULE] REASON`, and stands on the line of its finding or directly above it.";
+        let mut lead = Lead::new(
+            &COMMENT,
+            callable,
+            comment.span,
+            format!("this suppression has no effect; {why}"),
+            cause.to_owned(),
+        );
+        lead.finding.status = if case.is_change { Status::Introduced } else { Status::Preexisting };
+        case.leads.insert(case.leads.partition_point(|other| other.finding.at.span < comment.span), lead);
+    }
+}
+
+impl Screen {
+    pub(super) fn apply(&self, analysed: &mut Analysed, review: &mut Review) {
+        let exists = |path: &str| analysed.tree.as_ref().is_none_or(|tree| !matches!(tree.read(path), Ok(None)));
+        for case in analysed.cases.iter_mut().filter(|case| !case.leads.is_empty()) {
+            let comments = suppressions(case);
+            case.leads.retain_mut(|Lead { finding, .. }| {
+                match self.levels.get(finding.rule).map(|level| level.confidence()) {
+                    Some(None) => return false,
+                    // A low finding is a guess, whatever the project thinks of its rule.
+                    Some(Some(level)) if finding.undoubted_confidence() > Confidence::Low => {
+                        match &mut finding.doubted_from {
+                            Some(before) => (*before, finding.confidence) = (level, finding.confidence.min(level)),
+                            None => finding.confidence = level,
+                        }
+                    }
+                    _ => {}
+                }
+                if finding.status == Status::Fixed {
+                    return true;
+                }
+                if let Some(comment) = comments.iter().find(|comment| comment.covers(finding)) {
+                    let (path, reason) = (finding.at.file.path.clone(), comment.reason.clone());
+                    review.suppressed.push(Suppressed { rule: finding.rule, path, line: finding.at.line(), reason });
+                    return false;
+                }
+                let is_accepted = self.accepts_from.is_some_and(|level| finding.undoubted_confidence() >= level);
+                if is_accepted {
+                    review.accepted.add(finding);
+                }
+                let mut old_functions = case.previous.iter().flat_map(|previous| previous.target().callables());
+                let is_back = self.baseline_predates_change
+                    && finding.status == Status::Introduced
+                    && old_functions.any(|old| old.function.full_name == finding.function);
+                let is_baselined = is_accepted || !is_back && self.baseline.covers(finding, exists);
+                review.baselined += usize::from(is_baselined);
+                !is_baselined
+            });
+        }
+    }
+}

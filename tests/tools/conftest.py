@@ -1,0 +1,65 @@
+"""Tests against the real tools that run or read the gate. `.ci/run` installs them and sets TENSORGUARD."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+PROJECT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ["TENSORGUARD"]).resolve()
+GUARD = '  TORCH_CHECK(parts > 0, "parts must be positive");\n'
+
+
+def operator(name, guard=""):
+    return (
+        f"int64_t {name}(const at::Tensor& self, int64_t parts) {{\n{guard}  return self.numel() / parts;\n}}\n\n"
+        f'TORCH_LIBRARY_FRAGMENT(demo, m) {{\n  m.def("{name}", {name});\n}}\n\n'
+    )
+
+
+class Folder:
+    def __init__(self, path):
+        self.path = path
+        path.mkdir(parents=True, exist_ok=True)
+
+    def run(self, *command, status=0, **variables):
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith(("GITHUB_", "CI_", "PRE_COMMIT_"))}
+        identity = {f"GIT_{who}_{key}": "test" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
+        search = {"PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
+        environment = inherited | identity | search | {name: str(value) for name, value in variables.items()}
+        done = subprocess.run(command, cwd=self.path, env=environment, capture_output=True, text=True)
+        assert done.returncode == status, done.stdout + done.stderr
+        return done.stdout
+
+    def write(self, name, text):
+        (self.path / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.path / name).write_text(text)
+        return self
+
+    def commit(self):
+        self.run("git", "add", "-A")
+        self.run("git", "commit", "-qm", "Change")
+        return self.run("git", "rev-parse", "HEAD").strip()
+
+
+@pytest.fixture
+def repo(tmp_path):
+    folder = Folder(tmp_path / "repo")
+    folder.run("git", "init", "-qb", "main")
+    folder.write("op.cpp", operator("first", GUARD) + operator("second", GUARD)).commit()
+    return folder
+
+
+@pytest.fixture(scope="session")
+def project(tmp_path_factory):
+    """The project's files as they are now, in a repository of their own."""
+    copy = Folder(tmp_path_factory.mktemp("project"))
+    for name in Folder(PROJECT).run("git", "ls-files", "-coz", "--exclude-standard").split("\0"):
+        if (PROJECT / name).is_file():
+            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
+            (copy.path / name).write_bytes((PROJECT / name).read_bytes())
+            (copy.path / name).chmod((PROJECT / name).stat().st_mode)
+    copy.run("git", "init", "-qb", "main")
+    copy.revision = copy.commit()
+    return copy
