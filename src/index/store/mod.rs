@@ -25,8 +25,8 @@ const PAGE: usize = 1024;
 const WORDS: &str = "words";
 /// The name of the model's vector, in a folder and in format 1.
 const DENSE: &str = "dense";
-/// How widely HNSW looks.
-const SEARCH_BREADTH: usize = 96;
+/// How widely HNSW looks. A query in words is far from any change's vector, so the usual 100 misses one in ten.
+const SEARCH_BREADTH: usize = 768;
 
 #[derive(Default, Clone)]
 pub struct Filter {

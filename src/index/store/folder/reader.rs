@@ -8,6 +8,7 @@ use qdrant_edge::{
     EdgeShard, NamedQuery, PointId, QueryEnum, SearchParams, SearchRequest, VectorInternal, VectorStructInternal,
     WithPayloadInterface, WithVector,
 };
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use uuid::Uuid;
@@ -22,11 +23,20 @@ use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;
 use crate::index::store::{DENSE, Filter, Probe, Reader, SEARCH_BREADTH, Visit, WORDS};
 
+/// Parts that are opened together, when first needed.
+struct Group {
+    kind: Kind,
+    parts: Vec<Part>,
+    view: OnceLock<Result<View>>,
+}
+
 pub struct Snapshot {
     folder: PathBuf,
     manifest: Manifest,
-    /// By kind, then by whether it has the fixes alone. Each is opened when first needed.
-    views: [[OnceLock<Result<View>>; 2]; 2],
+    /// The text of the fixes, and all the text: BM25 needs one view, to know how rare a word is.
+    texts: [Group; 2],
+    /// The vectors of the fixes, and then each other part by itself, to be searched side by side.
+    vectors: Vec<Group>,
     _held: Vec<File>,
 }
 
@@ -46,28 +56,51 @@ pub fn vector_of(point: qdrant_edge::Record) -> Option<Vec<f32>> {
 impl Snapshot {
     pub fn of(folder: &Path, manifest: &Manifest) -> Result<Self> {
         let held = checked(folder, manifest.parts.iter().map(|part| part.hold(folder)).collect())?;
-        Ok(Self { folder: folder.to_owned(), manifest: manifest.clone(), views: Default::default(), _held: held })
+        let parts =
+            |kind, fixes| manifest.parts.iter().filter(move |part| (part.kind, part.fixes) == (kind, fixes)).cloned();
+        let group = |kind, parts| Group { kind, parts, view: OnceLock::new() };
+        let texts =
+            [parts(Kind::Text, true).collect(), parts(Kind::Text, true).chain(parts(Kind::Text, false)).collect()];
+        let vectors = [parts(Kind::Vectors, true).collect()]
+            .into_iter()
+            .chain(parts(Kind::Vectors, false).map(|part| vec![part]));
+        Ok(Self {
+            folder: folder.to_owned(),
+            manifest: manifest.clone(),
+            texts: texts.map(|parts| group(Kind::Text, parts)),
+            vectors: vectors.map(|parts| group(Kind::Vectors, parts)).collect(),
+            _held: held,
+        })
     }
 
     fn checked<T>(&self, result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
         checked(&self.folder, result)
     }
 
-    fn parts(&self, kind: Kind, fixes_only: bool) -> impl Iterator<Item = &Part> {
-        self.manifest.parts.iter().filter(move |part| part.kind == kind && (part.fixes || !fixes_only))
+    fn parts(&self, kind: Kind) -> impl Iterator<Item = &Part> {
+        self.manifest.parts.iter().filter(move |part| part.kind == kind)
     }
 
-    fn shard(&self, kind: Kind, fixes_only: bool) -> Result<&EdgeShard> {
-        let fixes_only = fixes_only || self.parts(kind, false).all(|part| part.fixes);
-        let open = || self.checked(View::of(&self.folder, kind, &self.parts(kind, fixes_only).collect::<Vec<_>>()));
-        let view = self.views[kind as usize][usize::from(fixes_only)].get_or_init(open);
-        view.as_ref().map(|view| &view.shard).map_err(Clone::clone)
+    fn shards(&self, kind: Kind, fixes_only: bool) -> Result<Vec<&EdgeShard>> {
+        let groups = match kind {
+            Kind::Text if fixes_only || self.parts(kind).all(|part| part.fixes) => &self.texts[..1],
+            Kind::Text => &self.texts[1..],
+            Kind::Vectors if fixes_only => &self.vectors[..1],
+            Kind::Vectors => &self.vectors[..],
+        };
+        let open = |group: &Group| self.checked(View::of(&self.folder, group.kind, &group.parts));
+        let views = groups.iter().map(|group| group.view.get_or_init(|| open(group)));
+        views.map(|view| view.as_ref().map(|view| &view.shard).map_err(Clone::clone)).collect()
     }
 
     fn retrieve(&self, kind: Kind, ids: &[PointId], fixes_only: bool) -> Result<Vec<qdrant_edge::Record>> {
         let (payload, vector) =
             (WithPayloadInterface::Bool(kind == Kind::Text), WithVector::Bool(kind == Kind::Vectors));
-        self.checked(self.shard(kind, fixes_only)?.retrieve(ids, Some(payload), Some(vector)))
+        let mut records = vec![];
+        for shard in self.shards(kind, fixes_only)? {
+            records.extend(self.checked(shard.retrieve(ids, Some(payload.clone()), Some(vector.clone())))?);
+        }
+        Ok(records)
     }
 
     fn conditions(&self, filter: &Filter) -> Result<Option<qdrant_edge::Filter>> {
@@ -83,7 +116,11 @@ impl Snapshot {
 
 impl Drop for Snapshot {
     fn drop(&mut self) {
-        self.views.iter_mut().flatten().filter_map(|view| view.take()?.ok()).for_each(View::abandon);
+        self.texts
+            .iter_mut()
+            .chain(&mut self.vectors)
+            .filter_map(|group| group.view.take()?.ok())
+            .for_each(View::abandon);
     }
 }
 
@@ -102,10 +139,10 @@ impl Reader for Snapshot {
 
     fn entries(&self) -> Result<Vec<Entry>> {
         let (mut embedded, mut entries) = (FxHashSet::default(), vec![]);
-        for part in self.parts(Kind::Vectors, false) {
+        for part in self.parts(Kind::Vectors) {
             embedded.extend(self.checked(part.entries(&self.folder))?.iter().map(|entry| entry.id));
         }
-        for part in self.parts(Kind::Text, false) {
+        for part in self.parts(Kind::Text) {
             let own = self.checked(part.entries(&self.folder))?;
             entries.extend(own.into_iter().map(|entry| Entry { is_embedded: embedded.contains(&entry.id), ..entry }));
         }
@@ -118,7 +155,7 @@ impl Reader for Snapshot {
             Probe::Near(vector) | Probe::Nearest(vector) => (Kind::Vectors, DENSE, vector.to_vec().into()),
         };
         let exact = matches!(probe, Probe::Nearest(_)) || filter.among.is_some();
-        let points = self.shard(kind, filter.fixes_only)?.search(SearchRequest {
+        let request = SearchRequest {
             query: QueryEnum::Nearest(NamedQuery { query, using: Some(name.into()) }),
             filter: self.conditions(filter)?,
             params: Some(SearchParams { hnsw_ef: Some(SEARCH_BREADTH), exact, ..SearchParams::default() }),
@@ -127,11 +164,15 @@ impl Reader for Snapshot {
             with_payload: None,
             with_vector: None,
             score_threshold: None,
-        });
+        };
+        let shards = self.shards(kind, filter.fixes_only)?;
+        let found = shards.par_iter().with_max_len(1).map(|shard| self.checked(shard.search(request.clone())));
+        let mut points = found.collect::<Result<Vec<_>>>()?.concat();
+        points.sort_by(|a, b| b.score.total_cmp(&a.score));
         let scored = |point: qdrant_edge::ScoredPoint| {
             if let PointId::Uuid(id) = point.id { Some((id, point.score)) } else { None }
         };
-        Ok(self.checked(points)?.into_iter().filter_map(scored).collect())
+        Ok(points.into_iter().take(top).filter_map(scored).collect())
     }
 
     fn records(&self, ids: &[Uuid], fixes_only: bool) -> Result<Vec<Record>> {
@@ -140,7 +181,7 @@ impl Reader for Snapshot {
     }
 
     fn for_each(&self, fixes_only: bool, with_vectors: bool, visit: &mut Visit) -> Result<()> {
-        for page in pages(self.shard(Kind::Text, fixes_only)?, false) {
+        for page in self.shards(Kind::Text, fixes_only)?.into_iter().flat_map(|shard| pages(shard, false)) {
             let (page, mut vectors) = (self.checked(page)?, FxHashMap::default());
             if with_vectors {
                 let ids: Vec<PointId> = page.iter().map(|point| point.id).collect();

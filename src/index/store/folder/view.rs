@@ -14,7 +14,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn of(folder: &Path, kind: Kind, parts: &[&Part]) -> Result<Self, Failure> {
+    pub fn of(folder: &Path, kind: Kind, parts: &[Part]) -> Result<Self, Failure> {
         let scratch = tempfile::Builder::new()
             .prefix("tensorguard-")
             .tempdir()

@@ -125,7 +125,7 @@ impl FolderWriter {
             parts.iter().map(|part| part.entries(&self.folder)).collect::<std::io::Result<Vec<_>>>()?.concat();
         let Part { kind, fixes, .. } = parts[0];
         Part::write(&self.folder, kind, fixes, &entries, |take| {
-            let view = View::of(&self.folder, kind, &parts.iter().collect::<Vec<_>>())?;
+            let view = View::of(&self.folder, kind, parts)?;
             let copy = |point: qdrant_edge::Record| {
                 Some(PointStructPersisted { id: point.id, vector: point.vector?.into(), payload: point.payload })
             };
