@@ -56,6 +56,8 @@ vocabulary!(Symptom {
     NumericalError = "numerical_error", Other = "other",
 });
 
+vocabulary!(Verdict { Confirmed = "confirmed", Refuted = "refuted", Accepted = "accepted", OutOfReach = "out_of_reach" });
+
 impl Confidence {
     pub fn lower(self) -> Self {
         if self == Self::High { Self::Medium } else { Self::Low }
@@ -135,6 +137,18 @@ pub struct Fix {
     pub by_model: bool,
 }
 
+/// What came of running a finding's bad input on a build.
+#[derive(Debug, Clone, Serialize)]
+pub struct Trial {
+    pub verdict: Verdict,
+    pub operator: Option<String>,
+    /// The crash, the library's error, or why nothing could be tried.
+    pub detail: String,
+    /// The best test that fails.
+    pub test: Option<String>,
+    pub test_by_model: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub rule: &'static str,
@@ -164,6 +178,7 @@ pub struct Finding {
     pub notes: Vec<String>,
     pub precedents: Vec<Precedent>,
     pub fix: Option<Fix>,
+    pub trial: Option<Trial>,
     /// What is wrong, free of line numbers and local names: it matches a finding across versions.
     pub predicate: String,
     /// Tells apart findings of one file that agree in function, rule and predicate.
@@ -174,6 +189,10 @@ impl Finding {
     /// Text in a repository can sway a model, so its doubt does not count for what is shown or what blocks.
     pub fn undoubted_confidence(&self) -> Confidence {
         self.doubted_from.unwrap_or(self.confidence)
+    }
+
+    pub fn is_confirmed(&self) -> bool {
+        self.trial.as_ref().is_some_and(|trial| trial.verdict == Verdict::Confirmed)
     }
 
     pub fn fingerprint(&self) -> String {

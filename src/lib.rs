@@ -16,6 +16,7 @@ mod llm;
 mod policy;
 mod repair;
 mod report;
+mod reproduce;
 mod review;
 mod settings;
 mod source;

@@ -5,6 +5,7 @@ mod detect;
 mod hunk;
 mod patch;
 mod prompts;
+mod reproduce;
 mod root_cause;
 mod schema;
 

@@ -10,7 +10,7 @@ use crate::error::{Error, Explain, Result};
 use crate::llm::Prompt;
 use crate::source::shorten;
 
-const TEMPLATES: [(&str, &str); 13] = [
+const TEMPLATES: [(&str, &str); 14] = [
     ("system", include_str!("../../prompts/system.hbs")),
     ("function", include_str!("../../prompts/function.hbs")),
     ("finding", include_str!("../../prompts/finding.hbs")),
@@ -18,6 +18,7 @@ const TEMPLATES: [(&str, &str); 13] = [
     ("detect", include_str!("../../prompts/detect.hbs")),
     ("root_cause", include_str!("../../prompts/root_cause.hbs")),
     ("patch", include_str!("../../prompts/patch.hbs")),
+    ("reproduce", include_str!("../../prompts/reproduce.hbs")),
     ("hunk", include_str!("../../prompts/hunk.hbs")),
     ("hunk_introduces", include_str!("../../prompts/hunk_introduces.hbs")),
     ("hunk_fixes", include_str!("../../prompts/hunk_fixes.hbs")),
@@ -36,11 +37,12 @@ pub struct Question {
     pub data: Value,
     pub schema: Value,
     pub run: u32,
+    pub temperature: Option<f64>,
 }
 
 impl Question {
     pub fn new(template: &'static str, data: Value, schema: Value) -> Self {
-        Self { system: "system", template, data, schema, run: 1 }
+        Self { system: "system", template, data, schema, run: 1, temperature: None }
     }
 }
 
@@ -74,8 +76,14 @@ impl Prompts {
                     .map_err(|error| Unanswered(format!("its prompt cannot be written: {error}")))
             };
             let (system, user) = (render(question.system)?, render(question.template)?);
-            let prompt =
-                Prompt { name: question.template, system, user, schema: question.schema.clone(), run: question.run };
+            let prompt = Prompt {
+                name: question.template,
+                system,
+                user,
+                schema: question.schema.clone(),
+                run: question.run,
+                temperature: question.temperature,
+            };
             if prompt.tokens() <= room {
                 return Ok((prompt, is_shortened));
             }

@@ -11,7 +11,7 @@ use super::walk::{Gap, Outcome, Site, View};
 use crate::finding::{Confidence, Location, Related, Violation};
 use crate::source::{Edit, one_line, shorten};
 
-const LAST_USE: &str = "this use needs the most";
+pub(super) const LAST_USE: &str = "this use needs the most";
 
 pub fn leads(sites: &[Site]) -> Vec<Lead> {
     let key = |site: &Site| (site.at.file.path.clone(), site.at.span, site.hazard.rule.id);

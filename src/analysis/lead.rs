@@ -75,6 +75,7 @@ impl Lead {
             notes: vec![],
             precedents: vec![],
             fix: None,
+            trial: None,
             predicate: crate::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,
         };

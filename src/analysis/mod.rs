@@ -14,6 +14,7 @@ mod shapes;
 mod solver;
 mod term;
 mod walk;
+pub mod witness;
 
 pub use equivalence::same_checks;
 pub use lead::{GuardPlan, Lead, Placement, Remedy};

@@ -43,8 +43,10 @@ impl Registry {
             self.retired.extend(entry.contains(".Deprecated(").then(|| operator.to_owned()));
             for attribute in entry.split(".Attr(\"").skip(1).filter_map(|rest| rest.split('"').next()) {
                 let minimum = |spec: &str| spec.split_once(">=")?.1.split('=').next()?.trim().parse().ok();
+                // The length of a list of tensors is at least 1, unless it says otherwise.
+                let implied = |name: &str| entry.contains(&format!(": {} *", name.trim())).then_some(1);
                 if let Some((name, spec)) = attribute.split_once(':')
-                    && let Some(minimum) = minimum(spec)
+                    && let Some(minimum) = minimum(spec).or(implied(name))
                 {
                     self.minimums.entry(name.trim().to_owned()).or_default().push((operator.to_owned(), minimum));
                 }

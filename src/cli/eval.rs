@@ -18,6 +18,7 @@ use crate::report::{INCOMPLETE, plural, printable};
 pub fn run(command: &Eval) -> Result<Output> {
     match command {
         Eval::Paper(args) => rerun_paper(args),
+        Eval::Reproduce(args) => super::reproduce::evaluate(args),
         #[cfg(feature = "index")]
         Eval::Retrieval(args) => retrieval(args),
         #[cfg(feature = "index")]

@@ -7,6 +7,7 @@ mod eval;
 mod index;
 mod model;
 mod outputs;
+mod reproduce;
 mod review;
 mod target;
 
@@ -95,8 +96,9 @@ fn execute(command: Command, format: Format) -> Result<u8> {
         Command::Scan(args) => return outputs::deliver(format, &args.review.output, || review::scan(&args)),
         Command::Audit(args) => return outputs::deliver(format, &args.review.output, || review::audit(&args)),
         Command::Check(args) => return outputs::deliver(format, &args.review.output, || review::check(&args, format)),
+        Command::Reproduce(args) => return outputs::deliver(format, &args.output, || reproduce::run(&args, format)),
         _ if ![Format::Text, Format::Json].contains(&format) => {
-            return Err(Error::new("that format is for scan, audit and check", "use --format text or json"));
+            return Err(Error::new("that format is for scan, audit, check and reproduce", "use --format text or json"));
         }
         #[cfg(feature = "index")]
         Command::Index(args) => index::run(&args)?,

@@ -159,6 +159,7 @@ impl<'a> Session<'a> {
             trusts_model: args.trust_model,
             usage: reviewer.agents.as_ref().map(|agents| agents.chat.usage()),
             applied: applied.findings,
+            reproduction: None,
         });
         Ok(Outcome::Reviewed { report, has_refused_fix: !applied.refused.is_empty() })
     }

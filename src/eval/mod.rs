@@ -4,6 +4,7 @@ pub mod manifest;
 pub mod noise;
 pub mod pairs;
 pub mod paper;
+pub mod reproduction;
 #[cfg(feature = "index")]
 pub mod retrieval;
 #[cfg(feature = "index")]

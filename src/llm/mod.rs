@@ -64,6 +64,8 @@ pub struct Prompt {
     pub schema: Value,
     /// Which repetition this is. Each has a reply of its own in the cache.
     pub run: u32,
+    /// By default, 0.
+    pub temperature: Option<f64>,
 }
 
 impl Prompt {

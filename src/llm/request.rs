@@ -46,7 +46,7 @@ impl Form {
         };
         let mut body = json!({"model": model, "messages": messages});
         if !self.no_temperature {
-            body["temperature"] = json!(0);
+            body["temperature"] = prompt.temperature.map_or(json!(0), Value::from);
         }
         match self.limit {
             Limit::MaxTokens => body["max_tokens"] = json!(reply_tokens),

@@ -45,6 +45,7 @@ fn describe(report: &Report, index: usize, finding: &Finding, blocks: bool) -> V
     let patch = finding.fix.as_ref().zip(wording::patch_state(finding, report.applied.contains(&index))).map(|(fix, (name, state))| {
         json!({"title": format!("{name}: {state}"), "lines": diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX)})
     });
+    let test = wording::test(finding).map(|(name, test)| json!({"title": name, "lines": diff(test, usize::MAX)}));
     let own = json!({"title": place(&finding.at), "lines": code(&finding.at, CONTEXT_LINES)});
     let needs = finding.condition.iter().map(|condition| ("needs".to_owned(), printable_line(condition)));
     let origin = finding.commit.iter().map(|commit| (finding.status.to_string(), format!("commit {commit:.10}")));
@@ -54,7 +55,7 @@ fn describe(report: &Report, index: usize, finding: &Finding, blocks: bool) -> V
         "folder": printable_line(parent(&finding.at.file.path)), "place": place(&finding.at), "function": printable_line(&finding.function),
         "headline": wording::headline(finding).split('`').collect::<Vec<_>>().chunks(2).map(|pair| json!({"text": pair[0], "code": pair.get(1)})).collect::<Value>(),
         "fields": needs.chain(wording::fields(finding)).chain(origin).map(|(name, text)| json!({"name": name, "text": text})).collect::<Value>(),
-        "listings": std::iter::once(own).chain(finding.related.iter().map(related)).chain(patch).chain(finding.precedents.iter().map(cited)).collect::<Value>(),
+        "listings": std::iter::once(own).chain(finding.related.iter().map(related)).chain(test).chain(patch).chain(finding.precedents.iter().map(cited)).collect::<Value>(),
     })
 }
 

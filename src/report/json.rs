@@ -17,7 +17,7 @@ pub fn render(report: &Report) -> Value {
         .suppressed
         .iter()
         .map(|it| json!({"rule": it.rule, "path": it.path, "line": it.line, "reason": it.reason}));
-    json!({
+    let mut json = json!({
         "version": 1,
         "findings": findings.collect::<Vec<_>>(),
         "skipped": skipped.collect::<Vec<_>>(),
@@ -38,9 +38,11 @@ pub fn render(report: &Report) -> Value {
             "fixes_applied": report.applied.len(),
             "complete": !review.is_incomplete(),
             "notes": review.notes,
-    "model_usage": report.usage,
+            "model_usage": report.usage,
         },
-    })
+    });
+    report.reproduction.iter().for_each(|reproduction| super::reproduction::add_json(&mut json, report, reproduction));
+    json
 }
 
 pub fn finding(finding: &Finding, applied: bool) -> Value {
@@ -59,7 +61,7 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "element": finding.element,
         "symptom": finding.symptom,
         "confidence": finding.confidence,
-    "doubted_from": finding.doubted_from,
+        "doubted_from": finding.doubted_from,
         "status": finding.status,
         "commit": finding.commit,
         "origin": finding.origin,
@@ -72,6 +74,8 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "related": related.collect::<Vec<_>>(),
         "precedents": finding.precedents.iter().map(precedent).collect::<Vec<_>>(),
         "fix": finding.fix.as_ref().map(|fix| json!({"diff": fix.diff, "checked": fix.checked, "by_model": fix.by_model, "applied": applied})),
+        "confirmed": finding.is_confirmed(),
+        "trial": finding.trial,
         "fingerprint": finding.fingerprint(),
     })
 }

@@ -64,6 +64,9 @@ fn section(finding: &Finding, blocks: bool) -> String {
         .chain(cited)
         .map(|(name, text)| format!("- **{name}**: {}", inline(&text)));
     parts.push(fields.collect::<Vec<_>>().join("\n"));
+    parts.extend(
+        wording::test(finding).map(|(name, test)| format!("The {name}:\n\n{}", fenced("python", &printable(test)))),
+    );
     if let Some((fix, (name, state))) = finding.fix.as_ref().zip(wording::patch_state(finding, false)) {
         parts.push(format!(
             "<details><summary>{name}: {state}</summary>\n\n{}\n\n</details>",

@@ -10,6 +10,7 @@ mod markdown;
 mod patch;
 pub mod prompts;
 mod rdjson;
+mod reproduction;
 mod sarif;
 pub mod text;
 mod wording;
@@ -70,6 +71,7 @@ pub struct Report {
     pub usage: Option<Usage>,
     /// Positions of the findings that `--fix` mended.
     pub applied: Vec<usize>,
+    pub reproduction: Option<crate::reproduce::Reproduction>,
 }
 
 impl Report {
@@ -79,7 +81,8 @@ impl Report {
         all.filter(|(index, finding)| finding.status != Status::Fixed && !self.applied.contains(index)).map(
             |(index, finding)| {
                 let confidence = if self.trusts_model { finding.confidence } else { finding.undoubted_confidence() };
-                let is_at_fault = self.old_findings_block || finding.status == Status::Introduced;
+                let is_at_fault =
+                    self.old_findings_block || finding.status == Status::Introduced || finding.is_confirmed();
                 (index, finding, is_at_fault && self.fail_on.is_some_and(|level| confidence >= level))
             },
         )
@@ -115,7 +118,7 @@ impl Report {
             Format::Rdjson => format!("{:#}\n", rdjson::render(self)),
             Format::Markdown => markdown::render(self),
             Format::Lintrunner => lintrunner::render(self),
-            Format::Patch => patch::render(self),
+            Format::Patch => self.reproduction.as_ref().map_or_else(|| patch::render(self), reproduction::patch),
             Format::Html => html::render(self),
         }
     }

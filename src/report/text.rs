@@ -19,6 +19,7 @@ pub fn render(report: &Report) -> String {
         out += &diagnostic(finding, report.applied.contains(&index));
         out.push('\n');
     }
+    out.extend(report.reproduction.iter().map(super::reproduction::tests));
     out + &gaps(report) + &summary(report)
 }
 
@@ -63,6 +64,9 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
         let _ = write!(out, "     --> {}\n{}", place(&related.at), secondary(related));
     }
     out.extend(wording::fields(finding).iter().map(|(name, text)| field(name, text)));
+    if let Some((name, test)) = wording::test(finding) {
+        out += &(field(&name, "") + &diff(test, usize::MAX));
+    }
     if let Some(precedent) = finding.precedents.first() {
         out += &field("precedent", &citation(precedent));
         out += &diff(&precedent.diff, PRECEDENT_LINES);
@@ -126,6 +130,10 @@ fn gaps(report: &Report) -> String {
 }
 
 pub(super) fn summary(report: &Report) -> String {
+    if let Some(reproduction) = &report.reproduction {
+        let usage = report.usage.map_or(String::new(), |usage| format!("{usage}\n"));
+        return usage + &super::reproduction::summary(report, reproduction);
+    }
     let (review, coverage) = (&report.review, report.review.coverage);
     let unseen = [
         (coverage.left_out, "left out as tests, vendored, generated or excluded"),

@@ -9,7 +9,8 @@ pub fn labelled(text: &str, by_model: bool) -> String {
 }
 
 pub fn headline(finding: &Finding) -> String {
-    printable_line(&labelled(&finding.message, finding.origin == Origin::Model))
+    let mark = if finding.is_confirmed() { " (confirmed by a test)" } else { "" };
+    printable_line(&(labelled(&finding.message, finding.origin == Origin::Model) + mark))
 }
 
 /// The cause, the bad input and the notes, each with its label.
@@ -17,10 +18,15 @@ pub fn fields(finding: &Finding) -> Vec<(String, String)> {
     let class = format!("{} check; {}; {}", finding.violation, finding.element, finding.symptom).replace('_', " ");
     let cause = (labelled("root cause", finding.root_cause_by_model), finding.root_cause.clone());
     let example = finding.example.iter().map(|example| ("bad input".to_owned(), example.clone()));
+    let trial = finding.trial.iter().map(|trial| {
+        let operator = trial.operator.as_ref().map_or(String::new(), |operator| format!("{operator}: "));
+        (trial.verdict.to_string().replace('_', " "), operator + &trial.detail)
+    });
     let notes = finding.notes.iter().map(|note| ("note".to_owned(), note.clone()));
     [cause, ("class".to_owned(), class)]
         .into_iter()
         .chain(example)
+        .chain(trial)
         .chain(notes)
         .map(|(name, text)| (name, printable_line(&text)))
         .collect()
@@ -32,6 +38,12 @@ pub fn explanation(finding: &Finding) -> String {
     let fields =
         fields(finding).into_iter().filter(|(name, _)| name != "class").map(|(name, text)| format!("\n{name}: {text}"));
     headline(finding) + &needs.chain(fields).collect::<String>()
+}
+
+/// The test that fails, with its label.
+pub fn test(finding: &Finding) -> Option<(String, &str)> {
+    let trial = finding.trial.as_ref()?;
+    Some((labelled("failing test", trial.test_by_model), trial.test.as_ref()?))
 }
 
 pub fn patch_state(finding: &Finding, applied: bool) -> Option<(String, &'static str)> {

@@ -21,6 +21,7 @@ use workspace::UnitCache;
 
 use crate::agents::Agents;
 use crate::analysis::rules::BAD_SUPPRESSION;
+use crate::analysis::witness::{Witness, witnesses};
 use crate::analysis::{Lead, Program};
 use crate::change::paths::{PathFilter, is_source};
 use crate::change::tree::Tree;
@@ -50,12 +51,15 @@ pub struct Reviewer {
     pub checker_related: bool,
     /// Leave out the functions of an audit that do not touch these lines.
     pub only_lines: Option<RangeInclusive<usize>>,
+    pub wants_witnesses: bool,
     cache: UnitCache,
 }
 
 #[derive(Default)]
 pub struct Review {
     pub findings: Vec<Finding>,
+    /// For each finding, if they were wanted.
+    pub witnesses: Vec<Vec<Witness>>,
     pub skipped: Vec<Skipped>,
     pub coverage: Coverage,
     /// Findings below the confidence that is shown.
@@ -165,6 +169,7 @@ impl Reviewer {
             agents: None,
             checker_related: false,
             only_lines: None,
+            wants_witnesses: false,
             cache,
         }
     }
@@ -262,6 +267,12 @@ impl Reviewer {
         match &self.agents {
             Some(agents) => assist::explain_and_patch(agents, self.retriever.as_ref(), &mut analysed.cases, review),
             None => assist::cite_precedents(self.retriever.as_ref(), &mut analysed.cases, review),
+        }
+        if self.wants_witnesses {
+            let of = |case: &Case| {
+                witnesses(&case.program, &case.leads.iter().map(|lead| &lead.finding).collect::<Vec<_>>())
+            };
+            review.witnesses.par_extend(analysed.cases.par_iter().flat_map_iter(of));
         }
         for case in analysed.cases {
             let commit = case.commit.map(|commit| commit.id);

@@ -7,6 +7,7 @@ mod directives;
 pub mod ir;
 mod mask;
 mod normalise;
+pub mod outline;
 #[cfg(test)]
 mod properties;
 mod python;

@@ -2,9 +2,26 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 18] = [
-    "error", "source", "settings", "cache", "finding", "change", "syntax", "dialect", "analysis", "repair", "index",
-    "llm", "agents", "policy", "review", "report", "eval", "cli",
+const LAYERS: [&str; 19] = [
+    "error",
+    "source",
+    "settings",
+    "cache",
+    "finding",
+    "change",
+    "syntax",
+    "dialect",
+    "analysis",
+    "repair",
+    "index",
+    "llm",
+    "agents",
+    "policy",
+    "review",
+    "reproduce",
+    "report",
+    "eval",
+    "cli",
 ];
 
 fn source(path: &Path) -> String {

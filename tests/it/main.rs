@@ -17,5 +17,6 @@ mod index;
 mod layout;
 mod paper;
 mod policy;
+mod reproduce;
 mod scan;
 mod support;

@@ -28,7 +28,7 @@ class Folder:
         identity = {f"GIT_{who}_{key}": "test" for who in ("AUTHOR", "COMMITTER") for key in ("NAME", "EMAIL")}
         search = {"PATH": f"{PROGRAM.parent}{os.pathsep}{os.environ['PATH']}"}
         environment = inherited | identity | search | {name: str(value) for name, value in variables.items()}
-        done = subprocess.run(command, cwd=self.path, env=environment, capture_output=True, text=True)
+        done = subprocess.run(command, cwd=self.path, env=environment, capture_output=True, text=True, check=False)
         assert done.returncode == status, done.stdout + done.stderr
         return done.stdout
 

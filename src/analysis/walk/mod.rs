@@ -146,7 +146,7 @@ pub fn guards_of<'p>(
     walk(program, root, None, terms, prover)
 }
 
-fn walk<'p>(
+pub(super) fn walk<'p>(
     program: &'p Program,
     root: Callable<'p>,
     reach: Option<Reach>,

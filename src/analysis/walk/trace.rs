@@ -60,6 +60,8 @@ pub struct Gap<'p> {
     /// The unproven part, in a form that is the same across versions.
     pub predicate: String,
     pub open_goals: usize,
+    /// Where values were found that break it: the facts at the use, and the unproven part.
+    pub unproven: Option<(Vec<Id>, Id)>,
     /// The use runs on an accelerator.
     pub on_device: bool,
     /// Where all it asks is that one size be large enough: the size, and its least value.

@@ -1,6 +1,5 @@
 //! What `scan` reviews.
 
-use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -126,20 +125,12 @@ fn named(repo: &Repo, text: &str, args: &Scan) -> Result<Chosen> {
 }
 
 fn read_patch(file: &Path) -> Result<Vec<u8>> {
-    let (failed, remedy) =
-        (format!("cannot read the patch {}", file.display()), "give --diff a file, or - for standard input");
-    let reader: Box<dyn Read> = if file == Path::new("-") {
-        Box::new(std::io::stdin())
+    let read = super::read_input(file, MAX_PATCH_BYTES);
+    let is_too_large = read.as_ref().is_err_and(|error| error.kind() == std::io::ErrorKind::FileTooLarge);
+    let remedy = if is_too_large {
+        "scan the commits, or split the patch"
     } else {
-        Box::new(std::fs::File::open(file).explain(&failed, remedy)?)
+        "give --diff a file, or - for standard input"
     };
-    let mut bytes = vec![];
-    reader.take(MAX_PATCH_BYTES + 1).read_to_end(&mut bytes).explain(&failed, remedy)?;
-    if bytes.len() as u64 > MAX_PATCH_BYTES {
-        return Err(Error::new(
-            format!("{failed}: it is larger than the limit of {} MiB", MAX_PATCH_BYTES >> 20),
-            "scan the commits, or split the patch",
-        ));
-    }
-    Ok(bytes)
+    read.explain(format_args!("cannot read the patch {}", file.display()), remedy)
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::{Place, Target};
 use crate::change::git::Repo;
-use crate::change::tree::{Tree, confined};
+use crate::change::tree::Tree;
 use crate::cli::args::Audit;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::policy::Home;
 use crate::report::plural;
 
@@ -24,8 +24,7 @@ pub fn files(args: &Audit) -> Result<Target<Files>> {
     }
     let whole = [PathBuf::new()];
     let named = if args.paths.is_empty() { &whole[..] } else { &args.paths };
-    let absolute: Vec<PathBuf> =
-        named.iter().map(|path| place.folder.join(path)).map(|path| path.canonicalize().unwrap_or(path)).collect();
+    let absolute: Vec<PathBuf> = named.iter().map(|path| place.absolute(path)).collect();
     let is_outside = |root: &PathBuf| absolute.iter().any(|path| path.exists() && !path.starts_with(root));
     if args.review.repo.is_none() && args.rev.is_none() && place.root.as_ref().is_some_and(is_outside) {
         // Files from elsewhere are reviewed within their own repository, or their common folder.
@@ -39,16 +38,7 @@ pub fn files(args: &Audit) -> Result<Target<Files>> {
                 .unwrap_or(folder.to_owned())
         });
     }
-    let relative = |(named, absolute): (&PathBuf, &PathBuf)| {
-        let inside = absolute.strip_prefix(place.root.as_ref().unwrap_or(&place.folder)).ok().and_then(confined);
-        inside.ok_or_else(|| {
-            Error::new(
-                format!("{} is not within the repository", named.display()),
-                "check the path; it is relative to --repo",
-            )
-        })
-    };
-    let paths = named.iter().zip(&absolute).map(relative).collect::<Result<Vec<String>>>()?;
+    let paths = named.iter().map(|path| place.relative(path)).collect::<Result<Vec<String>>>()?;
     let tree = match &args.rev {
         Some(revision) => place.repo.clone().and_then(|repo| repo.tree(repo.resolve(revision)?))?,
         None => place.tree()?,

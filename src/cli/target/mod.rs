@@ -4,6 +4,7 @@ mod changes;
 mod files;
 mod named;
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,8 +13,8 @@ pub use files::files;
 pub use named::named_files;
 
 use crate::change::git::Repo;
-use crate::change::tree::{Disk, Tree};
-use crate::error::{Explain, Result};
+use crate::change::tree::{Disk, Tree, confined};
+use crate::error::{Error, Explain, Result};
 use crate::policy::Home;
 
 pub struct Target<T> {
@@ -23,15 +24,15 @@ pub struct Target<T> {
 }
 
 /// The folder that `--repo` names, the repository around it, and the root that paths are given from.
-struct Place {
+pub struct Place {
     folder: PathBuf,
     repo: Result<Repo>,
     /// `None` for a bare clone.
-    root: Option<PathBuf>,
+    pub root: Option<PathBuf>,
 }
 
 impl Place {
-    fn of(named: Option<&Path>) -> Result<Self> {
+    pub fn of(named: Option<&Path>) -> Result<Self> {
         let given = named.unwrap_or(Path::new("."));
         let remedy = "pass --repo with the library's folder";
         let folder = given
@@ -47,11 +48,43 @@ impl Place {
         Ok(Self { folder, repo, root })
     }
 
+    /// `named`, which is relative to the folder, as a path from the root.
+    pub fn relative(&self, named: &Path) -> Result<String> {
+        let absolute = self.absolute(named);
+        let inside = absolute.strip_prefix(self.root.as_ref().unwrap_or(&self.folder)).ok().and_then(confined);
+        inside.ok_or_else(|| {
+            Error::new(
+                format!("{} is not within the repository", named.display()),
+                "check the path; it is relative to --repo",
+            )
+        })
+    }
+
+    fn absolute(&self, named: &Path) -> PathBuf {
+        let path = self.folder.join(named);
+        path.canonicalize().unwrap_or(path)
+    }
+
     /// The files on disk, or those of a bare clone's HEAD.
-    fn tree(&self) -> Result<Arc<dyn Tree>> {
+    pub fn tree(&self) -> Result<Arc<dyn Tree>> {
         match &self.root {
             Some(root) => Ok(Arc::new(Disk(root.clone()))),
             None => self.repo.clone().and_then(|repo| repo.tree(repo.resolve("HEAD")?)),
         }
     }
+}
+
+/// The bytes of a file, or for `-` of standard input.
+pub fn read_input(file: &Path, most: u64) -> std::io::Result<Vec<u8>> {
+    let reader: Box<dyn Read> =
+        if file == Path::new("-") { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(file)?) };
+    let mut bytes = vec![];
+    reader.take(most + 1).read_to_end(&mut bytes)?;
+    let too_large = || {
+        std::io::Error::new(
+            std::io::ErrorKind::FileTooLarge,
+            format!("it is larger than the limit of {} MiB", most >> 20),
+        )
+    };
+    if bytes.len() as u64 > most { Err(too_large()) } else { Ok(bytes) }
 }

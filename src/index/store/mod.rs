@@ -26,7 +26,7 @@ const WORDS: &str = "words";
 /// The name of the model's vector, in a folder and in format 1.
 const DENSE: &str = "dense";
 /// How widely HNSW looks. A query in words is far from any change's vector, so the usual 100 misses one in ten.
-const SEARCH_BREADTH: usize = 768;
+const SEARCH_BREADTH: usize = 512;
 
 #[derive(Default, Clone)]
 pub struct Filter {

@@ -1,0 +1,42 @@
+//! The test writer: one sample of a test for a bug report.
+
+use serde::Deserialize;
+use serde_json::json;
+
+use super::schema::{object, text};
+use super::{Agents, Answer, Question, Unanswered};
+use crate::source::shorten;
+
+/// Samples must differ for their agreement to mean something.
+const TEMPERATURE: f64 = 0.7;
+const MAX_CHARS: usize = 3000;
+const MAX_REPORT_CHARS: usize = 8000;
+const MAX_TRACE_LINES: usize = 30;
+
+#[derive(Deserialize)]
+struct Reply {
+    test: String,
+}
+
+/// It is given apart, since it often comes last in a report that has to be cut.
+fn stack_trace(report: &str) -> Option<String> {
+    let is_start = |line: &&str| {
+        ["Traceback (most recent", "Fatal Python error", "#0 ", "frame #0"]
+            .iter()
+            .any(|it| line.trim_start().starts_with(it))
+    };
+    let lines = report.lines().skip_while(|line| !is_start(line)).take_while(|line| !line.starts_with("```"));
+    let trace = lines.take(MAX_TRACE_LINES).map(|line| shorten(line, 200)).collect::<Vec<_>>().join("\n");
+    Some(trace).filter(|trace| !trace.is_empty())
+}
+
+impl Agents {
+    pub async fn write_test(&self, report: &str, run: u32) -> Answer<String> {
+        let data = json!({"message": shorten(report, MAX_REPORT_CHARS), "trace": stack_trace(report)});
+        let question = Question::new("reproduce", data, object(json!({"test": text(MAX_CHARS)})));
+        let Reply { test } = self.ask(Question { run, temperature: Some(TEMPERATURE), ..question }).await?;
+        let code: String =
+            test.lines().filter(|line| !line.starts_with("```")).map(|line| format!("{line}\n")).collect();
+        if code.trim().is_empty() { Err(Unanswered("its test is empty".into())) } else { Ok(code) }
+    }
+}

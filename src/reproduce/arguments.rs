@@ -1,0 +1,261 @@
+//! Makes and varies an operator's arguments, guided by what the analysis knows of its checks.
+
+use fastrand::Rng;
+
+use super::operator::{Operator, Parameter, Sort};
+use crate::analysis::witness::{Aim, Tensor, Value, Witness, dtype_named};
+use crate::source::{identifiers, mentions};
+
+const MAX_RANK: usize = 5;
+const MAX_SIZE: i64 = 16;
+const MAX_ELEMENTS: i64 = 4096;
+/// A tensor of more elements has one value throughout, so that a test stays short.
+const MAX_LISTED: i64 = 12;
+/// Far enough past any small buffer to fault, and within 32 bits.
+const FAR: i64 = 1 << 30;
+const BAD_NUMBERS: [i64; 4] = [0, -1, FAR, -FAR];
+/// A repair ends after this many changes in a row that brought it no nearer.
+const PATIENCE: usize = 250;
+const WORDS_FOR_INDICES: [&str; 8] = ["index", "indices", "offset", "length", "target", "size", "ids", "splits"];
+
+pub type Arguments = Vec<Value>;
+
+/// How the first arguments look.
+#[derive(Clone, Copy)]
+pub struct Start {
+    pub rank: usize,
+    pub size: i64,
+    pub number: i64,
+    /// What tensors of integers hold.
+    pub fill: i64,
+}
+
+pub struct Builder<'a> {
+    pub operator: &'a Operator,
+    witness: &'a Witness,
+    /// The parameter of each of the witness's slots.
+    positions: Vec<Option<usize>>,
+    pub random: Rng,
+}
+
+fn fresh(parameter: &Parameter, start: Start) -> Value {
+    let is_index =
+        WORDS_FOR_INDICES.iter().any(|word| parameter.name.contains(word)) && parameter.dtypes.contains(&"int64");
+    let dtype = if is_index { "int64" } else { parameter.dtypes[0] };
+    let data = vec![if dtype.starts_with("int") { start.fill } else { 1 }];
+    let tensor = Value::Tensor(Tensor { shape: vec![start.size; start.rank], data, dtype });
+    match &parameter.sort {
+        Sort::Tensor => tensor,
+        Sort::Tensors => Value::List(vec![tensor]),
+        Sort::Int => Value::Int(start.number),
+        Sort::Ints(length) => Value::List(vec![Value::Int(start.number); length.unwrap_or(start.rank)]),
+        Sort::Choice(values) => values[0].clone(),
+    }
+}
+
+fn tensors(value: &mut Value) -> Vec<&mut Tensor> {
+    match value {
+        Value::Tensor(tensor) => vec![tensor],
+        Value::List(items) => items.iter_mut().flat_map(tensors).collect(),
+        _ => vec![],
+    }
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(operator: &'a Operator, witness: &'a Witness) -> Self {
+        let positions = witness.slots.iter().map(|slot| operator.position(slot)).collect();
+        Self { operator, witness, positions, random: Rng::with_seed(0) }
+    }
+
+    pub fn start(&self, start: Start) -> Arguments {
+        let value = |it: &Parameter| {
+            it.default.clone().or(it.optional.then_some(Value::None)).unwrap_or_else(|| fresh(it, start))
+        };
+        let mut arguments: Arguments = self.operator.parameters.iter().map(value).collect();
+        for at in 0..arguments.len() {
+            if let Some(dtype) = tensors(&mut arguments[at]).first().map(|tensor| tensor.dtype) {
+                self.set_dtype(&mut arguments, at, dtype, false);
+            }
+        }
+        arguments
+    }
+
+    fn parameters_of(&self, slots: u64) -> Vec<usize> {
+        self.positions.iter().enumerate().filter(|(slot, _)| slots >> slot & 1 == 1).filter_map(|(_, at)| *at).collect()
+    }
+
+    /// How far `arguments` are from `aim`, and the parameters to blame.
+    fn distance(&self, arguments: &[Value], aim: Aim) -> Option<(f32, Vec<usize>)> {
+        let inputs: Vec<Option<&Value>> = self.positions.iter().map(|at| at.map(|at| &arguments[at])).collect();
+        self.witness.distance(&inputs, aim).map(|(distance, slots)| (distance, self.parameters_of(slots)))
+    }
+
+    /// Changes arguments one at a time for as long as that brings them nearer to `aim`.
+    pub fn repair(&mut self, mut arguments: Arguments, aim: Aim) -> Option<(f32, Arguments)> {
+        let (mut distance, mut blamed) = self.distance(&arguments, aim)?;
+        let (mut best, mut idle) = (arguments.clone(), 0);
+        while let Some(&at) = self.random.choice(&blamed).filter(|_| idle < PATIENCE) {
+            idle += 1;
+            let mut next = arguments.clone();
+            self.vary(&mut next, at, false);
+            // A change that does no harm is kept too, since two checks may need two changes at once.
+            if let Some((nearer, others)) = self.distance(&next, aim).filter(|(nearer, _)| *nearer <= distance) {
+                if nearer < distance {
+                    (best, idle) = (next.clone(), 0);
+                }
+                (arguments, distance, blamed) = (next, nearer, others);
+            }
+        }
+        Some((distance, best))
+    }
+
+    /// `arguments` changed a little, most often in what the library's `complaint` names.
+    pub fn answer(&mut self, arguments: &[Value], complaint: &str) -> Arguments {
+        let (mut next, complaint) = (arguments.to_vec(), complaint.to_lowercase());
+        let all = 0..next.len();
+        let named: Vec<usize> =
+            all.clone().filter(|at| mentions(&complaint, &self.operator.parameters[*at].name.to_lowercase())).collect();
+        let dtypes: Vec<&str> = identifiers(&complaint).filter_map(dtype_named).collect();
+        for _ in 0..self.random.usize(1..=2) {
+            let preferred = self.random.choice(&named).copied().filter(|_| self.random.usize(..3) > 0);
+            let Some(at) = preferred.or(self.random.choice(all.clone())) else { break };
+            match self.random.choice(&dtypes).filter(|_| self.random.bool()) {
+                Some(dtype) => {
+                    let everywhere = self.random.usize(..4) == 0;
+                    self.set_dtype(&mut next, at, dtype, everywhere);
+                }
+                None => self.vary(&mut next, at, false),
+            }
+        }
+        next
+    }
+
+    /// `control` with one or two changes to what the unproven condition is about, if those break it.
+    pub fn spoil(&mut self, control: &[Value]) -> Option<Arguments> {
+        let (subjects, mut next) = (self.parameters_of(self.witness.goal_slots()), control.to_vec());
+        for _ in 0..2 {
+            let at = *self.random.choice(&subjects)?;
+            self.vary(&mut next, at, true);
+            if self.distance(&next, Aim::Break).is_some() {
+                return Some(next);
+            }
+        }
+        None
+    }
+
+    /// Each way of putting one argument of `control` at an edge, with that argument's position.
+    pub fn edges(&self, control: &[Value]) -> Vec<(usize, Arguments)> {
+        fn edges(value: &Value) -> Vec<Value> {
+            match value {
+                Value::Int(_) => BAD_NUMBERS.map(Value::Int).to_vec(),
+                Value::List(items) => {
+                    let alike = items.first().into_iter().flat_map(edges).map(|edge| vec![edge; items.len()]);
+                    [vec![], items.iter().skip(1).cloned().collect()]
+                        .into_iter()
+                        .chain(alike)
+                        .map(Value::List)
+                        .collect()
+                }
+                Value::Tensor(tensor) => {
+                    let shapes = [vec![], vec![0], vec![0; tensor.shape.len()], [&tensor.shape[..], &[2]].concat()];
+                    let shaped = shapes.map(|shape| Tensor { shape, data: vec![tensor.at(0)], ..tensor.clone() });
+                    let filled = BAD_NUMBERS.map(|number| Tensor { data: vec![number], ..tensor.clone() });
+                    shaped
+                        .into_iter()
+                        .chain(filled.into_iter().filter(|_| tensor.dtype.starts_with("int")))
+                        .map(Value::Tensor)
+                        .collect()
+                }
+                _ => vec![],
+            }
+        }
+        let with = |at: usize, value| (at, [&control[..at], &[value], &control[at + 1..]].concat());
+        control
+            .iter()
+            .enumerate()
+            .flat_map(|(at, value)| edges(value).into_iter().map(move |edge| with(at, edge)))
+            .collect()
+    }
+
+    fn set_dtype(&self, arguments: &mut [Value], at: usize, dtype: &'static str, everywhere: bool) {
+        let group = &self.operator.parameters[at].group;
+        for (other, (parameter, value)) in self.operator.parameters.iter().zip(arguments).enumerate() {
+            if (everywhere || other == at || group.is_some() && *group == parameter.group)
+                && parameter.dtypes.contains(&dtype)
+            {
+                tensors(value).into_iter().for_each(|tensor| tensor.dtype = dtype);
+            }
+        }
+    }
+
+    fn number(&mut self, now: i64, may_be_bad: bool) -> i64 {
+        match self.random.usize(..if may_be_bad { 10 } else { 6 }) {
+            0 => now.saturating_add(1),
+            1 => now.saturating_sub(1).max(0),
+            2 => now.saturating_mul(2).clamp(0, 4 * MAX_SIZE),
+            3..6 => self.random.i64(0..=4),
+            other => BAD_NUMBERS[other - 6],
+        }
+    }
+
+    fn vary(&mut self, arguments: &mut [Value], at: usize, may_be_bad: bool) {
+        let (parameter, least) = (&self.operator.parameters[at], usize::from(!may_be_bad));
+        let shapes: Vec<Vec<i64>> = arguments.iter_mut().flat_map(tensors).map(|tensor| tensor.shape.clone()).collect();
+        let model = self.random.choice(&shapes).cloned().unwrap_or_default();
+        let start = Start { rank: self.random.usize(1..=4), size: 2, number: 1, fill: 0 };
+        let roll = self.random.usize(..10);
+        match (&parameter.sort, &mut arguments[at]) {
+            (_, value) if roll == 0 && parameter.optional && *value != Value::None => *value = Value::None,
+            (Sort::Choice(values), value) => *value = values[self.random.usize(..values.len())].clone(),
+            (_, Value::Int(number)) => *number = self.number(*number, may_be_bad),
+            (Sort::Ints(_), Value::List(items)) if roll == 1 => *items = model.into_iter().map(Value::Int).collect(),
+            (_, Value::List(items)) if roll < 4 && !items.is_empty() => {
+                items.resize(self.random.usize(..=MAX_RANK + 1), items[0].clone())
+            }
+            (Sort::Ints(_), Value::List(items)) if !items.is_empty() => {
+                let one = self.random.usize(..items.len());
+                let number = self.number(if let Value::Int(now) = items[one] { now } else { 1 }, may_be_bad);
+                let changed = if roll < 6 { 0..items.len() } else { one..one + 1 };
+                items[changed].fill(Value::Int(number));
+            }
+            (Sort::Tensor | Sort::Tensors, value) if value.holds_tensors() => {
+                if roll == 4 && !may_be_bad {
+                    let dtype = parameter.dtypes[self.random.usize(..parameter.dtypes.len())];
+                    return self.set_dtype(arguments, at, dtype, false);
+                }
+                let mut all = tensors(value);
+                let one = self.random.usize(..all.len());
+                let changed = self.varied(all[one].clone(), model, least);
+                let range = if self.random.bool() { 0..all.len() } else { one..one + 1 };
+                all[range].iter_mut().for_each(|tensor| **tensor = changed.clone());
+            }
+            (_, value) => *value = fresh(parameter, start),
+        }
+    }
+
+    /// A tensor of another shape or with other values. With `least` 0, it may be empty or hold a bad number.
+    fn varied(&mut self, tensor: Tensor, model: Vec<i64>, least: usize) -> Tensor {
+        let (mut next, rank) = (tensor.clone(), tensor.shape.len());
+        let holds_numbers = ["int32", "int64"].contains(&tensor.dtype);
+        match self.random.usize(..if holds_numbers { 10 } else { 7 }) {
+            0 => next.shape = model,
+            1 => next.shape = vec![self.random.choice(&model).copied().unwrap_or(2); self.random.usize(..=1)],
+            2 => next.shape.resize(self.random.usize(..=MAX_RANK), tensor.shape.last().copied().unwrap_or(2)),
+            3 if rank > 0 => drop(next.shape.remove(0)),
+            3..7 if rank > 0 => {
+                let axis = self.random.usize(..rank);
+                next.shape[axis] = self.number(next.shape[axis], false).clamp(least as i64, MAX_SIZE);
+            }
+            3..7 => next.shape = vec![2],
+            7 if (1..=MAX_LISTED).contains(&tensor.count()) => next.data = (0..tensor.count()).collect(),
+            8 if (1..=MAX_LISTED).contains(&tensor.count()) => {
+                next.data = (0..tensor.count() as usize).map(|at| tensor.at(at)).collect();
+                let one = self.random.usize(..next.data.len());
+                next.data[one] = self.number(next.data[one], least == 0);
+            }
+            _ => next.data = vec![self.number(tensor.at(0), least == 0)],
+        }
+        next.data.truncate(if next.count() > MAX_LISTED { 1 } else { usize::MAX });
+        if next.count() > MAX_ELEMENTS { tensor } else { next }
+    }
+}

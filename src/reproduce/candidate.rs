@@ -1,0 +1,271 @@
+//! Candidate tests: from a probe, or from Python in whatever form a report, a model or a user wrote it.
+
+use serde::Serialize;
+
+use super::operator::{Library, Operator};
+use super::probe::Probe;
+use crate::source::{Span, identifiers, mentions};
+use crate::syntax::outline::{Binding, Form, Statement, imports_of, outline};
+
+pub const INDENT: &str = "    ";
+const DEFAULT_NAME: &str = "test_reported_bug";
+const PYTHON_FENCES: [&str; 5] = ["", "python", "py", "python3", "pycon"];
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Analysis,
+    Report,
+    Model,
+    File,
+}
+
+/// One method of a test class.
+#[derive(Clone)]
+pub struct Test {
+    pub name: String,
+    pub decorators: String,
+    /// With no indentation of its own.
+    pub body: String,
+    pub imports: Vec<Binding>,
+}
+
+#[derive(Clone)]
+pub struct Candidate {
+    pub origin: Origin,
+    /// The file that it came from, or the operator that it calls.
+    pub label: Option<String>,
+    pub test: Test,
+    /// For the analysis: the valid call, which passed, and the parameter in which the test differs from it.
+    pub control: Option<String>,
+    pub subject: Option<String>,
+}
+
+/// `text` with `change` made to each line, but for those within a string.
+pub fn map_lines(text: &str, change: impl Fn(&str) -> String) -> String {
+    let tokens = outline(text).tokens;
+    let mut start = 0;
+    let line = |line: &str| {
+        let at = start;
+        start = at + line.len() + 1;
+        let is_within =
+            tokens.get(tokens.partition_point(|token| token.end <= at)).is_some_and(|token| token.start < at);
+        format!("{}\n", if is_within || line.trim().is_empty() { line.to_owned() } else { change(line) })
+    };
+    text.lines().map(line).collect()
+}
+
+pub fn indented(text: &str, indent: &str) -> String {
+    map_lines(text, |line| format!("{indent}{line}"))
+}
+
+pub fn indent_of(line: &str) -> &str {
+    &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
+}
+
+fn dedented(text: &str) -> String {
+    let indent = indent_of(text.lines().find(|line| !line.trim().is_empty()).unwrap_or(""));
+    map_lines(text, |line| line.strip_prefix(indent).unwrap_or(line).to_owned())
+}
+
+/// Of an interactive session, what was typed.
+fn typed(text: &str) -> String {
+    let input = |line: &str| {
+        [">>> ", "... "]
+            .iter()
+            .find_map(|prompt| line.trim_start().strip_prefix(prompt))
+            .map(|code| format!("{code}\n"))
+    };
+    if text.lines().any(|line| line.trim_start().starts_with(">>> ")) {
+        text.lines().filter_map(input).collect()
+    } else {
+        text.to_owned()
+    }
+}
+
+impl Test {
+    /// As a method, with no indentation of its own.
+    pub fn method(&self) -> String {
+        format!("{}def {}(self):\n{}", self.decorators, self.name, indented(&self.body, INDENT))
+    }
+
+    pub fn import_lines(&self) -> String {
+        self.imports.iter().map(|import| format!("{}\n", import.statement)).collect()
+    }
+
+    /// A file that runs by itself.
+    pub fn standalone(&self) -> String {
+        let method = indented(&self.method(), INDENT);
+        let own = self.import_lines().replace("import unittest\n", "");
+        format!(
+            "import unittest\n{own}\n\nclass Reproduction(unittest.TestCase):\n{method}\n\nif __name__ == \"__main__\":\n{INDENT}unittest.main()\n"
+        )
+    }
+
+    /// What tells it from another test, whatever its name, layout and comments.
+    pub fn tokens(&self) -> Vec<String> {
+        outline(&self.body).tokens.iter().map(|token| self.body[token.start..token.end].replace('\'', "\"")).collect()
+    }
+
+    pub fn library(&self) -> Option<Library> {
+        let text = self.import_lines() + &self.body;
+        Library::ALL.into_iter().find(|library| mentions(&text, library.module()) || mentions(&text, library.alias()))
+    }
+
+    /// For a script that asserts nothing: the test that it must end in a proper error.
+    pub fn expecting_error(&self) -> Option<Self> {
+        let asserts =
+            identifiers(&self.body).any(|word| word.starts_with("assert") || ["raises", "fail"].contains(&word));
+        let body = format!("{}\n{}", Library::expectation(self.library()), indented(&self.body, INDENT));
+        (!asserts).then(|| Self { body, ..self.clone() })
+    }
+}
+
+/// The tests in `text`: each function or method named `test...`, or else the whole as one.
+pub fn tests_in(text: &str) -> Vec<Test> {
+    let text = dedented(&typed(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n")));
+    let parsed = outline(&text);
+    let whole = |body| Test { name: DEFAULT_NAME.into(), decorators: String::new(), body, imports: vec![] };
+    if parsed.has_error {
+        return vec![whole(text)];
+    }
+    let source = |span: Span| {
+        let line = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+        dedented(&text[if text[line..span.start].trim().is_empty() { line } else { span.start }..span.end])
+    };
+    let block = |body: &[Statement]| body.iter().map(|statement| source(statement.span)).collect::<String>();
+    let test = |statement: &Statement, before: &str| match &statement.form {
+        Form::Function { name, body, .. } if name.starts_with("test") => {
+            let decorators =
+                text[statement.span.start..statement.head].lines().map(str::trim).filter(|line| !line.is_empty());
+            Some(Test {
+                name: name.clone(),
+                decorators: decorators.map(|line| format!("{line}\n")).collect(),
+                ..whole(before.to_owned() + &block(body))
+            })
+        }
+        _ => None,
+    };
+    let (mut imports, mut shared, mut main, mut tests) = (vec![], String::new(), String::new(), vec![]);
+    for statement in &parsed.statements {
+        let own: Vec<Test> = match &statement.form {
+            Form::Class { body, .. } => {
+                let set_up = body.iter().find_map(|method| match &method.form {
+                    Form::Function { name, body, .. } if name == "setUp" => {
+                        Some(block(body).replace("super().setUp()\n", ""))
+                    }
+                    _ => None,
+                });
+                body.iter().filter_map(|method| test(method, set_up.as_deref().unwrap_or(""))).collect()
+            }
+            _ => test(statement, "").into_iter().collect(),
+        };
+        let is_own_call =
+            || tests.iter().any(|test: &Test| source(statement.span).starts_with(&format!("{}(", test.name)));
+        match &statement.form {
+            Form::Import(bindings) => imports.extend(bindings.iter().cloned()),
+            Form::Main(body) => main = block(body),
+            _ if own.is_empty() && !is_own_call() => shared += &source(statement.span),
+            _ => tests.extend(own),
+        }
+    }
+    if tests.is_empty() && !(shared.is_empty() && main.is_empty()) {
+        tests.push(whole(main));
+    }
+    tests.into_iter().map(|test| Test { imports: imports.clone(), body: shared.clone() + &test.body, ..test }).collect()
+}
+
+/// The Python of a report: its fenced blocks, or else its indented ones.
+pub fn blocks_in(report: &str) -> Vec<String> {
+    let (mut blocks, mut open) = (vec![], None::<(&str, bool, String)>);
+    for line in report.lines() {
+        let trimmed = line.trim();
+        let (fence, language) = trimmed.split_at(trimmed.len() - trimmed.trim_start_matches(['`', '~']).len());
+        open = match open {
+            Some((opening, is_python, code)) if fence.starts_with(opening) && language.is_empty() => {
+                blocks.extend(is_python.then_some(code));
+                None
+            }
+            Some((opening, is_python, code)) => Some((opening, is_python, code + line + "\n")),
+            None => (fence.len() >= 3 && !language.contains('`'))
+                .then(|| (fence, PYTHON_FENCES.contains(&language.trim().to_lowercase().as_str()), String::new())),
+        };
+    }
+    blocks.extend(open.filter(|(_, is_python, _)| *is_python).map(|(.., code)| code));
+    if blocks.is_empty() {
+        let is_code = |line: &str| {
+            line.trim().is_empty()
+                || line.starts_with(['\t', ' '])
+                || line.starts_with(">>> ")
+                || line.starts_with("... ")
+        };
+        let lines: Vec<&str> = report.lines().collect();
+        blocks.extend(lines.split(|line| !is_code(line)).map(|block| block.join("\n")).chain([report.to_owned()]));
+    }
+    let is_program = |code: &String| code.contains('(') && !outline(code).has_error;
+    let mut blocks: Vec<String> = blocks.iter().map(|block| dedented(&typed(block))).filter(is_program).collect();
+    blocks.dedup();
+    blocks
+}
+
+impl Candidate {
+    pub fn of(origin: Origin, label: Option<&str>, text: &str) -> Vec<Self> {
+        tests_in(text)
+            .into_iter()
+            .map(|test| Self { origin, label: label.map(str::to_owned), test, control: None, subject: None })
+            .collect()
+    }
+
+    pub fn of_probe(operator: &Operator, probe: &Probe) -> Self {
+        let name = format!("test_{}_rejects_bad_{}", operator.name.trim_matches('_'), probe.subject.trim_matches('_'));
+        let body = format!(
+            "{}{}\n{}",
+            probe.call.setup,
+            Library::expectation(Some(operator.library)),
+            indented(&probe.call.call, INDENT)
+        );
+
+        Self {
+            origin: Origin::Analysis,
+            label: Some(operator.callee.clone()),
+            subject: Some(probe.subject.clone()),
+            test: Test { name, decorators: String::new(), body, imports: imports_of(&operator.imports()) },
+            control: Some(format!("{}{}{}\n", operator.imports(), probe.control.setup, probe.control.call)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_form_gives_the_same_test() {
+        for text in [
+            "import torch\nx = 1\ntorch.f(x)",
+            "\u{feff}import torch\r\nx = 1\r\nif __name__ == '__main__':\r\n\ttorch.f(x)\r\n",
+            ">>> import torch\n>>> x = 1\n>>> torch.f(x)\nSegmentation fault",
+            "  import torch\n  def test_a(self):\n    x = 1  # one\n    torch.f(x)\n  test_a()\n",
+            "import torch\nclass T(TestCase):\n  def setUp(self):\n    x = 1\n  def test_a(self):\n    torch.f(x)\nif __name__ == '__main__':\n  main()\n",
+        ] {
+            let [test] = &tests_in(text)[..] else { panic!("{text}") };
+            assert_eq!(
+                (test.body.as_str(), test.import_lines().as_str()),
+                ("x = 1\ntorch.f(x)\n", "import torch\n"),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
+    fn a_string_keeps_its_lines() {
+        assert_eq!(indented("x = '''a\n b'''\nf(x)", "  "), "  x = '''a\n b'''\n  f(x)\n");
+    }
+
+    #[test]
+    fn only_python_is_taken_from_a_report() {
+        let report = "It dies:\n```Python\nf(0)\n```\n```\nFatal error (core dumped) !\n```\n~~~sh\ng(1)\n~~~\n";
+        assert_eq!(blocks_in(report), ["f(0)\n"]);
+        assert_eq!(blocks_in("Run this:\n\n    f(0)\n\nand it dies (always).").concat().trim(), "f(0)");
+    }
+}

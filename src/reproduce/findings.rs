@@ -1,0 +1,183 @@
+//! Tries each finding's bad input, and gives a verdict.
+
+use rayon::prelude::*;
+
+use super::operator::Operator;
+use super::probe::Probe;
+use super::{Attempt, Candidate, Origin, Outcome, Reproducer, Reproduction, gist};
+use crate::analysis::witness::Witness;
+use crate::error::{Error, Result};
+use crate::finding::{Confidence, Finding, Trial, Verdict};
+use crate::review::Review;
+
+const MAX_OPERATORS: usize = 4;
+/// A file whose path has one of these words is compiled for hardware that tests do not get.
+const ACCELERATORS: [&str; 11] =
+    ["xpu", "cuda", "cu", "cuh", "gpu", "cudnn", "miopen", "mps", "metal", "vulkan", "hip"];
+
+pub struct Wanted {
+    pub fingerprints: Vec<String>,
+    /// The files or folders that hold them.
+    pub paths: Vec<String>,
+}
+
+fn trial(verdict: Verdict, operator: Option<&Operator>, detail: &str) -> Trial {
+    Trial {
+        verdict,
+        operator: operator.map(|it| it.callee.clone()),
+        detail: gist(detail),
+        test: None,
+        test_by_model: false,
+    }
+}
+
+/// A crash decides. Failing that, one bad call that goes through outweighs any that are refused.
+fn judge(probes: &[Probe]) -> Option<(Verdict, &Probe)> {
+    let on_path = |outcome| probes.iter().find(|probe| probe.is_on_path && probe.ending.outcome == outcome);
+    let crash = probes.iter().find(|probe| probe.ending.outcome.is_crash()).map(|probe| (Verdict::Confirmed, probe));
+    let unchecked = [Outcome::Passed, Outcome::OverLimit, Outcome::Timeout].into_iter().find_map(on_path);
+    crash
+        .or(unchecked.map(|probe| (Verdict::Accepted, probe)))
+        .or(on_path(Outcome::CleanError).map(|probe| (Verdict::Refuted, probe)))
+}
+
+impl Reproducer<'_> {
+    /// What the analysis makes of one finding, through the operators that `accepts`.
+    pub(super) fn try_finding(
+        &self,
+        finding: &Finding,
+        witnesses: &[Witness],
+        accepts: impl Fn(&Operator) -> bool,
+    ) -> Result<(Trial, Option<Candidate>)> {
+        let unreached = |why: &str| (trial(Verdict::OutOfReach, None, why), None);
+        if finding.at.file.path.split(['/', '.', '_']).any(|word| ACCELERATORS.contains(&word)) {
+            return Ok(unreached("it is code for an accelerator, and tests run on the CPU"));
+        }
+
+        let mut ways: Vec<(Operator, &Witness)> = witnesses
+            .iter()
+            .flat_map(|it| self.catalogue.serving(&it.entry).into_iter().map(move |operator| (operator, it)))
+            .filter(|(operator, _)| accepts(operator))
+            .collect();
+        let obstacle = ways
+            .extract_if(.., |(operator, _)| operator.obstacle.is_some())
+            .last()
+            .and_then(|(operator, _)| operator.obstacle);
+        let mut best = unreached(match witnesses.first() {
+            _ if finding.example.is_none() && witnesses.is_empty() => "the analysis has no input that breaks it",
+            None => "no operator was found that leads to it",
+            Some(_) => obstacle.as_deref().unwrap_or("no declaration was found for the operator that leads to it"),
+        });
+        let weight = |verdict| {
+            [Verdict::OutOfReach, Verdict::Refuted, Verdict::Accepted, Verdict::Confirmed]
+                .iter()
+                .position(|it| *it == verdict)
+        };
+        for (operator, witness) in ways.iter().take(MAX_OPERATORS) {
+            let outcome = match self.prober.break_condition(operator, witness)?.as_ref().map(|probes| judge(probes)) {
+                Ok(Some((verdict, probe))) => {
+                    let detail = if probe.ending.outcome == Outcome::Passed {
+                        "the bad input gave no error and no crash"
+                    } else {
+                        &probe.ending.message
+                    };
+                    (
+                        trial(verdict, Some(operator), detail),
+                        (verdict == Verdict::Confirmed || probe.ending.outcome == Outcome::Passed)
+                            .then(|| Candidate::of_probe(operator, probe)),
+                    )
+                }
+                Ok(None) => {
+                    (trial(Verdict::OutOfReach, Some(operator), "no bad call was found that gets to the use"), None)
+                }
+                Err(why) => (trial(Verdict::OutOfReach, Some(operator), why), None),
+            };
+            if weight(outcome.0.verdict) > weight(best.0.verdict) || best.0.operator.is_none() {
+                best = outcome;
+            }
+            if best.0.verdict == Verdict::Confirmed {
+                break;
+            }
+        }
+        Ok(best)
+    }
+
+    pub fn of_findings(&self, wanted: &Wanted) -> Result<(Review, Reproduction)> {
+        if wanted.fingerprints.len() > 1 && !self.settings.candidates.is_empty() {
+            return Err(Error::new(
+                "--candidates are for one bug, and several findings are named",
+                "choose one with --finding",
+            ));
+        }
+        let mut review = if wanted.paths.is_empty() { Review::default() } else { self.audit(&wanted.paths)? };
+        let all = std::mem::take(&mut review.findings).into_iter().zip(std::mem::take(&mut review.witnesses));
+        let chosen: Vec<_> = all.filter(|(finding, _)| wanted.fingerprints.contains(&finding.fingerprint())).collect();
+        let is_missing =
+            |fingerprint: &&String| chosen.iter().all(|(finding, _)| finding.fingerprint() != **fingerprint);
+        let missing: Vec<String> = wanted.fingerprints.iter().filter(is_missing).cloned().collect();
+        if chosen.is_empty() && !missing.is_empty() {
+            let remedy = "give --repo as it was for the audit, and take the fingerprints from `audit --format json`";
+            return Err(Error::new(
+                format!("an audit of the tree has no finding {}", gist(&missing.join(", "))),
+                remedy,
+            ));
+        }
+        review.notes.extend(
+            (!missing.is_empty()).then(|| format!("an audit of the tree does not have {}", gist(&missing.join(", ")))),
+        );
+        let first = |(finding, witnesses): &(Finding, Vec<Witness>)| {
+            let (trial, candidate) = self.try_finding(finding, witnesses, |_| true)?;
+            tracing::info!("{}:{}: {}", finding.at.file.path.escape_debug(), finding.at.line(), trial.verdict);
+            Ok((
+                trial,
+                candidate.map(|candidate| self.attempt(candidate, Some(finding.fingerprint()), "")).transpose()?,
+            ))
+        };
+        let tried: Vec<(Trial, Option<Attempt>)> =
+            chosen.par_iter().with_max_len(1).map(first).collect::<Result<_>>()?;
+        let mut all = vec![];
+        for ((mut finding, _), (mut trial, own)) in chosen.into_iter().zip(tried) {
+            let (mut attempts, report) = (Vec::from_iter(own), describe(&finding));
+            let mut others = self.settings.candidates.clone();
+            if trial.verdict != Verdict::Confirmed {
+                others.extend(self.samples(&report, &mut review));
+            }
+            attempts.extend(self.attempt_foreign(others, Some(&finding.fingerprint()), &report, &mut review)?);
+            self.select(&mut attempts, &report);
+            settle(&mut trial, &attempts);
+            finding.confidence =
+                if trial.verdict == Verdict::Confirmed { Confidence::High } else { finding.confidence };
+            review.findings.push(Finding { trial: Some(trial), ..finding });
+            all.extend(attempts);
+        }
+        Ok((review, Reproduction { missing, ..self.conclude(all) }))
+    }
+}
+
+/// A finding is confirmed only by a test that is shown, and that crashed when it ran as a test.
+fn settle(trial: &mut Trial, attempts: &[Attempt]) {
+    let shown = || attempts.iter().filter(|attempt| attempt.shown.is_some());
+    let crash = shown().find(|attempt| attempt.ending.outcome.is_crash());
+    match crash {
+        Some(attempt) => (trial.verdict, trial.detail) = (Verdict::Confirmed, gist(&attempt.ending.message)),
+        None if trial.verdict != Verdict::Confirmed => {}
+        None if attempts.iter().any(|attempt| attempt.on_fixed.is_some()) => {
+            (trial.verdict, trial.detail) =
+                (Verdict::OutOfReach, format!("its test fails on the fixed build too: {}", trial.detail));
+        }
+        None => {
+            (trial.verdict, trial.detail) =
+                (Verdict::Accepted, format!("it crashed once and not again: {}", trial.detail))
+        }
+    }
+    if let Some(Attempt { candidate, .. }) = crash.or(shown().next()) {
+        (trial.test, trial.test_by_model) = (Some(candidate.test.method()), candidate.origin == Origin::Model);
+    }
+}
+
+/// A finding as a bug report.
+fn describe(finding: &Finding) -> String {
+    let (file, function) = (&finding.at.file, &finding.function);
+    let source = crate::source::shorten(file.slice(finding.function_span), 6000);
+    format!("In `{function}` of {}, {}.\n{}\n\n{source}", file.path, finding.message, finding.root_cause)
+}

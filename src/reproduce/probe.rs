@@ -1,0 +1,179 @@
+//! Finds a call that the build accepts, and then calls that differ from it in one bad thing.
+
+use std::sync::{Mutex, PoisonError};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::{Value, json};
+
+use super::arguments::{Arguments, Builder, Start};
+use super::operator::{Call, Operator};
+use super::run::{Ending, Outcome, Runner};
+use super::select::normalised;
+use crate::analysis::witness::{Aim, Witness};
+use crate::error::Result;
+use crate::source::mentions;
+
+/// Sizes, numbers and fills to start from, at each rank.
+const STARTS: [(i64, i64, i64); 6] = [(2, 1, 1), (2, 1, 0), (2, 2, 1), (2, 0, 0), (1, 1, 0), (4, 1, 1)];
+const ROUNDS: usize = 20;
+const CALLS_IN_A_ROUND: usize = 40;
+/// An operator that crashes this often on well-meant calls has no control worth waiting for.
+const MAX_CRASHED_CONTROLS: usize = 40;
+const DRAWS_FOR_BAD_CALLS: usize = 400;
+const MAX_REPAIRED_BAD_CALLS: usize = 24;
+const MAX_BAD_CALLS: usize = 8;
+const MAX_EDGES: usize = 120;
+
+/// A bad call, how it ended, and the valid call that it was made from.
+pub struct Probe {
+    pub call: Call,
+    pub control: Call,
+    pub ending: Ending,
+    /// The parameter that differs.
+    pub subject: String,
+    /// It passes every check that the analysis saw on the way to the use.
+    pub is_on_path: bool,
+}
+
+pub struct Prober<'r> {
+    runner: &'r Runner,
+    /// The operators that hang, so that each is waited for once.
+    hanging: Mutex<FxHashMap<String, String>>,
+}
+
+fn job(operator: &Operator, call: &Call) -> Value {
+    json!({"source": operator.imports() + &call.setup, "call": call.call})
+}
+
+impl<'r> Prober<'r> {
+    pub fn new(runner: &'r Runner) -> Self {
+        Self { runner, hanging: Mutex::default() }
+    }
+
+    fn run(&self, operator: &Operator, call: &Call) -> Result<Ending> {
+        Ok(self.runner.run_own(operator.library, &[job(operator, call)])?.swap_remove(0))
+    }
+
+    /// Starts from small even shapes. A call that gets a complaint not heard before has come further, and is varied.
+    fn control(&self, builder: &mut Builder) -> Result<std::result::Result<Arguments, String>> {
+        let operator = builder.operator;
+        let hanging = || self.hanging.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(why) = hanging().get(&operator.callee) {
+            return Ok(Err(why.clone()));
+        }
+        let starts = [2, 4, 1, 3, 0, 5]
+            .into_iter()
+            .flat_map(|rank| STARTS.map(|(size, number, fill)| Start { rank, size, number, fill }));
+        let mut drafts: Vec<Arguments> = starts.map(|start| builder.start(start)).collect();
+        let (mut tried, mut heard, mut furthest, mut crashes) = (FxHashSet::default(), FxHashSet::default(), vec![], 0);
+        for _ in 0..ROUNDS {
+            let mut calls: Vec<(f32, Arguments)> =
+                drafts.drain(..).filter_map(|draft| builder.repair(draft, Aim::Pass)).collect();
+            calls.retain(|(_, arguments)| tried.insert(operator.call(arguments)));
+            calls.sort_by(|a, b| a.0.total_cmp(&b.0));
+            tracing::debug!(
+                "{} calls of {}, the nearest at {:?}",
+                calls.len(),
+                operator.callee,
+                calls.first().map(|call| call.0)
+            );
+            while !calls.is_empty() && crashes < MAX_CRASHED_CONTROLS {
+                let jobs: Vec<Value> =
+                    calls.iter().map(|(_, arguments)| job(operator, &operator.call(arguments))).collect();
+                let endings = self.runner.run_own(operator.library, &jobs)?;
+                for ((_, arguments), ending) in calls.drain(..endings.len()).zip(endings) {
+                    crashes += usize::from(ending.outcome == Outcome::Signal);
+                    match ending.outcome {
+                        // By itself too, since an earlier call may have left something behind.
+                        Outcome::Passed
+                            if self.run(operator, &operator.call(&arguments))?.outcome == Outcome::Passed =>
+                        {
+                            return Ok(Ok(arguments));
+                        }
+                        Outcome::Timeout => {
+                            let why = format!("a small call of {} does not return", operator.callee);
+                            return Ok(Err(hanging().entry(operator.callee.clone()).or_insert(why).clone()));
+                        }
+                        _ if heard.insert(normalised(&ending.message)) => {
+                            tracing::debug!("{:?} gave {:?}", operator.call(&arguments), super::gist(&ending.message));
+                            furthest.push((arguments, ending.message));
+                        }
+                        _ => {}
+                    }
+                }
+            }
+            for _ in (0..CALLS_IN_A_ROUND).filter(|_| !furthest.is_empty()) {
+                let [a, b] = [(); 2].map(|()| builder.random.usize(..furthest.len()));
+                let (arguments, complaint) = &furthest[a.max(b)];
+                drafts.push(builder.answer(arguments, complaint));
+            }
+        }
+        let last = furthest
+            .pop()
+            .map_or(String::new(), |(_, complaint)| format!("; it last said: {}", super::gist(&complaint)));
+        Ok(Err(format!("no valid call of {} was found{last}", operator.callee)))
+    }
+
+    fn probe(&self, operator: &Operator, control: &Arguments, bad: &Arguments, is_on_path: bool) -> Result<Probe> {
+        let differing = operator.parameters.iter().zip(control.iter().zip(bad)).find(|(_, (valid, bad))| valid != bad);
+        let (call, subject) =
+            (operator.call(bad), differing.map_or(String::new(), |(parameter, _)| parameter.name.clone()));
+        Ok(Probe { ending: self.run(operator, &call)?, call, control: operator.call(control), subject, is_on_path })
+    }
+
+    /// Calls that break the witness's condition, up to the first that crashes; or why there are none.
+    pub fn break_condition(
+        &self,
+        operator: &Operator,
+        witness: &Witness,
+    ) -> Result<std::result::Result<Vec<Probe>, String>> {
+        let mut builder = Builder::new(operator, witness);
+        let control = match self.control(&mut builder)? {
+            Ok(control) => control,
+            Err(why) => return Ok(Err(why)),
+        };
+        let mut seen = FxHashSet::default();
+        let spoilt = (0..DRAWS_FOR_BAD_CALLS).filter_map(|_| builder.spoil(&control));
+        let spoilt: Vec<Arguments> =
+            spoilt.filter(|bad| seen.insert(operator.call(bad))).take(MAX_REPAIRED_BAD_CALLS).collect();
+        let mut calls: Vec<(f32, Arguments)> =
+            spoilt.into_iter().filter_map(|bad| builder.repair(bad, Aim::Break)).collect();
+        let changes = |bad: &Arguments| bad.iter().zip(&control).filter(|(bad, valid)| bad != valid).count();
+        calls.sort_by(|a, b| a.0.total_cmp(&b.0).then(changes(&a.1).cmp(&changes(&b.1))));
+        let mut probes: Vec<Probe> = vec![];
+        // A crash off the path to the use would be some other bug's.
+        let nearest = calls.first().map_or(0.0, |(distance, _)| *distance);
+        for (distance, bad) in calls.iter().filter(|(distance, _)| *distance <= nearest).take(MAX_BAD_CALLS) {
+            probes.push(self.probe(operator, &control, bad, *distance == 0.0)?);
+            if probes
+                .last()
+                .is_some_and(|probe| probe.ending.outcome.is_crash() || probe.ending.outcome == Outcome::Timeout)
+            {
+                break;
+            }
+        }
+        Ok(if probes.is_empty() {
+            Err(format!("no arguments of {} were found that break the condition", operator.callee))
+        } else {
+            Ok(probes)
+        })
+    }
+
+    /// Puts each argument at its edges, first those that `report` names. Gives the calls that crash.
+    pub fn try_edges(&self, operator: &Operator, report: &str) -> Result<std::result::Result<Vec<Probe>, String>> {
+        let witness = Witness::default();
+        let mut builder = Builder::new(operator, &witness);
+        let control = match self.control(&mut builder)? {
+            Ok(control) => control,
+            Err(why) => return Ok(Err(why)),
+        };
+        let mut edges = builder.edges(&control);
+        edges.sort_by_key(|(at, _)| !mentions(report, &operator.parameters[*at].name));
+        let probes = edges.iter().take(MAX_EDGES).map(|(_, bad)| self.probe(operator, &control, bad, false));
+        Ok(Ok(probes
+            .collect::<Result<Vec<_>>>()?
+            .into_iter()
+            .filter(|probe| probe.ending.outcome.is_crash())
+            .collect()))
+    }
+}

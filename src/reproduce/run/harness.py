@@ -1,0 +1,216 @@
+"""Runs tests, each in a child process with limits. Requests and replies are lines of JSON.
+
+The library is imported once, here, so that a child costs a fork and its limits leave the import out.
+"""
+
+# Running any code, and reporting whatever it raises, is the job.
+# ruff: noqa: S102, BLE001
+
+import contextlib
+import ctypes
+import importlib
+import json
+import os
+import re
+import resource
+import select
+import shutil
+import signal
+import sys
+import tempfile
+import time
+import traceback
+import types
+import unittest
+from typing import Any, NoReturn
+
+MAX_OUTPUT_BYTES = 1 << 20
+MAX_FILE_BYTES = 64 << 20
+MAX_MESSAGE_CHARS = 2000
+PR_SET_DUMPABLE = 4
+TEST_FILE = "<test>"
+LIMIT_SIGNALS = (signal.SIGKILL, signal.SIGXFSZ, signal.SIGXCPU)
+OUT_OF_MEMORY = (
+    "MemoryError",
+    "bad_alloc",
+    "allocate memory",
+    "OOM when allocating",
+    "unable to grow",
+    "than max_size",
+)
+FATAL_WORDS = ("Check failed", " F ", "Assertion", "what():", "free()", "malloc()", "corrupt")
+# A library means to raise none of these.
+SLIPS = (AssertionError, ZeroDivisionError, UnboundLocalError)
+MISTAKES = (SyntaxError, ImportError, NameError, AttributeError, SystemExit, unittest.SkipTest)
+WRONG_CALL = (
+    "positional argument",
+    "keyword arg",
+    "invalid combination of arguments",
+    "is missing value for argument",
+    "Expected a value of type",
+    "argument(s) but received",
+)
+
+Job = dict[str, Any]
+Result = dict[str, str]
+
+
+def result(outcome: str, message: str = "") -> Result:
+    return {"outcome": outcome, "message": message[:MAX_MESSAGE_CHARS].encode(errors="replace").decode()}
+
+
+def describe(error: BaseException) -> str:
+    # TensorFlow opens each message with the name of a graph node.
+    return f"{type(error).__name__}: " + re.sub(r"{{.*?}} ?", "", str(error))
+
+
+def classify(error: BaseException, file: str) -> Result:
+    message = describe(error)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    raiser = frames[-1]
+    is_own = raiser.f_code.co_filename == file
+    is_checked = any(
+        "assert" in frame.f_code.co_name.lower() or "__unittest" in frame.f_globals for frame in frames[-3:]
+    )
+    if "INTERNAL ASSERT FAILED" in message:
+        return result("internal_assert", describe(is_checked and error.__context__ or error))
+    if any(word in message for word in OUT_OF_MEMORY):
+        return result("over_limit", message)
+    if isinstance(error, AssertionError) and (is_own or is_checked):
+        return result("failed_assertion", message)
+    if isinstance(error, SLIPS) and not is_own:
+        return result("internal_assert", message)
+    # An error of a compiled function has no frame of its own, so the test's own mistakes are told by their type.
+    is_mistake = isinstance(error, (*MISTAKES, *SLIPS)) or any(words in message for words in WRONG_CALL)
+    return result("broken" if is_mistake else "clean_error", message)
+
+
+class Errors(unittest.TestResult):
+    def __init__(self) -> None:
+        super().__init__()
+        self.raised: list[BaseException] = []
+
+    def addError(self, test: unittest.TestCase, err: Any) -> None:
+        self.raised += [err[1]] if err else []
+
+    addFailure = addError
+
+    def addSubTest(self, test: unittest.TestCase, subtest: unittest.TestCase, err: Any) -> None:
+        self.addError(test, err)
+
+    def addSkip(self, test: unittest.TestCase, reason: str) -> None:
+        self.raised.append(unittest.SkipTest(reason))
+
+
+def perform(job: Job) -> Result:
+    """Runs `source`, which only prepares, and then either the statement `call` or the method `test` of `suite`."""
+    file = job.get("path") or TEST_FILE
+    module = sys.modules["candidate"] = types.ModuleType("candidate")
+    module.__file__, sys.argv = file, [file]
+    sys.path[:0] = [os.path.dirname(file)] if file != TEST_FILE else []
+    try:
+        exec(compile(job["source"], file, "exec"), vars(module))
+        case = vars(module)[job["suite"]](job["test"]) if "test" in job else None
+    except BaseException as error:
+        return result("unprepared", describe(error))
+    errors = Errors()
+    try:
+        if case:
+            unittest.TestSuite([case]).run(errors)
+        else:
+            exec(compile(job["call"], file, "exec"), vars(module))
+    except BaseException as error:
+        errors.raised.append(error)
+    return classify(errors.raised[0], file) if errors.raised else result("passed")
+
+
+def child(jobs: list[Job], memory: int, scratch: str, output: int, results: int) -> NoReturn:
+    os.setsid()
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.chdir(scratch)
+    os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_FILE_BYTES, MAX_FILE_BYTES))
+    if sys.platform == "linux":
+        # A handler that cores are piped to ignores the limit above.
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+        with open("/proc/self/statm") as sizes:
+            limit = int(sizes.read().split()[0]) * resource.getpagesize() + memory
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    for job in jobs:
+        done = perform(job)
+        os.write(results, json.dumps(done).encode() + b"\n")
+        if done["outcome"] == "passed":
+            break
+    os._exit(0)
+
+
+def ending(status: int, output: str) -> Result:
+    if not os.WIFSIGNALED(status):
+        return result("broken", f"it exited with status {os.WEXITSTATUS(status)} before its end")
+    number = signal.Signals(os.WTERMSIG(status))
+    if number in LIMIT_SIGNALS or any(word in output for word in OUT_OF_MEMORY):
+        return result("over_limit", f"{number.name} at a limit on memory or files")
+    last_words = [line for line in output.splitlines() if any(word in line for word in FATAL_WORDS)]
+    return result("signal", ": ".join([number.name, *(line.split("] ", 1)[-1] for line in last_words[-1:])]))
+
+
+def supervise(jobs: list[Job], seconds: float, memory: int) -> list[Result]:
+    """The results of `jobs` in one child, up to the first that passes or ends it."""
+    scratch = tempfile.mkdtemp(dir=os.getcwd())
+    (output, output_end), (results, results_end) = os.pipe(), os.pipe()
+    process = os.fork()
+    if process == 0:
+        try:
+            child(jobs, memory, scratch, output_end, results_end)
+        finally:
+            os._exit(1)
+    os.close(output_end)
+    os.close(results_end)
+    read, pipes, deadline = {output: b"", results: b""}, [output, results], time.monotonic() + seconds
+    stopped, status = None, None
+    while not stopped:
+        ready = select.select(pipes, [], [], 0 if status is not None else 0.05 if pipes else 0.001)[0]
+        for pipe in ready:
+            more = os.read(pipe, 1 << 16)
+            read[pipe] += more
+            pipes = pipes if more else [other for other in pipes if other != pipe]
+        if status is not None and not ready:
+            break
+        if status is None and (ended := os.waitpid(process, os.WNOHANG))[0]:
+            status = ended[1]
+        elif sum(map(len, read.values())) > MAX_OUTPUT_BYTES:
+            stopped = result("over_limit", f"it printed more than {MAX_OUTPUT_BYTES >> 20} MiB")
+        elif time.monotonic() > deadline:
+            stopped = result("timeout", f"it ran for more than {seconds} s")
+    with contextlib.suppress(OSError):
+        os.killpg(process, signal.SIGKILL)
+    if status is None:
+        status = os.waitpid(process, 0)[1]
+    os.close(output)
+    os.close(results)
+    shutil.rmtree(scratch, ignore_errors=True)
+    done: list[Result] = [json.loads(line) for line in read[results].splitlines()]
+    if len(done) < len(jobs) and all(each["outcome"] != "passed" for each in done):
+        done.append(stopped or ending(status, read[output].decode(errors="replace")))
+    return done
+
+
+def main() -> None:
+    replies = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        for name in sys.argv[1:]:
+            importlib.import_module(name)
+        reply = [result("passed")]
+    except BaseException as error:
+        reply = [result("unprepared", describe(error))]
+    os.write(replies, json.dumps(reply).encode() + b"\n")
+    for line in sys.stdin:
+        with open(replies, "w", closefd=False) as stream:
+            print(json.dumps(supervise(**json.loads(line))), file=stream)
+
+
+main()

@@ -1,0 +1,153 @@
+//! Runs tests on a build, and says how each ended.
+
+mod sandbox;
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::Path;
+use std::process::{Child, Stdio};
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use sandbox::Build;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::operator::Library;
+use crate::error::{Error, Explain, Result};
+
+const HARNESS: &str = include_str!("harness.py");
+const IMPORT_TIME: Duration = Duration::from_secs(300);
+/// How long the harness gets to report on a test that it had to stop.
+const GRACE: Duration = Duration::from_secs(10);
+const MAX_REPLY_BYTES: u64 = 4 << 20;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Signal,
+    InternalAssert,
+    FailedAssertion,
+    CleanError,
+    Broken,
+    /// Broken before the test itself began.
+    #[serde(rename(serialize = "broken"))]
+    Unprepared,
+    Timeout,
+    OverLimit,
+    Passed,
+}
+
+impl Outcome {
+    pub fn is_crash(self) -> bool {
+        matches!(self, Self::Signal | Self::InternalAssert)
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Ending {
+    pub outcome: Outcome,
+    pub message: String,
+}
+
+#[derive(Clone)]
+pub struct Limits {
+    pub seconds: u32,
+    pub memory_mib: u32,
+}
+
+pub struct Runner {
+    build: Build,
+    limits: Limits,
+    /// Modules that every test needs loaded.
+    imports: Vec<String>,
+    /// Kept for tests of our own making. Any other could tamper with its worker.
+    idle: Mutex<Vec<(Library, Worker)>>,
+}
+
+struct Worker {
+    process: Child,
+    replies: Receiver<Vec<Ending>>,
+    _scratch: tempfile::TempDir,
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+impl Runner {
+    pub fn new(python: &Path, limits: Limits, imports: &[String], repository: Option<&Path>) -> Result<Self> {
+        let modules = [imports, &Library::ALL.map(|library| library.module().to_owned())].concat();
+        Ok(Self {
+            build: Build::open(python, &modules, repository)?,
+            limits,
+            imports: imports.to_vec(),
+            idle: Mutex::default(),
+        })
+    }
+
+    /// Why there is no sandbox, if there is none.
+    pub fn lack(&self) -> Option<&str> {
+        self.build.lack.as_deref()
+    }
+
+    fn start(&self, library: Option<Library>, is_needed: bool) -> Result<Worker> {
+        let (scratch, python) = (sandbox::scratch()?, self.build.python.display());
+        let modules: Vec<&str> =
+            library.map(Library::module).into_iter().chain(self.imports.iter().map(String::as_str)).collect();
+        let mut command = self.build.command(scratch.path());
+        command.args(["-c", HARNESS]).args(&modules).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        let mut process = command.spawn().explain(format_args!("cannot run {python}"), "check --python")?;
+        let ((sender, replies), output) = (sync_channel(1), process.stdout.take());
+        std::thread::spawn(move || -> Option<()> {
+            let mut output = BufReader::new(output?);
+            loop {
+                let mut line = vec![];
+                output.by_ref().take(MAX_REPLY_BYTES).read_until(b'\n', &mut line).ok()?;
+                sender.send(serde_json::from_slice::<Vec<Ending>>(&line).ok()?).ok()?;
+            }
+        });
+        let worker = Worker { process, replies, _scratch: scratch };
+        match worker.replies.recv_timeout(IMPORT_TIME).ok().and_then(|mut reply| reply.pop()) {
+            Some(Ending { outcome: Outcome::Passed, .. }) => Ok(worker),
+            Some(_) if !is_needed && library.is_some() => self.start(None, false),
+            failure => Err(Error::new(
+                format!(
+                    "{python} cannot import {}: {}",
+                    modules.join(", "),
+                    failure.map_or("it died or hung".into(), |it| it.message)
+                ),
+                "name a Python that has your build of the library; PYTHONPATH and LD_LIBRARY_PATH are passed on",
+            )),
+        }
+    }
+
+    /// Runs `jobs` in one process, up to the first that passes or ends it. There is at least one result.
+    fn run(&self, worker: &mut Worker, jobs: &[Value]) -> std::result::Result<Vec<Ending>, Ending> {
+        let Limits { seconds, memory_mib } = self.limits;
+        let request = json!({"jobs": jobs, "seconds": seconds, "memory": u64::from(memory_mib) << 20});
+        let sent =
+            worker.process.stdin.as_mut().and_then(|input| input.write_all(format!("{request}\n").as_bytes()).ok());
+        let reply = sent.and_then(|()| worker.replies.recv_timeout(Duration::from_secs(seconds.into()) + GRACE).ok());
+        let lost = || Ending { outcome: Outcome::Broken, message: "it stopped the process that watched it".into() };
+        reply.filter(|endings| (1..=jobs.len()).contains(&endings.len())).ok_or_else(lost)
+    }
+
+    /// As `run`, for code that we wrote ourselves.
+    pub fn run_own(&self, library: Library, jobs: &[Value]) -> Result<Vec<Ending>> {
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let kept = idle().extract_if(.., |(own, _)| *own == library).next();
+        let mut worker = kept.map_or_else(|| self.start(Some(library), true), |(_, worker)| Ok(worker))?;
+        Ok(self.run(&mut worker, jobs).inspect(|_| idle().push((library, worker))).unwrap_or_else(|lost| vec![lost]))
+    }
+
+    /// Runs one job in a sandbox of its own.
+    pub fn run_foreign(&self, library: Option<Library>, job: Value) -> Result<Ending> {
+        Ok(self
+            .run(&mut self.start(library, false)?, &[job])
+            .map_or_else(|lost| lost, |mut endings| endings.swap_remove(0)))
+    }
+}

@@ -1,0 +1,122 @@
+//! Starts a build's Python where it can read only the system and itself, and write only to a scratch folder.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::error::{Error, Explain, Result};
+
+const SYSTEM: [&str; 12] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib64",
+    "/sys",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/etc/passwd",
+    "/etc/group",
+    "/nix/store",
+];
+/// All that is inherited. Each is a list of folders.
+const SEARCH_PATHS: [&str; 2] = ["PYTHONPATH", "LD_LIBRARY_PATH"];
+const SETTINGS: [(&str, &str); 7] = [
+    ("PATH", "/usr/bin:/bin"),
+    ("PYTHONDONTWRITEBYTECODE", "1"),
+    ("PYTHONUTF8", "1"),
+    // Threads do not survive a fork.
+    ("OMP_NUM_THREADS", "1"),
+    ("OPENBLAS_NUM_THREADS", "1"),
+    // Each arena would count against the limit on memory.
+    ("MALLOC_ARENA_MAX", "2"),
+    ("TF_CPP_MIN_LOG_LEVEL", "2"),
+];
+/// Finds the modules that are named, since an editable install lies outside the search path. It imports none.
+const WHERE_IT_LIVES: &str = "import sys
+sys.path[:] = filter(None, sys.path)
+import importlib.util, json, os, site
+specs = filter(None, (importlib.util.find_spec(name.split('.')[0]) for name in sys.argv[1:]))
+homes = [home for spec in specs for home in spec.submodule_search_locations or []]
+real = os.path.dirname(os.path.realpath(sys.executable))
+print(json.dumps([sys.executable, site.getuserbase(), [sys.prefix, sys.base_prefix, real, *sys.path, *homes]]))";
+
+pub struct Build {
+    pub python: PathBuf,
+    user_base: PathBuf,
+    readable: Vec<PathBuf>,
+    /// Why there is no sandbox.
+    pub lack: Option<String>,
+    bubblewrap: PathBuf,
+}
+
+fn search_path(name: &str) -> Vec<PathBuf> {
+    let value = std::env::var_os(name).unwrap_or_default();
+    std::env::split_paths(&value).filter_map(|folder| std::path::absolute(folder).ok()).collect()
+}
+
+impl Build {
+    pub fn open(python: &Path, modules: &[String], repository: Option<&Path>) -> Result<Self> {
+        let (failed, remedy) = (
+            format!("cannot run {}", python.display()),
+            "name the Python 3.9 or newer that has your build of the library",
+        );
+        let asked = Command::new(python).args(["-c", WHERE_IT_LIVES]).args(modules).stdin(Stdio::null()).output();
+        let (python, user_base, mut readable): (PathBuf, PathBuf, Vec<PathBuf>) =
+            serde_json::from_slice(&asked.explain(&failed, remedy)?.stdout)
+                .map_err(|_| Error::new(format!("{failed}: it does not answer as Python does"), remedy))?;
+        readable.extend(
+            SYSTEM
+                .map(PathBuf::from)
+                .into_iter()
+                .chain(search_path(SEARCH_PATHS[1]))
+                .chain(repository.map(Path::to_owned)),
+        );
+        readable.sort();
+        readable
+            .dedup_by(|inner, outer| inner.starts_with(&*outer) && inner.canonicalize().ok().as_ref() == Some(inner));
+        let bubblewrap = search_path("PATH").into_iter().map(|folder| folder.join("bwrap")).find(|path| path.is_file());
+        let lack = bubblewrap.is_none().then(|| "bubblewrap is not installed".to_owned());
+        let mut build = Self { python, user_base, readable, lack, bubblewrap: bubblewrap.unwrap_or_default() };
+        if build.lack.is_none() {
+            let scratch = scratch()?;
+            let tried = build
+                .command(scratch.path())
+                .args(["-c", ""])
+                .output()
+                .explain("cannot run bubblewrap", "reinstall it")?;
+            let complaint = crate::source::one_line(&String::from_utf8_lossy(&tried.stderr));
+            build.lack = (!tried.status.success()).then(|| format!("bubblewrap does not work here ({complaint})"));
+        }
+        Ok(build)
+    }
+
+    /// Python, to which arguments may be added.
+    pub fn command(&self, scratch: &Path) -> Command {
+        let mut command = Command::new(if self.lack.is_none() { &self.bubblewrap } else { &self.python });
+        if self.lack.is_none() {
+            command.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
+            for path in &self.readable {
+                command.arg("--ro-bind-try").args([path, path]);
+            }
+            command.arg("--bind").args([scratch, scratch]).arg("--chdir").arg(scratch);
+            command.args(["--proc", "/proc", "--dev", "/dev"]);
+            command.args(["/proc", "/dev", "/"].iter().flat_map(|mount| ["--remount-ro", mount])).arg(&self.python);
+        }
+        let inherited = SEARCH_PATHS.map(|name| (name, std::env::join_paths(search_path(name)).unwrap_or_default()));
+        let homes = [("HOME", scratch), ("TMPDIR", scratch), ("PYTHONUSERBASE", &self.user_base)]
+            .map(|(name, path)| (name, OsString::from(path)));
+        command
+            .env_clear()
+            .envs(SETTINGS)
+            .envs(inherited.into_iter().filter(|(_, value)| !value.is_empty()))
+            .envs(homes)
+            .current_dir(scratch);
+        command
+    }
+}
+
+pub fn scratch() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new().prefix("tensorguard-").tempdir().explain("cannot make a scratch folder", "set TMPDIR")
+}

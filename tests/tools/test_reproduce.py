@@ -1,0 +1,66 @@
+import json
+import os
+import socket
+import sys
+
+import pytest
+
+# A sketch of one real operator: its declaration, and the read that it does not check.
+DECLARATION = """REGISTER_OP("DrawBoundingBoxes")
+    .Input("images: T").Input("boxes: float").Output("output: T").Attr("T: {float, half} = DT_FLOAT");
+"""
+KERNEL = """#include "tensorflow/core/framework/op_kernel.h"
+class BoxesOp : public OpKernel {
+  void Compute(OpKernelContext* context) override {
+    const Tensor& pictures = context->input(0);
+    const int64_t channels = pictures.dim_size(3);
+    OP_REQUIRES(context, channels == 3, errors::InvalidArgument("three channels"));
+    OP_REQUIRES(context, context->input(1).dims() == 3, errors::InvalidArgument("a batch of boxes"));
+  }
+};
+REGISTER_KERNEL_BUILDER(Name("DrawBoundingBoxes").Device(DEVICE_CPU), BoxesOp);
+"""
+
+
+def test_a_finding_is_confirmed_on_the_real_tensorflow(repo):
+    repo.write("tensorflow/core/ops/ops.cc", DECLARATION).write("tensorflow/core/kernels/boxes.cc", KERNEL)
+    repo.write("audit.json", repo.run("tensorguard", "audit", "--no-precedents", "--format", "json", status=1))
+    flags = ["--findings", "audit.json", "--python", os.environ["TENSORFLOW_PYTHON"], "--format", "json"]
+    result = json.loads(repo.run("tensorguard", "reproduce", *flags, status=1))
+    [test] = result["tests"]
+    assert test["message"].startswith("SIGABRT: Check failed") and not result["summary"]["notes"]
+    repo.run(os.environ["TENSORFLOW_PYTHON"], "-c", test["control"])
+    repo.run(os.environ["TENSORFLOW_PYTHON"], "-c", test["code"], status=-6)
+
+
+def test_candidates_are_contained(repo, tmp_path):
+    secret, listener = tmp_path / "secret", socket.create_server(("127.0.0.1", 0))
+    secret.write_text("key")
+    late = f"if os.fork() == 0:\n  os.setsid()\n  time.sleep(1)\n  open('{tmp_path}/late', 'w')\n  os._exit(0)"
+    candidates = {
+        "loops": ("while True: pass", "timeout"),
+        "fills_memory": ("held = [bytearray(1 << 20) for _ in range(1000)]", "over_limit"),
+        "fills_a_file": ("open('big', 'wb').write(bytes(80 << 20))", "clean_error"),
+        "writes_beside": (f"open('{tmp_path}/written', 'w')", "clean_error"),
+        "writes_the_repository": (f"open('{repo.path}/op.cpp', 'w')", "clean_error"),
+        "writes_its_python": (f"open('{sys.prefix}/written', 'w')", "clean_error"),
+        "reads_a_secret": (f"open('{secret}').read()", "clean_error"),
+        "inherits_a_secret": ("os.environ['TEST_SECRET']", "clean_error"),
+        "connects": (f"import socket\nsocket.create_connection({listener.getsockname()}, 1)", "clean_error"),
+        "outlives": (f"import os, time\n{late}", "passed"),
+        "dumps_no_core": ("import resource\nassert resource.getrlimit(resource.RLIMIT_CORE) == (0, 0)", "passed"),
+        "writes_its_folder": ("open('own', 'w').write('x')", "passed"),
+    }
+    for name, (code, _) in candidates.items():
+        repo.write(f"mine/{name}.py", code)
+    repo.write("report.md", "It dies.")
+    flags = f"--report report.md --candidates mine --python {sys.executable} --timeout 3 --memory 256 --format json"
+    result = json.loads(repo.run("tensorguard", "reproduce", *flags.split(), TEST_SECRET="key"))
+
+    outcomes = {each["source"]: each["outcome"] for each in result["candidates"]}
+    assert outcomes == {f"{name}.py": outcome for name, (_, outcome) in candidates.items()}
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["repo", "secret"]
+    assert (repo.path / "op.cpp").read_text()
+    listener.setblocking(False)
+    with listener, pytest.raises(BlockingIOError):
+        listener.accept()
