@@ -119,7 +119,7 @@ pub fn entry(program: &Program, root: Callable) -> Entry {
         path: root.unit.file.path.clone(),
         name: root.function.name.clone(),
         classes: own.into_iter().chain(derived).cloned().collect(),
-        dialect: &program.dialect().name,
+        dialect: program.dialect().name,
         parameters: parameters
             .map(|param| (param.name.clone(), program.dialect().type_of(&param.ty), param.default.is_some()))
             .collect(),
