@@ -137,6 +137,16 @@ pub struct Fix {
     pub by_model: bool,
 }
 
+#[derive(Debug, Clone, Serialize)]
+pub struct Introduction {
+    pub commit: String,
+    pub date: String,
+    pub subject: String,
+    pub path: String,
+    pub line: usize,
+    pub explanation: &'static str,
+}
+
 /// What came of running a finding's bad input on a build.
 #[derive(Debug, Clone, Serialize)]
 pub struct Trial {
@@ -179,6 +189,8 @@ pub struct Finding {
     pub precedents: Vec<Precedent>,
     pub fix: Option<Fix>,
     pub trial: Option<Trial>,
+    /// The commit that brought it in, where that was traced, and why it is thought so.
+    pub introduced_by: Option<Introduction>,
     /// What is wrong, free of line numbers and local names: it matches a finding across versions.
     pub predicate: String,
     /// Tells apart findings of one file that agree in function, rule and predicate.

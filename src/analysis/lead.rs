@@ -76,6 +76,7 @@ impl Lead {
             precedents: vec![],
             fix: None,
             trial: None,
+            introduced_by: None,
             predicate: crate::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,
         };

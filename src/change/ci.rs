@@ -31,6 +31,8 @@ struct Job {
     /// The request's own tip, where HEAD may be its merge into the base.
     merged: Option<String>,
     is_request: bool,
+    /// It is a push to a branch that was there, whose old tip is the first of `bases`.
+    has_before: bool,
     deepen: &'static str,
 }
 
@@ -52,7 +54,15 @@ fn github() -> Option<Job> {
         own_tip.clone().or(variable("GITHUB_REF").filter(|name| name.ends_with("/merge")).map(|_| String::new()));
     let (tips, bases) =
         (variable("GITHUB_SHA").into_iter().chain(own_tip).collect(), bases.into_iter().flatten().collect());
-    Some(Job { what, tips, bases, merged, is_request, deepen: "set `fetch-depth: 0` in actions/checkout" })
+    Some(Job {
+        what,
+        tips,
+        bases,
+        merged,
+        is_request,
+        has_before: !is_request && field("/before").is_some(),
+        deepen: "set `fetch-depth: 0` in actions/checkout",
+    })
 }
 
 fn gitlab() -> Option<Job> {
@@ -78,6 +88,7 @@ fn gitlab() -> Option<Job> {
         bases,
         merged: None,
         is_request: request.is_some(),
+        has_before: request.is_none() && id("CI_COMMIT_BEFORE_SHA").is_some(),
         deepen: "set `GIT_DEPTH: 0` in the job's variables",
     })
 }
@@ -110,7 +121,11 @@ pub fn base(repo: &Repo, insists: bool) -> Result<Option<Base>> {
         )),
         None if is_shallow => Err(too_shallow(job.deepen)),
         None if job.is_request => Err(Error::new(format!("the clone does not have the base of {what}"), job.deepen)),
-        // A first push, or a forced one to the default branch.
+        None if job.has_before && repo.resolve(&job.bases[0]).is_err() => Err(Error::new(
+            "the push was forced, and the clone does not have the commit before it",
+            "fetch that commit, or give `scan` a range",
+        )),
+        // A first push, or one that only goes back.
         None => Ok(None),
     }
 }

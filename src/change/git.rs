@@ -34,7 +34,6 @@ impl Repo {
     }
 
     /// The same repository, with a lock of its own.
-    #[cfg(feature = "index")]
     pub fn reopen(&self) -> Result<Self> {
         git(Repository::open(self.lock().path())).map(|repository| Self(Arc::new(Mutex::new(repository))))
     }
@@ -97,7 +96,6 @@ impl Repo {
     }
 
     /// `owner/name` from the origin's URL, or else the folder's name.
-    #[cfg(feature = "index")]
     pub fn name(&self) -> String {
         let repository = self.lock();
         let url =
@@ -215,7 +213,7 @@ impl Repo {
         Ok(Change { commit: None, files, before: self.tree_or_empty(base)?, after, other_parents: vec![] })
     }
 
-    fn blob(&self, id: Oid) -> Read {
+    pub fn blob(&self, id: Oid) -> Read {
         let missing = |error: git2::Error| format!("its content is not in this clone ({}); {DAMAGED}", error.message());
         let repository = self.lock();
         let again = |error| {

@@ -23,6 +23,16 @@ pub struct Commit {
     pub time: i64,
 }
 
+impl Commit {
+    pub fn subject(&self) -> String {
+        crate::source::shorten(self.message.lines().next().unwrap_or("").trim(), 200)
+    }
+
+    pub fn date(&self) -> String {
+        jiff::Timestamp::from_second(self.time).map_or(String::new(), |time| time.strftime("%F").to_string())
+    }
+}
+
 pub struct FileChange {
     pub path: String,
     /// Where the file was before, or `None` for a new file.

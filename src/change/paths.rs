@@ -53,16 +53,14 @@ impl PathFilter {
     /// Whether `path` is source that is left out. Components of `named`, which the user asked
     /// for by name, do not count against it.
     pub fn leaves_out(&self, path: &str, named: &str) -> bool {
-        let matches = |pattern: &String| {
-            let pattern = pattern.trim_end_matches('/');
-            glob_matches(pattern, path)
-                || glob_matches(&format!("{pattern}/*"), path)
-                || path.split('/').any(|part| glob_matches(pattern, part))
-        };
         let own = path.strip_prefix(named).unwrap_or(path);
-        self.exclude.iter().any(matches)
-            || !self.only.is_empty() && !self.only.iter().any(matches)
+        self.exclude.iter().any(|pattern| matches(pattern, path))
+            || !self.is_within(path)
             || categories(own).any(|category| !self.include.contains(&category))
+    }
+
+    pub fn is_within(&self, path: &str) -> bool {
+        self.only.is_empty() || self.only.iter().any(|pattern| matches(pattern, path))
     }
 
     /// Whether the first lines say that a program wrote the file.
@@ -74,6 +72,17 @@ impl PathFilter {
         };
         !self.include.contains(&Category::Generated) && text.lines().take(20).any(declares)
     }
+}
+
+fn matches(pattern: &str, path: &str) -> bool {
+    let (is_rooted, pattern) =
+        (pattern.starts_with(['.', '/']) && pattern.contains('/'), pattern.trim_start_matches("./").trim_matches('/'));
+    // `**/` may stand for no folder at all.
+    [pattern, &pattern.replace("**/", "")].iter().any(|pattern| {
+        glob_matches(pattern, path)
+            || glob_matches(&format!("{pattern}/*"), path)
+            || !is_rooted && path.split('/').any(|part| glob_matches(pattern, part))
+    })
 }
 
 pub fn is_source(path: &str) -> bool {

@@ -52,6 +52,23 @@ pub fn confined(path: &Path) -> Option<String> {
     Some(parts.join("/"))
 }
 
+/// Every file of `tree` in order, but for what is hidden or in a folder that it does not `enter`.
+pub fn files(tree: &dyn Tree, enters: impl Fn(&str) -> bool) -> Vec<String> {
+    let (mut paths, mut folders) = (vec![], vec![String::new()]);
+    while let Some(folder) = folders.pop() {
+        for entry in
+            tree.list(&folder).unwrap_or_default().into_iter().filter(|entry| !file_name(&entry.path).starts_with('.'))
+        {
+            match entry.is_folder {
+                true => folders.extend(Some(entry.path).filter(|folder| enters(folder))),
+                false => paths.push(entry.path),
+            }
+        }
+    }
+    paths.sort();
+    paths
+}
+
 pub struct Disk(pub PathBuf);
 
 impl Tree for Disk {

@@ -20,7 +20,7 @@ const EXIT_STATUSES: &str =
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// How results are printed; formats after json are for scan, audit, check and reproduce
+    /// How results are printed; every command has text and json
     #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
     pub format: Format,
     /// Log each file's dialect, related files and time
@@ -38,6 +38,10 @@ pub enum Command {
     Check(Check),
     /// Make a failing test from a finding or a bug report, and run it on your build
     Reproduce(Reproduce),
+    /// Find the commit that brought in the bug which a commit fixes
+    Origin(Origin),
+    /// Study the checker fixes and the refactorings of a range of commits
+    History(History),
     /// Build or query the index of past changes
     Index(Index),
     /// Score the tool on a benchmark
@@ -86,6 +90,9 @@ pub struct Audit {
     /// Read the files at this revision, not from the disk
     #[arg(long)]
     pub rev: Option<String>,
+    /// Give each finding the commit that brought it in
+    #[arg(long)]
+    pub origin: bool,
     /// Accept the findings: record them in the baseline, in place of what it had for these files
     #[arg(long, conflicts_with_all = ["fix", "no_baseline"])]
     pub write_baseline: bool,
@@ -185,6 +192,40 @@ fn library(text: &str) -> Result<(String, Vec<PathBuf>), &'static str> {
         .split_once('=')
         .map(|(name, paths)| (name.to_owned(), paths.split(',').map(PathBuf::from).collect::<Vec<_>>()));
     read.filter(|(_, paths)| (2..=3).contains(&paths.len())).ok_or("write it as in pytorch=src/pytorch,venv/bin/python")
+}
+
+#[derive(Args)]
+pub struct Origin {
+    /// The commit that fixes the bug
+    pub fix: String,
+    /// The repository, which may be bare
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub repo: PathBuf,
+    /// Trace only what the fix does to this file
+    #[arg(long, value_name = "PATH")]
+    pub path: Option<String>,
+    /// Plain SZZ, to compare with: blame the deleted lines as they stand, newest first
+    #[arg(long)]
+    pub plain: bool,
+}
+
+#[derive(Args)]
+pub struct History {
+    /// The newest commit, or a range A..B
+    #[arg(value_name = "REV", default_value = "HEAD")]
+    pub revision: String,
+    /// Only the newest N commits, merges included
+    #[arg(long, short = 'n', value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub max_count: Option<u32>,
+    /// The repository, which may be bare
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    pub repo: PathBuf,
+    /// Also write the results to a file, as text, json, csv or html; may be repeated
+    #[arg(long, value_name = "FORMAT=FILE", value_parser = output)]
+    pub output: Vec<(Format, PathBuf)>,
+    /// Exit with 0, not 3, when the clone lacks history that is needed
+    #[arg(long)]
+    pub allow_incomplete: bool,
 }
 
 fn output(text: &str) -> Result<(Format, PathBuf), String> {
@@ -402,6 +443,8 @@ pub enum Eval {
     Pairs(Benchmark),
     /// Is it quiet on ordinary commits?
     Noise(Benchmark),
+    /// Would the gate have named each bug at the commit that brought it in?
+    Gate(Benchmark),
     /// Does a bug's summary find its fix in the repository's history?
     Retrieval(Retrieval),
     /// Are bug reports reproduced, and how high is the right test ranked?

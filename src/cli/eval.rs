@@ -33,6 +33,9 @@ pub fn run(command: &Eval) -> Result<Output> {
         Eval::Pairs(args) => benchmark(args, |path, clones| {
             pairs::run(&manifest::read(path, manifest::FIX_PAIRS)?, clones, args.min_confidence)
         }),
+        Eval::Gate(args) => benchmark(args, |path, clones| {
+            crate::eval::gate::run(&manifest::read(path, manifest::FIX_PAIRS)?, clones, args.min_confidence)
+        }),
         Eval::Noise(args) => benchmark(args, |path, clones| {
             noise::run(&manifest::read(path, manifest::ORDINARY_COMMITS)?, clones, args.min_confidence)
         }),

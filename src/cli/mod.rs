@@ -3,6 +3,7 @@
 mod args;
 mod doctor;
 mod eval;
+mod history;
 #[cfg(feature = "index")]
 mod index;
 mod model;
@@ -93,17 +94,44 @@ fn start_log(verbose: bool) {
 
 fn execute(command: Command, format: Format) -> Result<u8> {
     let output = match command {
-        Command::Scan(args) => return outputs::deliver(format, &args.review.output, || review::scan(&args)),
-        Command::Audit(args) => return outputs::deliver(format, &args.review.output, || review::audit(&args)),
-        Command::Check(args) => return outputs::deliver(format, &args.review.output, || review::check(&args, format)),
-        Command::Reproduce(args) => return outputs::deliver(format, &args.output, || reproduce::run(&args, format)),
+        Command::Scan(args) => {
+            return outputs::deliver(
+                format,
+                &args.review.output,
+                &[&args.diff, &args.review.config, &args.review.baseline],
+                || review::scan(&args),
+            );
+        }
+        Command::Audit(args) => {
+            return outputs::deliver(
+                format,
+                &args.review.output,
+                &[&args.review.config, &args.review.baseline],
+                || review::audit(&args),
+            );
+        }
+        Command::Check(args) => {
+            return outputs::deliver(
+                format,
+                &args.review.output,
+                &[&args.review.config, &args.review.baseline],
+                || review::check(&args, format),
+            );
+        }
+        Command::Reproduce(args) => {
+            return outputs::deliver(format, &args.output, &[&args.findings, &args.report], || {
+                reproduce::run(&args, format)
+            });
+        }
+        Command::History(args) => return history::history(&args, format),
         _ if ![Format::Text, Format::Json].contains(&format) => {
-            return Err(Error::new("that format is for scan, audit, check and reproduce", "use --format text or json"));
+            return Err(Error::new("this command does not have that format", "use --format text or json"));
         }
         #[cfg(feature = "index")]
         Command::Index(args) => index::run(&args)?,
         #[cfg(not(feature = "index"))]
         Command::Index(_) => return Err(crate::index::not_built()),
+        Command::Origin(args) => history::origin(&args)?,
         Command::Eval(command) => eval::run(&command)?,
         Command::Explain { rule } => explain(rule.as_deref())?,
         Command::Doctor(args) => doctor::run(&args),

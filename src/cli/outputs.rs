@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::CANNOT_RUN;
 use super::review::Outcome;
-use crate::error::{Explain, Result};
+use crate::error::{Error, Explain, Result};
 use crate::report::{Format, printable_line};
 
 /// A reader that has stopped reading is no error.
@@ -20,29 +20,51 @@ pub fn print(format: Format, content: &str) -> Result<()> {
     }
 }
 
-fn write(format: Format, path: &Path, content: String) -> Result<()> {
+pub fn write(format: Format, path: &Path, content: String) -> Result<()> {
     let content = if format == Format::Text { anstream::adapter::strip_str(&content).to_string() } else { content };
     std::fs::write(path, content)
         .explain(format_args!("cannot write {}", path.display()), "give --output a file in a folder that exists")
 }
 
-pub fn deliver(format: Format, files: &[(Format, PathBuf)], review: impl FnOnce() -> Result<Outcome>) -> Result<u8> {
+/// Fails if a format is asked for that the command does not have.
+pub fn refuse(format: Format, files: &[(Format, PathBuf)], has: impl Fn(Format) -> bool, why: &str) -> Result<()> {
+    let is_served = files.iter().map(|(format, _)| *format).chain([format]).all(has);
+    if is_served { Ok(()) } else { Err(Error::new(why, "choose another format; every command has text and json")) }
+}
+
+pub fn deliver(
+    format: Format,
+    files: &[(Format, PathBuf)],
+    inputs: &[&Option<PathBuf>],
+    review: impl FnOnce() -> Result<Outcome>,
+) -> Result<u8> {
+    let inputs: Vec<PathBuf> = inputs.iter().filter_map(|input| input.as_ref()?.canonicalize().ok()).collect();
+    if let Some((_, path)) = files.iter().find(|(_, path)| path.canonicalize().is_ok_and(|real| inputs.contains(&real)))
+    {
+        return Err(Error::new(
+            format!("{} is both an input and an output", path.display()),
+            "give --output another file",
+        ));
+    }
     let write_all = |render: &dyn Fn(Format) -> String| {
         files.iter().try_for_each(|(format, path)| write(*format, path, render(*format)))
     };
     // Emptied first, so that a bad path shows at once, and no earlier result outlives a failure.
-    let outcome = write_all(&|_| String::new()).and_then(|()| review()).and_then(|outcome| match outcome {
-        Outcome::Prompts(output) => output.print(format),
-        Outcome::Reviewed { report, has_refused_fix } => {
-            write_all(&|format| report.render(format))?;
-            print(format, &report.render(format))?;
-            if ![Format::Text, Format::Json, Format::Github].contains(&format) {
-                report.review.notes.iter().for_each(|note| tracing::info!("note: {}", printable_line(note)));
-                tracing::info!("{}", report.verdict().trim_end());
+    let outcome = refuse(format, files, |format| format != Format::Csv, "csv is for history")
+        .and_then(|()| write_all(&|_| String::new()))
+        .and_then(|()| review())
+        .and_then(|outcome| match outcome {
+            Outcome::Prompts(output) => output.print(format),
+            Outcome::Reviewed { report, has_refused_fix } => {
+                write_all(&|format| report.render(format))?;
+                print(format, &report.render(format))?;
+                if ![Format::Text, Format::Json, Format::Github].contains(&format) {
+                    report.review.notes.iter().for_each(|note| tracing::info!("note: {}", printable_line(note)));
+                    tracing::info!("{}", report.verdict().trim_end());
+                }
+                Ok(if report.exit_status() == 0 && has_refused_fix { CANNOT_RUN } else { report.exit_status() })
             }
-            Ok(if report.exit_status() == 0 && has_refused_fix { CANNOT_RUN } else { report.exit_status() })
-        }
-    });
+        });
     if let Err(error) = &outcome {
         let _ = write_all(&|format| format.failure(error));
         print(format, &format.failure(error))?;

@@ -105,10 +105,8 @@ fn settings(args: &args::Running, place: &Place, python: &Path, fixed: Option<&P
 }
 
 pub fn run(args: &args::Reproduce, format: Format) -> Result<Outcome> {
-    let mut formats = args.output.iter().map(|(format, _)| *format).chain([format]);
-    if args.report.is_some() && formats.any(|format| ![Format::Text, Format::Json, Format::Patch].contains(&format)) {
-        return Err(Error::new("that format lists findings, and --report gives tests", "use text, json or patch"));
-    }
+    let has = |format| args.report.is_none() || [Format::Text, Format::Json, Format::Patch].contains(&format);
+    super::outputs::refuse(format, &args.output, has, "--report gives tests, so use text, json or patch")?;
     let place = Place::of(args.repo.as_deref())?;
     let mut settings = settings(&args.running, &place, &args.python, args.fixed_python.as_deref())?;
     settings.candidates = args.candidates.as_deref().map(candidates).transpose()?.unwrap_or_default();
@@ -125,6 +123,12 @@ pub fn run(args: &args::Reproduce, format: Format) -> Result<Outcome> {
     if let Some(prompts) = model::dry_run(settings.agents.as_deref()) {
         return Ok(Outcome::Prompts(prompts));
     }
+    let unplaced =
+        reproduction.attempts.iter().filter(|it| it.shown.as_ref().is_some_and(|shown| shown.place.is_none())).count();
+    review.notes.extend(
+        (unplaced > 0)
+            .then(|| format!("{unplaced} of the tests fit no test class of the repository, and are in no patch")),
+    );
     review.notes.extend(settings.buggy.lack().map(|lack| format!("tests had limits but no sandbox, as {lack}")));
     let report = Report {
         review,

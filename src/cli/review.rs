@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use super::target::{self, Target};
 use super::{Output, args, model};
 use crate::change::paths::PathFilter;
+use crate::change::tree::files;
 use crate::error::{Error, Explain, Result};
 use crate::finding::Confidence;
 use crate::index::Retriever;
@@ -41,8 +42,10 @@ pub fn audit(args: &args::Audit) -> Result<Outcome> {
     let target = target::files(args)?;
     let mut session = Session::new(&args.review, &target.home, !args.write_baseline)?;
     session.reviewer.screen.accepts_from = args.write_baseline.then_some(session.reviewer.min_confidence);
+    let dating = args.origin.then(|| super::history::dating(args, target.home.root.as_deref())).transpose()?;
     session.conclude(target, true, |reviewer, files, home| {
         let mut review = reviewer.audit(files.tree, &files.paths)?;
+        dating.into_iter().for_each(|date| date(&mut review));
         if args.write_baseline {
             let path = write_baseline(args.review.baseline.as_deref(), home, &mut review)?;
             review.note(format!("the baseline is written to {}", path.display()));
@@ -139,6 +142,13 @@ impl<'a> Session<'a> {
             ));
         }
         let mut review = run(&reviewer, target.content, &target.home)?;
+        let is_blind = || {
+            !reviewer.filter.only.is_empty()
+                && !files(&*target.home.tree, |_| true).iter().any(|path| reviewer.filter.is_within(path))
+        };
+        if review.coverage.files == 0 && is_blind() {
+            return Err(Error::new("`only` under [paths] matches no file of the repository", config::REMEDY));
+        }
         if let Some(prompts) = model::dry_run(reviewer.agents.as_deref()) {
             return Ok(Outcome::Prompts(prompts));
         }

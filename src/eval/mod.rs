@@ -1,5 +1,6 @@
 //! Benchmarks, run on the same pipeline as `scan` and `audit`.
 
+pub mod gate;
 pub mod manifest;
 pub mod noise;
 pub mod pairs;

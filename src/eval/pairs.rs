@@ -15,14 +15,14 @@ use crate::report::json::finding;
 
 #[derive(Deserialize)]
 pub struct Pair {
-    repo: String,
-    fix: String,
-    path: String,
-    function: String,
-    before: (usize, usize),
+    pub(super) repo: String,
+    pub(super) fix: String,
+    pub(super) path: String,
+    pub(super) function: String,
+    pub(super) before: (usize, usize),
     after: (usize, usize),
-    subjects: Vec<String>,
-    property: Property,
+    pub(super) subjects: Vec<String>,
+    pub(super) property: Property,
     violation: Violation,
     evidence: String,
     summary: String,
@@ -40,7 +40,7 @@ struct Outcome<'a> {
 }
 
 impl Pair {
-    fn is_scored(&self) -> bool {
+    pub(super) fn is_scored(&self) -> bool {
         matches!(self.violation, Violation::Missing | Violation::Insufficient | Violation::Improper)
     }
 

@@ -35,7 +35,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
         Err(_) => return Ok(Mined { records: vec![], unreadable: 1 }),
     };
     let commit = repo.commit(id)?;
-    let subject = shorten(commit.message.lines().next().unwrap_or("").trim(), 200);
+    let subject = commit.subject();
     let details = details(&commit.message);
     let repository = repo.lock();
     let Ok(mut diff) = diff_commits(&repository, parent, id) else {

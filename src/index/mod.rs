@@ -30,6 +30,8 @@ pub mod transfer;
 mod words;
 
 pub use lessons::{Lesson, Lessons};
+pub use mine::{Wanted, mine};
+pub use recognise::{is_library_code, opens_guard};
 #[cfg(feature = "index")]
 pub use retriever::Retriever;
 pub use starter::fixed_examples;

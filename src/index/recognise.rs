@@ -19,7 +19,7 @@ pub enum Role {
     Context,
 }
 
-fn opens_guard(code: &str) -> bool {
+pub fn opens_guard(code: &str) -> bool {
     let callee = code.split('(').next().unwrap_or("");
     let is_check_call = code.contains('(') && identifiers(callee).count() <= 3 && !callee.starts_with("def ");
     let names_check = || GUARD_WORDS.iter().any(|word| callee.to_lowercase().contains(word));

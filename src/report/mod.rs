@@ -7,11 +7,13 @@ mod html;
 pub mod json;
 mod lintrunner;
 mod markdown;
+pub mod origin;
 mod patch;
 pub mod prompts;
 mod rdjson;
 mod reproduction;
 mod sarif;
+pub mod study;
 pub mod text;
 mod wording;
 
@@ -41,8 +43,10 @@ pub enum Format {
     Lintrunner,
     /// The checked fixes, for `git apply`
     Patch,
-    /// One page with filters
+    /// One page with filters, or for history with charts
     Html,
+    /// For history
+    Csv,
 }
 
 impl Format {
@@ -120,6 +124,7 @@ impl Report {
             Format::Lintrunner => lintrunner::render(self),
             Format::Patch => self.reproduction.as_ref().map_or_else(|| patch::render(self), reproduction::patch),
             Format::Html => html::render(self),
+            Format::Csv => String::new(),
         }
     }
 

@@ -22,11 +22,15 @@ pub fn fields(finding: &Finding) -> Vec<(String, String)> {
         let operator = trial.operator.as_ref().map_or(String::new(), |operator| format!("{operator}: "));
         (trial.verdict.to_string().replace('_', " "), operator + &trial.detail)
     });
+    let since = finding.introduced_by.iter().map(|it| {
+        ("since".to_owned(), format!("{:.10} ({}) \"{}\"; {}", it.commit, it.date, it.subject, it.explanation))
+    });
     let notes = finding.notes.iter().map(|note| ("note".to_owned(), note.clone()));
     [cause, ("class".to_owned(), class)]
         .into_iter()
         .chain(example)
         .chain(trial)
+        .chain(since)
         .chain(notes)
         .map(|(name, text)| (name, printable_line(&text)))
         .collect()

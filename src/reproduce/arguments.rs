@@ -130,13 +130,17 @@ impl<'a> Builder<'a> {
         next
     }
 
+    pub fn is_bad(&self, arguments: &[Value]) -> bool {
+        self.distance(arguments, Aim::Break).is_some()
+    }
+
     /// `control` with one or two changes to what the unproven condition is about, if those break it.
     pub fn spoil(&mut self, control: &[Value]) -> Option<Arguments> {
         let (subjects, mut next) = (self.parameters_of(self.witness.goal_slots()), control.to_vec());
         for _ in 0..2 {
             let at = *self.random.choice(&subjects)?;
             self.vary(&mut next, at, true);
-            if self.distance(&next, Aim::Break).is_some() {
+            if self.is_bad(&next) {
                 return Some(next);
             }
         }

@@ -9,7 +9,6 @@ use crate::syntax::outline::{Binding, Form, Statement, imports_of, outline};
 
 pub const INDENT: &str = "    ";
 const DEFAULT_NAME: &str = "test_reported_bug";
-const PYTHON_FENCES: [&str; 5] = ["", "python", "py", "python3", "pycon"];
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -28,6 +27,8 @@ pub struct Test {
     /// With no indentation of its own.
     pub body: String,
     pub imports: Vec<Binding>,
+    /// It is no method after all: `body` is a whole file, and `name` its test, if it has one.
+    pub is_verbatim: bool,
 }
 
 #[derive(Clone)]
@@ -36,6 +37,8 @@ pub struct Candidate {
     /// The file that it came from, or the operator that it calls.
     pub label: Option<String>,
     pub test: Test,
+    /// For where the test breaks when it is taken out of its file.
+    pub as_written: Option<Test>,
     /// For the analysis: the valid call, which passed, and the parameter in which the test differs from it.
     pub control: Option<String>,
     pub subject: Option<String>,
@@ -68,24 +71,26 @@ fn dedented(text: &str) -> String {
     map_lines(text, |line| line.strip_prefix(indent).unwrap_or(line).to_owned())
 }
 
-/// Of an interactive session, what was typed.
-fn typed(text: &str) -> String {
-    let input = |line: &str| {
-        [">>> ", "... "]
-            .iter()
-            .find_map(|prompt| line.trim_start().strip_prefix(prompt))
-            .map(|code| format!("{code}\n"))
-    };
-    if text.lines().any(|line| line.trim_start().starts_with(">>> ")) {
-        text.lines().filter_map(input).collect()
-    } else {
-        text.to_owned()
-    }
+/// What follows the prompt of an interactive session.
+pub fn typed(line: &str) -> Option<&str> {
+    let line = line.trim_start();
+    let numbered = || Some(line.strip_prefix("In [")?.split_once("]: ")?.1);
+    [">>> ", "... ", "...: "].iter().find_map(|prompt| line.strip_prefix(prompt)).or_else(numbered)
+}
+
+/// `text` as a program: with no margin, and of a session only what was typed.
+pub fn tidied(text: &str) -> String {
+    let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let is_session = text.lines().any(|line| typed(line).is_some() && !line.trim_start().starts_with("..."));
+    dedented(&if is_session { text.lines().filter_map(typed).map(|code| format!("{code}\n")).collect() } else { text })
 }
 
 impl Test {
     /// As a method, with no indentation of its own.
     pub fn method(&self) -> String {
+        if self.is_verbatim {
+            return self.body.clone();
+        }
         format!("{}def {}(self):\n{}", self.decorators, self.name, indented(&self.body, INDENT))
     }
 
@@ -95,6 +100,9 @@ impl Test {
 
     /// A file that runs by itself.
     pub fn standalone(&self) -> String {
+        if self.is_verbatim {
+            return self.body.clone();
+        }
         let method = indented(&self.method(), INDENT);
         let own = self.import_lines().replace("import unittest\n", "");
         format!(
@@ -112,20 +120,22 @@ impl Test {
         Library::ALL.into_iter().find(|library| mentions(&text, library.module()) || mentions(&text, library.alias()))
     }
 
-    /// For a script that asserts nothing: the test that it must end in a proper error.
+    /// For code that neither expects an error nor catches one: the test that it must end in a proper error.
     pub fn expecting_error(&self) -> Option<Self> {
-        let asserts =
-            identifiers(&self.body).any(|word| word.starts_with("assert") || ["raises", "fail"].contains(&word));
+        let is_ready = self.is_verbatim
+            || identifiers(&self.body)
+                .any(|word| word.starts_with("assertRaises") || ["raises", "except"].contains(&word));
         let body = format!("{}\n{}", Library::expectation(self.library()), indented(&self.body, INDENT));
-        (!asserts).then(|| Self { body, ..self.clone() })
+        (!is_ready).then(|| Self { body, ..self.clone() })
     }
 }
 
 /// The tests in `text`: each function or method named `test...`, or else the whole as one.
 pub fn tests_in(text: &str) -> Vec<Test> {
-    let text = dedented(&typed(&text.trim_start_matches('\u{feff}').replace("\r\n", "\n")));
+    let text = tidied(text);
     let parsed = outline(&text);
-    let whole = |body| Test { name: DEFAULT_NAME.into(), decorators: String::new(), body, imports: vec![] };
+    let whole =
+        |body| Test { name: DEFAULT_NAME.into(), decorators: String::new(), body, imports: vec![], is_verbatim: false };
     if parsed.has_error {
         return vec![whole(text)];
     }
@@ -163,7 +173,9 @@ pub fn tests_in(text: &str) -> Vec<Test> {
         let is_own_call =
             || tests.iter().any(|test: &Test| source(statement.span).starts_with(&format!("{}(", test.name)));
         match &statement.form {
-            Form::Import(bindings) => imports.extend(bindings.iter().cloned()),
+            Form::Import(bindings) => {
+                imports.extend(bindings.iter().filter(|it| !imports.contains(*it)).cloned().collect::<Vec<_>>())
+            }
             Form::Main(body) => main = block(body),
             _ if own.is_empty() && !is_own_call() => shared += &source(statement.span),
             _ => tests.extend(own),
@@ -175,45 +187,14 @@ pub fn tests_in(text: &str) -> Vec<Test> {
     tests.into_iter().map(|test| Test { imports: imports.clone(), body: shared.clone() + &test.body, ..test }).collect()
 }
 
-/// The Python of a report: its fenced blocks, or else its indented ones.
-pub fn blocks_in(report: &str) -> Vec<String> {
-    let (mut blocks, mut open) = (vec![], None::<(&str, bool, String)>);
-    for line in report.lines() {
-        let trimmed = line.trim();
-        let (fence, language) = trimmed.split_at(trimmed.len() - trimmed.trim_start_matches(['`', '~']).len());
-        open = match open {
-            Some((opening, is_python, code)) if fence.starts_with(opening) && language.is_empty() => {
-                blocks.extend(is_python.then_some(code));
-                None
-            }
-            Some((opening, is_python, code)) => Some((opening, is_python, code + line + "\n")),
-            None => (fence.len() >= 3 && !language.contains('`'))
-                .then(|| (fence, PYTHON_FENCES.contains(&language.trim().to_lowercase().as_str()), String::new())),
-        };
-    }
-    blocks.extend(open.filter(|(_, is_python, _)| *is_python).map(|(.., code)| code));
-    if blocks.is_empty() {
-        let is_code = |line: &str| {
-            line.trim().is_empty()
-                || line.starts_with(['\t', ' '])
-                || line.starts_with(">>> ")
-                || line.starts_with("... ")
-        };
-        let lines: Vec<&str> = report.lines().collect();
-        blocks.extend(lines.split(|line| !is_code(line)).map(|block| block.join("\n")).chain([report.to_owned()]));
-    }
-    let is_program = |code: &String| code.contains('(') && !outline(code).has_error;
-    let mut blocks: Vec<String> = blocks.iter().map(|block| dedented(&typed(block))).filter(is_program).collect();
-    blocks.dedup();
-    blocks
-}
-
 impl Candidate {
     pub fn of(origin: Origin, label: Option<&str>, text: &str) -> Vec<Self> {
-        tests_in(text)
-            .into_iter()
-            .map(|test| Self { origin, label: label.map(str::to_owned), test, control: None, subject: None })
-            .collect()
+        let body = tidied(text);
+        let candidate = |test: Test| {
+            let as_written = Some(Test { body: body.clone(), imports: vec![], is_verbatim: true, ..test.clone() });
+            Self { origin, label: label.map(str::to_owned), test, as_written, control: None, subject: None }
+        };
+        tests_in(text).into_iter().map(candidate).collect()
     }
 
     pub fn of_probe(operator: &Operator, probe: &Probe) -> Self {
@@ -229,7 +210,14 @@ impl Candidate {
             origin: Origin::Analysis,
             label: Some(operator.callee.clone()),
             subject: Some(probe.subject.clone()),
-            test: Test { name, decorators: String::new(), body, imports: imports_of(&operator.imports()) },
+            test: Test {
+                name,
+                decorators: String::new(),
+                body,
+                imports: imports_of(&operator.imports()),
+                is_verbatim: false,
+            },
+            as_written: None,
             control: Some(format!("{}{}{}\n", operator.imports(), probe.control.setup, probe.control.call)),
         }
     }
@@ -260,12 +248,5 @@ mod tests {
     #[test]
     fn a_string_keeps_its_lines() {
         assert_eq!(indented("x = '''a\n b'''\nf(x)", "  "), "  x = '''a\n b'''\n  f(x)\n");
-    }
-
-    #[test]
-    fn only_python_is_taken_from_a_report() {
-        let report = "It dies:\n```Python\nf(0)\n```\n```\nFatal error (core dumped) !\n```\n~~~sh\ng(1)\n~~~\n";
-        assert_eq!(blocks_in(report), ["f(0)\n"]);
-        assert_eq!(blocks_in("Run this:\n\n    f(0)\n\nand it dies (always).").concat().trim(), "f(0)");
     }
 }

@@ -10,10 +10,7 @@ use crate::error::{Error, Result};
 use crate::finding::{Confidence, Finding, Trial, Verdict};
 use crate::review::Review;
 
-const MAX_OPERATORS: usize = 4;
-/// A file whose path has one of these words is compiled for hardware that tests do not get.
-const ACCELERATORS: [&str; 11] =
-    ["xpu", "cuda", "cu", "cuh", "gpu", "cudnn", "miopen", "mps", "metal", "vulkan", "hip"];
+const MAX_WAYS: usize = 6;
 
 pub struct Wanted {
     pub fingerprints: Vec<String>,
@@ -33,12 +30,12 @@ fn trial(verdict: Verdict, operator: Option<&Operator>, detail: &str) -> Trial {
 
 /// A crash decides. Failing that, one bad call that goes through outweighs any that are refused.
 fn judge(probes: &[Probe]) -> Option<(Verdict, &Probe)> {
-    let on_path = |outcome| probes.iter().find(|probe| probe.is_on_path && probe.ending.outcome == outcome);
+    let ended = |outcome| probes.iter().find(|probe| probe.ending.outcome == outcome);
     let crash = probes.iter().find(|probe| probe.ending.outcome.is_crash()).map(|probe| (Verdict::Confirmed, probe));
-    let unchecked = [Outcome::Passed, Outcome::OverLimit, Outcome::Timeout].into_iter().find_map(on_path);
+    let unchecked = [Outcome::Passed, Outcome::OverLimit, Outcome::Timeout].into_iter().find_map(ended);
     crash
         .or(unchecked.map(|probe| (Verdict::Accepted, probe)))
-        .or(on_path(Outcome::CleanError).map(|probe| (Verdict::Refuted, probe)))
+        .or(ended(Outcome::CleanError).map(|probe| (Verdict::Refuted, probe)))
 }
 
 impl Reproducer<'_> {
@@ -50,7 +47,7 @@ impl Reproducer<'_> {
         accepts: impl Fn(&Operator) -> bool,
     ) -> Result<(Trial, Option<Candidate>)> {
         let unreached = |why: &str| (trial(Verdict::OutOfReach, None, why), None);
-        if finding.at.file.path.split(['/', '.', '_']).any(|word| ACCELERATORS.contains(&word)) {
+        if super::sources::is_for_accelerator(&finding.at.file.path) {
             return Ok(unreached("it is code for an accelerator, and tests run on the CPU"));
         }
 
@@ -73,7 +70,7 @@ impl Reproducer<'_> {
                 .iter()
                 .position(|it| *it == verdict)
         };
-        for (operator, witness) in ways.iter().take(MAX_OPERATORS) {
+        for (operator, witness) in ways.iter().take(MAX_WAYS) {
             let outcome = match self.prober.break_condition(operator, witness)?.as_ref().map(|probes| judge(probes)) {
                 Ok(Some((verdict, probe))) => {
                     let detail = if probe.ending.outcome == Outcome::Passed {
@@ -157,7 +154,10 @@ impl Reproducer<'_> {
 /// A finding is confirmed only by a test that is shown, and that crashed when it ran as a test.
 fn settle(trial: &mut Trial, attempts: &[Attempt]) {
     let shown = || attempts.iter().filter(|attempt| attempt.shown.is_some());
-    let crash = shown().find(|attempt| attempt.ending.outcome.is_crash());
+    // A crash of some other operator says nothing of this finding.
+    let bare = |text: &str| text.replace('_', "").to_lowercase();
+    let name = bare(trial.operator.as_deref().map_or("", super::short_name));
+    let crash = shown().find(|it| it.ending.outcome.is_crash() && bare(&it.candidate.test.body).contains(&name));
     match crash {
         Some(attempt) => (trial.verdict, trial.detail) = (Verdict::Confirmed, gist(&attempt.ending.message)),
         None if trial.verdict != Verdict::Confirmed => {}

@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::candidate::{INDENT, Test, indent_of, indented, map_lines};
-use super::sources::{Sources, is_test};
+use super::sources::{Sources, is_for_accelerator, is_test};
 use crate::change::tree::file_name;
 use crate::source::{Edit, SourceFile, Span, identifiers, mentions};
 use crate::syntax::outline::{Binding, Form, Statement, imports_of, outline};
@@ -84,7 +84,11 @@ fn hosts(file: &SourceFile) -> Vec<Host> {
     };
     let statements = outline(&file.text).statements;
     let classes = statements.iter().filter_map(|statement| match &statement.form {
-        Form::Class { name, bases, body } if bases.contains("TestCase") => host(Some(name), statement.span, body),
+        Form::Class { name, bases, body }
+            if bases.contains("TestCase") && !file.text[statement.span.start..statement.head].contains("skip") =>
+        {
+            host(Some(name), statement.span, body)
+        }
         _ => None,
     });
     classes.chain(host(None, Span::new(0, file.text.len()), &statements)).collect()
@@ -98,7 +102,11 @@ impl<'s> Suite<'s> {
     /// The host that has the most of the test's tokens, and then the fewest others. One that names `topic` goes first.
     fn best_host(&self, test: &Test, topic: Option<&str>) -> Option<(&'s SourceFile, &Host)> {
         let files = self.files.get_or_init(|| {
-            let own = self.sources.python().iter().filter(|file| is_test(file_name(&file.path)));
+            let own = self
+                .sources
+                .python()
+                .iter()
+                .filter(|file| is_test(file_name(&file.path)) && !is_for_accelerator(&file.path));
             own.map(|file| TestFile { file, tokens: tokens(&file.text), hosts: OnceLock::new() }).collect()
         });
         let (wanted, topic) = (tokens(&test.body), tokens(topic.unwrap_or("")));
@@ -155,19 +163,25 @@ impl<'s> Suite<'s> {
 
     /// `test` with an import for each name that it uses and that neither it nor `known` binds.
     pub fn complete(&self, test: &Test, known: &str) -> Test {
+        if test.is_verbatim {
+            return test.clone();
+        }
         let method = test.method();
         let free = outline(&format!("{known}{}{method}", test.import_lines())).free;
         let is_lacking = |name: &String| mentions(&method, name) && !BUILTINS.split(' ').any(|builtin| builtin == name);
-        let found = free
-            .into_iter()
-            .filter(is_lacking)
-            .filter_map(|name| Some(Binding { statement: self.import_of(&name)?, name }));
-        Test { imports: test.imports.iter().cloned().chain(found).collect(), ..test.clone() }
+        // A wildcard would change the meaning of names in other tests, so it is spelled out.
+        let (wildcards, imports): (Vec<Binding>, Vec<Binding>) =
+            test.imports.iter().cloned().partition(|import| import.name == "*");
+        let statement =
+            |name: &str| wildcards.last().map(|all| all.statement.replace('*', name)).or_else(|| self.import_of(name));
+        let found =
+            free.into_iter().filter(is_lacking).filter_map(|name| Some(Binding { statement: statement(&name)?, name }));
+        Test { imports: imports.into_iter().chain(found).collect(), ..test.clone() }
     }
 
     /// `taken` are the names of other new tests.
     pub fn inject(&self, test: &Test, topic: Option<&str>, taken: &[String]) -> Option<Injection<'s>> {
-        let (file, host) = self.best_host(test, topic)?;
+        let (file, host) = self.best_host(test, topic).filter(|_| !test.is_verbatim)?;
         let statements = outline(&file.text).statements;
         let top_level = |statement: &Statement| match &statement.form {
             Form::Class { name, .. } | Form::Function { name, .. } => format!("{name} = 0\n"),
@@ -178,7 +192,11 @@ impl<'s> Suite<'s> {
         let (mut test, present) = (self.complete(test, &known), imports_of(&known));
         test.imports.retain(|import| !present.contains(import));
         // At the top, it would take the name from the file's other tests.
-        let is_clashing = |import: &mut Binding| import.name != "*" && present.iter().any(|it| it.name == import.name);
+        let is_clashing = |import: &mut Binding| {
+            present.iter().any(|it| it.name == import.name)
+                || known.contains(&format!("\n{} = ", import.name))
+                || BUILTINS.split(' ').any(|it| it == import.name)
+        };
         let local: String = test.imports.extract_if(.., is_clashing).map(|import| import.statement + "\n").collect();
         test.body.insert_str(0, &local);
         let stem = styled(&test.name, &host.names);

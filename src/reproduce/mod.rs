@@ -1,6 +1,7 @@
 //! Makes a failing test from a finding or a bug report, and runs it on the user's build. The method is LIBRO's.
 
 mod arguments;
+mod blocks;
 mod candidate;
 mod findings;
 mod inject;
@@ -90,6 +91,11 @@ pub fn gist(message: &str) -> String {
     shorten(&one_line(message), GIST_CHARS)
 }
 
+/// An operator without its module and its overload.
+fn short_name(callee: &str) -> &str {
+    callee.split('.').take(4).last().unwrap_or(callee)
+}
+
 impl Attempt {
     /// A clean error is what a check should give, unless it is the very error that the report complains of.
     fn counts(&self, report: &str) -> bool {
@@ -101,8 +107,7 @@ impl Attempt {
     }
 
     fn topic(&self) -> Option<&str> {
-        let callee = self.candidate.label.as_deref().filter(|_| self.candidate.origin == Origin::Analysis)?;
-        callee.split('.').nth(3).or(callee.rsplit('.').next())
+        self.candidate.label.as_deref().filter(|_| self.candidate.origin == Origin::Analysis).map(short_name)
     }
 }
 
@@ -119,6 +124,9 @@ impl<'s> Reproducer<'s> {
 
     /// Ours needs nothing of a test class. Another runs in the class that it would join, if that can be loaded.
     fn run(&self, runner: &Runner, origin: Origin, test: &Test) -> Result<Ending> {
+        if test.is_verbatim {
+            return runner.run_foreign(test.library(), json!({"source": "", "call": test.body, "then": test.name}));
+        }
         let alone = || json!({"source": self.suite.complete(test, "").standalone(), "suite": "Reproduction", "test": test.name});
         if let (Origin::Analysis, Some(library)) = (origin, test.library()) {
             return Ok(runner.run_own(library, &[alone()])?.swap_remove(0));
@@ -132,7 +140,7 @@ impl<'s> Reproducer<'s> {
                 None => job["call"] = json!(format!("{}()", injection.name)),
             }
             let ending = runner.run_foreign(test.library(), job)?;
-            if ![Outcome::Unprepared, Outcome::Broken].contains(&ending.outcome) {
+            if !ending.outcome.is_broken() {
                 return Ok(ending);
             }
         }
@@ -140,7 +148,13 @@ impl<'s> Reproducer<'s> {
     }
 
     fn attempt(&self, mut candidate: Candidate, finding: Option<String>, report: &str) -> Result<Attempt> {
-        let ending = self.run(&self.settings.buggy, candidate.origin, &candidate.test)?;
+        let mut ending = self.run(&self.settings.buggy, candidate.origin, &candidate.test)?;
+        if let Some(written) = candidate.as_written.take().filter(|_| ending.outcome.is_broken()) {
+            let again = self.run(&self.settings.buggy, candidate.origin, &written)?;
+            if !again.outcome.is_broken() {
+                (ending, candidate.test) = (again, written);
+            }
+        }
         // A script that crashes becomes a test that expects an error, unless the fixed build accepts it as it is.
         let expecting = candidate.test.expecting_error().filter(|_| ending.outcome.is_crash());
         let mut attempt = Attempt { candidate: candidate.clone(), finding, ending, on_fixed: None, shown: None };
@@ -234,7 +248,8 @@ impl<'s> Reproducer<'s> {
             if let Some((shown, injection)) = attempt.shown.as_mut().zip(injection) {
                 shown.place =
                     Some((injection.file.path.clone(), injection.class.clone(), inject::patch(&[&injection])));
-                if shown.rank == 1 {
+                // An input that is accepted may be a legal one.
+                if shown.rank == 1 && (attempt.finding.is_none() || attempt.ending.outcome.is_crash()) {
                     names.push(injection.name.clone());
                     best.push(injection);
                 }

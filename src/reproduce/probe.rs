@@ -21,7 +21,7 @@ const CALLS_IN_A_ROUND: usize = 40;
 const MAX_CRASHED_CONTROLS: usize = 40;
 const DRAWS_FOR_BAD_CALLS: usize = 400;
 const MAX_REPAIRED_BAD_CALLS: usize = 24;
-const MAX_BAD_CALLS: usize = 8;
+const MAX_BAD_CALLS: usize = 12;
 const MAX_EDGES: usize = 120;
 
 /// A bad call, how it ended, and the valid call that it was made from.
@@ -31,8 +31,6 @@ pub struct Probe {
     pub ending: Ending,
     /// The parameter that differs.
     pub subject: String,
-    /// It passes every check that the analysis saw on the way to the use.
-    pub is_on_path: bool,
 }
 
 pub struct Prober<'r> {
@@ -114,11 +112,11 @@ impl<'r> Prober<'r> {
         Ok(Err(format!("no valid call of {} was found{last}", operator.callee)))
     }
 
-    fn probe(&self, operator: &Operator, control: &Arguments, bad: &Arguments, is_on_path: bool) -> Result<Probe> {
+    fn probe(&self, operator: &Operator, control: &Arguments, bad: &Arguments) -> Result<Probe> {
         let differing = operator.parameters.iter().zip(control.iter().zip(bad)).find(|(_, (valid, bad))| valid != bad);
         let (call, subject) =
             (operator.call(bad), differing.map_or(String::new(), |(parameter, _)| parameter.name.clone()));
-        Ok(Probe { ending: self.run(operator, &call)?, call, control: operator.call(control), subject, is_on_path })
+        Ok(Probe { ending: self.run(operator, &call)?, call, control: operator.call(control), subject })
     }
 
     /// Calls that break the witness's condition, up to the first that crashes; or why there are none.
@@ -133,7 +131,10 @@ impl<'r> Prober<'r> {
             Err(why) => return Ok(Err(why)),
         };
         let mut seen = FxHashSet::default();
-        let spoilt = (0..DRAWS_FOR_BAD_CALLS).filter_map(|_| builder.spoil(&control));
+        // The edges go first: they are the likeliest to fault.
+        let edges: Vec<Arguments> =
+            builder.edges(&control).into_iter().map(|(_, bad)| bad).filter(|bad| builder.is_bad(bad)).collect();
+        let spoilt = edges.into_iter().chain((0..DRAWS_FOR_BAD_CALLS).filter_map(|_| builder.spoil(&control)));
         let spoilt: Vec<Arguments> =
             spoilt.filter(|bad| seen.insert(operator.call(bad))).take(MAX_REPAIRED_BAD_CALLS).collect();
         let mut calls: Vec<(f32, Arguments)> =
@@ -142,9 +143,8 @@ impl<'r> Prober<'r> {
         calls.sort_by(|a, b| a.0.total_cmp(&b.0).then(changes(&a.1).cmp(&changes(&b.1))));
         let mut probes: Vec<Probe> = vec![];
         // A crash off the path to the use would be some other bug's.
-        let nearest = calls.first().map_or(0.0, |(distance, _)| *distance);
-        for (distance, bad) in calls.iter().filter(|(distance, _)| *distance <= nearest).take(MAX_BAD_CALLS) {
-            probes.push(self.probe(operator, &control, bad, *distance == 0.0)?);
+        for (_, bad) in calls.iter().filter(|(distance, _)| *distance == 0.0).take(MAX_BAD_CALLS) {
+            probes.push(self.probe(operator, &control, bad)?);
             if probes
                 .last()
                 .is_some_and(|probe| probe.ending.outcome.is_crash() || probe.ending.outcome == Outcome::Timeout)
@@ -153,7 +153,7 @@ impl<'r> Prober<'r> {
             }
         }
         Ok(if probes.is_empty() {
-            Err(format!("no arguments of {} were found that break the condition", operator.callee))
+            Err(format!("no arguments of {} were found that get to the use and break its condition", operator.callee))
         } else {
             Ok(probes)
         })
@@ -169,7 +169,7 @@ impl<'r> Prober<'r> {
         };
         let mut edges = builder.edges(&control);
         edges.sort_by_key(|(at, _)| !mentions(report, &operator.parameters[*at].name));
-        let probes = edges.iter().take(MAX_EDGES).map(|(_, bad)| self.probe(operator, &control, bad, false));
+        let probes = edges.iter().take(MAX_EDGES).map(|(_, bad)| self.probe(operator, &control, bad));
         Ok(Ok(probes
             .collect::<Result<Vec<_>>>()?
             .into_iter()

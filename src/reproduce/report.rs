@@ -2,16 +2,38 @@
 
 use rayon::prelude::*;
 
-use super::candidate::blocks_in;
-use super::operator::Operator;
-use super::{Candidate, Origin, Reproducer, Reproduction};
-use crate::error::Result;
+use super::blocks::blocks_in;
+use super::operator::{Library, Operator};
+use super::{Attempt, Candidate, Origin, Reproducer, Reproduction, gist};
+use crate::error::{Error, Result};
 use crate::finding::{Confidence, Finding, Verdict};
 use crate::review::Review;
 use crate::source::mentions;
 
 const MAX_OVERLOADS: usize = 6;
+const MAX_EXPLAINED: usize = 5;
 const MAX_AUDITED_FILES: usize = 8;
+
+/// Says how the first candidates ended. A build without the library is no result at all.
+fn explain_failure(attempts: &[Attempt], review: &mut Review) -> Result<()> {
+    for attempt in attempts.iter().take(MAX_EXPLAINED) {
+        let last = attempt.on_fixed.as_ref().unwrap_or(&attempt.ending);
+        let lacks_library = |it: &Library| last.message.ends_with(&format!("No module named '{}'", it.module()));
+        let build = if attempt.on_fixed.is_some() { "--fixed-python" } else { "--python" };
+        if attempt.candidate.origin != Origin::Model && Library::ALL.iter().any(lacks_library) {
+            return Err(Error::new(
+                format!("{build} lacks the library: {}", last.message),
+                "name a Python that has your build of it",
+            ));
+        }
+        let said = if last.message.is_empty() { "it passed".to_owned() } else { gist(&last.message) };
+        review.note(format!(
+            "{} on {build}: {said}",
+            attempt.candidate.label.as_ref().unwrap_or(&attempt.candidate.test.name)
+        ));
+    }
+    Ok(())
+}
 
 impl Reproducer<'_> {
     /// The findings of the operators that the report names, and their arguments at the edges.
@@ -63,16 +85,29 @@ impl Reproducer<'_> {
         if self.settings.agents.as_ref().is_some_and(|agents| agents.is_dry_run()) {
             return Ok((review, Reproduction::default()));
         }
-        let mut blocks = blocks_in(report);
-        // A later block may go on from the earlier ones.
-        blocks.extend((blocks.len() > 1).then(|| blocks.concat()));
+        let blocks = blocks_in(report);
         others.extend(blocks.iter().flat_map(|block| Candidate::of(Origin::Report, None, block)));
         others.extend(self.settings.candidates.iter().cloned());
         let own =
             self.analyse(report, &mut review)?.into_par_iter().map(|candidate| self.attempt(candidate, None, report));
         let mut attempts = own.collect::<Result<Vec<_>>>()?;
         attempts.extend(self.attempt_foreign(others, None, report, &mut review)?);
+        // A later block may go on from the earlier ones.
+        if blocks.len() > 1
+            && review.skipped.is_empty()
+            && !attempts.iter().any(|it| it.candidate.origin == Origin::Report && it.counts(report))
+        {
+            attempts.extend(self.attempt_foreign(
+                Candidate::of(Origin::Report, None, &blocks.concat()),
+                None,
+                report,
+                &mut review,
+            )?);
+        }
         self.select(&mut attempts, report);
+        if attempts.iter().all(|attempt| attempt.shown.is_none()) {
+            explain_failure(&attempts, &mut review)?;
+        }
         let failing = attempts.iter().filter(|attempt| attempt.counts(report)).count();
         if attempts.is_empty() {
             review.note("there was nothing to run: the report has no Python, and no operator that it names crashed; try --model or --candidates".into());

@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use crate::change::paths::{Category, categories};
-use crate::change::tree::{Tree, file_name};
+use crate::change::tree::{Tree, file_name, files};
 use crate::source::{Language, SourceFile};
 
 pub struct Sources {
@@ -11,6 +11,12 @@ pub struct Sources {
     paths: OnceLock<Vec<String>>,
     native: OnceLock<Vec<SourceFile>>,
     python: OnceLock<Vec<SourceFile>>,
+}
+
+/// Whether a path has a word for hardware that tests do not get.
+pub fn is_for_accelerator(path: &str) -> bool {
+    let words = ["cuda", "cu", "cuh", "gpu", "cudnn", "miopen", "mps", "metal", "vulkan", "hip", "xpu", "tpu", "nccl"];
+    path.split(['/', '.', '_']).any(|word| words.contains(&word))
 }
 
 pub fn is_test(path: &str) -> bool {
@@ -28,20 +34,8 @@ impl Sources {
     }
 
     fn read(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<SourceFile> {
-        let paths = self.paths.get_or_init(|| {
-            let (mut paths, mut folders) = (vec![], vec![String::new()]);
-            while let Some(folder) = folders.pop() {
-                for entry in self.tree.list(&folder).unwrap_or_default() {
-                    let is_foreign =
-                        categories(&format!("{}/", entry.path)).any(|category| category == Category::Vendored);
-                    if !is_foreign && !file_name(&entry.path).starts_with('.') {
-                        if entry.is_folder { &mut folders } else { &mut paths }.push(entry.path);
-                    }
-                }
-            }
-            paths.sort();
-            paths
-        });
+        let is_own = |folder: &str| categories(&format!("{folder}/")).all(|category| category != Category::Vendored);
+        let paths = self.paths.get_or_init(|| files(&*self.tree, is_own));
         let read = |path: &String| SourceFile::from_bytes(path, &self.tree.read(path).ok()??).ok();
         paths.iter().filter(|path| is_wanted(path)).filter_map(read).collect()
     }

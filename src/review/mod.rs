@@ -3,7 +3,9 @@
 mod assist;
 mod audit;
 mod history;
+mod inquiry;
 mod matching;
+mod moves;
 mod related;
 mod scan;
 mod screen;

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::matching::{forget_moved, is_moved, merge_removed, spare_deliberate_removals, take_earlier};
+use super::moves::{self, Position};
 use super::related::{self, analyse_in};
 use super::workspace::{Workspace, damage};
 use super::{Analysed, Case, Reviewer};
@@ -25,6 +26,8 @@ struct Sides {
     earlier: OnceLock<Vec<Lead>>,
     /// The lines that the change adds, each with its offset and without white space.
     added: OnceLock<Vec<(usize, String)>>,
+    /// The functions that came from other files: where each was, and where it is.
+    arrivals: Vec<(Position, Span)>,
 }
 
 struct Scan<'a> {
@@ -59,6 +62,9 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
             Err(why) => analysed.skipped.push(Skipped::unreadable(&file.path, &why)),
         }
     }
+    let moves =
+        moves::between_files(&all.iter().map(|sides| [sides.old.as_deref(), sides.new.as_deref()]).collect::<Vec<_>>());
+    moves.into_iter().for_each(|[from, (at, to)]| all[at].arrivals.push((from, to)));
     let outcomes: Vec<_> = all.par_iter().with_max_len(1).filter_map(|sides| scan.compare(sides, &all)).collect();
     for (case, skipped) in outcomes {
         analysed.coverage.functions += case.functions.len();
@@ -147,8 +153,14 @@ impl Sides {
 impl Scan<'_> {
     /// Nothing, for a file that is left out.
     fn load(&self, file: &FileChange) -> Result<Vec<Sides>, String> {
-        let sides =
-            |old, new| Sides { old, new, affected: OnceLock::new(), earlier: OnceLock::new(), added: OnceLock::new() };
+        let sides = |old, new| Sides {
+            old,
+            new,
+            affected: OnceLock::new(),
+            earlier: OnceLock::new(),
+            added: OnceLock::new(),
+            arrivals: vec![],
+        };
         let Some(language) = Language::of(&file.path).filter(|_| !self.reviewer.filter.leaves_out(&file.path, ""))
         else {
             return Ok(vec![]);
@@ -200,6 +212,46 @@ impl Scan<'_> {
         }
     }
 
+    /// A function that came from another file keeps its old gaps, and answers for the checks that it lost on the way.
+    fn compare_moved(
+        &self,
+        (source, from): Position,
+        to: Span,
+        program: &Program,
+        all: &[Sides],
+        leads: &mut Vec<Lead>,
+    ) {
+        let (Some(unit), Some(new)) =
+            (&all[source].old, program.target().callables().find(|it| it.function.span == to))
+        else {
+            return;
+        };
+        let mut own: Vec<Lead> = leads.extract_if(.., |lead| to.contains(lead.finding.function_span)).collect();
+        if own.iter().any(|lead| lead.finding.status == Status::Introduced) {
+            let mut earlier = self.earlier(&all[source]).to_vec();
+            earlier.retain(|lead| from.contains(lead.finding.function_span));
+            earlier.iter_mut().for_each(|lead| lead.finding.function.clone_from(&new.function.full_name));
+            take_earlier(&mut own, &mut earlier);
+        }
+        if unit.file.slice(from) != new.text() {
+            let previous = related::program(&self.before, unit.clone(), &|callable| callable.function.span == from);
+            let elsewhere = || all.iter().map(|sides| sides.added_outside(new)).collect();
+            let lost = |old| {
+                removed::compare(
+                    Version { program: &previous, callable: old },
+                    Version { program, callable: new },
+                    &elsewhere,
+                )
+            };
+            merge_removed(
+                &mut own,
+                previous.target().callables().find(|it| it.function.span == from).map_or(vec![], lost),
+            );
+        }
+        leads.extend(own);
+        leads.sort_by_key(|lead| lead.finding.at.span);
+    }
+
     fn compare(&self, sides: &Sides, all: &[Sides]) -> Option<(Case, Vec<Skipped>)> {
         let new = sides.new.clone()?;
         let (functions, names) = (changed(&new, sides.old.as_deref()), sides.affected());
@@ -227,6 +279,9 @@ impl Scan<'_> {
             {
                 lead.finding.status = Status::Preexisting;
             }
+        }
+        for (from, to) in &sides.arrivals {
+            self.compare_moved(*from, *to, &program, all, &mut leads);
         }
         self.spare_copies(sides, &mut leads);
         let previous = sides.old.clone().map(|old| match old.file.fragment_offset {

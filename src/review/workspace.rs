@@ -1,35 +1,17 @@
 //! Reads and parses the files of one tree, each once.
 
-use std::hash::Hash;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-
-use rustc_hash::FxHashMap;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::analysis::{Registry, Unit};
 use crate::change::tree::{Tree, join, parent};
 use crate::dialect::Dialect;
 use crate::finding::Skipped;
+use crate::memo::Memo;
 use crate::source::{Language, SourceFile};
 use crate::syntax::MAX_NESTING;
 
 /// The source text whose parse is kept for later commits of a range.
 const CACHED_TEXT_BYTES: usize = 32 << 20;
-
-/// A map whose values are computed on first use, outside its lock.
-struct Memo<K, V>(Mutex<FxHashMap<K, Arc<OnceLock<V>>>>);
-
-impl<K, V> Default for Memo<K, V> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<K: Eq + Hash, V: Clone> Memo<K, V> {
-    fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
-        let cell = self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        cell.get_or_init(compute).clone()
-    }
-}
 
 /// Parsed files by path and text. Most files are the same in neighbouring commits.
 #[derive(Default)]
@@ -46,7 +28,7 @@ impl UnitCache {
             *bytes += file.text.len();
             if *bytes > CACHED_TEXT_BYTES {
                 *bytes = 0;
-                self.units.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+                self.units.clear();
             }
             drop(bytes);
             Arc::new(Unit::parse(file.clone(), language))

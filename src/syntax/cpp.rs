@@ -115,6 +115,7 @@ impl Outline<'_> {
             base_clause.map(children).unwrap_or_default().into_iter().filter(|base| base.kind() != "access_specifier");
         let mut class = Class {
             name: name.clone(),
+            span: self.cursor().span(node),
             bases: bases.map(|base| unqualified(&self.lowering.path(base).0).to_owned()).collect(),
             fields: vec![],
         };

@@ -223,6 +223,7 @@ pub struct Function {
 #[derive(Debug, Clone, Default)]
 pub struct Class {
     pub name: String,
+    pub span: Span,
     pub bases: Vec<String>,
     /// Name and type of each data member.
     pub fields: Vec<(String, String)>,

@@ -11,6 +11,7 @@ pub mod outline;
 #[cfg(test)]
 mod properties;
 mod python;
+pub mod statements;
 
 use crate::source::{Language, SourceFile};
 pub use cursor::MAX_NESTING;

@@ -56,7 +56,12 @@ impl Lowering<'_> {
             }
             "class_definition" => {
                 let bases = identifiers(self.cursor.field_text(node, "superclasses")).map(str::to_owned).collect();
-                module.classes.push(Class { name: name.to_owned(), bases, fields: vec![] });
+                module.classes.push(Class {
+                    name: name.to_owned(),
+                    span: self.cursor.span(node),
+                    bases,
+                    fields: vec![],
+                });
                 descend(&inner(Some(name)), module);
             }
             "import_statement" | "import_from_statement" => self.imports(node, module),

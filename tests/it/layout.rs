@@ -2,14 +2,16 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 19] = [
+const LAYERS: [&str; 22] = [
     "error",
+    "memo",
     "source",
     "settings",
     "cache",
     "finding",
     "change",
     "syntax",
+    "refactoring",
     "dialect",
     "analysis",
     "repair",
@@ -18,6 +20,7 @@ const LAYERS: [&str; 19] = [
     "agents",
     "policy",
     "review",
+    "history",
     "reproduce",
     "report",
     "eval",

@@ -12,6 +12,7 @@ mod fixtures;
 mod formats;
 mod forms;
 mod gate;
+mod history;
 #[cfg(feature = "index")]
 mod index;
 mod layout;

@@ -166,3 +166,15 @@ fn a_change_cannot_loosen_the_rules_that_judge_it() {
     repo.write(CONFIG, "").commit("Mend it");
     repo.review("scan HEAD").assert(0, "no valid one");
 }
+
+#[test]
+fn a_pattern_cannot_blind_the_gate() {
+    let repo = Scratch::repo();
+    repo.write("src/op.cpp", operator(GUARD)).commit("Add");
+    repo.write("src/op.cpp", operator(""));
+    for (pattern, status, says) in
+        [("src/**/*.cpp", 1, ""), ("./src", 1, ""), ("/src/", 1, ""), ("scr", 2, "matches no file")]
+    {
+        repo.write(CONFIG, format!("[paths]\nonly = ['{pattern}']")).review("scan").assert(status, says);
+    }
+}

@@ -36,7 +36,9 @@ def tabled(x, window=[1, 1]):
     need(len(window) > 1, "size > 1 INTERNAL ASSERT FAILED at a.cpp:1")
 def guarded(x, parts):
     need(parts, "parts must not be zero here")
-ones = list
+def on_gpu():
+    assert False, "Torch not compiled with CUDA enabled"
+Tensor = ones = list
 demo = types.SimpleNamespace(part_size=part_size, guarded=guarded, lenient=lambda x, parts: 0)
 ops = types.SimpleNamespace(demo=demo, aten=types.SimpleNamespace(tabled=tabled))
 "#;
@@ -141,6 +143,12 @@ fn each_ending_is_told_apart() {
         ("torch.ops.aten.tabled(torch.ones([1]), [])", "internal_assert"),
         ("def test_a(self):\n  self.assertEqual(torch.ones([1]), [2])", "failed_assertion"),
         ("torch.ops.demo.guarded(torch.ones([1]), 0)", "clean_error"),
+        (
+            "import torch\nclass TestIt:\n  def setup_method(self):\n    self.n = 0\n  def test_a(self):\n    torch.ops.demo.part_size([1, 5, 1], self.n)",
+            "signal",
+        ),
+        ("from torch import *\nn = 1\ndef f():\n  global n\n  n -= 1\nf()\nops.demo.part_size([1, 5, 1], n)", "signal"),
+        ("torch.on_gpu()", "broken"),
         ("torch.nothing()", "broken"),
         ("def (", "broken"),
         ("torch.ops.demo.guarded()", "broken"),
@@ -152,10 +160,10 @@ fn each_ending_is_told_apart() {
     for (number, (code, _)) in cases.iter().enumerate() {
         repo.write(&format!("mine/{number:02}.py"), code);
     }
-    let flags = "--report report.md --candidates mine --timeout 3";
+    let flags = "--report report.md --candidates mine --timeout 3 --agreement 3";
     let json = reproduce(repo.write("report.md", "It dies."), &format!("{flags} --format json")).json();
     assert_eq!(column(&json["candidates"], "/outcome"), cases.map(|case| case.1));
-    assert!(json["tests"] == json!([]) && text(&json["summary"]["notes"][0]).contains("--agreement 0"), "{json}");
+    assert!(json["tests"] == json!([]) && json["summary"]["notes"].to_string().contains("--agreement 0"), "{json}");
 }
 
 #[test]
@@ -175,7 +183,7 @@ fn a_test_joins_the_class_that_covers_it_and_gets_its_imports() {
     );
     let arguments =
         "reproduce --python .buggy/env/bin/python --report report.md --candidates mine --agreement 0 --format json";
-    let json = run(program(repo.root()).env("PYTHONPATH", repo.root()).args(arguments.split(' '))).json();
+    let json = repo.run(arguments).json();
     let test = &json["tests"][0];
     assert_eq!(
         ["outcome", "path", "class"].map(|name| test[name].as_str()),
@@ -212,4 +220,18 @@ fn a_models_samples_must_agree_and_need_a_sandbox_or_a_flag() {
     run(program(repo.root()).env("PATH", "/nowhere").args(bare.split(' ')))
         .assert(3, "were not run")
         .assert(3, "Ran 0 candidates");
+}
+
+#[test]
+fn a_python_function_is_called_by_its_module() {
+    let repo = project();
+    repo.write(
+        "src/pack/split.py",
+        "import torch\n\n\ndef part(x: torch.Tensor, *, parts: int):\n    return len(x) // parts\n",
+    );
+    repo.write("audit.json", repo.review("audit src --min-confidence low").stdout);
+    reproduce(&repo, "--findings audit.json").assert(1, "ZeroDivisionError").assert(1, "part(x, parts=0)");
+    reproduce(&repo, "--findings audit.json --output json=audit.json").assert(2, "both an input and an output");
+    repo.write("code.md", "```\nimport jax\njax.f()\n```");
+    reproduce(&repo, "--report code.md").assert(2, "--python lacks the library");
 }

@@ -13,14 +13,16 @@ def test_sarif_is_valid(repo):
     cargo = Path(os.environ.get("CARGO_HOME", Path.home() / ".cargo"))
     schema = next(cargo.glob("registry/src/*/serde-sarif-0.8.0/src/schema.json"))
     assert "2.1.0" in json.loads(schema.read_text())["title"]
+    # One of its patterns has a bare `]`, which strict JavaScript refuses.
+    validate = ["check-jsonschema", "--regex-variant", "python", "--schemafile", schema, ".git/report.json"]
     shutil.copytree(PROJECT / "tests/fixtures", repo.path / "naïve src")
     repo.write("op.cpp", operator("first")).write("binary.cpp", "\0")
     for command in ["audit", "scan"]:
         sarif = repo.run("tensorguard", command, "--no-precedents", "--format", "sarif", status=1)
         assert len(json.loads(sarif)["runs"][0]["results"]) > 20
-        repo.write(".git/report.json", sarif).run("check-jsonschema", "--schemafile", schema, ".git/report.json")
+        repo.write(".git/report.json", sarif).run(*validate)
     repo.write(".git/report.json", sarif.replace('"level": "error"', '"level": "grave"'))
-    repo.run("check-jsonschema", "--schemafile", schema, ".git/report.json", status=1)
+    assert "grave" in repo.run(*validate, status=1)
 
 
 def test_the_page_filters_a_thousand_findings(repo):

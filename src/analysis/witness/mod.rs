@@ -12,8 +12,9 @@ use super::prover::Prover;
 use super::term::{Id, Op, Role, Terms};
 use super::walk::{self, Outcome, Site, View};
 use crate::dialect::Type;
-use crate::finding::Finding;
-use crate::source::Language;
+use crate::finding::{Finding, Location};
+use crate::source::{Language, Span};
+use crate::syntax::ir::Param;
 
 /// The inputs that a formula is about are the bits of one word.
 const MAX_SLOTS: usize = u64::BITS as usize;
@@ -36,6 +37,8 @@ pub struct Entry {
     pub dialect: &'static str,
     /// Each with its type, and whether it has a default.
     pub parameters: Vec<(String, Type, bool)>,
+    /// How many of the last can be passed by name alone.
+    pub keyword_only: usize,
 }
 
 enum Part {
@@ -77,34 +80,30 @@ pub fn witnesses(program: &Program, findings: &[&Finding]) -> Vec<Vec<Witness>> 
         let mut terms = Terms::default();
         let trace = walk::walk(program, root, Some(Reach::Entry), &mut terms, &mut Prover::default());
         for (finding, found) in findings.iter().zip(&mut found).filter(|(_, found)| found.len() < MAX_ENTRIES) {
-            let Some((path, goal)) = trace.sites.iter().find_map(|site| unproven(program, site, finding)) else {
-                continue;
-            };
-            let source = program.prelude(root).filter(|_| root.function.defined_by_macro).unwrap_or(root);
-            let witness = Witness { entry: entry(program, root), ..Witness::default() };
-            let mut export = Export { terms: &terms, source, witness, done: FxHashMap::default() };
-            export.witness.goal = Some(export.node(goal));
-            export.witness.path = path.iter().map(|fact| export.node(*fact)).collect();
-            let later = trace.exit_facts.iter().flatten().filter(|fact| !path.contains(fact));
-            export.witness.valid = later.map(|fact| export.node(*fact)).collect();
-            found.push(export.witness);
+            // Where several uses became one finding, the first needs the least and the last the most.
+            let last =
+                finding.related.iter().filter(|related| related.note == super::gaps::LAST_USE).map(|last| &last.at);
+            let at_use = |at: &Location| trace.sites.iter().find_map(|site| unproven(program, site, finding, at.span));
+            for (path, goal) in [&finding.at].into_iter().chain(last).filter_map(at_use) {
+                let source = program.prelude(root).filter(|_| root.function.defined_by_macro).unwrap_or(root);
+                let witness = Witness { entry: entry(program, root), ..Witness::default() };
+                let mut export = Export { terms: &terms, source, witness, done: FxHashMap::default() };
+                export.witness.goal = Some(export.node(goal));
+                export.witness.path = path.iter().map(|fact| export.node(*fact)).collect();
+                let later = trace.exit_facts.iter().flatten().filter(|fact| !path.contains(fact));
+                export.witness.valid = later.map(|fact| export.node(*fact)).collect();
+                found.push(export.witness);
+            }
         }
     }
     found
 }
 
-fn unproven<'s>(program: &Program, site: &'s Site, finding: &Finding) -> Option<(&'s [Id], Id)> {
+fn unproven<'s>(program: &Program, site: &'s Site, finding: &Finding, at: Span) -> Option<(&'s [Id], Id)> {
     let Outcome::Open(gap) = &site.outcome else { return None };
-    // Where several uses became one finding, its condition is that of the last.
-    let at = finding
-        .related
-        .iter()
-        .find(|related| related.note == super::gaps::LAST_USE)
-        .map_or(&finding.at, |last| &last.at);
+
     let is_own = |view: &View| {
-        program.is_target(view.callable.unit)
-            && view.span == at.span
-            && view.subjects.first() == finding.subjects.first()
+        program.is_target(view.callable.unit) && view.span == at && view.subjects.first() == finding.subjects.first()
     };
     let (path, goal) = gap.unproven.as_ref()?;
     (site.hazard.rule.id == finding.rule && gap.views.iter().any(is_own)).then_some((path, *goal))
@@ -115,7 +114,13 @@ pub fn entry(program: &Program, root: Callable) -> Entry {
     let own = root.function.class.as_ref();
     let derived = classes.filter(|class| own.is_some_and(|own| program.lineage(class).contains(&own.as_str())));
     let parameters = root.function.params.iter().filter(|param| !param.variadic);
+    let is_after_star = |param: &&Param| {
+        let before = root.unit.file.slice(Span::new(root.function.span.start, param.span.start));
+        program.dialect().language == Language::Python
+            && crate::source::squeeze(before).split([',', '(']).any(|piece| piece.starts_with('*'))
+    };
     Entry {
+        keyword_only: parameters.clone().filter(is_after_star).count(),
         path: root.unit.file.path.clone(),
         name: root.function.name.clone(),
         classes: own.into_iter().chain(derived).cloned().collect(),

@@ -30,6 +30,14 @@ fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn stated_base(repo: &Repo, args: &Check) -> Result<Option<Oid>> {
+    if let Some(pushed) = std::env::var("PRE_COMMIT_TO_REF").ok().filter(|name| !name.is_empty() && args.base.is_none())
+        && repo.resolve(&pushed)? != repo.resolve("HEAD")?
+    {
+        return Err(Error::new(
+            format!("the hook is for `{pushed}`, and other files are checked out"),
+            "check that out, or run `tensorguard scan BASE...TIP`",
+        ));
+    }
     // pre-commit sets this for a push, and for `run --from-ref`.
     match args.base.clone().or_else(|| std::env::var("PRE_COMMIT_FROM_REF").ok().filter(|name| !name.is_empty())) {
         Some(base) => repo.merge_base(repo.resolve(&base)?, repo.resolve("HEAD")?).map(Some),

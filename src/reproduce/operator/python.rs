@@ -37,7 +37,10 @@ pub fn operator(entry: &Entry) -> Option<Operator> {
         name: entry.name.clone(),
         callee: entry.name.clone(),
         import: Some(format!("from {module} import {}", entry.name)),
-        parameters: entry.parameters.iter().map(parameter).collect(),
+        parameters: (0..)
+            .zip(&entry.parameters)
+            .map(|(at, it)| Parameter { by_name: at + entry.keyword_only >= entry.parameters.len(), ..parameter(it) })
+            .collect(),
         kernels: vec![],
         obstacle: obstacle.map(str::to_owned),
     })

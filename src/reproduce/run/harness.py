@@ -9,7 +9,10 @@ The library is imported once, here, so that a child costs a fork and its limits 
 import contextlib
 import ctypes
 import importlib
+import inspect
+import itertools
 import json
+import linecache
 import os
 import re
 import resource
@@ -28,7 +31,7 @@ MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILE_BYTES = 64 << 20
 MAX_MESSAGE_CHARS = 2000
 PR_SET_DUMPABLE = 4
-TEST_FILE = "<test>"
+TEST_FILE = "candidate.py"
 LIMIT_SIGNALS = (signal.SIGKILL, signal.SIGXFSZ, signal.SIGXCPU)
 OUT_OF_MEMORY = (
     "MemoryError",
@@ -39,16 +42,18 @@ OUT_OF_MEMORY = (
     "than max_size",
 )
 FATAL_WORDS = ("Check failed", " F ", "Assertion", "what():", "free()", "malloc()", "corrupt")
-# A library means to raise none of these.
-SLIPS = (AssertionError, ZeroDivisionError, UnboundLocalError)
+SLIPS = "AssertionError: |IndexError: (list|tuple) index out of range"
 MISTAKES = (SyntaxError, ImportError, NameError, AttributeError, SystemExit, unittest.SkipTest)
-WRONG_CALL = (
+CANNOT_WORK = (
     "positional argument",
     "keyword arg",
     "invalid combination of arguments",
     "is missing value for argument",
     "Expected a value of type",
     "argument(s) but received",
+    "not compiled with",
+    "no NVIDIA driver",
+    "No CUDA GPUs",
 )
 
 Job = dict[str, Any]
@@ -67,21 +72,20 @@ def describe(error: BaseException) -> str:
 def classify(error: BaseException, file: str) -> Result:
     message = describe(error)
     frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    raiser = frames[-1]
-    is_own = raiser.f_code.co_filename == file
-    is_checked = any(
-        "assert" in frame.f_code.co_name.lower() or "__unittest" in frame.f_globals for frame in frames[-3:]
-    )
+    below = list(itertools.takewhile(lambda frame: frame.f_code.co_filename != file, reversed(frames)))
+    is_checked = any("assert" in frame.f_code.co_name.lower() or "__unittest" in frame.f_globals for frame in below)
     if "INTERNAL ASSERT FAILED" in message:
         return result("internal_assert", describe(is_checked and error.__context__ or error))
     if any(word in message for word in OUT_OF_MEMORY):
         return result("over_limit", message)
-    if isinstance(error, AssertionError) and (is_own or is_checked):
+    if isinstance(error, AssertionError) and (is_checked or not below):
         return result("failed_assertion", message)
-    if isinstance(error, SLIPS) and not is_own:
+    # A library means to raise none of these. An assert with a message is its way of refusing an input.
+    is_slip = isinstance(error, (ZeroDivisionError, UnboundLocalError)) or re.fullmatch(SLIPS, message)
+    if is_slip and below:
         return result("internal_assert", message)
     # An error of a compiled function has no frame of its own, so the test's own mistakes are told by their type.
-    is_mistake = isinstance(error, (*MISTAKES, *SLIPS)) or any(words in message for words in WRONG_CALL)
+    is_mistake = is_slip or isinstance(error, MISTAKES) or any(words in message for words in CANNOT_WORK)
     return result("broken" if is_mistake else "clean_error", message)
 
 
@@ -102,14 +106,35 @@ class Errors(unittest.TestResult):
         self.raised.append(unittest.SkipTest(reason))
 
 
+def execute(source: str, module: types.ModuleType, file: str) -> None:
+    # A tracing compiler reads a function's source.
+    linecache.cache[file] = (len(source), None, source.splitlines(keepends=True), file)
+    exec(compile(source, file, "exec"), vars(module))
+
+
+def call_test(module: types.ModuleType, name: str, errors: Errors) -> None:
+    """Runs the test of this name, wherever the module has it, unless it needs arguments."""
+    owners = [each for each in vars(module).values() if isinstance(each, type) and name in vars(each)]
+    if owners and issubclass(owners[0], unittest.TestCase):
+        unittest.TestSuite([owners[0](name)]).run(errors)
+        return
+    owner = owners[0]() if owners else module
+    test, set_up = getattr(owner, name, None), getattr(owner, "setup_method", None)
+    if set_up:
+        set_up(*[test][: len(inspect.signature(set_up).parameters)])
+    if test and all(each.default is not each.empty for each in inspect.signature(test).parameters.values()):
+        test()
+
+
 def perform(job: Job) -> Result:
-    """Runs `source`, which only prepares, and then either the statement `call` or the method `test` of `suite`."""
+    """Runs `source`, which only prepares. Then the method `test` of `suite`, or the code `call` and its test `then`."""
     file = job.get("path") or TEST_FILE
-    module = sys.modules["candidate"] = types.ModuleType("candidate")
-    module.__file__, sys.argv = file, [file]
+    is_script = "then" in job and not re.search(r"\.main\(|run_tests\(", job["call"])
+    module = types.ModuleType("__main__" if is_script else "candidate")
+    module.__file__, sys.argv, sys.modules["candidate"] = file, [file], module
     sys.path[:0] = [os.path.dirname(file)] if file != TEST_FILE else []
     try:
-        exec(compile(job["source"], file, "exec"), vars(module))
+        execute(job["source"], module, file)
         case = vars(module)[job["suite"]](job["test"]) if "test" in job else None
     except BaseException as error:
         return result("unprepared", describe(error))
@@ -118,7 +143,8 @@ def perform(job: Job) -> Result:
         if case:
             unittest.TestSuite([case]).run(errors)
         else:
-            exec(compile(job["call"], file, "exec"), vars(module))
+            execute(job["call"], module, file)
+            call_test(module, job.get("then", ""), errors)
     except BaseException as error:
         errors.raised.append(error)
     return classify(errors.raised[0], file) if errors.raised else result("passed")
@@ -151,7 +177,7 @@ def ending(status: int, output: str) -> Result:
     if not os.WIFSIGNALED(status):
         return result("broken", f"it exited with status {os.WEXITSTATUS(status)} before its end")
     number = signal.Signals(os.WTERMSIG(status))
-    if number in LIMIT_SIGNALS or any(word in output for word in OUT_OF_MEMORY):
+    if number in LIMIT_SIGNALS or number == signal.SIGABRT and any(word in output[-500:] for word in OUT_OF_MEMORY):
         return result("over_limit", f"{number.name} at a limit on memory or files")
     last_words = [line for line in output.splitlines() if any(word in line for word in FATAL_WORDS)]
     return result("signal", ": ".join([number.name, *(line.split("] ", 1)[-1] for line in last_words[-1:])]))
@@ -201,6 +227,9 @@ def supervise(jobs: list[Job], seconds: float, memory: int) -> list[Result]:
 def main() -> None:
     replies = os.dup(1)
     os.dup2(2, 1)
+    # Last, so that the source of a library does not hide its build.
+    source = os.environ["TENSORGUARD_SOURCE"]
+    sys.path += [source, os.path.join(source, "src")] if source else []
     try:
         for name in sys.argv[1:]:
             importlib.import_module(name)

@@ -39,6 +39,10 @@ pub enum Outcome {
 }
 
 impl Outcome {
+    pub fn is_broken(self) -> bool {
+        matches!(self, Self::Broken | Self::Unprepared)
+    }
+
     pub fn is_crash(self) -> bool {
         matches!(self, Self::Signal | Self::InternalAssert)
     }

@@ -45,6 +45,7 @@ print(json.dumps([sys.executable, site.getuserbase(), [sys.prefix, sys.base_pref
 pub struct Build {
     pub python: PathBuf,
     user_base: PathBuf,
+    repository: PathBuf,
     readable: Vec<PathBuf>,
     /// Why there is no sandbox.
     pub lack: Option<String>,
@@ -78,7 +79,14 @@ impl Build {
             .dedup_by(|inner, outer| inner.starts_with(&*outer) && inner.canonicalize().ok().as_ref() == Some(inner));
         let bubblewrap = search_path("PATH").into_iter().map(|folder| folder.join("bwrap")).find(|path| path.is_file());
         let lack = bubblewrap.is_none().then(|| "bubblewrap is not installed".to_owned());
-        let mut build = Self { python, user_base, readable, lack, bubblewrap: bubblewrap.unwrap_or_default() };
+        let mut build = Self {
+            python,
+            user_base,
+            repository: repository.map(Path::to_owned).unwrap_or_default(),
+            readable,
+            lack,
+            bubblewrap: bubblewrap.unwrap_or_default(),
+        };
         if build.lack.is_none() {
             let scratch = scratch()?;
             let tried = build
@@ -105,8 +113,13 @@ impl Build {
             command.args(["/proc", "/dev", "/"].iter().flat_map(|mount| ["--remount-ro", mount])).arg(&self.python);
         }
         let inherited = SEARCH_PATHS.map(|name| (name, std::env::join_paths(search_path(name)).unwrap_or_default()));
-        let homes = [("HOME", scratch), ("TMPDIR", scratch), ("PYTHONUSERBASE", &self.user_base)]
-            .map(|(name, path)| (name, OsString::from(path)));
+        let homes = [
+            ("HOME", scratch),
+            ("TMPDIR", scratch),
+            ("PYTHONUSERBASE", &self.user_base),
+            ("TENSORGUARD_SOURCE", &self.repository),
+        ]
+        .map(|(name, path)| (name, OsString::from(path)));
         command
             .env_clear()
             .envs(SETTINGS)

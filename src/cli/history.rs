@@ -1,0 +1,84 @@
+//! `origin`, `history` and `audit --origin`.
+
+use rayon::prelude::*;
+
+use super::{Output, args, outputs};
+use crate::change::git::Repo;
+use crate::error::{Error, Result};
+use crate::finding::Introduction;
+use crate::history::{Archive, Tracer, study};
+use crate::report::{self, Format, INCOMPLETE, plural};
+use crate::review::Review;
+
+pub fn origin(args: &args::Origin) -> Result<Output> {
+    let repo = Repo::discover(&args.repo)?;
+    let id = repo.resolve(&args.fix)?;
+    if let Some(path) = &args.path
+        && repo.single(id)?.files.iter().all(|file| file.old_path.as_ref() != Some(path))
+    {
+        return Err(Error::new(
+            format!("{id:.10} does not change `{path}`"),
+            "give the path from the repository's root, as it was before the fix",
+        ));
+    }
+    let (fix, tracer) = (repo.commit(id)?, Tracer::new(Archive::new(repo, id, args.plain)));
+    let traced = tracer.of_fix(id, |path, _| args.path.as_ref().is_none_or(|own| own == path))?;
+    let (text, json) = report::origin::render(&traced.origins, &fix);
+    Ok(Output::new(text, json))
+}
+
+pub fn history(args: &args::History, format: Format) -> Result<u8> {
+    let has = |format| [Format::Text, Format::Json, Format::Csv, Format::Html].contains(&format);
+    outputs::refuse(format, &args.output, has, "history writes text, json, csv and html")?;
+    args.output.iter().try_for_each(|(format, path)| outputs::write(*format, path, String::new()))?;
+    let repo = Repo::discover(&args.repo)?;
+    let range = repo.range(&args.revision, args.max_count.map(|count| count as usize))?;
+    let tip = range
+        .first()
+        .ok_or_else(|| Error::new(format!("{} is an empty range", args.revision), "write it as OLD..NEW"))?;
+    let study = study(&Tracer::new(Archive::new(repo, *tip, false)), &range)?;
+    let json =
+        report::study::json(&study, &format!("{} of {}", plural(range.len(), "commit"), args.revision), range.len());
+    let render = |format| match format {
+        Format::Json => format!("{json:#}\n"),
+        Format::Csv => report::study::csv(&json),
+        Format::Html => report::study::html(&json),
+        _ => report::study::text(&json),
+    };
+    args.output.iter().try_for_each(|(format, path)| outputs::write(*format, path, render(*format)))?;
+    outputs::print(format, &render(format))?;
+    Ok(if study.is_complete || args.allow_incomplete { 0 } else { INCOMPLETE })
+}
+
+/// Prepares to trace the findings of an audit, so that a lack of git shows before the audit runs.
+pub fn dating(args: &args::Audit, root: Option<&std::path::Path>) -> Result<impl FnOnce(&mut Review) + use<>> {
+    let repo = Repo::discover(root.or(args.review.repo.as_deref()).unwrap_or(".".as_ref()))?;
+    let commit = repo.resolve(args.rev.as_deref().unwrap_or("HEAD"))?;
+    // Paths are relative to --repo, which may be a subfolder.
+    let top = repo.work_tree().and_then(|top| top.canonicalize().ok());
+    let folder = root
+        .zip(top)
+        .and_then(|(root, top)| crate::change::tree::confined(root.strip_prefix(top).ok()?))
+        .unwrap_or_default();
+    let tracer = Tracer::new(Archive::new(repo, commit, false));
+    Ok(move |review: &mut Review| {
+        review.findings.par_iter_mut().with_max_len(1).for_each(|finding| {
+            match tracer.of_finding(finding, commit, &crate::change::tree::join(&folder, &finding.at.file.path)) {
+                Ok(Some(origin)) => {
+                    let (commit, date, subject) =
+                        (origin.commit.id.clone(), origin.commit.date(), origin.commit.subject());
+                    finding.introduced_by = Some(Introduction {
+                        commit,
+                        date,
+                        subject,
+                        path: origin.path,
+                        line: origin.line,
+                        explanation: origin.reason.in_words(),
+                    });
+                }
+                Ok(None) => finding.notes.push("it has no origin yet, as it is not committed".into()),
+                Err(error) => finding.notes.push(format!("its origin is unknown: {}", error.one_line())),
+            }
+        });
+    })
+}

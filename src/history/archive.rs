@@ -1,0 +1,152 @@
+//! The versions of a repository's files, each read and compared once.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use git2::Oid;
+use similar::{Algorithm, DiffOp, DiffTag};
+
+use crate::change::Content;
+use crate::change::git::Repo;
+use crate::change::paths::is_source;
+use crate::error::{Explain, Result};
+use crate::memo::Memo;
+use crate::refactoring::Version;
+use crate::source::SourceFile;
+use crate::syntax::statements::Code;
+
+/// How many versions are kept in memory.
+const KEPT_VERSIONS: usize = 300;
+const IGNORE_FILE: &str = ".git-blame-ignore-revs";
+
+/// A file at a commit.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Place {
+    pub commit: Oid,
+    pub path: String,
+}
+
+/// A file's path before and after a commit.
+pub type Paths = (Option<String>, Option<String>);
+
+pub struct Archive {
+    pub repo: Repo,
+    /// Plain SZZ's view: lines as they stand.
+    pub by_lines: bool,
+    pub ignored: Vec<Oid>,
+    codes: Memo<(Oid, String), Result<Option<Arc<Code>>>>,
+    versions: Memo<(Oid, String), Arc<Version>>,
+    edits: Memo<[Option<Oid>; 2], Result<Arc<Vec<DiffOp>>>>,
+    last_changes: Memo<Place, Result<Oid>>,
+    files: Memo<[Oid; 2], Result<Arc<Vec<Paths>>>>,
+}
+
+pub fn compare(old: &Code, new: &Code) -> Vec<DiffOp> {
+    // The positions of some operations can be off, and their lengths cannot.
+    let (mut old_index, mut new_index) = (0, 0);
+    let placed = |op: DiffOp| {
+        let (tag, old_len, new_len) = (op.tag(), op.old_range().len(), op.new_range().len());
+        let op = match tag {
+            DiffTag::Equal => DiffOp::Equal { old_index, new_index, len: old_len },
+            _ => DiffOp::Replace { old_index, old_len, new_index, new_len },
+        };
+        (old_index, new_index) = (old_index + old_len, new_index + new_len);
+        op
+    };
+    similar::capture_diff_slices(Algorithm::Patience, &old.hashes, &new.hashes).into_iter().map(placed).collect()
+}
+
+impl Archive {
+    /// The commits to ignore are those that the work tree, `HEAD` or `tip` lists.
+    pub fn new(repo: Repo, tip: Oid, by_lines: bool) -> Self {
+        let configured = repo.lock().config().and_then(|config| config.get_string("blame.ignoreRevsFile")).ok();
+        let trees = [repo.resolve("HEAD").unwrap_or(tip), tip].into_iter().filter_map(|commit| repo.tree(commit).ok());
+        let on_disk = repo
+            .work_tree()
+            .into_iter()
+            .flat_map(|root| [root.join(IGNORE_FILE), root.join(configured.as_deref().unwrap_or(IGNORE_FILE))]);
+        let lists = trees
+            .filter_map(|tree| tree.read(IGNORE_FILE).ok()?)
+            .chain(on_disk.filter_map(|file| std::fs::read(file).ok()));
+        let text: String =
+            lists.filter_map(|bytes| crate::source::decode(&bytes).ok()).map(|(text, _)| text + "\n").collect();
+        let names = text
+            .lines()
+            .filter_map(|line| line.trim_start_matches('\u{feff}').split('#').next()?.split_whitespace().next());
+        let ignored = names.filter(|_| !by_lines).filter_map(|name| repo.resolve(name).ok()).collect();
+        let (edits, last_changes, files) = Default::default();
+        Self {
+            repo,
+            by_lines,
+            ignored,
+            codes: Memo::bounded(KEPT_VERSIONS),
+            versions: Memo::bounded(KEPT_VERSIONS),
+            edits,
+            last_changes,
+            files,
+        }
+    }
+
+    pub fn blob(&self, commit: Oid, path: &str) -> Option<Oid> {
+        let repository = self.repo.lock();
+        repository
+            .find_commit(commit)
+            .and_then(|commit| commit.tree()?.get_path(Path::new(path)))
+            .ok()
+            .filter(|entry| entry.kind() == Some(git2::ObjectType::Blob))
+            .map(|entry| entry.id())
+    }
+
+    /// `None` where there is no such file, or it is no text.
+    pub fn code(&self, commit: Oid, path: &str) -> Result<Option<Arc<Code>>> {
+        let Some(blob) = self.blob(commit, path) else { return Ok(None) };
+        self.codes.get((blob, path.to_owned()), || {
+            let bytes = self
+                .repo
+                .blob(blob)
+                .explain(format_args!("cannot read {path} at {commit:.10}"), "fetch the whole clone")?;
+            let file = bytes.and_then(|bytes| SourceFile::from_bytes(path, &bytes).ok()).map(Arc::new);
+            Ok(file.map(if self.by_lines { Code::of_lines } else { Code::of }).map(Arc::new))
+        })
+    }
+
+    pub fn version(&self, commit: Oid, path: &str) -> Result<Option<Arc<Version>>> {
+        let Some((blob, code)) = self.blob(commit, path).zip(self.code(commit, path)?) else { return Ok(None) };
+        Ok(Some(self.versions.get((blob, path.to_owned()), || Arc::new(Version::of(code)))))
+    }
+
+    /// The edits from one version of a file to another, if both are text.
+    pub fn edits(&self, old: &Place, new: &Place) -> Result<Arc<Vec<DiffOp>>> {
+        self.edits.get([old, new].map(|place| self.blob(place.commit, &place.path)), || {
+            let (old, new) = (self.code(old.commit, &old.path)?, self.code(new.commit, &new.path)?);
+            Ok(Arc::new(old.zip(new).map_or(vec![], |(old, new)| compare(&old, &new))))
+        })
+    }
+
+    /// The newest commit up to `place` in which the file is not as some parent had it.
+    pub fn last_change(&self, place: &Place) -> Result<Oid> {
+        self.last_changes.get(place.clone(), || {
+            let (mut commit, blob) = (place.commit, self.blob(place.commit, &place.path));
+            while let Some(parent) =
+                self.repo.parents(commit)?.into_iter().find(|parent| self.blob(*parent, &place.path) == blob)
+            {
+                commit = parent;
+            }
+            Ok(commit)
+        })
+    }
+
+    /// The files that differ between two commits, with renames followed.
+    pub fn files(&self, parent: Oid, commit: Oid) -> Result<Arc<Vec<Paths>>> {
+        self.files.get([parent, commit], || {
+            let paths = |file: crate::change::FileChange| {
+                (file.old_path, Some(file.path).filter(|_| !matches!(file.content, Content::Deleted)))
+            };
+            Ok(Arc::new(self.repo.between(Some(parent), commit)?.files.into_iter().map(paths).collect()))
+        })
+    }
+}
+
+pub fn is_of_source((old, new): &Paths) -> bool {
+    old.iter().chain(new).any(|path| is_source(path))
+}

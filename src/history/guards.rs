@@ -1,0 +1,57 @@
+//! Tells checks among statements, and what they are about.
+
+use crate::index::opens_guard;
+use crate::syntax::statements::{Class, Code, Token};
+
+const NO_VARIABLES: &str = "if elif else not and or in is for return raise assert throw None True False true false nullptr NULL self this const auto int \
+    int32 int64 int32_t int64_t size_t bool float double str tuple list dict np jnp ctx context c new any all";
+
+fn is_test(code: &Code, at: usize) -> bool {
+    ["if", "elif"].contains(&code.word(at, usize::from(code.word(at, 0) == "else")))
+}
+
+fn fails(code: &Code, at: usize) -> bool {
+    at < code.len() && !is_test(code, at) && opens_guard(code.text(at))
+}
+
+/// A check, or the `if` of one. An `if` that leaves early protects what follows too.
+pub fn is_guard(code: &Code, at: usize) -> bool {
+    let leaves = |at: usize| at < code.len() && ["return", "continue"].contains(&code.word(at, 0));
+    fails(code, at)
+        || is_test(code, at) && (fails(code, at + 1) || leaves(at + 1) || fails(code, at + 2) && !is_test(code, at + 1))
+}
+
+/// Whether it holds the condition, as a `raise` does not.
+pub fn is_condition(code: &Code, at: usize) -> bool {
+    is_guard(code, at) && !["raise", "throw", "return"].contains(&code.word(at, 0))
+}
+
+/// The tokens before its message.
+pub fn condition(code: &Code, at: usize) -> &[Token] {
+    let tokens = code.tokens(at);
+    let is_message = |position: usize| tokens[position].class == Class::Text || code.word(at, position) == "errors";
+    &tokens[..(0..tokens.len()).position(is_message).filter(|_| !is_test(code, at)).unwrap_or(tokens.len())]
+}
+
+/// The variables among the first `count` tokens of a statement, without callees, members and types.
+pub fn variables(code: &Code, at: usize, count: usize) -> impl Iterator<Item = u64> {
+    let word = move |position: usize| code.word(at, position);
+    let is_variable = move |position: &usize| {
+        let before = |steps| position.checked_sub(steps).map_or("", word);
+        let is_member = [".", "->", "::"].contains(&before(1)) && !["self", "this"].contains(&before(2));
+        let is_callee = ["(", "::"].contains(&word(position + 1));
+        code.tokens(at)[*position].class == Class::Word
+            && !is_member
+            && !is_callee
+            && !NO_VARIABLES.split(' ').any(|other| other == word(*position))
+    };
+    (0..count.min(code.tokens(at).len())).filter(is_variable).map(move |position| code.tokens(at)[position].hash)
+}
+
+pub fn subjects(code: &Code, at: usize) -> Vec<u64> {
+    variables(code, at, condition(code, at).len()).collect()
+}
+
+pub fn mentions_any(code: &Code, at: usize, words: &[u64]) -> bool {
+    code.tokens(at).iter().any(|token| words.contains(&token.hash))
+}

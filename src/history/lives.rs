@@ -1,0 +1,112 @@
+//! Follows each element through a range, to count the changes between its refactoring and its next bug.
+
+use git2::Oid;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+
+use super::study::{Fix, Studied};
+use crate::change::git::Repo;
+use crate::refactoring::{Kind, Tactic};
+
+#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
+pub struct Name {
+    pub path: String,
+    pub name: String,
+}
+
+/// A refactored element that later got a bug.
+#[derive(Serialize)]
+pub struct Distance {
+    pub element: Name,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    pub tactic: Tactic,
+    pub refactoring: String,
+    pub origin: String,
+    pub fix: String,
+    /// The commits that changed the element after the refactoring, up to and with the origin. 0 is the refactoring itself.
+    pub changes: usize,
+}
+
+#[derive(Serialize)]
+pub struct Quartiles {
+    pub count: usize,
+    pub min: f64,
+    pub q1: f64,
+    pub median: f64,
+    pub q3: f64,
+    pub max: f64,
+}
+
+impl Quartiles {
+    /// By linear interpolation between ranks.
+    pub fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+        let mut values: Vec<f64> = values.collect();
+        values.sort_by(f64::total_cmp);
+        let last = values.len().checked_sub(1)?;
+        let [min, q1, median, q3, max] = [0.0, 0.25, 0.5, 0.75, 1.0].map(|share: f64| {
+            let place = share * last as f64;
+            values[place.floor() as usize] * (1.0 - place.fract()) + values[place.ceil() as usize] * place.fract()
+        });
+        Some(Self { count: values.len(), min, q1, median, q3, max })
+    }
+}
+
+#[derive(Default)]
+struct Life {
+    /// Positions of the commits that changed it.
+    changes: Vec<usize>,
+    /// Those refactorings that no bug has followed yet.
+    refactorings: Vec<(usize, Kind)>,
+}
+
+/// `commits` are oldest first.
+pub fn distances(repo: &Repo, commits: &[Studied], fixes: &[Fix]) -> Vec<Distance> {
+    let (mut lives, mut found) = (FxHashMap::<Name, Life>::default(), vec![]);
+    let descends =
+        |later: Oid, earlier: Oid| later == earlier || repo.lock().graph_descendant_of(later, earlier).unwrap_or(false);
+    for (position, commit) in commits.iter().enumerate() {
+        let carried: Vec<_> =
+            commit.renamed.iter().filter_map(|(old, new)| Some((new.clone(), lives.remove(old)?))).collect();
+        lives.extend(carried);
+        for (kind, name) in commit.refactorings.iter().flat_map(|it| it.touched.iter().map(|name| (it.kind, name))) {
+            let refactorings = &mut lives.entry(name.clone()).or_default().refactorings;
+            refactorings.extend(Some((position, kind)).filter(|it| !refactorings.contains(it)));
+        }
+        for name in &commit.changed {
+            lives.get_mut(name).into_iter().for_each(|life| life.changes.push(position));
+        }
+        let id = commit.id.to_string();
+        for (fix, origin) in
+            fixes.iter().filter_map(|fix| Some((fix, fix.origin.as_ref().filter(|origin| origin.commit.id == id)?)))
+        {
+            let element = Name { path: origin.path.clone(), name: origin.function.clone().unwrap_or_default() };
+            let Some(Life { changes, refactorings }) = lives.get_mut(&element) else { continue };
+            for (start, kind) in refactorings.extract_if(.., |(start, _)| descends(commit.id, commits[*start].id)) {
+                let between = changes
+                    .iter()
+                    .filter(|at| start < **at && **at < position && descends(commit.id, commits[**at].id))
+                    .count();
+                found.push(Distance {
+                    element: element.clone(),
+                    kind,
+                    tactic: commits[start].tactic,
+                    refactoring: commits[start].id.to_string(),
+                    origin: id.clone(),
+                    fix: fix.commit.id.clone(),
+                    changes: between + usize::from(start < position),
+                });
+            }
+        }
+    }
+    found
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn quartiles_interpolate() {
+        let it = super::Quartiles::of([8.0, 1.0, 2.0, 4.0].into_iter()).unwrap();
+        assert_eq!([it.min, it.q1, it.median, it.q3, it.max], [1.0, 1.75, 3.0, 5.0, 8.0]);
+    }
+}

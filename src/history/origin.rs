@@ -1,0 +1,237 @@
+//! The commits that brought in a bug, likeliest first.
+
+use git2::Oid;
+use serde::Serialize;
+
+use super::archive::{Archive, Place};
+use super::guards;
+use super::suspects::{self, Role, Suspect};
+use super::trail::{Step, Trail, follow};
+use crate::change::Commit;
+use crate::error::{Error, Result};
+use crate::finding::{Confidence, Finding, Status};
+use crate::index::is_library_code;
+use crate::review::Reviewer;
+use crate::source::{one_line, shorten};
+use crate::syntax::statements::hash;
+
+const MAX_FILES: usize = 20;
+/// At how many points of its past a finding is looked at, to see whether it was ever proven.
+const SOUNDINGS: usize = 4;
+/// A commit that adds this many files brings in code that was written elsewhere.
+const BULK_FILES: usize = 100;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reason {
+    StoppedBeingProven,
+    RemovedCheck,
+    WroteCheck,
+    WroteUse,
+    WroteLine,
+}
+
+#[derive(Clone)]
+pub struct Origin {
+    pub commit: Commit,
+    /// The statement, as that commit left it.
+    pub path: String,
+    pub line: usize,
+    pub function: Option<String>,
+    pub code: String,
+    pub reason: Reason,
+    /// The line that was followed, in the version before the fix.
+    pub from: (String, usize),
+    pub is_bulk_import: bool,
+    weight: f32,
+}
+
+impl Reason {
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::StoppedBeingProven => "the use was proven safe before this commit, and not after",
+            Self::RemovedCheck => "it removed a check like the one that the fix adds",
+            Self::WroteCheck => "it wrote the check that the fix corrects",
+            Self::WroteUse => "it wrote the use that needs the check",
+            Self::WroteLine => "it wrote a line that the fix changes",
+        }
+    }
+}
+
+/// What a fix does, as far as origins go.
+#[derive(Default)]
+pub struct Traced {
+    pub origins: Vec<Origin>,
+    /// The analysis reports these before the fix, and not after.
+    pub mended: Vec<Finding>,
+}
+
+pub struct Tracer {
+    pub archive: Archive,
+    reviewer: Reviewer,
+}
+
+impl Tracer {
+    pub fn new(archive: Archive) -> Self {
+        let mut reviewer = Reviewer::new(Confidence::Medium);
+        reviewer.all_statuses = true;
+        Self { archive, reviewer }
+    }
+
+    /// Traces the part of `fix` that `concerns` accepts, by the path and the line before it.
+    pub fn of_fix(&self, fix: Oid, concerns: impl Fn(&str, usize) -> bool) -> Result<Traced> {
+        let archive = &self.archive;
+        let parent = archive.repo.parents(fix)?.first().copied();
+        let parent = parent.ok_or_else(|| {
+            Error::new(format!("{fix:.10} is a first commit, and fixes nothing"), "name the commit that fixed the bug")
+        })?;
+        let files = archive.files(parent, fix)?;
+        let mut files: Vec<_> = files.iter().filter_map(|(old, new)| Some((old.as_ref()?, new))).collect();
+        // Tests and notes come with a fix, and are not where its bug was.
+        if !archive.by_lines && files.iter().any(|(old, _)| is_library_code(old)) {
+            files.retain(|(old, _)| is_library_code(old));
+        }
+        let (mut suspects, mut traced) = (vec![], Traced::default());
+        for (old, new) in files.iter().take(MAX_FILES) {
+            let after = new.as_ref().map(|path| Place { commit: fix, path: path.clone() });
+            let Some(code) = archive.code(parent, old)? else { continue };
+            let own = suspects::of_file(archive, &Place { commit: parent, path: (*old).clone() }, after.as_ref())?;
+            suspects.extend(own.into_iter().filter(|suspect| concerns(old, code.line(suspect.statement))));
+        }
+        if !archive.by_lines && files.len() <= MAX_FILES {
+            traced.mended = self.reviewer.findings_of(&archive.repo.single(fix)?);
+            traced.mended.retain(|it| it.status == Status::Fixed && concerns(&it.at.file.path, it.at.line()));
+        }
+        let checks: Vec<Vec<u64>> = suspects.iter().flat_map(|suspect| suspect.checks.clone()).collect();
+        let mut all = vec![];
+        for finding in &traced.mended {
+            all.extend(self.blame_finding(
+                finding,
+                Place { commit: parent, path: finding.at.file.path.clone() },
+                &checks,
+            )?);
+        }
+        for suspect in &suspects {
+            all.push(self.blame(suspect, &follow(archive, suspect)?, None)?);
+        }
+        traced.origins = ranked(all, archive.by_lines);
+        Ok(traced)
+    }
+
+    /// Where a finding of the tree at `commit` came from.
+    pub fn of_finding(&self, finding: &Finding, commit: Oid, path: &str) -> Result<Option<Origin>> {
+        self.blame_finding(finding, Place { commit, path: path.to_owned() }, &[])
+    }
+
+    fn blame_finding(&self, finding: &Finding, place: Place, checks: &[Vec<u64>]) -> Result<Option<Origin>> {
+        let Some(code) = self.archive.code(place.commit, &place.path)? else { return Ok(None) };
+        // The file that was audited may have edits that the commit lacks.
+        let audited = crate::syntax::statements::Code::of(finding.at.file.clone());
+        let Some(at) = audited.within(finding.at.span).next() else { return Ok(None) };
+        let Some(statement) = super::trail::unchanged(&super::archive::compare(&code, &audited), at) else {
+            return Ok(None);
+        };
+        let named = finding.subjects.iter().map(|name| hash(name)).filter(|name| code.has(statement, *name));
+        let subjects = Some(named.collect::<Vec<_>>())
+            .filter(|named| !named.is_empty())
+            .unwrap_or_else(|| guards::subjects(&code, statement));
+        let suspect = Suspect { checks: checks.to_vec(), ..Suspect::new(&place, statement, Role::Finding, subjects) };
+        let trail = follow(&self.archive, &suspect)?;
+        self.blame(&suspect, &trail, self.last_proven(finding, &trail)?).map(Some)
+    }
+
+    fn is_proven(&self, finding: &Finding, step: &Step) -> Result<bool> {
+        let Some(code) = self.archive.code(step.place.commit, &step.place.path)? else { return Ok(false) };
+        Ok(self.reviewer.is_proven(
+            self.archive.repo.tree(step.place.commit)?,
+            &step.place.path,
+            code.span(step.statement),
+            finding.rule,
+        ))
+    }
+
+    /// The commit after which the use was no longer proven, if it once was. The check may have been in another file.
+    fn last_proven(&self, finding: &Finding, trail: &Trail) -> Result<Option<Step>> {
+        let (steps, mut open, mut proven) = (&trail.steps, None, None);
+        let mut soundings: Vec<usize> = (0..=SOUNDINGS)
+            .map(|part| part * (steps.len() - 1) / SOUNDINGS)
+            .chain(trail.lost_check.map(|at| at + 1))
+            .collect();
+        soundings.sort_unstable();
+        soundings.dedup();
+        for at in soundings {
+            if self.is_proven(finding, &steps[at])? {
+                proven = Some(at);
+                break;
+            }
+            open = Some(at);
+        }
+        let Some(proven) = proven else { return Ok(None) };
+        let (mut commits, repo) = (vec![], &self.archive.repo);
+        // Every commit from the last where it is open back to the proven one, with the statement's place in each.
+        for at in open.map_or(0, |open| open + 1)..=proven {
+            let mut commit = if at == 0 { trail.start } else { steps[at - 1].place.commit };
+            commits.extend((at > 0).then(|| steps[at - 1].clone()));
+            let (own, blob) = (&steps[at], self.archive.blob(steps[at].place.commit, &steps[at].place.path));
+            let step = |commit| Step { place: Place { commit, path: own.place.path.clone() }, ..own.clone() };
+            commits.extend((at == 0 && commit != own.place.commit).then(|| step(commit)));
+            while let Some(parent) = repo
+                .parents(commit)?
+                .into_iter()
+                .find(|it| self.archive.blob(*it, &own.place.path) == blob && *it != own.place.commit)
+                .filter(|_| commit != own.place.commit)
+            {
+                commits.push(step(parent));
+                commit = parent;
+            }
+        }
+        let last_open = commits.partition_point(|step| !self.is_proven(finding, step).unwrap_or(false)).checked_sub(1);
+        Ok(last_open
+            .map(|at| commits.swap_remove(at))
+            .filter(|step| !self.archive.ignored.contains(&step.place.commit)))
+    }
+
+    fn blame(&self, suspect: &Suspect, trail: &Trail, unproven: Option<Step>) -> Result<Origin> {
+        let (reason, weight) = match suspect.role {
+            _ if unproven.is_some() => (Reason::StoppedBeingProven, 16.0),
+            _ if trail.lost_check.is_some() => (Reason::RemovedCheck, 8.0),
+            Role::Finding => (Reason::WroteUse, 4.0),
+            Role::Check => (Reason::WroteCheck, 3.0),
+            Role::Use => (Reason::WroteUse, 2.0),
+            Role::Changed => (Reason::WroteLine, 1.0),
+        };
+        let Step { place: Place { commit, path }, statement } =
+            unproven.unwrap_or_else(|| trail.steps[trail.lost_check.unwrap_or(trail.steps.len() - 1)].clone());
+        let unreadable = || Error::new(format!("cannot read {path} at {commit:.10}"), "run `git fsck`");
+        let version = self.archive.version(commit, &path)?.ok_or_else(unreadable)?;
+        let before_fix = self.archive.code(suspect.place.commit, &suspect.place.path)?.ok_or_else(unreadable)?;
+        let files =
+            self.archive.repo.parents(commit)?.first().map(|parent| self.archive.files(*parent, commit)).transpose()?;
+        Ok(Origin {
+            commit: self.archive.repo.commit(commit)?,
+            line: version.code.line(statement),
+            function: version.function_at(statement).map(|function| function.full_name()),
+            code: shorten(&one_line(version.code.text(statement)), 200),
+            from: (suspect.place.path.clone(), before_fix.line(suspect.statement)),
+            is_bulk_import: files
+                .is_none_or(|files| files.iter().filter(|(old, _)| old.is_none()).count() >= BULK_FILES),
+            path,
+            reason,
+            weight,
+        })
+    }
+}
+
+/// One for each commit, by its weightiest reason; further reasons add a little. Plain SZZ takes the newest.
+fn ranked(mut all: Vec<Origin>, is_plain: bool) -> Vec<Origin> {
+    all.sort_by(|a, b| b.weight.total_cmp(&a.weight));
+    let mut origins: Vec<Origin> = vec![];
+    for origin in all {
+        match origins.iter_mut().find(|known| known.commit.id == origin.commit.id) {
+            Some(known) => known.weight += if is_plain { 0.0 } else { 0.2 * origin.weight },
+            None => origins.push(origin),
+        }
+    }
+    origins.sort_by(|a, b| b.weight.total_cmp(&a.weight).then(b.commit.time.cmp(&a.commit.time)));
+    origins
+}

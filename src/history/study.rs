@@ -1,0 +1,156 @@
+//! Goes through a range of commits for its checker fixes and its refactorings.
+
+use git2::Oid;
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::archive::Archive;
+use super::fixes::{self, Class};
+use super::lives::{self, Distance, Name};
+use super::origin::{Origin, Tracer};
+use crate::change::Commit;
+use crate::error::Result;
+use crate::index::{Wanted, is_library_code, mine};
+use crate::refactoring::{self, Kind, Member, Pairing, Sides, Sort, Tactic};
+
+/// Neighbouring commits share their files, so each thread takes a run of them.
+const RUN: usize = 250;
+const MAX_FILES: usize = 1000;
+
+#[derive(Serialize)]
+pub struct Spot {
+    #[serde(flatten)]
+    pub name: Name,
+    pub line: usize,
+}
+
+pub struct Refactoring {
+    pub kind: Kind,
+    pub from: Spot,
+    pub to: Spot,
+    /// The elements that it touches, by their names after the commit.
+    pub touched: Vec<Name>,
+}
+
+pub struct Studied {
+    pub id: Oid,
+    pub commit: Commit,
+    pub refactorings: Vec<Refactoring>,
+    pub tactic: Tactic,
+    pub(super) renamed: Vec<(Name, Name)>,
+    pub(super) changed: Vec<Name>,
+    fixed_paths: Vec<String>,
+    /// It is too large to study.
+    is_skipped: bool,
+}
+
+pub struct Fix {
+    pub commit: Commit,
+    pub paths: Vec<String>,
+    pub references: Vec<String>,
+    pub class: Class,
+    pub origin: Option<Origin>,
+}
+
+pub struct Study {
+    /// Without merges, oldest first.
+    pub commits: Vec<Studied>,
+    pub fixes: Vec<Fix>,
+    pub distances: Vec<Distance>,
+    pub notes: Vec<String>,
+    pub is_complete: bool,
+}
+
+fn name(member: Member) -> Name {
+    Name { path: member.path().to_owned(), name: member.full_name() }
+}
+
+fn study_commit(archive: &Archive, id: Oid, parent: Oid) -> Result<Studied> {
+    let files = archive.files(parent, id)?;
+    let own: Vec<_> =
+        files.iter().filter(|(old, new)| old.iter().chain(new).all(|path| is_library_code(path))).collect();
+    let version = |commit, path: &Option<String>| path.as_ref().map_or(Ok(None), |path| archive.version(commit, path));
+    let sides = own
+        .iter()
+        .filter(|_| own.len() <= MAX_FILES)
+        .map(|(old, new)| Ok(Sides { old: version(parent, old)?, new: version(id, new)? }));
+    let sides = sides.collect::<Result<Vec<Sides>>>()?;
+    let pairing = Pairing::of(&sides);
+    let found = refactoring::detect(&pairing);
+    let moved = found.iter().filter(|it| it.kind.keeps_identity()).map(|it| (it.from, it.to));
+    let pairs: Vec<(Member, Member)> = pairing.kept.iter().copied().chain(moved).collect();
+    let functions = || pairs.iter().filter(|(old, _)| old.element.sort == Sort::Function);
+    let describe = |it: &refactoring::Refactoring| {
+        let [from, to] = [it.from, it.to].map(|member| Spot { name: name(member), line: member.line() });
+        let source = pairs.iter().find(|(old, new)| old.is(it.from) && !new.is(it.to)).map(|(_, new)| name(*new));
+        Refactoring { kind: it.kind, touched: source.into_iter().chain([to.name.clone()]).collect(), from, to }
+    };
+    let is_renamed = |(old, new): &&(Member, Member)| {
+        (old.path(), &old.element.class, &old.element.name) != (new.path(), &new.element.class, &new.element.name)
+    };
+    let fixed = if own.is_empty() { vec![] } else { mine(&archive.repo, "", id, Wanted::CheckerFixes)?.records };
+    Ok(Studied {
+        id,
+        commit: archive.repo.commit(id)?,
+        tactic: if found.is_empty() { Tactic::Floss } else { refactoring::tactic(&sides, &found) },
+        refactorings: found.iter().map(describe).collect(),
+        renamed: functions().filter(is_renamed).map(|(old, new)| (name(*old), name(*new))).collect(),
+        changed: functions().filter(|(old, new)| old.hashes() != new.hashes()).map(|(_, new)| name(*new)).collect(),
+        fixed_paths: fixed.into_iter().map(|record| record.path).collect(),
+        is_skipped: own.len() > MAX_FILES,
+    })
+}
+
+/// The fix, and why it has no origin if tracing failed.
+fn study_fix(tracer: &Tracer, studied: &Studied, parent: Oid) -> Result<Option<(Fix, Option<String>)>> {
+    let mut classes = studied
+        .fixed_paths
+        .iter()
+        .filter_map(|path| fixes::classify(&tracer.archive, parent, studied.id, path).transpose());
+    let Some(mut class) = classes.next().transpose()? else { return Ok(None) };
+    let traced = tracer.of_fix(studied.id, |path, _| studied.fixed_paths.iter().any(|own| own == path));
+    let (failure, traced) = (traced.as_ref().err().map(|error| error.one_line()), traced.unwrap_or_default());
+    // The analysis knows better than a condition's words do.
+    traced.mended.first().into_iter().for_each(|finding| class.element = finding.element);
+    let (commit, paths) = (studied.commit.clone(), studied.fixed_paths.clone());
+    Ok(Some((
+        Fix {
+            references: fixes::references(&commit.message),
+            commit,
+            paths,
+            class,
+            origin: traced.origins.into_iter().next(),
+        },
+        failure,
+    )))
+}
+
+/// `range` is newest first.
+pub fn study(tracer: &Tracer, range: &[Oid]) -> Result<Study> {
+    let (repo, mut notes, mut plain) = (&tracer.archive.repo, vec![], vec![]);
+    for id in range.iter().rev() {
+        match repo.parents(*id).as_deref() {
+            Ok([parent]) => plain.push((*id, *parent)),
+            Ok(_) => {}
+            Err(error) => notes.push(error.one_line()),
+        }
+    }
+    let run = |run: &[(Oid, Oid)]| {
+        let archive = Archive::new(repo.reopen()?, run[0].0, false);
+        run.iter().map(|(id, parent)| study_commit(&archive, *id, *parent)).collect::<Result<Vec<_>>>()
+    };
+    let commits: Vec<Studied> =
+        plain.par_chunks(RUN).with_max_len(1).map(run).collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
+    let candidates: Vec<_> = commits.iter().zip(&plain).filter(|(commit, _)| !commit.fixed_paths.is_empty()).collect();
+    tracing::info!("{} commits read; tracing {} checker fixes", commits.len(), candidates.len());
+    let traced = candidates.par_iter().with_max_len(1).map(|(commit, (_, parent))| study_fix(tracer, commit, *parent));
+    let (fixes, failures): (Vec<Fix>, Vec<Option<String>>) =
+        traced.collect::<Result<Vec<_>>>()?.into_iter().flatten().unzip();
+    let failures: Vec<String> = failures.into_iter().flatten().collect();
+    notes.extend(failures.first().map(|first| format!("{} of the fixes could not be traced: {first}", failures.len())));
+    let is_complete = notes.is_empty();
+    notes.extend(commits.iter().filter(|it| it.is_skipped).map(|it| {
+        format!("{:.10} changes more than {MAX_FILES} source files, so its refactorings are left out", it.id)
+    }));
+    Ok(Study { distances: lives::distances(repo, &commits, &fixes), commits, fixes, notes, is_complete })
+}

@@ -1,0 +1,145 @@
+//! The statements, just before a fix, whose history tells where its bug came from.
+
+use similar::DiffTag;
+
+use super::archive::{Archive, Place};
+use super::guards::{self, is_condition, is_guard, mentions_any};
+use crate::error::Result;
+use crate::syntax::statements::{Code, Pairs, Token};
+
+/// A statement that went and one that came are one statement, changed, if they are this alike.
+const ALIKE: f32 = 0.4;
+const MAX_PER_FILE: usize = 12;
+const UNBLAMED: [&str; 5] = ["import", "from", "#", "using", "namespace"];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// The fix changed or deleted this check.
+    Check,
+    /// It changed or deleted this other statement.
+    Changed,
+    /// Its new check protects this.
+    Use,
+    /// The analysis reports this, and after the fix does not.
+    Finding,
+}
+
+#[derive(Clone)]
+pub struct Suspect {
+    pub place: Place,
+    pub statement: usize,
+    pub role: Role,
+    /// The variables at stake.
+    pub subjects: Vec<u64>,
+    /// The tokens that the fix took out of the statement, and those that it put in.
+    pub wrong: Vec<u64>,
+    pub right: Vec<u64>,
+    /// The conditions that the fix added, as tokens.
+    pub checks: Vec<Vec<u64>>,
+}
+
+pub fn hashes(tokens: &[Token]) -> Vec<u64> {
+    tokens.iter().map(|token| token.hash).collect()
+}
+
+/// The tokens that only `old` has, and those that only `new` has.
+fn difference(old: &[Token], new: &[Token]) -> [Vec<u64>; 2] {
+    let (mut old, mut new) = (hashes(old), hashes(new));
+    old.retain(|token| new.iter().position(|other| other == token).map(|at| new.remove(at)).is_none());
+    [old, new]
+}
+
+impl Suspect {
+    pub fn new(place: &Place, statement: usize, role: Role, subjects: Vec<u64>) -> Self {
+        Self { place: place.clone(), statement, role, subjects, wrong: vec![], right: vec![], checks: vec![] }
+    }
+}
+
+/// Whether the statement divides by, indexes or indexes with one of `subjects`.
+fn is_risky(code: &Code, at: usize, subjects: &[u64]) -> bool {
+    let is_risky = |position: usize| {
+        ["/", "//", "%", "["].contains(&code.word(at, position.wrapping_sub(1))) || code.word(at, position + 1) == "["
+    };
+    code.tokens(at).iter().enumerate().any(|(position, token)| subjects.contains(&token.hash) && is_risky(position))
+}
+
+/// The suspects of one file of a fix.
+pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Result<Vec<Suspect>> {
+    let Some(old) = archive.code(before.commit, &before.path)? else { return Ok(vec![]) };
+    let blamed = |at: usize| Suspect::new(before, at, Role::Changed, vec![]);
+    let Some((after, new)) =
+        after.zip(after.map(|after| archive.code(after.commit, &after.path)).transpose()?.flatten())
+    else {
+        return Ok((0..old.len()).take(MAX_PER_FILE).map(blamed).collect());
+    };
+    let edits = archive.edits(before, after)?;
+    let edits = || edits.iter().filter(|edit| edit.tag() != DiffTag::Equal);
+    let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).collect();
+    if archive.by_lines {
+        return Ok(removed.into_iter().map(blamed).collect());
+    }
+    // Each with the old statement that it comes before.
+    let mut added: Vec<(usize, usize)> =
+        edits().flat_map(|edit| edit.new_range().map(|at| (at, edit.old_range().start))).collect();
+    let all_added = added.clone();
+    let mut suspects = vec![];
+    for at in removed.into_iter().filter(|at| !UNBLAMED.contains(&old.word(*at, 0))) {
+        let (own, is_check) = (Pairs::of(&old, [at]), is_guard(&old, at));
+        let likeness = |(other, _): &(usize, usize)| {
+            if is_guard(&new, *other) == is_check { own.likeness(&Pairs::of(&new, [*other])) } else { 0.0 }
+        };
+        let twin = added
+            .iter()
+            .map(likeness)
+            .enumerate()
+            .filter(|(_, likeness)| *likeness >= ALIKE)
+            .max_by(|a, b| a.1.total_cmp(&b.1));
+        let twin = twin.map(|(position, _)| added.remove(position).0);
+        let [wrong, right] = twin.map_or([vec![], vec![]], |twin| difference(old.tokens(at), new.tokens(twin)));
+        // What only moved is not at fault, unless it is a check that came too late.
+        if is_check || twin.is_none_or(|twin| old.hashes[at] != new.hashes[twin]) {
+            let role = if is_check { Role::Check } else { Role::Changed };
+            suspects.push(Suspect { wrong, right, ..Suspect::new(before, at, role, guards::subjects(&old, at)) });
+        }
+    }
+    let Some(version) = archive.version(before.commit, &before.path)? else { return Ok(suspects) };
+    let has_checks = added.iter().any(|(at, _)| is_condition(&new, *at));
+    // A fix that adds no check and changes nothing has still added something for a reason.
+    added.retain(|(at, _)| {
+        is_condition(&new, *at) || !has_checks && suspects.is_empty() && !UNBLAMED.contains(&new.word(*at, 0))
+    });
+    for (at, next) in added {
+        let Some(function) = version.function_at(next.saturating_sub(1)).filter(|_| new.word(at, 0) != "def") else {
+            continue;
+        };
+        let mut subjects = if is_condition(&new, at) {
+            guards::subjects(&new, at)
+        } else {
+            guards::variables(&new, at, usize::MAX).collect()
+        };
+        // A variable that the fix brought in stands for what it is made from.
+        for (earlier, _) in all_added
+            .iter()
+            .rev()
+            .filter(|(earlier, place)| *earlier < at && function.element.statements.contains(&place.saturating_sub(1)))
+        {
+            if !is_guard(&new, *earlier) && mentions_any(&new, *earlier, &subjects) {
+                subjects.extend(guards::variables(&new, *earlier, usize::MAX));
+            }
+        }
+        let own = function.element.statements.clone();
+        subjects.retain(|subject| own.clone().any(|at| old.has(at, *subject)));
+        let uses = || (next..own.end).filter(|at| mentions_any(&old, *at, &subjects) && !is_guard(&old, *at));
+        let earlier = || (own.start..next).rfind(|at| mentions_any(&old, *at, &subjects) && !is_guard(&old, *at));
+        let used =
+            uses().find(|at| is_risky(&old, *at, &subjects)).or(uses().next()).or_else(earlier).unwrap_or(own.start);
+        let check = hashes(guards::condition(&new, at));
+        match suspects.iter_mut().find(|known| known.statement == used && known.role == Role::Use) {
+            Some(known) => known.checks.push(check),
+            None => suspects.push(Suspect { checks: vec![check], ..Suspect::new(before, used, Role::Use, subjects) }),
+        }
+    }
+    suspects.sort_by_key(|suspect| suspect.role == Role::Changed);
+    suspects.truncate(MAX_PER_FILE);
+    Ok(suspects)
+}

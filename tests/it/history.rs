@@ -1,0 +1,241 @@
+//! `origin`, `history` and `eval gate`, on planted histories.
+
+use serde_json::{Value, json};
+
+use crate::support::{GUARD, Scratch, operator, text};
+
+const OTHER: &str = "int unrelated(int a) {\n  int total = a * 3;\n  return total + 1;\n}\n\n";
+
+fn first_origin(repo: &Scratch, flags: &str) -> Value {
+    repo.run(&format!("origin HEAD --format json{flags}")).assert(0, "").json()["origins"][0].clone()
+}
+
+fn python(bound: &str, tail: &str) -> String {
+    format!(
+        "def pick(items, index, scale):\n    if index {bound} len(items):\n        raise ValueError('index is too large')\n    chosen = items[index]\n{tail}    return chosen\n"
+    )
+}
+
+/// Changes that leave a bug as it is. Each takes the file's path and text, and gives them afterwards.
+type Disguise = fn(&Scratch, &str, String) -> (&'static str, String);
+
+const DISGUISES: [(&str, Disguise); 6] = [
+    ("rename", |repo, path, text| {
+        repo.git(&format!("mv {path} renamed.py"));
+        ("renamed.py", text)
+    }),
+    ("reformat", |_, _, text| {
+        ("op.py", text.replace("    ", "  ").replace("len(items)", "len(\n    items  # why\n  )").replace('\'', "\""))
+    }),
+    ("move", |repo, path, text| {
+        repo.write(path, "def rest():\n    return 1\n");
+        ("other.py", format!("def first():\n    return 0\n\n\n{text}"))
+    }),
+    ("rename a variable", |_, _, text| ("op.py", text.replace("items", "values"))),
+    ("merge", |repo, path, text| {
+        repo.git("checkout -qb side");
+        repo.write(path, format!("import os\n{text}")).commit("Above");
+        repo.git("checkout -q main");
+        repo.write(path, format!("{text}\n\nLAST = 1\n")).commit("Below");
+        repo.git("merge -q --no-edit side");
+        ("op.py", String::from_utf8(repo.read(path)).unwrap())
+    }),
+    ("ignored", |repo, path, text| {
+        let text = text.replace("len(items)", "items.shape[0] + 0").replace("// scale", "// abs(int(scale or 0))");
+        let id = repo.write(path, &text).commit("Rewrite by a tool");
+        repo.write(".git-blame-ignore-revs", format!("# a tool\r\n{id}\r\n"));
+        ("op.py", text)
+    }),
+];
+
+#[test]
+fn origin_sees_through_each_disguise() {
+    for (name, disguise) in DISGUISES {
+        for is_add_only in [false, true] {
+            let repo = Scratch::repo();
+            repo.write("other.py", "def first():\n    return 0\n").write("op.py", python(">=", "")).commit("Add");
+            let buggy = if is_add_only { python(">=", "    chosen = chosen // scale\n") } else { python(">", "") };
+            let planted = repo.write("op.py", &buggy).commit("Plant");
+            let (path, text) = disguise(&repo, "op.py", buggy);
+            repo.write(path, &text).commit("Disguise");
+            let indent = if name == "reformat" { "  " } else { "    " };
+            let guard = format!("scale):\n{indent}if scale == 0:\n{indent}{indent}raise ValueError('scale')\n");
+            let fixed =
+                if is_add_only { text.replace("scale):\n", &guard) } else { text.replace("index > ", "index >= ") };
+            repo.write(path, fixed).write("tests/test_op.py", "x = 1\n").commit("Fix");
+            assert_eq!(first_origin(&repo, "")["commit"], planted, "{name}, add-only: {is_add_only}");
+            let is_plain_right = first_origin(&repo, " --plain")["commit"] == planted;
+            assert_eq!(is_plain_right, !is_add_only && ["rename", "merge"].contains(&name), "plain, {name}");
+        }
+    }
+}
+
+#[test]
+fn a_lost_check_is_the_origin_even_in_another_file() {
+    let helper = |guard| format!("inline void check_parts(int64_t parts) {{\n{guard}}}\n");
+    let repo = Scratch::repo();
+    let caller =
+        |guard: &str| format!("#include \"checks.h\"\n{}", operator(&format!("  check_parts(parts);\n{guard}")));
+    repo.write("checks.h", helper(GUARD)).write("op.cpp", caller("")).commit("Add");
+    repo.write("notes.md", "a").commit("Before");
+    let planted = repo.write("checks.h", helper("")).commit("Plant");
+    repo.write("op.cpp", caller("") + OTHER).commit("After");
+    repo.review("audit --origin").assert(1, &format!("\"commit\": \"{planted}\""));
+    repo.write("op.cpp", caller(GUARD) + OTHER).commit("Fix");
+    let origin = first_origin(&repo, "");
+    assert_eq!([&origin["commit"], &origin["reason"]], [&json!(planted), &json!("stopped_being_proven")]);
+
+    // No rule knows that this check is needed.
+    let repo = Scratch::repo();
+    let version = |guard| format!("def run(mode):\n{guard}    return launch(mode)\n");
+    let guard = "    if mode not in MODES:\n        raise ValueError(mode)\n";
+    repo.write("a.py", version(guard)).commit("Add");
+    let planted = repo.write("a.py", version("")).commit("Plant");
+    repo.write("a.py", version(guard)).commit("Fix");
+    assert_eq!(first_origin(&repo, "")["commit"], planted);
+    repo.run("origin HEAD~2").assert(2, "a first commit");
+    let shallow = Scratch::folder();
+    shallow.git(&format!("clone -q --depth 2 file://{} .", repo.root().display()));
+    shallow.run("origin HEAD").assert(2, "too shallow");
+}
+
+const BODY: &str =
+    "total = sum(item * weight for item in items)\nmean = total / max(len(items), 1)\nreturn round(mean, 3)";
+
+fn def(head: &str, body: &str) -> String {
+    format!("{head}:\n{}", body.lines().map(|line| format!("    {line}\n")).collect::<String>())
+}
+
+#[test]
+fn each_refactoring_is_found_in_both_languages() {
+    let (method, field, other) =
+        (def("def mean(self, items, weight)", BODY), "limit = 3\n", def("def other(self)", "return Base"));
+    let classes = |base: &str, child: &str, bases: &str| {
+        def("class Base", &format!("kind = 1\n{base}"))
+            + &def(&format!("class Child{bases}"), &format!("{other}{child}"))
+    };
+    let (whole, split) = (
+        def("def f(items, weight)", &format!("log(items)\n{BODY}")),
+        def("def f(items, weight)", "log(items)\nreturn g(items, weight)") + &def("def g(items, weight)", BODY),
+    );
+    let derived =
+        |base: &str, child: &str| def("class Root", base) + &def("class Child(Root)", &format!("{other}{child}"));
+    let alone = def("class Child", &format!("{other}{method}"));
+    let cpp =
+        |head: &str| format!("{head}(int n) {{ int total = n * weight(n, 2); log(total, n); return total + 1; }}\n");
+    let structs = |base: &str, child: &str| {
+        format!("struct Base {{ int kind; {base} }};\nstruct Child : Base {{ int own; {child} }};\n")
+    };
+    let cases = [
+        ("extract_function", "py", whole.clone(), split.clone()),
+        ("inline_function", "py", split, whole.clone()),
+        ("rename_function", "py", whole.clone(), whole.replace("def f", "def h")),
+        ("move_method", "py", classes("", &method, ""), classes(&method, "", "")),
+        ("pull_up_method", "py", classes("", &method, "(Base)"), classes(&method, "", "(Base)")),
+        ("push_down_method", "py", classes(&method, "", "(Base)"), classes("", &method, "(Base)")),
+        ("move_field", "py", classes("", field, ""), classes(field, "", "")),
+        ("pull_up_field", "py", classes("", field, "(Base)"), classes(field, "", "(Base)")),
+        ("push_down_field", "py", classes(field, "", "(Base)"), classes("", field, "(Base)")),
+        ("pull_up_method extract_base_class", "py", alone.clone(), derived(&method, "")),
+        (
+            "extract_interface",
+            "py",
+            alone.clone(),
+            derived(&def("def mean(self, items, weight)", "raise NotImplementedError"), &method),
+        ),
+        ("", "py", alone.clone(), alone.replace("Child", "Renamed")),
+        ("", "py", whole.clone(), def("def h(items, weight)", "return other(items) if weight else None")),
+        ("rename_function", "cc", cpp("int f"), cpp("int g")),
+        ("extract_function", "cc", cpp("int f"), cpp("int g") + "int f(int n) { return g(n); }\n"),
+        ("pull_up_method", "cc", structs("", &cpp("int f")), structs(&cpp("int f"), "")),
+        ("push_down_field", "cc", structs("long limit;", ""), structs("", "long limit;")),
+    ];
+    let repo = Scratch::repo();
+    for (number, (expected, suffix, before, after)) in cases.iter().enumerate() {
+        let path = format!("f{number}.{suffix}");
+        repo.write(&path, before).commit("Add");
+        repo.write(&path, after).commit("Change");
+        let json = repo.run("history -n 1 --format json").json();
+        let found: Vec<&str> = json["refactorings"].as_array().unwrap().iter().map(|it| text(&it["type"])).collect();
+        assert_eq!(found.join(" "), *expected, "{after}");
+        assert!(
+            found.is_empty() || *expected == "extract_interface" || json["refactorings"][0]["tactic"] == "root_canal",
+            "{expected}"
+        );
+    }
+}
+
+#[test]
+fn history_counts_the_changes_from_a_refactoring_to_a_bug() {
+    let repo = Scratch::repo();
+    let version = |lines: &str| def("def mean(items, weight, parts)", &format!("{lines}{BODY}"));
+    repo.write("a.py", version("") + &def("def stays()", "return 1")).write("b.py", "LIMIT = 1\n").commit("Add");
+    let moved = repo
+        .write("a.py", def("def stays()", "return 2"))
+        .write("b.py", format!("LIMIT = 1\n{}", version("")))
+        .commit("Move");
+    repo.write("b.py", version("log(items)\n")).commit("Log");
+    repo.git("mv b.py c.py");
+    repo.commit("Rename the file");
+    let planted = repo.write("c.py", version("log(items)\nweight = weight // parts\n")).commit("Plant");
+    repo.write("c.py", version("log(items)\nif parts < 1:\n    raise ValueError(parts)\nweight = weight // parts\n"));
+    repo.commit("=Fix <b>a crash</b> (#9)\n\nFixes #4.");
+    let json = repo.run("history --format json --output csv=a.csv --output html=a.html").assert(0, "").json();
+    let fix = &json["fixes"][0];
+    assert_eq!(["violation", "action", "condition"].map(|key| text(&fix[key])), ["missing", "add", "if_checker"]);
+    assert_eq!([&fix["references"], &fix["origin"]["commit"]], [&json!(["#4"]), &json!(planted)]);
+    let distance = &json["distances"][0];
+    assert_eq!(
+        json!(["type", "tactic", "refactoring", "changes"].map(|key| &distance[key])),
+        json!(["move_function", "floss", moved, 2])
+    );
+    assert_eq!(json["summary"]["distance"]["by_tactic"]["floss"]["median"], 2.0);
+    let [csv, html] = ["a.csv", "a.html"].map(|name| String::from_utf8(repo.read(name)).unwrap());
+    assert!(csv.lines().count() == 4 && csv.contains(",'=Fix") && html.contains("&lt;b&gt;a crash"), "{csv}");
+    repo.run("history").assert(0, "changes from move function to a bug: median 2");
+    repo.run("history HEAD..HEAD").assert(2, "empty range");
+    repo.run("scan --format csv").assert(2, "csv is for history");
+}
+
+#[test]
+fn a_scan_follows_a_function_to_another_file() {
+    let repo = Scratch::repo();
+    let function = |name: &str, guard: &str| {
+        format!(
+            "at::Tensor {name}(const at::Tensor& self, int64_t mode, int64_t parts) {{\n{guard}  auto rows = self.numel() / parts;\n  auto out = at::empty({{rows}}, self.options());\n  launch(out, self, mode);\n  return out;\n}}\nTORCH_LIBRARY(demo, m) {{ m.def(\"op\", {name}); }}\n"
+        )
+    };
+    let guard = "  TORCH_CHECK(mode >= 0);\n";
+    repo.write("a.cpp", format!("{OTHER}{}", function("split", guard)))
+        .write("b.cpp", OTHER.replace("unrelated", "second"))
+        .commit("Add");
+    let arrive = |text: String| {
+        repo.write("a.cpp", OTHER).write("b.cpp", OTHER.replace("unrelated", "second") + &text).review("scan").rules()
+    };
+    assert_eq!(arrive(function("split", guard).replace("parts", "count")), [""; 0]);
+    assert_eq!(arrive(function("split", "")), ["removed-check medium"]);
+}
+
+#[test]
+fn the_gate_is_replayed_at_each_origin() {
+    let (repo, clones) = (Scratch::repo(), Scratch::folder());
+    repo.write("old.cpp", operator("")).commit("Import");
+    let planted = repo.write("new.cpp", operator("").replace("part_size", "share")).commit("Plant");
+    let case = |path: &str, name: &str| {
+        let fix = repo.write(path, operator(GUARD).replace("part_size", name)).commit("Fix");
+        json!({"repo": "o/r", "fix": fix, "path": path, "function": name, "before": [3, 5], "after": [3, 6], "subjects": ["parts"],
+            "property": "zero", "violation": "missing", "evidence": "local", "summary": "", "family": "torch"})
+    };
+    clones.write("cases.jsonl", format!("{}\n{}", case("new.cpp", "share"), case("old.cpp", "part_size")));
+    clones.git(&format!("clone -q --bare {} o/r", repo.root().display()));
+    let json = clones.run("eval gate cases.jsonl --clones . --format json").assert(0, "").json();
+    assert_eq!(
+        json!([
+            json["named"]["count"],
+            json["named"]["of"],
+            json["bulk_imports"],
+            json["results"][0]["origin"]["commit"]
+        ]),
+        json!([1, 1, 1, planted])
+    );
+}
