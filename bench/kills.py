@@ -19,6 +19,8 @@ def main() -> None:
     arguments.add_argument("--commits", type=int, default=1500)
     arguments.add_argument("--kills", type=int, default=20)
     args = arguments.parse_args()
+    # A shell's background job ignores Ctrl-C, and so would its children.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     build = ["index", "build", "--repo", args.repo, "-n", str(args.commits), "--checkpoint", "0", "--index"]
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(SCANS_AT_ONCE) as pool:
         whole, broken, file = (Path(scratch, name) for name in ("whole", "broken", "export"))

@@ -145,6 +145,9 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
     {
         lead.cap(Confidence::Medium, "users reach this kernel only through a rewritten graph");
     }
+    if gap.views.iter().any(|view| view.callable.function.is_registered_lambda) {
+        lead.cap(Confidence::Medium, "the framework may check what it gives a registered lambda");
+    }
     if let Some(why) = gap.mitigation {
         lead.cap(Confidence::Medium, why);
     }

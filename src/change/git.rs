@@ -96,6 +96,7 @@ impl Repo {
     }
 
     /// `owner/name` from the origin's URL, or else the folder's name.
+    #[cfg(feature = "index")]
     pub fn name(&self) -> String {
         let repository = self.lock();
         let url =

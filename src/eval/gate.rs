@@ -45,7 +45,8 @@ fn replay<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Ou
             // A subject may have had another name then.
             let is_subject = |name: &String| {
                 pair.subjects.contains(name)
-                    || finding.at.line() == origin.line && identifiers(&origin.code).any(|word| word == name)
+                    || (origin.line..=origin.last_line).contains(&finding.at.line())
+                        && identifiers(&origin.code).any(|word| word == name)
             };
             function.path == origin.path
                 && lines.contains(&origin.line)

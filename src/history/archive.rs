@@ -150,3 +150,7 @@ impl Archive {
 pub fn is_of_source((old, new): &Paths) -> bool {
     old.iter().chain(new).any(|path| is_source(path))
 }
+
+pub fn changes(edits: &[DiffOp]) -> impl Iterator<Item = &DiffOp> {
+    edits.iter().filter(|edit| edit.tag() != DiffTag::Equal)
+}

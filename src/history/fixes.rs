@@ -2,9 +2,8 @@
 
 use git2::Oid;
 use serde::Serialize;
-use similar::DiffTag;
 
-use super::archive::{Archive, Place};
+use super::archive::{Archive, Place, changes};
 use super::guards::{self, is_condition, is_guard};
 use super::suspects::hashes;
 use crate::error::Result;
@@ -111,7 +110,7 @@ pub fn classify(archive: &Archive, parent: Oid, fix: Oid, path: &str) -> Result<
     let [before, after] = [parent, fix].map(|commit| Place { commit, path: path.to_owned() });
     let Some((old, new)) = archive.code(parent, path)?.zip(archive.code(fix, path)?) else { return Ok(None) };
     let edits = archive.edits(&before, &after)?;
-    let edits = || edits.iter().filter(|edit| edit.tag() != DiffTag::Equal);
+    let edits = || changes(&edits);
     let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).filter(|at| is_guard(&old, *at)).collect();
     let added: Vec<usize> = edits().flat_map(|edit| edit.new_range()).filter(|at| is_guard(&new, *at)).collect();
     let first = |code: &Code, all: &[usize]| all.iter().find(|at| is_condition(code, **at)).or(all.first()).copied();

@@ -1,5 +1,6 @@
 //! Where checker bugs came from: SZZ for one fix, and a study of the fixes and refactorings of a range.
 
+mod ancestry;
 mod archive;
 mod fixes;
 mod guards;

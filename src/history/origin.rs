@@ -9,7 +9,7 @@ use super::suspects::{self, Role, Suspect};
 use super::trail::{Step, Trail, follow};
 use crate::change::Commit;
 use crate::error::{Error, Result};
-use crate::finding::{Confidence, Finding, Status};
+use crate::finding::{Confidence, Finding, Status, Violation};
 use crate::index::is_library_code;
 use crate::review::Reviewer;
 use crate::source::{one_line, shorten};
@@ -37,6 +37,7 @@ pub struct Origin {
     /// The statement, as that commit left it.
     pub path: String,
     pub line: usize,
+    pub last_line: usize,
     pub function: Option<String>,
     pub code: String,
     pub reason: Reason,
@@ -131,23 +132,59 @@ impl Tracer {
         let Some(statement) = super::trail::unchanged(&super::archive::compare(&code, &audited), at) else {
             return Ok(None);
         };
-        let named = finding.subjects.iter().map(|name| hash(name)).filter(|name| code.has(statement, *name));
-        let subjects = Some(named.collect::<Vec<_>>())
-            .filter(|named| !named.is_empty())
-            .unwrap_or_else(|| guards::subjects(&code, statement));
-        let suspect = Suspect { checks: checks.to_vec(), ..Suspect::new(&place, statement, Role::Finding, subjects) };
-        let trail = follow(&self.archive, &suspect)?;
+        let mut subjects: Vec<u64> = finding.subjects.iter().map(|name| hash(name)).collect();
+        if !guards::mentions_any(&code, statement, &subjects) {
+            subjects.extend(guards::subjects(&code, statement));
+        }
+        let suspect = Suspect {
+            checks: checks.to_vec(),
+            is_exact: finding.example.is_some() || finding.violation == Violation::Improper,
+            ..Suspect::new(&place, statement, Role::Finding, subjects)
+        };
+        let mut trail = follow(&self.archive, &suspect)?;
+        while let Some((place, statement)) = self.same_gap_before(finding, &trail)? {
+            let earlier = follow(&self.archive, &Suspect { place, statement, ..suspect.clone() })?;
+            trail.lost_check = earlier.lost_check.map(|at| at + trail.steps.len());
+            trail.steps.extend(earlier.steps);
+        }
         self.blame(&suspect, &trail, self.last_proven(finding, &trail)?).map(Some)
+    }
+
+    /// Where the function had this gap before the commit at which the trail ends, in words that the trail did not know.
+    fn same_gap_before(&self, finding: &Finding, trail: &Trail) -> Result<Option<(Place, usize)>> {
+        let Some(Step { place: Place { commit, path }, statement }) =
+            trail.steps.last().filter(|_| trail.lost_check.is_none())
+        else {
+            return Ok(None);
+        };
+        let (parent, version) =
+            (self.archive.repo.parents(*commit)?.first().copied(), self.archive.version(*commit, path)?);
+        let before = parent.map(|parent| self.archive.version(parent, path)).transpose()?.flatten();
+        let (Some(parent), Some(version), Some(before)) = (parent, version, before) else { return Ok(None) };
+        let Some(old) = version.function_at(*statement).and_then(|function| before.namesake(function)) else {
+            return Ok(None);
+        };
+        let (gaps, _) = self.reviewer.analyse_at(
+            self.archive.repo.tree(parent)?,
+            path,
+            before.code.span(old.element.statements.end - 1),
+        );
+        let is_same = |gap: &Finding| {
+            gap.rule == finding.rule
+                && (gap.predicate == finding.predicate || gap.subjects.first() == finding.subjects.first())
+        };
+        let statement = gaps.into_iter().find(is_same).and_then(|gap| before.code.within(gap.at.span).next());
+        Ok(statement.map(|statement| (Place { commit: parent, path: path.clone() }, statement)))
     }
 
     fn is_proven(&self, finding: &Finding, step: &Step) -> Result<bool> {
         let Some(code) = self.archive.code(step.place.commit, &step.place.path)? else { return Ok(false) };
-        Ok(self.reviewer.is_proven(
+        let (gaps, proven) = self.reviewer.analyse_at(
             self.archive.repo.tree(step.place.commit)?,
             &step.place.path,
             code.span(step.statement),
-            finding.rule,
-        ))
+        );
+        Ok(proven.contains(&finding.rule) && gaps.iter().all(|gap| gap.rule != finding.rule))
     }
 
     /// The commit after which the use was no longer proven, if it once was. The check may have been in another file.
@@ -210,6 +247,7 @@ impl Tracer {
         Ok(Origin {
             commit: self.archive.repo.commit(commit)?,
             line: version.code.line(statement),
+            last_line: version.code.file.line(version.code.span(statement).end),
             function: version.function_at(statement).map(|function| function.full_name()),
             code: shorten(&one_line(version.code.text(statement)), 200),
             from: (suspect.place.path.clone(), before_fix.line(suspect.statement)),

@@ -110,6 +110,10 @@ fn study_fix(tracer: &Tracer, studied: &Studied, parent: Oid) -> Result<Option<(
     let Some(mut class) = classes.next().transpose()? else { return Ok(None) };
     let traced = tracer.of_fix(studied.id, |path, _| studied.fixed_paths.iter().any(|own| own == path));
     let (failure, traced) = (traced.as_ref().err().map(|error| error.one_line()), traced.unwrap_or_default());
+    // With nothing earlier to blame, the checks are those of new code.
+    if traced.origins.is_empty() && failure.is_none() {
+        return Ok(None);
+    }
     // The analysis knows better than a condition's words do.
     traced.mended.first().into_iter().for_each(|finding| class.element = finding.element);
     let (commit, paths) = (studied.commit.clone(), studied.fixed_paths.clone());

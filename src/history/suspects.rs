@@ -1,8 +1,6 @@
 //! The statements, just before a fix, whose history tells where its bug came from.
 
-use similar::DiffTag;
-
-use super::archive::{Archive, Place};
+use super::archive::{Archive, Place, changes};
 use super::guards::{self, is_condition, is_guard, mentions_any};
 use crate::error::Result;
 use crate::syntax::statements::{Code, Pairs, Token};
@@ -31,6 +29,8 @@ pub struct Suspect {
     pub role: Role,
     /// The variables at stake.
     pub subjects: Vec<u64>,
+    /// For a use: the bug is in this very statement. Otherwise any use of the subjects has it.
+    pub is_exact: bool,
     /// The tokens that the fix took out of the statement, and those that it put in.
     pub wrong: Vec<u64>,
     pub right: Vec<u64>,
@@ -51,12 +51,21 @@ fn difference(old: &[Token], new: &[Token]) -> [Vec<u64>; 2] {
 
 impl Suspect {
     pub fn new(place: &Place, statement: usize, role: Role, subjects: Vec<u64>) -> Self {
-        Self { place: place.clone(), statement, role, subjects, wrong: vec![], right: vec![], checks: vec![] }
+        Self {
+            place: place.clone(),
+            statement,
+            role,
+            subjects,
+            is_exact: false,
+            wrong: vec![],
+            right: vec![],
+            checks: vec![],
+        }
     }
 }
 
 /// Whether the statement divides by, indexes or indexes with one of `subjects`.
-fn is_risky(code: &Code, at: usize, subjects: &[u64]) -> bool {
+pub fn is_risky(code: &Code, at: usize, subjects: &[u64]) -> bool {
     let is_risky = |position: usize| {
         ["/", "//", "%", "["].contains(&code.word(at, position.wrapping_sub(1))) || code.word(at, position + 1) == "["
     };
@@ -73,7 +82,7 @@ pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Resu
         return Ok((0..old.len()).take(MAX_PER_FILE).map(blamed).collect());
     };
     let edits = archive.edits(before, after)?;
-    let edits = || edits.iter().filter(|edit| edit.tag() != DiffTag::Equal);
+    let edits = || changes(&edits);
     let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).collect();
     if archive.by_lines {
         return Ok(removed.into_iter().map(blamed).collect());
@@ -94,10 +103,14 @@ pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Resu
             .enumerate()
             .filter(|(_, likeness)| *likeness >= ALIKE)
             .max_by(|a, b| a.1.total_cmp(&b.1));
+        // A check that only moved is as good as new where it now stands.
+        let has_moved = |position: usize| is_check && old.hashes[at] == new.hashes[added[position].0];
+        if twin.is_some_and(|(position, _)| has_moved(position)) {
+            continue;
+        }
         let twin = twin.map(|(position, _)| added.remove(position).0);
         let [wrong, right] = twin.map_or([vec![], vec![]], |twin| difference(old.tokens(at), new.tokens(twin)));
-        // What only moved is not at fault, unless it is a check that came too late.
-        if is_check || twin.is_none_or(|twin| old.hashes[at] != new.hashes[twin]) {
+        if twin.is_none_or(|twin| old.hashes[at] != new.hashes[twin]) {
             let role = if is_check { Role::Check } else { Role::Changed };
             suspects.push(Suspect { wrong, right, ..Suspect::new(before, at, role, guards::subjects(&old, at)) });
         }
@@ -136,7 +149,11 @@ pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Resu
         let check = hashes(guards::condition(&new, at));
         match suspects.iter_mut().find(|known| known.statement == used && known.role == Role::Use) {
             Some(known) => known.checks.push(check),
-            None => suspects.push(Suspect { checks: vec![check], ..Suspect::new(before, used, Role::Use, subjects) }),
+            None => suspects.push(Suspect {
+                checks: vec![check],
+                is_exact: is_risky(&old, used, &subjects),
+                ..Suspect::new(before, used, Role::Use, subjects)
+            }),
         }
     }
     suspects.sort_by_key(|suspect| suspect.role == Role::Changed);

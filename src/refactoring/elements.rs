@@ -78,6 +78,13 @@ impl Version {
         self.elements.iter().map(|element| Member { version: self, element })
     }
 
+    /// The function of this version that has the name of `function`.
+    pub fn namesake(&self, function: Member) -> Option<Member<'_>> {
+        let Element { name, class, .. } = function.element;
+        self.members()
+            .find(|it| it.element.sort == Sort::Function && it.element.name == *name && it.element.class == *class)
+    }
+
     pub fn function_at(&self, statement: usize) -> Option<Member<'_>> {
         self.members()
             .find(|member| member.element.sort == Sort::Function && member.element.statements.contains(&statement))

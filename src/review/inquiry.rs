@@ -16,15 +16,17 @@ impl Reviewer {
         leads.map(|lead| lead.finding).filter(|finding| finding.confidence >= self.min_confidence).collect()
     }
 
-    /// Whether `span` has a use that `rule` is about, and the checks before it leave that rule nothing to report there.
-    pub fn is_proven(&self, tree: Arc<dyn Tree>, path: &str, span: Span, rule: &str) -> bool {
+    /// The findings of the function around `span`, and the rules that are proven to hold at `span`.
+    pub fn analyse_at(&self, tree: Arc<dyn Tree>, path: &str, span: Span) -> (Vec<Finding>, Vec<&'static str>) {
         let workspace = Workspace::new(tree, &self.cache);
-        let Ok(Some(unit)) = workspace.unit(path) else { return false };
+        let Ok(Some(unit)) = workspace.unit(path) else { return Default::default() };
         let (_, analysis) = analyse_in(&workspace, unit, &|callable| {
             callable.unit.file.path == path && callable.function.span.contains(span)
         });
-        let overlaps = |other: Span| other.start < span.end && span.start < other.end;
-        analysis.proven.iter().any(|(id, at)| *id == rule && at.file.path == path && overlaps(at.span))
-            && !analysis.leads.iter().any(|lead| lead.finding.rule == rule && lead.finding.function_span.contains(span))
+        let proven = analysis
+            .proven
+            .iter()
+            .filter(|(_, at)| at.file.path == path && at.span.start < span.end && span.start < at.span.end);
+        (analysis.leads.into_iter().map(|lead| lead.finding).collect(), proven.map(|(rule, _)| *rule).collect())
     }
 }

@@ -95,6 +95,7 @@ impl Outline<'_> {
         let Some(first) = words.next() else { return };
         if text.strip_prefix(first).is_some_and(|rest| rest.starts_with('(')) {
             module.registrations.push((first.to_owned(), words.map(str::to_owned).collect()));
+            self.registered_lambdas(node, module);
         } else if text.contains("const") {
             for stmt in self.lowering.declaration(node) {
                 if let StmtKind::Declare { name, value: Some(value @ Expr { kind: ExprKind::Int(_), .. }), .. } =
@@ -103,6 +104,33 @@ impl Outline<'_> {
                     module.constants.push((name, value));
                 }
             }
+        }
+    }
+
+    /// A lambda that a registration is given is a function, named after what is registered.
+    fn registered_lambdas(&self, registration: Node, module: &mut Module) {
+        let cursor = self.cursor();
+        let name = self.original.get(registration.byte_range()).and_then(|text| text.split('"').nth(1));
+        let mut open = vec![registration];
+        while let Some((node, name)) = open.pop().zip(name) {
+            let Some(body) = node.child_by_field_name("body").filter(|_| node.kind() == "lambda_expression") else {
+                open.extend(children(node).into_iter().rev());
+                continue;
+            };
+            let head = node.child_by_field_name("declarator");
+            module.functions.push(Function {
+                name: format!("{name} lambda"),
+                full_name: format!("{name} lambda"),
+                params: self.lowering.params(head.and_then(|head| head.child_by_field_name("parameters"))),
+                // Its type is deduced, and for a checking function is a status.
+                returns: "bool".into(),
+                body: self.lowering.block(Some(body)),
+                span: cursor.span(node),
+                private: true,
+                is_registered_lambda: true,
+                first_error: first_error(body).map(|error| error.start_byte()),
+                ..Function::default()
+            });
         }
     }
 

@@ -214,6 +214,8 @@ pub struct Function {
     pub decorators: Vec<String>,
     /// The macro in `MACRO(name)(params) {...}`.
     pub defined_by_macro: bool,
+    /// It stands within a registration at the top level, as a shape function does.
+    pub is_registered_lambda: bool,
     /// Where the first piece that could not be parsed begins.
     pub first_error: Option<usize>,
     /// Every name that it calls or refers to, unqualified and sorted.

@@ -1,0 +1,246 @@
+//! Finds a statement's earlier self, where a commit changed or moved it.
+
+use std::sync::Arc;
+
+use git2::Oid;
+use similar::DiffOp;
+
+use super::archive::{Archive, Place, changes, is_of_source};
+use super::guards::{self, is_guard, mentions_any};
+use super::suspects::{Role, Suspect, hashes, is_risky};
+use crate::error::Result;
+use crate::refactoring::{Member, Version};
+use crate::source::mentions;
+use crate::syntax::statements::{Class, Code, Pairs, Token};
+
+/// How many statements on each side are a statement's surroundings.
+const AROUND: usize = 8;
+/// An edit this near may be what a statement was rewritten from.
+const NEAR: usize = 4;
+/// With fewer tokens, a statement is too common to be known by itself.
+const DISTINCTIVE: usize = 12;
+const MAX_FILES_SEARCHED: usize = 500;
+
+/// A statement from before the commit.
+pub struct Source {
+    pub place: Place,
+    pub code: Arc<Code>,
+    pub statement: usize,
+    /// Its file after the commit.
+    later: Option<Place>,
+    is_near: bool,
+    /// Its file names the statement's function only after the commit.
+    may_be_extracted: bool,
+}
+
+fn around(code: &Code, at: usize, reach: usize) -> impl Iterator<Item = usize> {
+    (at.saturating_sub(reach)..(at + reach + 1).min(code.len())).filter(move |other| *other != at)
+}
+
+fn count(code: &Code, at: usize, token: u64) -> usize {
+    code.tokens(at).iter().filter(|own| own.hash == token).count()
+}
+
+/// If two statements differ only in messages, and in names that were replaced throughout: those, as (new, old).
+pub fn renames(old: &Code, from: usize, new: &Code, to: usize) -> Option<Vec<(u64, u64)>> {
+    let (before, after) = (old.tokens(from), new.tokens(to));
+    let differing: Vec<_> = after.iter().zip(before).filter(|(a, b)| a.hash != b.hash).collect();
+    let is_gone = |code: &Code, at, word| around(code, at, AROUND).chain([at]).all(|other| !code.has(other, word));
+    let is_rename = |(a, b): &(&Token, &Token)| {
+        a.class == b.class
+            && (a.class == Class::Text
+                || a.class == Class::Word && is_gone(old, from, a.hash) && is_gone(new, to, b.hash))
+    };
+    (before.len() == after.len() && 2 * differing.len() <= after.len() && differing.iter().all(is_rename))
+        .then(|| differing.iter().map(|(a, b)| (a.hash, b.hash)).collect())
+}
+
+/// A suspect, in the version that a commit made.
+pub struct Search<'a> {
+    archive: &'a Archive,
+    suspect: &'a Suspect,
+    version: Arc<Version>,
+    own: Pairs,
+    context: Pairs,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(archive: &'a Archive, suspect: &'a Suspect, version: Arc<Version>) -> Self {
+        let (code, at) = (&version.code, suspect.statement);
+        Self {
+            archive,
+            suspect,
+            own: Pairs::of(code, [at]),
+            context: Pairs::of(code, around(code, at, AROUND)),
+            version,
+        }
+    }
+
+    fn version(&self, place: Option<&Place>) -> Result<Option<Arc<Version>>> {
+        place.map_or(Ok(None), |place| self.archive.version(place.commit, &place.path))
+    }
+
+    /// What a file lost in the commit.
+    fn lost(&self, old: &Place, new: Option<&Place>) -> Result<Vec<Source>> {
+        let Some(code) = self.archive.code(old.commit, &old.path)? else { return Ok(vec![]) };
+        let later = new.map(|new| self.archive.code(new.commit, &new.path)).transpose()?.flatten();
+        let name = self.version.function_at(self.suspect.statement).map(|function| function.element.name.as_str());
+        let may_be_extracted = later
+            .zip(name)
+            .is_some_and(|(later, name)| mentions(&later.file.text, name) && !mentions(&code.file.text, name));
+        let source = |statement, is_near| Source {
+            place: old.clone(),
+            code: code.clone(),
+            statement,
+            later: new.cloned(),
+            is_near,
+            may_be_extracted,
+        };
+        let Some(new) = new else { return Ok((0..code.len()).map(|at| source(at, false)).collect()) };
+        let is_near = |edit: &DiffOp| {
+            *new == self.suspect.place
+                && (edit.new_range().start.saturating_sub(NEAR)..edit.new_range().end + NEAR)
+                    .contains(&self.suspect.statement)
+        };
+        let edits = self.archive.edits(old, new)?;
+        Ok(changes(&edits).flat_map(|edit| edit.old_range().map(|at| source(at, is_near(edit)))).collect())
+    }
+
+    /// The subjects that the statement's function takes as parameters.
+    fn parameters(&self) -> Vec<u64> {
+        let head = self.version.function_at(self.suspect.statement).map(|function| function.element.statements.start);
+        self.suspect
+            .subjects
+            .iter()
+            .copied()
+            .filter(|subject| head.is_some_and(|head| self.version.code.has(head, *subject)))
+            .collect()
+    }
+
+    /// Whether the fault was in `source` already, given how alike it is.
+    fn had_fault(&self, source: &Source, likeness: f32) -> bool {
+        let (Suspect { statement: at, role, subjects, is_exact, wrong, right, .. }, code) =
+            (self.suspect, &*self.version.code);
+        let (old, from) = (&*source.code, source.statement);
+        let share = |tokens: &[u64], test: &dyn Fn(usize, usize) -> bool| {
+            tokens.iter().filter(|token| test(count(old, from, **token), count(code, *at, **token))).count() as f32
+                / tokens.len().max(1) as f32
+        };
+        match role {
+            // The commit neither brought in what the fix takes out, nor took out what the fix puts in.
+            Role::Check | Role::Changed => {
+                likeness >= 0.5
+                    && share(wrong, &|before, after| before < after) <= 0.5
+                    && share(right, &|before, after| before > after) <= 0.5
+            }
+            _ if *is_exact && is_guard(code, *at) => {
+                hashes(guards::condition(old, from)) == hashes(guards::condition(code, *at))
+            }
+            _ if *is_exact => likeness >= 0.5 || is_risky(code, *at, subjects) && is_risky(old, from, subjects),
+            _ => {
+                let has_parameters = || self.parameters().iter().all(|it| !code.has(*at, *it) || old.has(from, *it));
+                likeness >= 0.6 || mentions_any(old, from, subjects) && !is_guard(old, from) && has_parameters()
+            }
+        }
+    }
+
+    fn merit(&self, source: &Source) -> Option<f32> {
+        let (code, at, old, from) = (&*self.version.code, self.suspect.statement, &*source.code, source.statement);
+        let (likeness, has_subject) =
+            (self.own.likeness(&Pairs::of(old, [from])), mentions_any(old, from, &self.suspect.subjects));
+        let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
+        let is_renamed = renames(old, from, code, at).is_some();
+        if !(is_renamed || is_ignored || self.had_fault(source, likeness)) {
+            return None;
+        }
+        let familiar = self.context.share_in(&Pairs::of(old, around(old, from, AROUND + NEAR)));
+        let is_placed = source.is_near
+            || source.may_be_extracted
+            || familiar >= 0.5
+            || old.hashes[from] == code.hashes[at] && self.own.total >= DISTINCTIVE;
+        is_placed.then_some(
+            likeness
+                + familiar
+                + 0.3 * (f32::from(source.is_near) + f32::from(has_subject))
+                + 0.5 * f32::from(is_renamed),
+        )
+    }
+
+    /// Whether the statement's function can have its code from that of `source`: it is the same function, or the other
+    /// went away or now calls it. And a parameter that is at stake must not be new.
+    fn is_related(&self, source: &Source) -> Result<bool> {
+        let (before, later) = (self.version(Some(&source.place))?, self.version(source.later.as_ref())?);
+        let functions = before
+            .as_ref()
+            .and_then(|it| it.function_at(source.statement))
+            .zip(self.version.function_at(self.suspect.statement));
+        let Some((old, new)) = functions else { return Ok(true) };
+        let remaining = later.as_ref().and_then(|later| later.namesake(old));
+        let is_same = old.element.name == new.element.name && source.later.as_ref() == Some(&self.suspect.place);
+        let is_extracted = remaining.is_some_and(|rest| rest.mentions(&new.element.name) > 0);
+        let count =
+            |function: Member| function.version.code.text(function.element.statements.start).matches(',').count();
+        let is_new = |parameter: &u64| !old.element.statements.clone().any(|at| source.code.has(at, *parameter));
+        let has_new_subject = is_same && count(new) > count(old) && self.parameters().iter().any(is_new);
+        let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
+        Ok(is_ignored || !has_new_subject && (is_same || remaining.is_none() || is_extracted))
+    }
+
+    fn best(&self, sources: Vec<Source>) -> Result<Option<(f32, Source)>> {
+        let mut fitting: Vec<(f32, Source)> =
+            sources.into_iter().filter_map(|source| Some((self.merit(&source)?, source))).collect();
+        fitting.sort_by(|a, b| b.0.total_cmp(&a.0));
+        for found in fitting {
+            if self.is_related(&found.1)? {
+                return Ok(Some(found));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where any use will do: another use of the subjects that the function had before.
+    fn other_use(&self, earlier: &Place) -> Result<Option<Source>> {
+        let Suspect { role, is_exact, subjects, statement, place, .. } = self.suspect;
+        let before = self.version(Some(earlier).filter(|_| matches!(role, Role::Use | Role::Finding) && !is_exact))?;
+        let Some(old) =
+            before.as_ref().zip(self.version.function_at(*statement)).and_then(|(before, new)| before.namesake(new))
+        else {
+            return Ok(None);
+        };
+        let (code, parameters) = (&old.version.code, self.parameters());
+        let uses = |words: &[u64]| old.body().find(|at| mentions_any(code, *at, words) && !is_guard(code, *at));
+        let statement = uses(subjects).filter(|_| parameters.iter().all(|parameter| uses(&[*parameter]).is_some()));
+        Ok(statement.map(|statement| Source {
+            place: earlier.clone(),
+            code: code.clone(),
+            statement,
+            later: Some(place.clone()),
+            is_near: true,
+            may_be_extracted: false,
+        }))
+    }
+
+    /// In its own file, or else in any other that the commit changed.
+    pub fn run(&self, parent: Oid, earlier: Option<&Place>) -> Result<Option<Source>> {
+        let place = &self.suspect.place;
+        if let Some(earlier) = earlier {
+            if let Some((_, source)) = self.best(self.lost(earlier, Some(place))?)? {
+                return Ok(Some(source));
+            }
+            if let found @ Some(_) = self.other_use(earlier)? {
+                return Ok(found);
+            }
+        }
+        let (files, mut best) = (self.archive.files(parent, place.commit)?, None::<(f32, Source)>);
+        let others = files
+            .iter()
+            .filter(|paths| is_of_source(paths) && paths.0.is_some() && paths.1.as_ref() != Some(&place.path));
+        for (old, new) in others.take(MAX_FILES_SEARCHED) {
+            let [old, new] = [(old, parent), (new, place.commit)]
+                .map(|(path, commit)| path.clone().map(|path| Place { commit, path }));
+            let found = self.best(old.map_or(Ok(vec![]), |old| self.lost(&old, new.as_ref()))?)?;
+            best = best.into_iter().chain(found).max_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        Ok(best.map(|(_, source)| source))
+    }
+}
