@@ -130,6 +130,11 @@ impl Repo {
         git(walk.take(limit.unwrap_or(usize::MAX)).collect())
     }
 
+    /// Whether `later` is `earlier`, or comes from it.
+    pub fn descends(&self, later: Oid, earlier: Oid) -> bool {
+        later == earlier || self.lock().graph_descendant_of(later, earlier).unwrap_or(false)
+    }
+
     pub fn merge_base(&self, a: Oid, b: Oid) -> Result<Oid> {
         let repository = self.lock();
         let remedy = if repository.is_shallow() { DEEPEN } else { "give two revisions with a common ancestor" };

@@ -445,6 +445,8 @@ pub enum Eval {
     Noise(Benchmark),
     /// Would the gate have named each bug at the commit that brought it in?
     Gate(Benchmark),
+    /// Does `origin` name the commit that reading the history found?
+    Origins(Cases),
     /// Does a bug's summary find its fix in the repository's history?
     Retrieval(Retrieval),
     /// Are bug reports reproduced, and how high is the right test ranked?

@@ -36,6 +36,13 @@ pub fn run(command: &Eval) -> Result<Output> {
         Eval::Gate(args) => benchmark(args, |path, clones| {
             crate::eval::gate::run(&manifest::read(path, manifest::FIX_PAIRS)?, clones, args.min_confidence)
         }),
+        Eval::Origins(args) => {
+            let (text, json) = crate::eval::origins::run(
+                &manifest::read(args.manifest.as_deref(), manifest::ORIGINS)?,
+                &clones(args),
+            )?;
+            Ok(Output::new(printable(&text), json))
+        }
         Eval::Noise(args) => benchmark(args, |path, clones| {
             noise::run(&manifest::read(path, manifest::ORDINARY_COMMITS)?, clones, args.min_confidence)
         }),

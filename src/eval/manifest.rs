@@ -8,6 +8,7 @@ use crate::error::{Error, Explain, Result};
 
 pub const FIX_PAIRS: &str = include_str!("../../eval/fix-pairs.jsonl");
 pub const REPORTED_BUGS: &str = include_str!("../../eval/reported-bugs.jsonl");
+pub const ORIGINS: &str = include_str!("../../eval/origins.jsonl");
 pub const ORDINARY_COMMITS: &str = include_str!("../../eval/ordinary-commits.jsonl");
 
 pub fn read<T: DeserializeOwned>(path: Option<&Path>, built_in: &str) -> Result<Vec<T>> {

@@ -3,6 +3,7 @@
 pub mod gate;
 pub mod manifest;
 pub mod noise;
+pub mod origins;
 pub mod pairs;
 pub mod paper;
 pub mod reproduction;

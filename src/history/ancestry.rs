@@ -129,11 +129,12 @@ impl<'a> Search<'a> {
         match role {
             // The commit neither brought in what the fix takes out, nor took out what the fix puts in.
             Role::Check | Role::Changed => {
-                likeness >= 0.5
-                    && share(wrong, &|before, after| before < after) <= 0.5
+                let brought_in = share(wrong, &|before, after| before < after);
+                let is_restyled = !wrong.is_empty() && brought_in == 0.0 && likeness >= 0.25;
+                (is_restyled || likeness >= 0.5 && brought_in <= 0.5)
                     && share(right, &|before, after| before > after) <= 0.5
             }
-            _ if *is_exact && is_guard(code, *at) => {
+            _ if *is_exact && is_guard(code, *at) && !is_risky(code, *at, subjects) => {
                 hashes(guards::condition(old, from)) == hashes(guards::condition(code, *at))
             }
             _ if *is_exact => likeness >= 0.5 || is_risky(code, *at, subjects) && is_risky(old, from, subjects),
@@ -142,6 +143,12 @@ impl<'a> Search<'a> {
                 likeness >= 0.6 || mentions_any(old, from, subjects) && !is_guard(old, from) && has_parameters()
             }
         }
+    }
+
+    /// Whether the head of the statement's function stands just above `from` too.
+    fn has_like_head(&self, old: &Code, from: usize) -> bool {
+        let head = self.version.function_at(self.suspect.statement).map(|function| function.hashes()[0]);
+        old.hashes[from.saturating_sub(AROUND)..from].iter().any(|hash| Some(*hash) == head)
     }
 
     fn merit(&self, source: &Source) -> Option<f32> {
@@ -157,7 +164,7 @@ impl<'a> Search<'a> {
         let is_placed = source.is_near
             || source.may_be_extracted
             || familiar >= 0.5
-            || old.hashes[from] == code.hashes[at] && self.own.total >= DISTINCTIVE;
+            || old.hashes[from] == code.hashes[at] && (self.own.total >= DISTINCTIVE || self.has_like_head(old, from));
         is_placed.then_some(
             likeness
                 + familiar
@@ -167,7 +174,7 @@ impl<'a> Search<'a> {
     }
 
     /// Whether the statement's function can have its code from that of `source`: it is the same function, or the other
-    /// went away or now calls it. And a parameter that is at stake must not be new.
+    /// went away or now calls it. And the parameters at stake must not all be new.
     fn is_related(&self, source: &Source) -> Result<bool> {
         let (before, later) = (self.version(Some(&source.place))?, self.version(source.later.as_ref())?);
         let functions = before
@@ -181,7 +188,11 @@ impl<'a> Search<'a> {
         let count =
             |function: Member| function.version.code.text(function.element.statements.start).matches(',').count();
         let is_new = |parameter: &u64| !old.element.statements.clone().any(|at| source.code.has(at, *parameter));
-        let has_new_subject = is_same && count(new) > count(old) && self.parameters().iter().any(is_new);
+        let parameters = self.parameters();
+        let has_new_subject = count(new) > count(old)
+            && (is_same || remaining.is_none())
+            && !parameters.is_empty()
+            && parameters.iter().all(is_new);
         let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
         Ok(is_ignored || !has_new_subject && (is_same || remaining.is_none() || is_extracted))
     }
@@ -191,7 +202,10 @@ impl<'a> Search<'a> {
             sources.into_iter().filter_map(|source| Some((self.merit(&source)?, source))).collect();
         fitting.sort_by(|a, b| b.0.total_cmp(&a.0));
         for found in fitting {
-            if self.is_related(&found.1)? {
+            let has_moved_whole = found.1.code.hashes[found.1.statement]
+                == self.version.code.hashes[self.suspect.statement]
+                && self.own.total >= DISTINCTIVE;
+            if has_moved_whole || self.is_related(&found.1)? {
                 return Ok(Some(found));
             }
         }

@@ -17,6 +17,7 @@ use crate::syntax::statements::Code;
 
 /// How many versions are kept in memory.
 const KEPT_VERSIONS: usize = 300;
+pub const MAX_FORKS: usize = 12;
 const IGNORE_FILE: &str = ".git-blame-ignore-revs";
 
 /// A file at a commit.
@@ -37,7 +38,7 @@ pub struct Archive {
     codes: Memo<(Oid, String), Result<Option<Arc<Code>>>>,
     versions: Memo<(Oid, String), Arc<Version>>,
     edits: Memo<[Option<Oid>; 2], Result<Arc<Vec<DiffOp>>>>,
-    last_changes: Memo<Place, Result<Oid>>,
+    last_changes: Memo<Place, Result<(Oid, Vec<Oid>)>>,
     files: Memo<[Oid; 2], Result<Arc<Vec<Paths>>>>,
 }
 
@@ -123,16 +124,20 @@ impl Archive {
         })
     }
 
-    /// The newest commit up to `place` in which the file is not as some parent had it.
-    pub fn last_change(&self, place: &Place) -> Result<Oid> {
+    /// The newest commit up to `place` in which the file is not as some parent had it. Also the last few parents that
+    /// had it too, and were not taken.
+    pub fn last_change(&self, place: &Place) -> Result<(Oid, Vec<Oid>)> {
         self.last_changes.get(place.clone(), || {
-            let (mut commit, blob) = (place.commit, self.blob(place.commit, &place.path));
-            while let Some(parent) =
-                self.repo.parents(commit)?.into_iter().find(|parent| self.blob(*parent, &place.path) == blob)
-            {
+            let (mut commit, blob, mut forks) = (place.commit, self.blob(place.commit, &place.path), vec![]);
+            loop {
+                let parents = self.repo.parents(commit)?;
+                let mut alike = parents.into_iter().filter(|parent| self.blob(*parent, &place.path) == blob);
+                let Some(parent) = alike.next() else {
+                    return Ok((commit, forks.split_off(forks.len().saturating_sub(MAX_FORKS))));
+                };
+                forks.extend(alike);
                 commit = parent;
             }
-            Ok(commit)
         })
     }
 

@@ -3,7 +3,7 @@
 use crate::index::opens_guard;
 use crate::syntax::statements::{Class, Code, Token};
 
-const NO_VARIABLES: &str = "if elif else not and or in is for return raise assert throw None True False true false nullptr NULL self this const auto int \
+const NO_VARIABLES: &str = "if elif else not and or in is for return raise assert throw None True False true false nullptr NULL this const auto int \
     int32 int64 int32_t int64_t size_t bool float double str tuple list dict np jnp ctx context c new any all";
 
 fn is_test(code: &Code, at: usize) -> bool {
@@ -43,6 +43,7 @@ pub fn variables(code: &Code, at: usize, count: usize) -> impl Iterator<Item = u
         code.tokens(at)[*position].class == Class::Word
             && !is_member
             && !is_callee
+            && !(word(*position) == "self" && code.file.path.ends_with(".py"))
             && !NO_VARIABLES.split(' ').any(|other| other == word(*position))
     };
     (0..count.min(code.tokens(at).len())).filter(is_variable).map(move |position| code.tokens(at)[position].hash)

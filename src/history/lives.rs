@@ -1,6 +1,5 @@
 //! Follows each element through a range, to count the changes between its refactoring and its next bug.
 
-use git2::Oid;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -63,8 +62,7 @@ struct Life {
 /// `commits` are oldest first.
 pub fn distances(repo: &Repo, commits: &[Studied], fixes: &[Fix]) -> Vec<Distance> {
     let (mut lives, mut found) = (FxHashMap::<Name, Life>::default(), vec![]);
-    let descends =
-        |later: Oid, earlier: Oid| later == earlier || repo.lock().graph_descendant_of(later, earlier).unwrap_or(false);
+
     for (position, commit) in commits.iter().enumerate() {
         let carried: Vec<_> =
             commit.renamed.iter().filter_map(|(old, new)| Some((new.clone(), lives.remove(old)?))).collect();
@@ -82,10 +80,11 @@ pub fn distances(repo: &Repo, commits: &[Studied], fixes: &[Fix]) -> Vec<Distanc
         {
             let element = Name { path: origin.path.clone(), name: origin.function.clone().unwrap_or_default() };
             let Some(Life { changes, refactorings }) = lives.get_mut(&element) else { continue };
-            for (start, kind) in refactorings.extract_if(.., |(start, _)| descends(commit.id, commits[*start].id)) {
+            for (start, kind) in refactorings.extract_if(.., |(start, _)| repo.descends(commit.id, commits[*start].id))
+            {
                 let between = changes
                     .iter()
-                    .filter(|at| start < **at && **at < position && descends(commit.id, commits[**at].id))
+                    .filter(|at| start < **at && **at < position && repo.descends(commit.id, commits[**at].id))
                     .count();
                 found.push(Distance {
                     element: element.clone(),

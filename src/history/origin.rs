@@ -143,9 +143,7 @@ impl Tracer {
         };
         let mut trail = follow(&self.archive, &suspect)?;
         while let Some((place, statement)) = self.same_gap_before(finding, &trail)? {
-            let earlier = follow(&self.archive, &Suspect { place, statement, ..suspect.clone() })?;
-            trail.lost_check = earlier.lost_check.map(|at| at + trail.steps.len());
-            trail.steps.extend(earlier.steps);
+            trail.append(follow(&self.archive, &Suspect { place, statement, ..suspect.clone() })?);
         }
         self.blame(&suspect, &trail, self.last_proven(finding, &trail)?).map(Some)
     }

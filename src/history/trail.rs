@@ -4,13 +4,15 @@ use git2::Oid;
 use similar::{DiffOp, DiffTag};
 
 use super::ancestry::{Search, renames};
-use super::archive::{Archive, Place, changes};
+use super::archive::{Archive, MAX_FORKS, Place, changes};
 use super::guards::{self, is_condition, mentions_any};
 use super::suspects::{Suspect, hashes};
 use crate::error::Result;
 
 /// A lost check is looked for this far above its use.
 const ABOVE: usize = 60;
+/// The share of their tokens that two conditions must have in common.
+const LIKE_THE_FIX: f32 = 0.6;
 
 #[derive(Clone)]
 pub struct Step {
@@ -25,6 +27,13 @@ pub struct Trail {
     pub steps: Vec<Step>,
     /// The newest of them that took out a check like the fix's.
     pub lost_check: Option<usize>,
+}
+
+impl Trail {
+    pub fn append(&mut self, earlier: Self) {
+        self.lost_check = earlier.lost_check.map(|at| at + self.steps.len());
+        self.steps.extend(earlier.steps);
+    }
 }
 
 pub fn unchanged(edits: &[DiffOp], statement: usize) -> Option<usize> {
@@ -53,53 +62,55 @@ impl Follower<'_> {
         Ok(path.map(|path| Place { commit: parent, path }))
     }
 
-    /// Whether the code above the statement had a check like the fix's before the commit, and not after.
-    fn has_lost_check(&self, old: &Step, new: &Step) -> Result<bool> {
-        let has_check = |step: &Step| -> Result<bool> {
-            let Some(code) = self.archive.code(step.place.commit, &step.place.path)? else { return Ok(false) };
-            let is_like = |at: usize, check: &Vec<u64>| {
-                let own = hashes(guards::condition(&code, at));
-                let shared = check.iter().filter(|token| own.contains(token)).count()
-                    + own.iter().filter(|token| check.contains(token)).count();
-                10 * shared >= 8 * (own.len() + check.len()) && mentions_any(&code, at, &self.suspect.subjects)
-            };
-            let mut above = (step.statement.saturating_sub(ABOVE)..step.statement)
-                .rev()
-                .take_while(|at| code.word(*at, 0) != "def");
-            let Some(at) = above
-                .find(|at| is_condition(&code, *at) && self.suspect.checks.iter().any(|check| is_like(*at, check)))
-            else {
-                return Ok(false);
-            };
-            let version = self.archive.version(step.place.commit, &step.place.path)?;
-            Ok(version.is_some_and(|version| {
-                version.function_at(step.statement).is_some_and(|it| it.element.statements.contains(&at))
-            }))
+    /// For each check on the subjects above the statement in its function, whether it is like the fix's.
+    fn checks_above(&self, step: &Step) -> Result<Vec<bool>> {
+        let Some(version) = self.archive.version(step.place.commit, &step.place.path)? else { return Ok(vec![]) };
+        let (code, top) = (
+            &version.code,
+            version.function_at(step.statement).map_or(step.statement, |it| it.element.statements.start),
+        );
+        let is_like = |at: usize, check: &Vec<u64>| {
+            let own = hashes(guards::condition(code, at));
+            let shared = check.iter().filter(|token| own.contains(token)).count()
+                + own.iter().filter(|token| check.contains(token)).count();
+            shared as f32 >= LIKE_THE_FIX * (own.len() + check.len()) as f32
         };
-        let edits = self.archive.edits(&old.place, &new.place)?;
-        let is_above = |edit: &DiffOp| {
-            !edit.old_range().is_empty()
-                && edit.old_range().start <= old.statement
-                && old.statement < edit.old_range().end + ABOVE
-        };
-        Ok(!self.suspect.checks.is_empty() && changes(&edits).any(is_above) && has_check(old)? && !has_check(new)?)
+        let above = (top..step.statement)
+            .filter(|at| is_condition(code, *at) && mentions_any(code, *at, &self.suspect.subjects));
+        Ok(above.map(|at| self.suspect.checks.iter().any(|check| is_like(at, check))).collect())
     }
 
-    /// Where the statement stood before the commit that it is now at.
-    fn step_back(&mut self) -> Result<Option<Step>> {
+    /// Whether the commit took out a check like the fix's, and did not just reword it.
+    fn has_lost_check(&self, old: &Step, new: &Step) -> Result<bool> {
+        let is_above = |edit: &DiffOp| {
+            !edit.old_range().is_empty()
+                && (edit.old_range().start..edit.old_range().end + ABOVE).contains(&old.statement)
+        };
+        if self.suspect.checks.is_empty() || !changes(&self.archive.edits(&old.place, &new.place)?).any(is_above) {
+            return Ok(false);
+        }
+        let (before, after) = (self.checks_above(old)?, self.checks_above(new)?);
+        Ok(before.contains(&true) && !after.contains(&true) && before.len() > after.len())
+    }
+
+    /// Where the statement stood before the commit that it is now at, in each parent that had it.
+    fn step_back(&mut self) -> Result<Vec<Step>> {
         let (place, at) = (self.suspect.place.clone(), self.suspect.statement);
-        let mut parents = vec![];
+        let (mut parents, mut found) = (vec![], vec![]);
         for parent in self.archive.repo.parents(place.commit)? {
             let earlier = self.earlier_place(parent)?;
             if let Some(old) = &earlier
                 && let Some(statement) = unchanged(&self.archive.edits(old, &place)?, at)
             {
-                return Ok(Some(Step { place: old.clone(), statement }));
+                found.push(Step { place: old.clone(), statement });
             }
             parents.push((parent, earlier));
         }
-        let Some(version) = self.archive.version(place.commit, &place.path)?.filter(|_| !self.archive.by_lines) else {
-            return Ok(None);
+        if !found.is_empty() || self.archive.by_lines {
+            return Ok(found);
+        }
+        let Some(version) = self.archive.version(place.commit, &place.path)? else {
+            return Ok(vec![]);
         };
         for (parent, earlier) in parents {
             let Some(source) =
@@ -116,28 +127,45 @@ impl Follower<'_> {
                     .filter(|word| **word == new)
                     .for_each(|word| *word = old);
             }
-            return Ok(Some(Step { place: source.place, statement: source.statement }));
+            return Ok(vec![Step { place: source.place, statement: source.statement }]);
         }
-        Ok(None)
+        Ok(vec![])
     }
 }
 
 pub fn follow(archive: &Archive, suspect: &Suspect) -> Result<Trail> {
-    let (mut follower, mut trail) = (
-        Follower { archive, suspect: suspect.clone() },
-        Trail { start: suspect.place.commit, steps: vec![], lost_check: None },
-    );
+    let mut follower = Follower { archive, suspect: suspect.clone() };
+    let (mut trail, mut forks) = (Trail { start: suspect.place.commit, steps: vec![], lost_check: None }, vec![]);
     loop {
-        follower.suspect.place.commit = archive.last_change(&follower.suspect.place)?;
-        let step = Step { place: follower.suspect.place.clone(), statement: follower.suspect.statement };
+        let (commit, others) = archive.last_change(&follower.suspect.place)?;
+        let at = |commit| Step {
+            place: Place { commit, ..follower.suspect.place.clone() },
+            statement: follower.suspect.statement,
+        };
+        let step = at(commit);
+        forks.extend(others.into_iter().map(|other| (trail.steps.len(), at(other))));
+        follower.suspect.place.commit = commit;
         trail.steps.push(step.clone());
-        let Some(earlier) = follower.step_back()? else { return Ok(trail) };
-        if trail.lost_check.is_none()
-            && !archive.ignored.contains(&step.place.commit)
-            && follower.has_lost_check(&earlier, &step)?
-        {
+        let mut earlier = follower.step_back()?.into_iter();
+        let Some(first) = earlier.next() else { break };
+        forks.extend(earlier.map(|other| (trail.steps.len(), other)));
+        if trail.lost_check.is_none() && !archive.ignored.contains(&commit) && follower.has_lost_check(&first, &step)? {
             trail.lost_check = Some(trail.steps.len() - 1);
         }
-        (follower.suspect.place, follower.suspect.statement) = (earlier.place, earlier.statement);
+        (follower.suspect.place, follower.suspect.statement) = (first.place, first.statement);
     }
+    // One change may have been made on two branches, as by a cherry-pick or a sync. The older is the origin.
+    let (origin, may_be_older) = (follower.suspect.place.commit, trail.lost_check.is_none() && !archive.by_lines);
+    for (kept, Step { place, statement }) in forks.into_iter().rev().take(MAX_FORKS).filter(|_| may_be_older) {
+        if !archive.repo.descends(place.commit, origin) {
+            let other = follow(archive, &Suspect { place, statement, ..follower.suspect.clone() })?;
+            let time = |id| archive.repo.commit(id).map(|commit| commit.time);
+            if time(other.steps[other.steps.len() - 1].place.commit)? < time(origin)? {
+                trail.steps.truncate(kept);
+                trail.append(other);
+            }
+            break;
+        }
+    }
+    Ok(trail)
 }

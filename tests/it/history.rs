@@ -99,6 +99,32 @@ fn a_lost_check_is_the_origin_even_in_another_file() {
     shallow.run("origin HEAD").assert(2, "too shallow");
 }
 
+#[test]
+fn of_one_change_on_two_branches_the_older_is_the_origin() {
+    let repo = Scratch::repo();
+    repo.write("op.py", python(">=", "")).commit("Add");
+    repo.git("checkout -qb side");
+    repo.write("op.py", python(">", "")).git("add -A");
+    let mut commit = std::process::Command::new("git");
+    commit.current_dir(repo.root()).env("GIT_COMMITTER_DATE", "2020-01-01T00:00:00Z");
+    crate::support::run(commit.args([
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "commit",
+        "-qm",
+        "Plant",
+    ]))
+    .assert(0, "");
+    let planted = repo.git("rev-parse HEAD");
+    repo.git("checkout -q main");
+    repo.write("op.py", python(">", "")).commit("Sync");
+    repo.git("merge -q --no-edit side");
+    repo.write("op.py", python(">=", "")).commit("Fix");
+    assert_eq!(first_origin(&repo, "")["commit"], planted.trim());
+}
+
 const BODY: &str =
     "total = sum(item * weight for item in items)\nmean = total / max(len(items), 1)\nreturn round(mean, 3)";
 
@@ -228,6 +254,15 @@ fn the_gate_is_replayed_at_each_origin() {
     };
     clones.write("cases.jsonl", format!("{}\n{}", case("new.cpp", "share"), case("old.cpp", "part_size")));
     clones.git(&format!("clone -q --bare {} o/r", repo.root().display()));
+    let mut label: Value =
+        serde_json::from_slice(clones.read("cases.jsonl").split(|byte| *byte == b'\n').next().unwrap()).unwrap();
+    (label["set"], label["origin"]) = (json!("own"), json!(planted));
+    let sets = clones
+        .write("origins.jsonl", label.to_string())
+        .run("eval origins origins.jsonl --clones . --format json")
+        .json()["sets"]
+        .take();
+    assert_eq!([&sets["own"]["origin"]["count"], &sets["own"]["plain_szz"]["count"]], [1, 0]);
     let json = clones.run("eval gate cases.jsonl --clones . --format json").assert(0, "").json();
     assert_eq!(
         json!([
