@@ -40,11 +40,9 @@ pub fn variables(code: &Code, at: usize, count: usize) -> impl Iterator<Item = u
         let before = |steps| position.checked_sub(steps).map_or("", word);
         let is_member = [".", "->", "::"].contains(&before(1)) && !["self", "this"].contains(&before(2));
         let is_callee = ["(", "::"].contains(&word(position + 1));
-        code.tokens(at)[*position].class == Class::Word
-            && !is_member
-            && !is_callee
-            && !(word(*position) == "self" && code.file.path.ends_with(".py"))
-            && !NO_VARIABLES.split(' ').any(|other| other == word(*position))
+        let is_receiver = word(*position) == "self" && code.file.path.ends_with(".py");
+        let is_reserved = is_receiver || NO_VARIABLES.split(' ').any(|other| other == word(*position));
+        code.tokens(at)[*position].class == Class::Word && !(is_member || is_callee || is_reserved)
     };
     (0..count.min(code.tokens(at).len())).filter(is_variable).map(move |position| code.tokens(at)[position].hash)
 }

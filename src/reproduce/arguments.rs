@@ -130,13 +130,18 @@ impl<'a> Builder<'a> {
         next
     }
 
+    /// The parameters that the unproven condition is about.
+    pub fn subjects(&self) -> Vec<usize> {
+        self.parameters_of(self.witness.goal_slots())
+    }
+
     pub fn is_bad(&self, arguments: &[Value]) -> bool {
         self.distance(arguments, Aim::Break).is_some()
     }
 
     /// `control` with one or two changes to what the unproven condition is about, if those break it.
     pub fn spoil(&mut self, control: &[Value]) -> Option<Arguments> {
-        let (subjects, mut next) = (self.parameters_of(self.witness.goal_slots()), control.to_vec());
+        let (subjects, mut next) = (self.subjects(), control.to_vec());
         for _ in 0..2 {
             let at = *self.random.choice(&subjects)?;
             self.vary(&mut next, at, true);

@@ -109,7 +109,10 @@ impl<'s> Suite<'s> {
                 .filter(|file| is_test(file_name(&file.path)) && !is_for_accelerator(&file.path));
             own.map(|file| TestFile { file, tokens: tokens(&file.text), hosts: OnceLock::new() }).collect()
         });
-        let (wanted, topic) = (tokens(&test.body), tokens(topic.unwrap_or("")));
+        // The errors that a test expects say nothing of where it belongs.
+        let own: Vec<&str> =
+            test.body.lines().filter(|line| topic.is_none() || !line.starts_with("with self.assertRaises")).collect();
+        let (wanted, topic) = (tokens(&own.join("\n")), tokens(&topic.map_or(String::new(), spellings)));
         let cover = |tokens: &[u64]| (shared(&topic, tokens), shared(&wanted, tokens));
         let mut order: Vec<_> = files.iter().map(|file| (cover(&file.tokens), file)).collect();
         order.sort_by_key(|(cover, _)| std::cmp::Reverse(*cover));
@@ -223,6 +226,17 @@ impl<'s> Suite<'s> {
         let imports = test.imports.iter().map(|import| Edit::insert(top, format!("{}\n", import.statement))).collect();
         Some(Injection { file, class: host.class.clone(), name: test.name, method, imports })
     }
+}
+
+/// An operator's name, and those that its public function may have.
+fn spellings(operator: &str) -> String {
+    let snake: String =
+        operator.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
+    let snake = snake.trim_matches('_').replace("2_d", "2d").replace("3_d", "3d");
+    let forward = ["_backward", "_gradient", "_grad", "_forward"]
+        .iter()
+        .fold(snake.as_str(), |name, end| name.trim_end_matches(end));
+    format!("{operator} {snake} {forward}")
 }
 
 /// `name` in snake case or camel case, as most of `others` are.

@@ -242,6 +242,7 @@ impl<'s> Reproducer<'s> {
             (attempt.shown.is_none(), attempt.finding.is_some() && !attempt.ending.outcome.is_crash())
         });
         let (mut best, mut names): (Vec<Injection>, Vec<String>) = (vec![], vec![]);
+        let mut bodies = rustc_hash::FxHashSet::default();
         for attempt in attempts.iter_mut().filter(|attempt| attempt.shown.is_some()) {
             let injection = self.suite.inject(&attempt.candidate.test, attempt.topic(), &names);
             attempt.candidate.test = self.suite.complete(&attempt.candidate.test, "");
@@ -249,7 +250,8 @@ impl<'s> Reproducer<'s> {
                 shown.place =
                     Some((injection.file.path.clone(), injection.class.clone(), inject::patch(&[&injection])));
                 // An input that is accepted may be a legal one.
-                if shown.rank == 1 && (attempt.finding.is_none() || attempt.ending.outcome.is_crash()) {
+                let is_wanted = shown.rank == 1 && (attempt.finding.is_none() || attempt.ending.outcome.is_crash());
+                if is_wanted && bodies.insert(attempt.candidate.test.body.clone()) {
                     names.push(injection.name.clone());
                     best.push(injection);
                 }

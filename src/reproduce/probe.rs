@@ -112,10 +112,11 @@ impl<'r> Prober<'r> {
         Ok(Err(format!("no valid call of {} was found{last}", operator.callee)))
     }
 
-    fn probe(&self, operator: &Operator, control: &Arguments, bad: &Arguments) -> Result<Probe> {
-        let differing = operator.parameters.iter().zip(control.iter().zip(bad)).find(|(_, (valid, bad))| valid != bad);
+    fn probe(&self, builder: &Builder, control: &Arguments, bad: &Arguments) -> Result<Probe> {
+        let operator = builder.operator;
+        let differing = builder.subjects().into_iter().chain(0..bad.len()).find(|at| control[*at] != bad[*at]);
         let (call, subject) =
-            (operator.call(bad), differing.map_or(String::new(), |(parameter, _)| parameter.name.clone()));
+            (operator.call(bad), differing.map_or(String::new(), |at| operator.parameters[at].name.clone()));
         Ok(Probe { ending: self.run(operator, &call)?, call, control: operator.call(control), subject })
     }
 
@@ -144,7 +145,7 @@ impl<'r> Prober<'r> {
         let mut probes: Vec<Probe> = vec![];
         // A crash off the path to the use would be some other bug's.
         for (_, bad) in calls.iter().filter(|(distance, _)| *distance == 0.0).take(MAX_BAD_CALLS) {
-            probes.push(self.probe(operator, &control, bad)?);
+            probes.push(self.probe(&builder, &control, bad)?);
             if probes
                 .last()
                 .is_some_and(|probe| probe.ending.outcome.is_crash() || probe.ending.outcome == Outcome::Timeout)
@@ -169,7 +170,7 @@ impl<'r> Prober<'r> {
         };
         let mut edges = builder.edges(&control);
         edges.sort_by_key(|(at, _)| !mentions(report, &operator.parameters[*at].name));
-        let probes = edges.iter().take(MAX_EDGES).map(|(_, bad)| self.probe(operator, &control, bad));
+        let probes = edges.iter().take(MAX_EDGES).map(|(_, bad)| self.probe(&builder, &control, bad));
         Ok(Ok(probes
             .collect::<Result<Vec<_>>>()?
             .into_iter()

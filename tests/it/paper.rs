@@ -6,7 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use crate::endpoint::{Response, Server, assert_holds};
-use crate::support::{GUARD, PROJECT, Run, Scratch, operator, program, run, text};
+#[cfg(feature = "index")]
+use crate::support::{GUARD, operator, text};
+use crate::support::{PROJECT, Run, Scratch, program, run};
 
 const TEST_SET: &str = "data/data/test data/filter2";
 

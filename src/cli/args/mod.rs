@@ -1,0 +1,88 @@
+//! The commands and their flags. Scripts depend on these names.
+
+mod eval;
+mod history;
+mod index;
+mod model;
+mod reproduce;
+mod review;
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+pub use eval::*;
+pub use history::*;
+pub use index::*;
+pub use model::*;
+pub use reproduce::*;
+pub use review::*;
+
+use crate::report::Format;
+
+const EXIT_STATUSES: &str =
+    "Exit status: 0 reviewed and nothing blocks; 1 a finding blocks; 2 could not run; 3 the review is incomplete.";
+
+#[derive(Parser)]
+#[command(version, about, after_help = EXIT_STATUSES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// How results are printed; every command has text and json
+    #[arg(long, global = true, value_enum, default_value_t = Format::Text)]
+    pub format: Format,
+    /// Log each file's dialect, related files and time
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Review a change, and report the checker bugs that it brings in
+    Scan(Scan),
+    /// Review whole files
+    Audit(Audit),
+    /// Review the files that a hook names: their change, or each whole where it has none
+    Check(Check),
+    /// Make a failing test from a finding or a bug report, and run it on your build
+    Reproduce(Reproduce),
+    /// Find the commit that brought in the bug which a commit fixes
+    Origin(Origin),
+    /// Study the checker fixes and the refactorings of a range of commits
+    History(History),
+    /// Build or query the index of past changes
+    Index(Index),
+    /// Score the tool on a benchmark
+    #[command(subcommand)]
+    Eval(Eval),
+    /// Print a rule's page, or list the rules
+    Explain { rule: Option<String> },
+    /// Show what is installed, and where
+    Doctor(Doctor),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+fn output(text: &str) -> Result<(Format, PathBuf), String> {
+    let (format, file) =
+        text.split_once('=').filter(|(_, file)| !file.is_empty()).ok_or("write it as in sarif=results.sarif")?;
+    Ok((
+        Format::from_str(format, false).map_err(|_| format!("`{format}` is not one of --format's values"))?,
+        file.into(),
+    ))
+}
+
+#[derive(Args)]
+pub struct Store {
+    /// The index: a folder, or a Qdrant server's URL [default: in the user's cache]
+    #[arg(long, global = true, value_name = "DIR|URL")]
+    pub index: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Doctor {
+    /// Install what is missing
+    #[arg(long)]
+    pub setup: bool,
+    #[command(flatten)]
+    pub store: Store,
+}
