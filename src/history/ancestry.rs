@@ -137,7 +137,8 @@ impl<'a> Search<'a> {
             _ if *is_exact && is_guard(code, *at) && !is_risky(code, *at, subjects) => {
                 hashes(guards::condition(old, from)) == hashes(guards::condition(code, *at))
             }
-            _ if *is_exact => likeness >= 0.5 || is_risky(code, *at, subjects) && is_risky(old, from, subjects),
+            _ if *is_exact && is_risky(code, *at, subjects) => is_risky(old, from, subjects),
+            _ if *is_exact => likeness >= 0.5,
             _ => {
                 let has_parameters = || self.parameters().iter().all(|it| !code.has(*at, *it) || old.has(from, *it));
                 likeness >= 0.6 || mentions_any(old, from, subjects) && !is_guard(old, from) && has_parameters()

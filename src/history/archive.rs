@@ -6,13 +6,12 @@ use std::sync::Arc;
 use git2::Oid;
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use crate::change::Content;
 use crate::change::git::Repo;
 use crate::change::paths::is_source;
 use crate::error::{Explain, Result};
 use crate::memo::Memo;
-use crate::refactoring::Version;
-use crate::source::SourceFile;
+use crate::refactoring::{Sides, Version};
+use crate::source::{Language, SourceFile};
 use crate::syntax::statements::Code;
 
 /// How many versions are kept in memory.
@@ -30,6 +29,9 @@ pub struct Place {
 /// A file's path before and after a commit.
 pub type Paths = (Option<String>, Option<String>);
 
+/// All that the statements of a file depend on.
+type Content = (Option<Oid>, Option<Language>);
+
 pub struct Archive {
     pub repo: Repo,
     /// Plain SZZ's view: lines as they stand.
@@ -37,14 +39,15 @@ pub struct Archive {
     pub ignored: Vec<Oid>,
     codes: Memo<(Oid, String), Result<Option<Arc<Code>>>>,
     versions: Memo<(Oid, String), Arc<Version>>,
-    edits: Memo<[Option<Oid>; 2], Result<Arc<Vec<DiffOp>>>>,
+    edits: Memo<[Content; 2], Result<Arc<Vec<DiffOp>>>>,
     last_changes: Memo<Place, Result<(Oid, Vec<Oid>)>>,
     files: Memo<[Oid; 2], Result<Arc<Vec<Paths>>>>,
 }
 
-pub fn compare(old: &Code, new: &Code) -> Vec<DiffOp> {
+/// The edits between two runs of statements, which begin at these positions of their files.
+pub fn compare(old: &[u64], new: &[u64], [mut old_index, mut new_index]: [usize; 2]) -> Vec<DiffOp> {
     // The positions of some operations can be off, and their lengths cannot.
-    let (mut old_index, mut new_index) = (0, 0);
+
     let placed = |op: DiffOp| {
         let (tag, old_len, new_len) = (op.tag(), op.old_range().len(), op.new_range().len());
         let op = match tag {
@@ -54,7 +57,7 @@ pub fn compare(old: &Code, new: &Code) -> Vec<DiffOp> {
         (old_index, new_index) = (old_index + old_len, new_index + new_len);
         op
     };
-    similar::capture_diff_slices(Algorithm::Patience, &old.hashes, &new.hashes).into_iter().map(placed).collect()
+    similar::capture_diff_slices(Algorithm::Patience, old, new).into_iter().map(placed).collect()
 }
 
 impl Archive {
@@ -116,12 +119,21 @@ impl Archive {
         Ok(Some(self.versions.get((blob, path.to_owned()), || Arc::new(Version::of(code)))))
     }
 
+    /// Both versions of each of `files`.
+    pub fn sides(&self, parent: Oid, commit: Oid, files: &[&Paths]) -> Result<Vec<Sides>> {
+        let version = |commit, path: &Option<String>| path.as_ref().map_or(Ok(None), |path| self.version(commit, path));
+        files.iter().map(|(old, new)| Ok(Sides { old: version(parent, old)?, new: version(commit, new)? })).collect()
+    }
+
     /// The edits from one version of a file to another, if both are text.
     pub fn edits(&self, old: &Place, new: &Place) -> Result<Arc<Vec<DiffOp>>> {
-        self.edits.get([old, new].map(|place| self.blob(place.commit, &place.path)), || {
-            let (old, new) = (self.code(old.commit, &old.path)?, self.code(new.commit, &new.path)?);
-            Ok(Arc::new(old.zip(new).map_or(vec![], |(old, new)| compare(&old, &new))))
-        })
+        self.edits.get(
+            [old, new].map(|place| (self.blob(place.commit, &place.path), Language::of(&place.path))),
+            || {
+                let (old, new) = (self.code(old.commit, &old.path)?, self.code(new.commit, &new.path)?);
+                Ok(Arc::new(old.zip(new).map_or(vec![], |(old, new)| compare(&old.hashes, &new.hashes, [0, 0]))))
+            },
+        )
     }
 
     /// The newest commit up to `place` in which the file is not as some parent had it. Also the last few parents that
@@ -145,7 +157,7 @@ impl Archive {
     pub fn files(&self, parent: Oid, commit: Oid) -> Result<Arc<Vec<Paths>>> {
         self.files.get([parent, commit], || {
             let paths = |file: crate::change::FileChange| {
-                (file.old_path, Some(file.path).filter(|_| !matches!(file.content, Content::Deleted)))
+                (file.old_path, Some(file.path).filter(|_| !matches!(file.content, crate::change::Content::Deleted)))
             };
             Ok(Arc::new(self.repo.between(Some(parent), commit)?.files.into_iter().map(paths).collect()))
         })

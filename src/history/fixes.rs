@@ -1,6 +1,5 @@
 //! A checker fix in the terms of the paper's taxonomy, and the bug reports that it names.
 
-use git2::Oid;
 use serde::Serialize;
 
 use super::archive::{Archive, Place, changes};
@@ -105,11 +104,13 @@ fn condition(code: &Code, at: usize) -> Condition {
     }
 }
 
-/// What a fix did to the first check that it touched in `path`.
-pub fn classify(archive: &Archive, parent: Oid, fix: Oid, path: &str) -> Result<Option<Class>> {
-    let [before, after] = [parent, fix].map(|commit| Place { commit, path: path.to_owned() });
-    let Some((old, new)) = archive.code(parent, path)?.zip(archive.code(fix, path)?) else { return Ok(None) };
-    let edits = archive.edits(&before, &after)?;
+/// What a fix did to the first check that it touched in a file.
+pub fn classify(archive: &Archive, before: &Place, after: &Place) -> Result<Option<Class>> {
+    let Some((old, new)) = archive.code(before.commit, &before.path)?.zip(archive.code(after.commit, &after.path)?)
+    else {
+        return Ok(None);
+    };
+    let edits = archive.edits(before, after)?;
     let edits = || changes(&edits);
     let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).filter(|at| is_guard(&old, *at)).collect();
     let added: Vec<usize> = edits().flat_map(|edit| edit.new_range()).filter(|at| is_guard(&new, *at)).collect();

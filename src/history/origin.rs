@@ -3,14 +3,15 @@
 use git2::Oid;
 use serde::Serialize;
 
-use super::archive::{Archive, Place};
+use super::archive::{Archive, Paths, Place, compare};
 use super::guards;
 use super::suspects::{self, Role, Suspect};
-use super::trail::{Step, Trail, follow};
+use super::trail::{Step, Trail, follow, unchanged};
 use crate::change::Commit;
 use crate::error::{Error, Result};
 use crate::finding::{Confidence, Finding, Status, Violation};
 use crate::index::is_library_code;
+use crate::refactoring::{Sides, Version};
 use crate::review::Reviewer;
 use crate::source::{one_line, shorten};
 use crate::syntax::statements::hash;
@@ -87,18 +88,26 @@ impl Tracer {
             Error::new(format!("{fix:.10} is a first commit, and fixes nothing"), "name the commit that fixed the bug")
         })?;
         let files = archive.files(parent, fix)?;
-        let mut files: Vec<_> = files.iter().filter_map(|(old, new)| Some((old.as_ref()?, new))).collect();
+        let mut files: Vec<&Paths> = files.iter().collect();
         // Tests and notes come with a fix, and are not where its bug was.
-        if !archive.by_lines && files.iter().any(|(old, _)| is_library_code(old)) {
-            files.retain(|(old, _)| is_library_code(old));
+        if !archive.by_lines && files.iter().any(|(old, _)| old.as_deref().is_some_and(is_library_code)) {
+            files.retain(|(old, new)| old.iter().chain(new).any(|path| is_library_code(path)));
         }
-        let (mut suspects, mut traced) = (vec![], Traced::default());
-        for (old, new) in files.iter().take(MAX_FILES) {
-            let after = new.as_ref().map(|path| Place { commit: fix, path: path.clone() });
-            let Some(code) = archive.code(parent, old)? else { continue };
-            let own = suspects::of_file(archive, &Place { commit: parent, path: (*old).clone() }, after.as_ref())?;
-            suspects.extend(own.into_iter().filter(|suspect| concerns(old, code.line(suspect.statement))));
+        let (mut suspects, mut traced) =
+            (suspects::of_fix(archive, parent, fix, &files[..files.len().min(MAX_FILES)])?, Traced::default());
+        if suspects.is_empty()
+            && !archive.by_lines
+            && only_reindents(&archive.sides(parent, fix, &files[..files.len().min(MAX_FILES)])?)
+        {
+            return Self::new(Archive::new(archive.repo.clone(), fix, true)).of_fix(fix, concerns);
         }
+        suspects.retain(|it| {
+            archive
+                .code(parent, &it.place.path)
+                .ok()
+                .flatten()
+                .is_some_and(|code| concerns(&it.place.path, code.line(it.statement)))
+        });
         if !archive.by_lines && files.len() <= MAX_FILES {
             traced.mended = self.reviewer.findings_of(&archive.repo.single(fix)?);
             traced.mended.retain(|it| it.status == Status::Fixed && concerns(&it.at.file.path, it.at.line()));
@@ -129,7 +138,7 @@ impl Tracer {
         // The file that was audited may have edits that the commit lacks.
         let audited = crate::syntax::statements::Code::of(finding.at.file.clone());
         let Some(at) = audited.within(finding.at.span).next() else { return Ok(None) };
-        let Some(statement) = super::trail::unchanged(&super::archive::compare(&code, &audited), at) else {
+        let Some(statement) = unchanged(&compare(&code.hashes, &audited.hashes, [0, 0]), at) else {
             return Ok(None);
         };
         let mut subjects: Vec<u64> = finding.subjects.iter().map(|name| hash(name)).collect();
@@ -141,11 +150,41 @@ impl Tracer {
             is_exact: finding.example.is_some() || finding.violation == Violation::Improper,
             ..Suspect::new(&place, statement, Role::Finding, subjects)
         };
-        let mut trail = follow(&self.archive, &suspect)?;
+        let (mut trail, mut unproven) = self.trace(finding, &suspect)?;
+        // A merge is not at fault for what one of its parents lacked already.
+        while let Some(Step { place, statement }) =
+            unproven.as_ref().map(|step| self.open_parent(finding, step)).transpose()?.flatten()
+        {
+            let (earlier, found) = self.trace(finding, &Suspect { place, statement, ..suspect.clone() })?;
+            let Some(found) = found else { break };
+            (trail, unproven) = (earlier, Some(found));
+        }
+        self.blame(&suspect, &trail, unproven).map(Some)
+    }
+
+    /// The statement in a parent of a merge where it was not proven either.
+    fn open_parent(&self, finding: &Finding, step: &Step) -> Result<Option<Step>> {
+        let parents = self.archive.repo.parents(step.place.commit)?;
+        for commit in parents.iter().copied().filter(|_| parents.len() > 1) {
+            let place = Place { commit, ..step.place.clone() };
+            let earlier = unchanged(&self.archive.edits(&place, &step.place)?, step.statement)
+                .map(|statement| Step { place, statement });
+            if let Some(earlier) = earlier
+                && !self.is_proven(finding, &earlier)?
+            {
+                return Ok(Some(earlier));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A finding's trail, and the commit at which it stopped being proven.
+    fn trace(&self, finding: &Finding, suspect: &Suspect) -> Result<(Trail, Option<Step>)> {
+        let mut trail = follow(&self.archive, suspect)?;
         while let Some((place, statement)) = self.same_gap_before(finding, &trail)? {
             trail.append(follow(&self.archive, &Suspect { place, statement, ..suspect.clone() })?);
         }
-        self.blame(&suspect, &trail, self.last_proven(finding, &trail)?).map(Some)
+        self.last_proven(finding, &trail).map(|unproven| (trail, unproven))
     }
 
     /// Where the function had this gap before the commit at which the trail ends, in words that the trail did not know.
@@ -256,6 +295,19 @@ impl Tracer {
             weight,
         })
     }
+}
+
+/// Whether Python's statements stay as they are, and go into other blocks. Only their lines show that.
+fn only_reindents(files: &[Sides]) -> bool {
+    let blocks = |version: &Version| {
+        let indents: Vec<usize> =
+            (0..version.code.len()).map(|at| version.code.file.indent_at(version.code.span(at).start).len()).collect();
+        indents.windows(2).map(|pair| pair[0].cmp(&pair[1])).collect::<Vec<_>>()
+    };
+    let mut pairs = files.iter().filter_map(|sides| sides.old.as_ref().zip(sides.new.as_ref()));
+    pairs.any(|(old, new)| {
+        old.code.file.path.ends_with(".py") && old.code.hashes == new.code.hashes && blocks(old) != blocks(new)
+    })
 }
 
 /// One for each commit, by its weightiest reason; further reasons add a little. Plain SZZ takes the newest.

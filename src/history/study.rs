@@ -4,14 +4,14 @@ use git2::Oid;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::archive::Archive;
+use super::archive::{Archive, Place};
 use super::fixes::{self, Class};
 use super::lives::{self, Distance, Name};
 use super::origin::{Origin, Tracer};
 use crate::change::Commit;
 use crate::error::Result;
 use crate::index::{Wanted, is_library_code, mine};
-use crate::refactoring::{self, Kind, Member, Pairing, Sides, Sort, Tactic};
+use crate::refactoring::{self, Kind, Member, Pairing, Sort, Tactic};
 
 /// Neighbouring commits share their files, so each thread takes a run of them.
 const RUN: usize = 250;
@@ -69,12 +69,7 @@ fn study_commit(archive: &Archive, id: Oid, parent: Oid) -> Result<Studied> {
     let files = archive.files(parent, id)?;
     let own: Vec<_> =
         files.iter().filter(|(old, new)| old.iter().chain(new).all(|path| is_library_code(path))).collect();
-    let version = |commit, path: &Option<String>| path.as_ref().map_or(Ok(None), |path| archive.version(commit, path));
-    let sides = own
-        .iter()
-        .filter(|_| own.len() <= MAX_FILES)
-        .map(|(old, new)| Ok(Sides { old: version(parent, old)?, new: version(id, new)? }));
-    let sides = sides.collect::<Result<Vec<Sides>>>()?;
+    let sides = archive.sides(parent, id, if own.len() <= MAX_FILES { &own } else { &[] })?;
     let pairing = Pairing::of(&sides);
     let found = refactoring::detect(&pairing);
     let moved = found.iter().filter(|it| it.kind.keeps_identity()).map(|it| (it.from, it.to));
@@ -103,12 +98,20 @@ fn study_commit(archive: &Archive, id: Oid, parent: Oid) -> Result<Studied> {
 
 /// The fix, and why it has no origin if tracing failed.
 fn study_fix(tracer: &Tracer, studied: &Studied, parent: Oid) -> Result<Option<(Fix, Option<String>)>> {
-    let mut classes = studied
-        .fixed_paths
-        .iter()
-        .filter_map(|path| fixes::classify(&tracer.archive, parent, studied.id, path).transpose());
+    let files = tracer.archive.files(parent, studied.id)?;
+    let old_path = |path: &String| {
+        files.iter().find(|(_, new)| new.as_ref() == Some(path)).and_then(|(old, _)| old.clone()).unwrap_or_default()
+    };
+    let mut classes = studied.fixed_paths.iter().filter_map(|path| {
+        fixes::classify(
+            &tracer.archive,
+            &Place { commit: parent, path: old_path(path) },
+            &Place { commit: studied.id, path: path.clone() },
+        )
+        .transpose()
+    });
     let Some(mut class) = classes.next().transpose()? else { return Ok(None) };
-    let traced = tracer.of_fix(studied.id, |path, _| studied.fixed_paths.iter().any(|own| own == path));
+    let traced = tracer.of_fix(studied.id, |path, _| studied.fixed_paths.iter().any(|own| old_path(own) == path));
     let (failure, traced) = (traced.as_ref().err().map(|error| error.one_line()), traced.unwrap_or_default());
     // With nothing earlier to blame, the checks are those of new code.
     if traced.origins.is_empty() && failure.is_none() {

@@ -1,8 +1,12 @@
 //! The statements, just before a fix, whose history tells where its bug came from.
 
-use super::archive::{Archive, Place, changes};
+use git2::Oid;
+use similar::DiffOp;
+
+use super::archive::{Archive, Paths, Place, changes, compare};
 use super::guards::{self, is_condition, is_guard, mentions_any};
 use crate::error::Result;
+use crate::refactoring::{self, Pairing, Refactoring, Sort, Version};
 use crate::syntax::statements::{Code, Pairs, Token};
 
 /// A statement that went and one that came are one statement, changed, if they are this alike.
@@ -72,30 +76,48 @@ pub fn is_risky(code: &Code, at: usize, subjects: &[u64]) -> bool {
     code.tokens(at).iter().enumerate().any(|(position, token)| subjects.contains(&token.hash) && is_risky(position))
 }
 
-/// The suspects of one file of a fix.
-pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Result<Vec<Suspect>> {
-    let Some(old) = archive.code(before.commit, &before.path)? else { return Ok(vec![]) };
-    let blamed = |at: usize| Suspect::new(before, at, Role::Changed, vec![]);
-    let Some((after, new)) =
-        after.zip(after.map(|after| archive.code(after.commit, &after.path)).transpose()?.flatten())
-    else {
-        return Ok((0..old.len()).take(MAX_PER_FILE).map(blamed).collect());
-    };
-    let edits = archive.edits(before, after)?;
-    let edits = || changes(&edits);
-    let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).collect();
-    if archive.by_lines {
-        return Ok(removed.into_iter().map(blamed).collect());
+/// The suspects of a fix that changes `files`.
+pub fn of_fix(archive: &Archive, parent: Oid, fix: Oid, files: &[&Paths]) -> Result<Vec<Suspect>> {
+    let sides = archive.sides(parent, fix, files)?;
+    let pairing = Pairing::of(if archive.by_lines { &[] } else { &sides });
+    let mut moved = refactoring::moved(&pairing);
+    moved.retain(|it| it.from.element.sort == Sort::Function && it.from.path() != it.to.path());
+    let place = |version: &Version| Place { commit: parent, path: version.code.file.path.clone() };
+    let mut suspects = vec![];
+    for Refactoring { from, to, .. } in &moved {
+        let edits = compare(from.hashes(), to.hashes(), [from, to].map(|it| it.element.statements.start));
+        suspects.extend(of_edits(&place(from.version), from.version, &to.version.code, &edits));
     }
+    for (old, new) in sides.iter().filter_map(|sides| Some((sides.old.as_ref()?, sides.new.as_ref()))) {
+        let (before, edits) = (place(old), compare(&old.code.hashes, new.map_or(&[], |new| &new.code.hashes), [0, 0]));
+        let own = if archive.by_lines {
+            changes(&edits)
+                .flat_map(DiffOp::old_range)
+                .map(|at| Suspect::new(&before, at, Role::Changed, vec![]))
+                .collect()
+        } else {
+            of_edits(&before, old, &new.unwrap_or(old).code, &edits)
+        };
+        let has_moved = |at: usize| {
+            moved.iter().any(|it| it.from.path() == before.path && it.from.element.statements.contains(&at))
+        };
+        suspects.extend(own.into_iter().filter(|suspect| !has_moved(suspect.statement)));
+    }
+    Ok(suspects)
+}
+
+fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> Vec<Suspect> {
+    let (old, edits) = (&*version.code, || changes(edits));
+    let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).collect();
     // Each with the old statement that it comes before.
     let mut added: Vec<(usize, usize)> =
         edits().flat_map(|edit| edit.new_range().map(|at| (at, edit.old_range().start))).collect();
     let all_added = added.clone();
     let mut suspects = vec![];
     for at in removed.into_iter().filter(|at| !UNBLAMED.contains(&old.word(*at, 0))) {
-        let (own, is_check) = (Pairs::of(&old, [at]), is_guard(&old, at));
+        let (own, is_check) = (Pairs::of(old, [at]), is_guard(old, at));
         let likeness = |(other, _): &(usize, usize)| {
-            if is_guard(&new, *other) == is_check { own.likeness(&Pairs::of(&new, [*other])) } else { 0.0 }
+            if is_guard(new, *other) == is_check { own.likeness(&Pairs::of(new, [*other])) } else { 0.0 }
         };
         let twin = added
             .iter()
@@ -112,23 +134,22 @@ pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Resu
         let [wrong, right] = twin.map_or([vec![], vec![]], |twin| difference(old.tokens(at), new.tokens(twin)));
         if twin.is_none_or(|twin| old.hashes[at] != new.hashes[twin]) {
             let role = if is_check { Role::Check } else { Role::Changed };
-            suspects.push(Suspect { wrong, right, ..Suspect::new(before, at, role, guards::subjects(&old, at)) });
+            suspects.push(Suspect { wrong, right, ..Suspect::new(before, at, role, guards::subjects(old, at)) });
         }
     }
-    let Some(version) = archive.version(before.commit, &before.path)? else { return Ok(suspects) };
-    let has_checks = added.iter().any(|(at, _)| is_condition(&new, *at));
+    let has_checks = added.iter().any(|(at, _)| is_condition(new, *at));
     // A fix that adds no check and changes nothing has still added something for a reason.
     added.retain(|(at, _)| {
-        is_condition(&new, *at) || !has_checks && suspects.is_empty() && !UNBLAMED.contains(&new.word(*at, 0))
+        is_condition(new, *at) || !has_checks && suspects.is_empty() && !UNBLAMED.contains(&new.word(*at, 0))
     });
     for (at, next) in added {
         let Some(function) = version.function_at(next.saturating_sub(1)).filter(|_| new.word(at, 0) != "def") else {
             continue;
         };
-        let mut subjects = if is_condition(&new, at) {
-            guards::subjects(&new, at)
+        let mut subjects = if is_condition(new, at) {
+            guards::subjects(new, at)
         } else {
-            guards::variables(&new, at, usize::MAX).collect()
+            guards::variables(new, at, usize::MAX).collect()
         };
         // A variable that the fix brought in stands for what it is made from.
         for (earlier, _) in all_added
@@ -136,27 +157,27 @@ pub fn of_file(archive: &Archive, before: &Place, after: Option<&Place>) -> Resu
             .rev()
             .filter(|(earlier, place)| *earlier < at && function.element.statements.contains(&place.saturating_sub(1)))
         {
-            if !is_guard(&new, *earlier) && mentions_any(&new, *earlier, &subjects) {
-                subjects.extend(guards::variables(&new, *earlier, usize::MAX));
+            if !is_guard(new, *earlier) && mentions_any(new, *earlier, &subjects) {
+                subjects.extend(guards::variables(new, *earlier, usize::MAX));
             }
         }
         let own = function.element.statements.clone();
         subjects.retain(|subject| own.clone().any(|at| old.has(at, *subject)));
-        let uses = || (next..own.end).filter(|at| mentions_any(&old, *at, &subjects) && !is_guard(&old, *at));
-        let earlier = || (own.start..next).rfind(|at| mentions_any(&old, *at, &subjects) && !is_guard(&old, *at));
+        let uses = || (next..own.end).filter(|at| mentions_any(old, *at, &subjects) && !is_guard(old, *at));
+        let earlier = || (own.start..next).rfind(|at| mentions_any(old, *at, &subjects) && !is_guard(old, *at));
         let used =
-            uses().find(|at| is_risky(&old, *at, &subjects)).or(uses().next()).or_else(earlier).unwrap_or(own.start);
-        let check = hashes(guards::condition(&new, at));
+            uses().find(|at| is_risky(old, *at, &subjects)).or(uses().next()).or_else(earlier).unwrap_or(own.start);
+        let check = hashes(guards::condition(new, at));
         match suspects.iter_mut().find(|known| known.statement == used && known.role == Role::Use) {
             Some(known) => known.checks.push(check),
             None => suspects.push(Suspect {
                 checks: vec![check],
-                is_exact: is_risky(&old, used, &subjects),
+                is_exact: is_risky(old, used, &subjects),
                 ..Suspect::new(before, used, Role::Use, subjects)
             }),
         }
     }
     suspects.sort_by_key(|suspect| suspect.role == Role::Changed);
     suspects.truncate(MAX_PER_FILE);
-    Ok(suspects)
+    suspects
 }

@@ -146,10 +146,16 @@ pub fn follow(archive: &Archive, suspect: &Suspect) -> Result<Trail> {
         forks.extend(others.into_iter().map(|other| (trail.steps.len(), at(other))));
         follower.suspect.place.commit = commit;
         trail.steps.push(step.clone());
-        let mut earlier = follower.step_back()?.into_iter();
-        let Some(first) = earlier.next() else { break };
-        forks.extend(earlier.map(|other| (trail.steps.len(), other)));
-        if trail.lost_check.is_none() && !archive.ignored.contains(&commit) && follower.has_lost_check(&first, &step)? {
+        let mut earlier = vec![];
+        for parent in follower.step_back()? {
+            earlier.push((trail.lost_check.is_none() && follower.has_lost_check(&parent, &step)?, parent));
+        }
+        // A merge is not at fault for what one of its parents lacked already.
+        earlier.sort_by_key(|(has_lost, _)| *has_lost);
+        let mut earlier = earlier.into_iter();
+        let Some((has_lost, first)) = earlier.next() else { break };
+        forks.extend(earlier.map(|(_, other)| (trail.steps.len(), other)));
+        if has_lost && !archive.ignored.contains(&commit) {
             trail.lost_check = Some(trail.steps.len() - 1);
         }
         (follower.suspect.place, follower.suspect.statement) = (first.place, first.statement);

@@ -3,10 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::{Refactoring, Sides};
+use super::{Kind, Member, Refactoring, Sides, Sort};
 use crate::syntax::statements::{Code, Pairs, hash};
 
-/// A statement that moved may be this much altered, as by a parameter's name.
+/// A statement that was extracted may be this much altered, as by a parameter's name.
 const ALIKE: f32 = 0.6;
 const PLUMBING: [&str; 9] = ["import", "from", "#", "using", "namespace", "@", "pass", "public", "private"];
 
@@ -17,33 +17,55 @@ pub enum Tactic {
     Floss,
 }
 
+/// A statement without `names`, and without what qualifies them, so that a rename or a move leaves it the same.
+fn key(code: &Code, at: usize, names: &FxHashSet<u64>) -> Vec<u64> {
+    let (mut kept, mut is_qualifier) = (vec![], false);
+    for (position, token) in code.tokens(at).iter().enumerate().rev() {
+        let is_link = |position: usize| [".", "::", "->"].contains(&code.word(at, position));
+        is_qualifier = names.contains(&token.hash) || is_qualifier && (is_link(position) || is_link(position + 1));
+        kept.extend((!is_qualifier).then_some(token.hash));
+    }
+    kept
+}
+
 /// Root-canal, if the refactorings account for every statement of `files` that went or came.
 pub fn tactic(files: &[Sides], refactorings: &[Refactoring]) -> Tactic {
-    let codes = |sides: &'_ Sides| {
-        [(&sides.old, -1), (&sides.new, 1)].map(|(version, sign)| version.as_ref().map(|it| (it.code.clone(), sign)))
-    };
-    let codes: Vec<(std::sync::Arc<Code>, i64)> = files.iter().flat_map(codes).flatten().collect();
-    let mut balance: FxHashMap<u64, i64> = FxHashMap::default();
-    codes
-        .iter()
-        .for_each(|(code, sign)| code.hashes.iter().for_each(|hash| *balance.entry(*hash).or_default() += sign));
-    let members = || refactorings.iter().flat_map(|it| [it.from, it.to]);
-    let names: FxHashSet<u64> = members().map(|member| hash(&member.element.name)).collect();
+    let (moves, splits): (Vec<&Refactoring>, Vec<_>) = refactorings.iter().partition(|it| it.kind.keeps_identity());
+    let moved: FxHashSet<u64> =
+        moves.iter().flat_map(|it| [it.from, it.to]).map(|member| hash(&member.element.name)).collect();
+    let helper = |it: &&Refactoring| hash(&if it.kind == Kind::InlineFunction { it.from } else { it.to }.element.name);
+    let helpers: FxHashSet<u64> = splits.iter().map(helper).collect();
     let bodies: Vec<_> =
-        refactorings.iter().flat_map(|it| [(it.from, it.to.body_pairs()), (it.to, it.from.body_pairs())]).collect();
+        splits.iter().flat_map(|it| [(it.from, it.to.body_pairs()), (it.to, it.from.body_pairs())]).collect();
+    let is_derived = |code: &Code, at: usize| {
+        splits.iter().any(|it| {
+            it.from.element.sort == Sort::Class
+                && std::ptr::eq(&*it.from.version.code, code)
+                && it.from.element.statements.start == at
+        })
+    };
     let is_explained = |code: &Code, at: usize| {
-        let is_carried = |(member, other): &(super::Member, Pairs)| {
+        let is_carried = |(member, other): &(Member, Pairs)| {
             let is_bare_return = code.word(at, 0) == "return" && code.tokens(at).len() <= 6;
             std::ptr::eq(&*member.version.code, code)
                 && member.element.statements.contains(&at)
                 && (is_bare_return || Pairs::of(code, [at]).share_in(other) >= ALIKE)
         };
         PLUMBING.contains(&code.word(at, 0))
-            || code.tokens(at).iter().any(|token| names.contains(&token.hash))
+            || code.tokens(at).iter().any(|token| helpers.contains(&token.hash))
             || bodies.iter().any(is_carried)
+            || is_derived(code, at)
     };
-    let is_pure = codes
-        .iter()
-        .all(|(code, sign)| (0..code.len()).all(|at| balance[&code.hashes[at]] * sign <= 0 || is_explained(code, at)));
+    // For each statement: how many more there are after the change, and whether one before and one after is unexplained.
+    let mut balance: FxHashMap<Vec<u64>, (i64, [bool; 2])> = FxHashMap::default();
+    for (side, version) in files.iter().flat_map(|sides| [&sides.old, &sides.new].into_iter().enumerate()) {
+        for (code, at) in version.iter().flat_map(|version| (0..version.code.len()).map(|at| (&*version.code, at))) {
+            let (surplus, is_unexplained) = balance.entry(key(code, at, &moved)).or_default();
+            *surplus += [-1, 1][side];
+            is_unexplained[side] |= !is_explained(code, at);
+        }
+    }
+    let is_pure =
+        balance.values().all(|(surplus, is_unexplained)| *surplus == 0 || !is_unexplained[usize::from(*surplus > 0)]);
     if is_pure { Tactic::RootCanal } else { Tactic::Floss }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::analysis::Unit;
+use crate::analysis::{Callable, Unit};
 use crate::refactoring::{self, Member, Pairing, Sides, Sort, Version};
 use crate::source::{Language, Span};
 use crate::syntax::statements::Code;
@@ -12,10 +12,11 @@ pub type Position = (usize, Span);
 
 /// Each function before and after. `files` are the two versions of each file.
 pub fn between_files(files: &[[Option<&Unit>; 2]]) -> Vec<[Position; 2]> {
+    let count = |unit: &Unit, like: Callable| {
+        unit.named(&like.function.name).filter(|it| it.function.class == like.function.class).count()
+    };
     let has_lost = |[own, other]: [Option<&Unit>; 2]| {
-        own.is_some_and(|own| {
-            own.callables().any(|it| other.is_none_or(|other| other.named(&it.function.name).next().is_none()))
-        })
+        own.is_some_and(|own| own.callables().any(|it| other.map_or(0, |other| count(other, it)) < count(own, it)))
     };
     let (sources, targets) =
         (files.iter().map(|sides| has_lost(*sides)), files.iter().map(|[old, new]| has_lost([*new, *old])));

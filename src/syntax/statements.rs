@@ -11,6 +11,7 @@ use super::blank_literals;
 use crate::source::{Language, SourceFile, Span};
 
 const OPERATORS: [&str; 10] = ["==", "!=", "<=", ">=", "&&", "||", "->", "::", "//", "**"];
+const BEFORE_A_WHOLE: [&str; 7] = ["assert", "if", "elif", "while", "return", "=", "import"];
 const HEADS: [&str; 4] = ["if", "for", "while", "switch"];
 const BEFORE_A_BLOCK: [&str; 8] = [")", "]", "else", "do", "try", "const", "override", "mutable"];
 
@@ -135,8 +136,31 @@ impl Code {
         end
     }
 
+    /// Drops the parentheses that a formatter puts around a whole condition or value, to wrap it.
+    fn unwrap_parentheses(&mut self, first: usize) {
+        let word = |at: usize| self.tokens.get(at).map_or("", |token| self.file.slice(token.span));
+        let Some(open) = (first + 1..self.tokens.len())
+            .find(|at| word(*at) == "(")
+            .filter(|at| BEFORE_A_WHOLE.contains(&word(at - 1)))
+        else {
+            return;
+        };
+        let mut depth = 0;
+        let close = (open..self.tokens.len()).find(|at| {
+            depth += i32::from(word(*at) == "(") - i32::from(word(*at) == ")");
+            depth == 0
+        });
+        if let Some(close) = close.filter(|close| ["", ":", ","].contains(&word(close + 1))) {
+            self.tokens.remove(close);
+            self.tokens.remove(open);
+        }
+    }
+
     /// Gives the first token of the next statement.
     fn end_statement(&mut self, first: usize) -> usize {
+        if self.file.path.ends_with(".py") {
+            self.unwrap_parentheses(first);
+        }
         let own = &self.tokens[first..];
         // A string by itself is documentation, and a bracket by itself ends a lambda's call.
         if own.iter().any(|token| token.class == Class::Word) {
@@ -236,6 +260,7 @@ mod tests {
             of("a.py", "def f(a):\n  g(a, 'x')\n"),
             of("a.py", "def f(\n  a,\n):  # why\n    \"\"\"Doc.\"\"\"\n    g(a, \\\n \"x\")")
         );
+        assert_eq!(of("a.py", "assert a, 'b'\nx = f(a)"), of("a.py", "assert (\n  a\n), 'b'\nx = (f(a))"));
         assert_ne!(of("a.py", "g('{a}')"), of("a.py", "g(f'{a}')"));
     }
 }

@@ -125,6 +125,48 @@ fn of_one_change_on_two_branches_the_older_is_the_origin() {
     assert_eq!(first_origin(&repo, "")["commit"], planted.trim());
 }
 
+#[test]
+fn a_merge_is_not_blamed_for_its_branch() {
+    let version = |guard| format!("def run(mode):\n{guard}    return launch(mode)\n");
+    let python = [
+        version("    if mode not in MODES:\n        raise ValueError(mode)\n"),
+        version(""),
+        "\n\n\nLAST = 1\n".into(),
+    ];
+    for (path, [checked, unchecked, more]) in
+        [("a.py", python), ("a.cpp", [operator(GUARD), operator(""), OTHER.into()])]
+    {
+        let repo = Scratch::repo();
+        repo.write(path, &checked).commit("Add");
+        repo.git("checkout -qb side");
+        let planted = repo.write(path, unchecked).commit("Plant");
+        repo.git("checkout -q main");
+        repo.write(path, checked.clone() + &more).commit("More");
+        repo.git("merge -q --no-edit side");
+        repo.write(path, checked + &more).commit("Fix");
+        assert_eq!(first_origin(&repo, "")["commit"], planted, "{path}");
+    }
+}
+
+#[test]
+fn a_fix_may_move_its_function_or_only_reindent() {
+    let version = |guard: &str, share: &str| {
+        def("def mean(items, weight, parts)", &format!("{guard}weight = weight {share}\n{BODY}"))
+    };
+    let repo = Scratch::repo();
+    repo.write("a.py", version("", "+ parts")).write("b.py", "LIMIT = 1\n").commit("Add");
+    let planted = repo.write("a.py", version("", "// parts")).commit("Plant");
+    repo.write("a.py", "FIRST = 1\n")
+        .write("b.py", format!("LIMIT = 1\n{}", version("assert parts\n", "// parts")))
+        .commit("Fix");
+    assert_eq!(first_origin(&repo, "")["commit"], planted);
+
+    repo.write("c.py", version("if items:\n    log()\nassert parts\n", "// parts")).commit("Add");
+    let planted = repo.write("c.py", version("if items:\n    log()\n    assert parts\n", "// parts")).commit("Plant");
+    repo.write("c.py", version("if items:\n    log()\nassert parts\n", "// parts")).commit("Fix");
+    assert_eq!(first_origin(&repo, "")["commit"], planted);
+}
+
 const BODY: &str =
     "total = sum(item * weight for item in items)\nmean = total / max(len(items), 1)\nreturn round(mean, 3)";
 
@@ -189,6 +231,14 @@ fn each_refactoring_is_found_in_both_languages() {
             "{expected}"
         );
     }
+}
+
+#[test]
+fn a_rename_that_changes_a_statement_is_floss() {
+    let (repo, before) = (Scratch::repo(), def("def f(items, weight)", BODY));
+    repo.write("a.py", &before).commit("Add");
+    repo.write("a.py", before.replace("def f", "def g").replace("mean, 3", "mean, 4")).commit("Rename");
+    assert_eq!(repo.run("history -n 1 --format json").json()["refactorings"][0]["tactic"], "floss");
 }
 
 #[test]
