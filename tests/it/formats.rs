@@ -101,7 +101,7 @@ fn no_format_shows_a_review_that_was_not_done_as_clean() {
         scan(&repo, &format!("{format} HEAD..HEAD")).assert(0, "which is an empty range");
     }
     scan(&repo, "text --output sarif=absent/x").assert(2, "cannot write absent/x");
-    repo.run("explain --format sarif").assert(2, "for use --format text or json");
+    repo.run("explain --format sarif").assert(2, "use --format text or json");
 }
 
 #[test]
