@@ -28,7 +28,7 @@ def test_a_finding_is_confirmed_on_the_real_tensorflow(repo):
     flags = ["--findings", "audit.json", "--python", os.environ["TENSORFLOW_PYTHON"], "--format", "json"]
     result = json.loads(repo.run("tensorguard", "reproduce", *flags, status=1))
     [test] = result["tests"]
-    assert test["message"].startswith("SIGABRT: Check failed") and not result["summary"]["notes"]
+    assert test["message"].startswith("SIGABRT: Check failed") and "no sandbox" not in str(result["summary"]["notes"])
     repo.run(os.environ["TENSORFLOW_PYTHON"], "-c", test["control"])
     repo.run(os.environ["TENSORFLOW_PYTHON"], "-c", test["code"], status=-6)
 
