@@ -1,6 +1,7 @@
 """Tests against the real tools that run or read the gate. `.ci/run` installs them and sets TENSORGUARD."""
 
 import os
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -51,15 +52,15 @@ def repo(tmp_path):
     return folder
 
 
+def leave_out(folder, _names):
+    return [".git", "target"] if Path(folder) == PROJECT else []
+
+
 @pytest.fixture(scope="session")
 def project(tmp_path_factory):
     """The project's files as they are now, in a repository of their own."""
     copy = Folder(tmp_path_factory.mktemp("project"))
-    for name in Folder(PROJECT).run("git", "ls-files", "-coz", "--exclude-standard").split("\0"):
-        if (PROJECT / name).is_file():
-            (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
-            (copy.path / name).write_bytes((PROJECT / name).read_bytes())
-            (copy.path / name).chmod((PROJECT / name).stat().st_mode)
+    shutil.copytree(PROJECT, copy.path, ignore=leave_out, dirs_exist_ok=True)
     copy.run("git", "init", "-qb", "main")
     copy.revision = copy.commit()
     return copy
