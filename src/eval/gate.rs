@@ -1,6 +1,5 @@
 //! The gate, replayed: does a scan of the commit that brought a bug in name that bug?
 
-use git2::Oid;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
@@ -36,8 +35,8 @@ fn replay<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Ou
     let Some(origin) = traced.origins.into_iter().next() else { return Ok(outcome) };
     if !origin.is_bulk_import {
         // By default, a scan uses nothing of the index that is as late as its commit.
-        let id: Oid = repo.resolve(&origin.commit.id)?;
-        let review = library.reviewer(level, None).scan([repo.single(id)].into_iter())?;
+
+        let review = library.reviewer(level, None).scan([repo.single(origin.id)].into_iter())?;
         outcome.unanswered = super::unanswered(&review).collect();
         let is_the_bug = |finding: &Finding| {
             let function = &finding.at.file;

@@ -43,7 +43,7 @@ type Ranks = Vec<Option<usize>>;
 
 fn ranks(ranker: &Ranker, case: &Case) -> Result<Ranks> {
     let rank = |&(_, way, fixes_only): &(&str, Way, bool)| {
-        let search = ranker.search(&case.summary, Filter { fixes_only, ..Filter::default() }, TOP)?;
+        let search = ranker.search(&case.summary, Filter { fixes_only, ..Filter::default() }, TOP);
         let hits = match way {
             Way::Dense => search.plain(false),
             Way::Words => search.plain(true),

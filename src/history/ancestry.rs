@@ -128,7 +128,7 @@ impl<'a> Search<'a> {
         };
         match role {
             // The commit neither brought in what the fix takes out, nor took out what the fix puts in.
-            Role::Check | Role::Changed => {
+            Role::Check | Role::Changed | Role::Entry => {
                 let brought_in = share(wrong, &|before, after| before < after);
                 let is_restyled = !wrong.is_empty() && brought_in == 0.0 && likeness >= 0.25;
                 (is_restyled || likeness >= 0.5 && brought_in <= 0.5)
@@ -188,12 +188,17 @@ impl<'a> Search<'a> {
         let is_extracted = remaining.is_some_and(|rest| rest.mentions(&new.element.name) > 0);
         let count =
             |function: Member| function.version.code.text(function.element.statements.start).matches(',').count();
+        let is_renamed = |parameter: &u64| {
+            let mut uses = new.body().filter(|at| self.version.code.has(*at, *parameter));
+            let renamed = |at| old.body().filter_map(move |from| renames(&source.code, from, &self.version.code, at));
+            uses.any(|at| renamed(at).flatten().any(|(name, _)| name == *parameter))
+        };
         let is_new = |parameter: &u64| !old.element.statements.clone().any(|at| source.code.has(at, *parameter));
         let parameters = self.parameters();
-        let has_new_subject = count(new) > count(old)
-            && (is_same || remaining.is_none())
+        let has_new_subject = (is_same || remaining.is_none())
             && !parameters.is_empty()
-            && parameters.iter().all(is_new);
+            && parameters.iter().all(is_new)
+            && (count(new) > count(old) || !parameters.iter().any(is_renamed));
         let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
         Ok(is_ignored || !has_new_subject && (is_same || remaining.is_none() || is_extracted))
     }

@@ -47,7 +47,6 @@ pub struct Archive {
 /// The edits between two runs of statements, which begin at these positions of their files.
 pub fn compare(old: &[u64], new: &[u64], [mut old_index, mut new_index]: [usize; 2]) -> Vec<DiffOp> {
     // The positions of some operations can be off, and their lengths cannot.
-
     let placed = |op: DiffOp| {
         let (tag, old_len, new_len) = (op.tag(), op.old_range().len(), op.new_range().len());
         let op = match tag {

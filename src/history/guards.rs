@@ -6,6 +6,8 @@ use crate::syntax::statements::{Class, Code, Token};
 const NO_VARIABLES: &str = "if elif else not and or in is for return raise assert throw None True False true false nullptr NULL this const auto int \
     int32 int64 int32_t int64_t size_t bool float double str tuple list dict np jnp ctx context c new any all";
 
+const NO_MEANING: [&str; 10] = ["(", ")", ",", ".", "->", "::", ":", "ctx", "context", "c"];
+
 fn is_test(code: &Code, at: usize) -> bool {
     ["if", "elif"].contains(&code.word(at, usize::from(code.word(at, 0) == "else")))
 }
@@ -33,16 +35,29 @@ pub fn condition(code: &Code, at: usize) -> &[Token] {
     &tokens[..(0..tokens.len()).position(is_message).filter(|_| !is_test(code, at)).unwrap_or(tokens.len())]
 }
 
+/// What a check says, without the macro and the punctuation that all checks share.
+pub fn essence(code: &Code, at: usize) -> Vec<u64> {
+    let tokens = condition(code, at).iter().enumerate().skip(1);
+    tokens
+        .filter(|(position, _)| !NO_MEANING.contains(&code.word(at, *position)))
+        .map(|(_, token)| token.hash)
+        .collect()
+}
+
+/// Whether the token is a part of another object than `self`, and so no variable of that name.
+pub fn is_member(code: &Code, at: usize, position: usize) -> bool {
+    let before = |steps| position.checked_sub(steps).map_or("", |position| code.word(at, position));
+    [".", "->", "::"].contains(&before(1)) && !["self", "this"].contains(&before(2))
+}
+
 /// The variables among the first `count` tokens of a statement, without callees, members and types.
 pub fn variables(code: &Code, at: usize, count: usize) -> impl Iterator<Item = u64> {
     let word = move |position: usize| code.word(at, position);
     let is_variable = move |position: &usize| {
-        let before = |steps| position.checked_sub(steps).map_or("", word);
-        let is_member = [".", "->", "::"].contains(&before(1)) && !["self", "this"].contains(&before(2));
         let is_callee = ["(", "::"].contains(&word(position + 1));
         let is_receiver = word(*position) == "self" && code.file.path.ends_with(".py");
         let is_reserved = is_receiver || NO_VARIABLES.split(' ').any(|other| other == word(*position));
-        code.tokens(at)[*position].class == Class::Word && !(is_member || is_callee || is_reserved)
+        code.tokens(at)[*position].class == Class::Word && !(is_member(code, at, *position) || is_callee || is_reserved)
     };
     (0..count.min(code.tokens(at).len())).filter(is_variable).map(move |position| code.tokens(at)[position].hash)
 }

@@ -6,6 +6,7 @@ mod fixes;
 mod guards;
 mod lives;
 mod origin;
+mod proof;
 mod study;
 mod suspects;
 mod trail;

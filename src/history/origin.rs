@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use super::archive::{Archive, Paths, Place, compare};
 use super::guards;
+use super::proof::Past;
 use super::suspects::{self, Role, Suspect};
 use super::trail::{Step, Trail, follow, unchanged};
 use crate::change::Commit;
@@ -17,8 +18,6 @@ use crate::source::{one_line, shorten};
 use crate::syntax::statements::hash;
 
 const MAX_FILES: usize = 20;
-/// At how many points of its past a finding is looked at, to see whether it was ever proven.
-const SOUNDINGS: usize = 4;
 /// A commit that adds this many files brings in code that was written elsewhere.
 const BULK_FILES: usize = 100;
 
@@ -29,11 +28,13 @@ pub enum Reason {
     RemovedCheck,
     WroteCheck,
     WroteUse,
+    WroteBranch,
     WroteLine,
 }
 
 #[derive(Clone)]
 pub struct Origin {
+    pub id: Oid,
     pub commit: Commit,
     /// The statement, as that commit left it.
     pub path: String,
@@ -55,6 +56,7 @@ impl Reason {
             Self::RemovedCheck => "it removed a check like the one that the fix adds",
             Self::WroteCheck => "it wrote the check that the fix corrects",
             Self::WroteUse => "it wrote the use that needs the check",
+            Self::WroteBranch => "it wrote the branch whose value needs the check, for a use that was there",
             Self::WroteLine => "it wrote a line that the fix changes",
         }
     }
@@ -124,6 +126,10 @@ impl Tracer {
         for suspect in &suspects {
             all.push(self.blame(suspect, &follow(archive, suspect)?, None)?);
         }
+        // Such a bug takes both the branch and the use, and came with the later.
+        let uses: Vec<Oid> = all.iter().filter(|it| it.reason == Reason::WroteUse).map(|it| it.id).collect();
+        let is_last = |id: Oid| uses.iter().all(|used| *used != id && archive.repo.descends(id, *used));
+        all.retain(|it| it.reason != Reason::WroteBranch || is_last(it.id));
         traced.origins = ranked(all, archive.by_lines);
         Ok(traced)
     }
@@ -150,119 +156,8 @@ impl Tracer {
             is_exact: finding.example.is_some() || finding.violation == Violation::Improper,
             ..Suspect::new(&place, statement, Role::Finding, subjects)
         };
-        let (mut trail, mut unproven) = self.trace(finding, &suspect)?;
-        // A merge is not at fault for what one of its parents lacked already.
-        while let Some(Step { place, statement }) =
-            unproven.as_ref().map(|step| self.open_parent(finding, step)).transpose()?.flatten()
-        {
-            let (earlier, found) = self.trace(finding, &Suspect { place, statement, ..suspect.clone() })?;
-            let Some(found) = found else { break };
-            (trail, unproven) = (earlier, Some(found));
-        }
+        let (trail, unproven) = Past { archive: &self.archive, reviewer: &self.reviewer, finding }.of(&suspect)?;
         self.blame(&suspect, &trail, unproven).map(Some)
-    }
-
-    /// The statement in a parent of a merge where it was not proven either.
-    fn open_parent(&self, finding: &Finding, step: &Step) -> Result<Option<Step>> {
-        let parents = self.archive.repo.parents(step.place.commit)?;
-        for commit in parents.iter().copied().filter(|_| parents.len() > 1) {
-            let place = Place { commit, ..step.place.clone() };
-            let earlier = unchanged(&self.archive.edits(&place, &step.place)?, step.statement)
-                .map(|statement| Step { place, statement });
-            if let Some(earlier) = earlier
-                && !self.is_proven(finding, &earlier)?
-            {
-                return Ok(Some(earlier));
-            }
-        }
-        Ok(None)
-    }
-
-    /// A finding's trail, and the commit at which it stopped being proven.
-    fn trace(&self, finding: &Finding, suspect: &Suspect) -> Result<(Trail, Option<Step>)> {
-        let mut trail = follow(&self.archive, suspect)?;
-        while let Some((place, statement)) = self.same_gap_before(finding, &trail)? {
-            trail.append(follow(&self.archive, &Suspect { place, statement, ..suspect.clone() })?);
-        }
-        self.last_proven(finding, &trail).map(|unproven| (trail, unproven))
-    }
-
-    /// Where the function had this gap before the commit at which the trail ends, in words that the trail did not know.
-    fn same_gap_before(&self, finding: &Finding, trail: &Trail) -> Result<Option<(Place, usize)>> {
-        let Some(Step { place: Place { commit, path }, statement }) =
-            trail.steps.last().filter(|_| trail.lost_check.is_none())
-        else {
-            return Ok(None);
-        };
-        let (parent, version) =
-            (self.archive.repo.parents(*commit)?.first().copied(), self.archive.version(*commit, path)?);
-        let before = parent.map(|parent| self.archive.version(parent, path)).transpose()?.flatten();
-        let (Some(parent), Some(version), Some(before)) = (parent, version, before) else { return Ok(None) };
-        let Some(old) = version.function_at(*statement).and_then(|function| before.namesake(function)) else {
-            return Ok(None);
-        };
-        let (gaps, _) = self.reviewer.analyse_at(
-            self.archive.repo.tree(parent)?,
-            path,
-            before.code.span(old.element.statements.end - 1),
-        );
-        let is_same = |gap: &Finding| {
-            gap.rule == finding.rule
-                && (gap.predicate == finding.predicate || gap.subjects.first() == finding.subjects.first())
-        };
-        let statement = gaps.into_iter().find(is_same).and_then(|gap| before.code.within(gap.at.span).next());
-        Ok(statement.map(|statement| (Place { commit: parent, path: path.clone() }, statement)))
-    }
-
-    fn is_proven(&self, finding: &Finding, step: &Step) -> Result<bool> {
-        let Some(code) = self.archive.code(step.place.commit, &step.place.path)? else { return Ok(false) };
-        let (gaps, proven) = self.reviewer.analyse_at(
-            self.archive.repo.tree(step.place.commit)?,
-            &step.place.path,
-            code.span(step.statement),
-        );
-        Ok(proven.contains(&finding.rule) && gaps.iter().all(|gap| gap.rule != finding.rule))
-    }
-
-    /// The commit after which the use was no longer proven, if it once was. The check may have been in another file.
-    fn last_proven(&self, finding: &Finding, trail: &Trail) -> Result<Option<Step>> {
-        let (steps, mut open, mut proven) = (&trail.steps, None, None);
-        let mut soundings: Vec<usize> = (0..=SOUNDINGS)
-            .map(|part| part * (steps.len() - 1) / SOUNDINGS)
-            .chain(trail.lost_check.map(|at| at + 1))
-            .collect();
-        soundings.sort_unstable();
-        soundings.dedup();
-        for at in soundings {
-            if self.is_proven(finding, &steps[at])? {
-                proven = Some(at);
-                break;
-            }
-            open = Some(at);
-        }
-        let Some(proven) = proven else { return Ok(None) };
-        let (mut commits, repo) = (vec![], &self.archive.repo);
-        // Every commit from the last where it is open back to the proven one, with the statement's place in each.
-        for at in open.map_or(0, |open| open + 1)..=proven {
-            let mut commit = if at == 0 { trail.start } else { steps[at - 1].place.commit };
-            commits.extend((at > 0).then(|| steps[at - 1].clone()));
-            let (own, blob) = (&steps[at], self.archive.blob(steps[at].place.commit, &steps[at].place.path));
-            let step = |commit| Step { place: Place { commit, path: own.place.path.clone() }, ..own.clone() };
-            commits.extend((at == 0 && commit != own.place.commit).then(|| step(commit)));
-            while let Some(parent) = repo
-                .parents(commit)?
-                .into_iter()
-                .find(|it| self.archive.blob(*it, &own.place.path) == blob && *it != own.place.commit)
-                .filter(|_| commit != own.place.commit)
-            {
-                commits.push(step(parent));
-                commit = parent;
-            }
-        }
-        let last_open = commits.partition_point(|step| !self.is_proven(finding, step).unwrap_or(false)).checked_sub(1);
-        Ok(last_open
-            .map(|at| commits.swap_remove(at))
-            .filter(|step| !self.archive.ignored.contains(&step.place.commit)))
     }
 
     fn blame(&self, suspect: &Suspect, trail: &Trail, unproven: Option<Step>) -> Result<Origin> {
@@ -272,6 +167,7 @@ impl Tracer {
             Role::Finding => (Reason::WroteUse, 4.0),
             Role::Check => (Reason::WroteCheck, 3.0),
             Role::Use => (Reason::WroteUse, 2.0),
+            Role::Entry => (Reason::WroteBranch, 5.0),
             Role::Changed => (Reason::WroteLine, 1.0),
         };
         let Step { place: Place { commit, path }, statement } =
@@ -282,6 +178,7 @@ impl Tracer {
         let files =
             self.archive.repo.parents(commit)?.first().map(|parent| self.archive.files(*parent, commit)).transpose()?;
         Ok(Origin {
+            id: commit,
             commit: self.archive.repo.commit(commit)?,
             line: version.code.line(statement),
             last_line: version.code.file.line(version.code.span(statement).end),
@@ -300,8 +197,7 @@ impl Tracer {
 /// Whether Python's statements stay as they are, and go into other blocks. Only their lines show that.
 fn only_reindents(files: &[Sides]) -> bool {
     let blocks = |version: &Version| {
-        let indents: Vec<usize> =
-            (0..version.code.len()).map(|at| version.code.file.indent_at(version.code.span(at).start).len()).collect();
+        let indents: Vec<usize> = (0..version.code.len()).map(|at| version.code.indent(at)).collect();
         indents.windows(2).map(|pair| pair[0].cmp(&pair[1])).collect::<Vec<_>>()
     };
     let mut pairs = files.iter().filter_map(|sides| sides.old.as_ref().zip(sides.new.as_ref()));

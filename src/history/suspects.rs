@@ -1,5 +1,7 @@
 //! The statements, just before a fix, whose history tells where its bug came from.
 
+use std::ops::Range;
+
 use git2::Oid;
 use similar::DiffOp;
 
@@ -22,6 +24,8 @@ pub enum Role {
     Changed,
     /// Its new check protects this.
     Use,
+    /// Its new check guards one branch alone, where this gives the value that is used after it.
+    Entry,
     /// The analysis reports this, and after the fix does not.
     Finding,
 }
@@ -71,7 +75,8 @@ impl Suspect {
 /// Whether the statement divides by, indexes or indexes with one of `subjects`.
 pub fn is_risky(code: &Code, at: usize, subjects: &[u64]) -> bool {
     let is_risky = |position: usize| {
-        ["/", "//", "%", "["].contains(&code.word(at, position.wrapping_sub(1))) || code.word(at, position + 1) == "["
+        ["/", "//", "%", "["].contains(&code.word(at, position.wrapping_sub(1)))
+            || code.word(at, position + 1) == "[" && !guards::is_member(code, at, position)
     };
     code.tokens(at).iter().enumerate().any(|(position, token)| subjects.contains(&token.hash) && is_risky(position))
 }
@@ -106,6 +111,15 @@ pub fn of_fix(archive: &Archive, parent: Oid, fix: Oid, files: &[&Paths]) -> Res
     Ok(suspects)
 }
 
+/// Where the new `check` ends a branch's dealings with the subjects: the statement `above` it that assigns one.
+fn entry(old: &Code, above: Range<usize>, new: &Code, check: usize, subjects: &[u64]) -> Option<usize> {
+    let depth = new.indent(check);
+    let mut rest = (check..new.len()).take_while(|at| new.indent(*at) >= depth);
+    let is_used_within = rest.any(|at| mentions_any(new, at, subjects) && !is_guard(new, at));
+    let mut block = above.rev().take_while(|at| old.indent(*at) >= depth && !is_used_within);
+    block.find(|at| old.word(*at, 1) == "=" && subjects.contains(&old.tokens(*at)[0].hash))
+}
+
 fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> Vec<Suspect> {
     let (old, edits) = (&*version.code, || changes(edits));
     let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).collect();
@@ -134,7 +148,14 @@ fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> 
         let [wrong, right] = twin.map_or([vec![], vec![]], |twin| difference(old.tokens(at), new.tokens(twin)));
         if twin.is_none_or(|twin| old.hashes[at] != new.hashes[twin]) {
             let role = if is_check { Role::Check } else { Role::Changed };
-            suspects.push(Suspect { wrong, right, ..Suspect::new(before, at, role, guards::subjects(old, at)) });
+            let checks =
+                Vec::from_iter(twin.filter(|twin| is_condition(new, *twin)).map(|twin| guards::essence(new, twin)));
+            suspects.push(Suspect {
+                wrong,
+                right,
+                checks,
+                ..Suspect::new(before, at, role, guards::subjects(old, at))
+            });
         }
     }
     let has_checks = added.iter().any(|(at, _)| is_condition(new, *at));
@@ -167,7 +188,10 @@ fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> 
         let earlier = || (own.start..next).rfind(|at| mentions_any(old, *at, &subjects) && !is_guard(old, *at));
         let used =
             uses().find(|at| is_risky(old, *at, &subjects)).or(uses().next()).or_else(earlier).unwrap_or(own.start);
-        let check = hashes(guards::condition(new, at));
+        let check = guards::essence(new, at);
+        if let Some(entry) = entry(old, own.start..next, new, at, &subjects).filter(|_| uses().next().is_some()) {
+            suspects.push(Suspect::new(before, entry, Role::Entry, subjects.clone()));
+        }
         match suspects.iter_mut().find(|known| known.statement == used && known.role == Role::Use) {
             Some(known) => known.checks.push(check),
             None => suspects.push(Suspect {

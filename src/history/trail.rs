@@ -6,7 +6,7 @@ use similar::{DiffOp, DiffTag};
 use super::ancestry::{Search, renames};
 use super::archive::{Archive, MAX_FORKS, Place, changes};
 use super::guards::{self, is_condition, mentions_any};
-use super::suspects::{Suspect, hashes};
+use super::suspects::Suspect;
 use crate::error::Result;
 
 /// A lost check is looked for this far above its use.
@@ -63,25 +63,25 @@ impl Follower<'_> {
     }
 
     /// For each check on the subjects above the statement in its function, whether it is like the fix's.
-    fn checks_above(&self, step: &Step) -> Result<Vec<bool>> {
+    fn checks_above(&self, step: &Step, suspect: &Suspect) -> Result<Vec<bool>> {
         let Some(version) = self.archive.version(step.place.commit, &step.place.path)? else { return Ok(vec![]) };
         let (code, top) = (
             &version.code,
             version.function_at(step.statement).map_or(step.statement, |it| it.element.statements.start),
         );
         let is_like = |at: usize, check: &Vec<u64>| {
-            let own = hashes(guards::condition(code, at));
+            let own = guards::essence(code, at);
             let shared = check.iter().filter(|token| own.contains(token)).count()
                 + own.iter().filter(|token| check.contains(token)).count();
             shared as f32 >= LIKE_THE_FIX * (own.len() + check.len()) as f32
         };
-        let above = (top..step.statement)
-            .filter(|at| is_condition(code, *at) && mentions_any(code, *at, &self.suspect.subjects));
-        Ok(above.map(|at| self.suspect.checks.iter().any(|check| is_like(at, check))).collect())
+        let above =
+            (top..step.statement).filter(|at| is_condition(code, *at) && mentions_any(code, *at, &suspect.subjects));
+        Ok(above.map(|at| suspect.checks.iter().any(|check| is_like(at, check))).collect())
     }
 
-    /// Whether the commit took out a check like the fix's, and did not just reword it.
-    fn has_lost_check(&self, old: &Step, new: &Step) -> Result<bool> {
+    /// Whether the commit took out a check like the fix's, and did not just reword it. `later` has the names after it.
+    fn has_lost_check(&self, old: &Step, new: &Step, later: &Suspect) -> Result<bool> {
         let is_above = |edit: &DiffOp| {
             !edit.old_range().is_empty()
                 && (edit.old_range().start..edit.old_range().end + ABOVE).contains(&old.statement)
@@ -89,7 +89,7 @@ impl Follower<'_> {
         if self.suspect.checks.is_empty() || !changes(&self.archive.edits(&old.place, &new.place)?).any(is_above) {
             return Ok(false);
         }
-        let (before, after) = (self.checks_above(old)?, self.checks_above(new)?);
+        let (before, after) = (self.checks_above(old, &self.suspect)?, self.checks_above(new, later)?);
         Ok(before.contains(&true) && !after.contains(&true) && before.len() > after.len())
     }
 
@@ -146,9 +146,9 @@ pub fn follow(archive: &Archive, suspect: &Suspect) -> Result<Trail> {
         forks.extend(others.into_iter().map(|other| (trail.steps.len(), at(other))));
         follower.suspect.place.commit = commit;
         trail.steps.push(step.clone());
-        let mut earlier = vec![];
+        let (mut earlier, later) = (vec![], follower.suspect.clone());
         for parent in follower.step_back()? {
-            earlier.push((trail.lost_check.is_none() && follower.has_lost_check(&parent, &step)?, parent));
+            earlier.push((trail.lost_check.is_none() && follower.has_lost_check(&parent, &step, &later)?, parent));
         }
         // A merge is not at fault for what one of its parents lacked already.
         earlier.sort_by_key(|(has_lost, _)| *has_lost);

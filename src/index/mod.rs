@@ -12,6 +12,8 @@ mod lessons;
 pub mod likelihood;
 mod mine;
 #[cfg(feature = "index")]
+mod overlap;
+#[cfg(feature = "index")]
 pub mod rank;
 mod recognise;
 mod record;

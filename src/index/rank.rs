@@ -2,14 +2,15 @@
 
 use std::sync::{Mutex, OnceLock, PoisonError};
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use uuid::Uuid;
 
 use super::embed::Embedder;
-
+use super::overlap::{self, Asked};
 use super::record::Record;
 use super::standing::{self, boost, standing};
-use super::store::{Filter, Probe, Reader};
+use super::store::{Breadth, Filter, Probe, Reader};
 use super::words;
 use crate::error::Result;
 
@@ -18,6 +19,8 @@ const DEPTH: usize = 50;
 /// The share of the cosine in a score. BM25 has the rest.
 const DENSE_SHARE: f32 = 0.7;
 
+/// How many of the best are read more closely, at the least.
+const REREAD: usize = 30;
 /// How many candidates with no vector yet get one on the spot.
 const EMBEDDED_ON_THE_SPOT: usize = 16;
 
@@ -27,6 +30,14 @@ pub struct Hit {
     pub record: Record,
     /// At most 1.
     pub score: f32,
+}
+
+struct Candidate {
+    id: Uuid,
+    record: Record,
+    cosine: Option<f32>,
+    weight: f32,
+    standing: f32,
 }
 
 /// A store, and the model that its vectors came from, which is loaded by the first search.
@@ -45,20 +56,36 @@ impl Ranker {
         embedder.as_ref().map_err(Clone::clone)?.lock().unwrap_or_else(PoisonError::into_inner).embed(texts)
     }
 
-    pub fn search<'a>(&'a self, text: &'a str, filter: Filter, top: usize) -> Result<Search<'a>> {
-        Ok(Search { ranker: self, text, vector: self.embed(&[words::query_text(text)])?.concat(), filter, top })
+    pub fn search<'a>(&'a self, text: &'a str, filter: Filter, top: usize) -> Search<'a> {
+        Search { ranker: self, text, vector: OnceLock::new(), filter, top, is_exact: false }
     }
 }
 
 pub struct Search<'a> {
     ranker: &'a Ranker,
     text: &'a str,
-    pub vector: Vec<f32>,
+    vector: OnceLock<Result<Vec<f32>>>,
     filter: Filter,
     top: usize,
+    is_exact: bool,
 }
 
 impl Search<'_> {
+    /// Made when first needed, so that the search by words need not wait for it.
+    pub fn vector(&self) -> Result<&[f32]> {
+        let embed = || Ok(self.ranker.embed(&[words::query_text(self.text)])?.concat());
+        self.vector.get_or_init(embed).as_deref().map_err(Clone::clone)
+    }
+
+    /// The same search with no approximation, to measure it by.
+    pub fn exact(self) -> Self {
+        Self { is_exact: true, ..self }
+    }
+
+    fn near(&self, breadth: Breadth) -> Result<Probe<'_>> {
+        Ok(Probe::Near(self.vector()?, if self.is_exact { Breadth::Exact } else { breadth }))
+    }
+
     fn depth(&self) -> usize {
         DEPTH.max(2 * self.top)
     }
@@ -81,73 +108,94 @@ impl Search<'_> {
         Ok(all)
     }
 
-    fn records(&self, ids: impl Iterator<Item = Uuid>) -> Result<Vec<(Uuid, Record)>> {
-        let records = self.ranker.store.records(&ids.collect::<Vec<_>>(), self.filter.fixes_only)?;
-        Ok(records.into_iter().map(|record| (record.id(), record)).collect())
-    }
-
     /// One kind of search alone, to compare with.
     pub fn plain(&self, by_words: bool) -> Result<Vec<Hit>> {
-        let probe = if by_words { Probe::Words(words::query_terms(self.text)) } else { Probe::Near(&self.vector) };
+        let probe = if by_words { Probe::Words(words::query_terms(self.text)) } else { self.near(Breadth::Wide)? };
         let scores = self.scores(&probe, &self.filter)?;
-        let hits =
-            self.records(scores.keys().copied())?.into_iter().map(|(id, record)| Hit { record, score: scores[&id] });
+        let records = self.ranker.store.records(&Vec::from_iter(scores.keys().copied()), self.filter.fixes_only)?;
+        let hits = records.into_iter().filter_map(|record| Some(Hit { score: *scores.get(&record.id())?, record }));
         Ok(best(hits.collect(), self.top))
     }
 
-    /// The best of the changes that are `wanted` and have at least `min_cosine` with the query.
-    pub fn hybrid(&self, wanted: impl Fn(&Record) -> bool, min_cosine: f32) -> Result<Vec<Hit>> {
-        let (near, terms) = (Probe::Near(&self.vector), Probe::Words(words::query_terms(self.text)));
+    /// What the searches find, each with its weight by words and, if it is embedded, its cosine.
+    fn candidates(&self) -> Result<Vec<Candidate>> {
+        let terms = Probe::Words(words::query_terms(self.text));
         let nearest = || {
-            let mut scores = self.scores(&near, &self.filter)?;
+            let fixes = Filter { fixes_only: true, ..self.filter.clone() };
+            // They count for more, so they may win from further down.
+            let mut scores = self.scores(&self.near(Breadth::Wide)?, &fixes)?;
             if !self.filter.fixes_only {
-                // They count for more, so they may win from further down.
-                scores.extend(self.scores(&near, &Filter { fixes_only: true, ..self.filter.clone() })?);
+                scores.extend(self.scores(&self.near(Breadth::Narrow)?, &self.filter)?);
             }
             Ok(scores)
         };
         let (dense, lexical): (Result<Scores>, _) = rayon::join(nearest, || self.scores(&terms, &self.filter));
         let (dense, lexical) = (dense?, lexical?);
-        let (cosines, weights) =
-            rayon::join(|| self.completed(&near, &dense, &lexical), || self.completed(&terms, &lexical, &dense));
-        let (mut cosines, weights) = (cosines?, weights?);
-
-        let mut candidates =
-            self.records(dense.keys().chain(lexical.keys().filter(|id| !dense.contains_key(id))).copied())?;
-        let weight = |id: &Uuid| weights.get(id).copied().unwrap_or(0.0);
-        candidates.retain(|(_, record)| wanted(record));
-        candidates.sort_by(|a, b| weight(&b.0).total_cmp(&weight(&a.0)).then(a.0.cmp(&b.0)));
-        let mut commits = FxHashSet::default();
-        let (ids, texts): (Vec<Uuid>, Vec<String>) = candidates
-            .iter()
-            .filter(|(id, record)| !cosines.contains_key(id) && commits.insert(&record.commit))
-            .take(EMBEDDED_ON_THE_SPOT.max(self.top))
-            .map(|(id, record)| (*id, words::text(record)))
-            .unzip();
-        let cosine = |vector: Vec<f32>| vector.iter().zip(&self.vector).map(|(a, b)| a * b).sum::<f32>();
-        cosines.extend(ids.into_iter().zip(self.ranker.embed(&texts)?.into_iter().map(cosine)));
-
-        let standings: Vec<f32> = candidates.iter().map(|(_, record)| standing(record)).collect();
-        let plain = |id: &Uuid, standing: f32| weight(id) / boost(standing);
-        let heaviest = candidates
-            .iter()
-            .zip(&standings)
-            .map(|((id, _), standing)| plain(id, *standing))
-            .fold(f32::MIN_POSITIVE, f32::max);
-        let hit = |((id, record), standing): ((Uuid, Record), f32)| {
-            let cosine = cosines.get(&id).filter(|cosine| **cosine >= min_cosine)?;
-            let likeness = DENSE_SHARE * cosine.min(1.0) + (1.0 - DENSE_SHARE) * plain(&id, standing) / heaviest;
-            Some(Hit { record, score: likeness * standing / standing::MOST })
+        let ids: Vec<Uuid> = dense.keys().chain(lexical.keys().filter(|id| !dense.contains_key(id))).copied().collect();
+        let complete = || -> Result<_> {
+            Ok((
+                self.completed(&self.near(Breadth::Exact)?, &dense, &lexical)?,
+                self.completed(&terms, &lexical, &dense)?,
+            ))
         };
-        Ok(best(candidates.into_iter().zip(standings).filter_map(hit).collect(), self.top))
+        let (records, scores) = rayon::join(|| self.ranker.store.records(&ids, self.filter.fixes_only), complete);
+        let (cosines, weights) = scores?;
+        let candidate = |record: Record| {
+            let id = record.id();
+            let (cosine, weight) = (cosines.get(&id).copied(), weights.get(&id).copied().unwrap_or(0.0));
+            Candidate { id, cosine, weight, standing: standing(&record), record }
+        };
+        Ok(records?.into_par_iter().map(candidate).collect())
     }
+
+    /// Gives a cosine to the heaviest of the candidates that a build has not embedded yet.
+    fn embed_heaviest(&self, candidates: &mut [Candidate]) -> Result<()> {
+        candidates.sort_by(|a, b| b.weight.total_cmp(&a.weight).then(a.id.cmp(&b.id)));
+        let mut commits = FxHashSet::default();
+        let lacking =
+            candidates.iter_mut().filter(|it| it.cosine.is_none() && commits.insert(it.record.commit.clone()));
+        let chosen: Vec<_> = lacking.take(EMBEDDED_ON_THE_SPOT.max(self.top)).collect();
+        let texts: Vec<String> = chosen.iter().map(|it| words::text(&it.record)).collect();
+        for (candidate, own) in chosen.into_iter().zip(self.ranker.embed(&texts)?) {
+            candidate.cosine = Some(own.iter().zip(self.vector()?).map(|(a, b)| a * b).sum());
+        }
+        Ok(())
+    }
+
+    /// The best of the changes that are `wanted` and have at least `min_cosine` with the query.
+    pub fn hybrid(&self, wanted: impl Fn(&Record) -> bool, min_cosine: f32) -> Result<Vec<Hit>> {
+        let mut candidates = self.candidates()?;
+        candidates.retain(|it| wanted(&it.record));
+        self.embed_heaviest(&mut candidates)?;
+        let plain = |it: &Candidate| it.weight / boost(it.standing);
+        let heaviest = candidates.iter().map(plain).fold(f32::MIN_POSITIVE, f32::max);
+        let hit = |it: Candidate| {
+            let cosine = it.cosine.filter(|cosine| *cosine >= min_cosine)?;
+            let likeness = DENSE_SHARE * cosine.min(1.0) + (1.0 - DENSE_SHARE) * plain(&it) / heaviest;
+            Some(Hit { score: likeness * it.standing, record: it.record })
+        };
+        Ok(self.reread(candidates.into_iter().filter_map(hit).collect()))
+    }
+
+    /// Adds to the scores of the best hits. That only lifts them further above the others.
+    fn reread(&self, mut hits: Vec<Hit>) -> Vec<Hit> {
+        sort(&mut hits);
+        let asked = Asked::of(self.text);
+        hits.par_iter_mut().take(REREAD.max(2 * self.top)).for_each(|hit| hit.score += asked.overlap(&hit.record));
+        hits.iter_mut().for_each(|hit| hit.score /= standing::MOST + overlap::MOST);
+        best(hits, self.top)
+    }
+}
+
+fn sort(hits: &mut [Hit]) {
+    hits.sort_by(|a, b| {
+        b.score.total_cmp(&a.score).then_with(|| (b.record.time, &a.record.path).cmp(&(a.record.time, &b.record.path)))
+    });
 }
 
 /// One hit for each commit, and one for a change that a rebase or a cherry-pick repeated.
 fn best(mut hits: Vec<Hit>, top: usize) -> Vec<Hit> {
-    hits.sort_by(|a, b| {
-        b.score.total_cmp(&a.score).then_with(|| (b.record.time, &a.record.path).cmp(&(a.record.time, &b.record.path)))
-    });
+    sort(&mut hits);
     let mut kept: Vec<Hit> = vec![];
     for hit in hits {
         let repeats = |Hit { record: old, .. }: &Hit| {

@@ -65,7 +65,7 @@ impl Retriever {
                 (None, true) => MIN_COSINE,
                 (None, false) => f32::MIN,
             };
-            let hits = ranker.search(text, filter, *top)?.hybrid(is_on_topic, min_cosine)?;
+            let hits = ranker.search(text, filter, *top).hybrid(is_on_topic, min_cosine)?;
             Ok(hits.into_iter().map(|hit| hit.record.into_precedent(hit.score)).collect())
         };
         queries.iter().map(search).collect()

@@ -23,7 +23,7 @@ static BM25: LazyLock<EdgeBm25> = LazyLock::new(|| {
 });
 
 /// The runs of letters, with `camelCase` and `HTTPServer` split. Punctuation would take most of the model's tokens.
-fn words(text: &str) -> impl Iterator<Item = &str> {
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
     let mut rest = text;
     std::iter::from_fn(move || {
         rest = rest.trim_start_matches(|c: char| !c.is_alphabetic());
@@ -50,7 +50,7 @@ fn joined<'t>(texts: impl IntoIterator<Item = &'t str>, most: usize) -> String {
 }
 
 /// The lines of the diff: guards, then other changes, then context.
-fn code(record: &Record) -> impl Iterator<Item = &str> {
+pub fn code(record: &Record) -> impl Iterator<Item = &str> {
     let mut lines = classify(&record.diff);
     lines.sort_by_key(|(role, _)| *role);
     lines.into_iter().map(|(_, line)| line)

@@ -191,6 +191,11 @@ impl Code {
         self.file.line(self.span(statement).start)
     }
 
+    /// The indentation of its line, which stands for how deep its block is.
+    pub fn indent(&self, statement: usize) -> usize {
+        self.file.indent_at(self.span(statement).start).len()
+    }
+
     /// Its token at `position`, or nothing.
     pub fn word(&self, statement: usize, position: usize) -> &str {
         self.tokens(statement).get(position).map_or("", |token| self.file.slice(token.span))

@@ -2,9 +2,9 @@ use super::checks::{fails, lead};
 use super::{Hazard, Rule};
 use crate::analysis::lead::Lead;
 use crate::analysis::program::Callable;
-use crate::dialect::Dialect;
+use crate::dialect::{Dialect, Kind};
 use crate::finding::{Confidence, Property, Symptom};
-use crate::source::{Language, identifiers};
+use crate::source::{Language, identifiers, mentions};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Param, StmtKind, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -44,12 +44,19 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable) -> Vec<Lead> {
     let is_string = |param: &&Param| {
         identifiers(&param.ty).any(|word| word == "str") && !param.ty.contains('[')
             || param.ty.starts_with("Optional[str]")
+            || param.ty.is_empty()
     };
-    let takes_array =
-        function.params.iter().any(|param| dialect.type_of(&param.ty).kind == crate::dialect::Kind::Tensor);
+    let is_array = |param: &Param| {
+        dialect.type_of(&param.ty).kind == Kind::Tensor || param.ty.is_empty() && has_shape_read(callable, &param.name)
+    };
+    let takes_array = function.params.iter().any(is_array);
     let first_comparison = |param: &Param| only_compared(dialect, callable, &param.name);
     let comparisons = function.params.iter().filter(|_| takes_array).filter(is_string).filter_map(first_comparison);
     comparisons.map(|test| lead(&IGNORED, callable, test.span, Some(test))).collect()
+}
+
+fn has_shape_read(callable: Callable, name: &str) -> bool {
+    name != "self" && ["shape", "ndim"].iter().any(|field| mentions(callable.text(), &format!("{name}.{field}")))
 }
 
 /// The first comparison of `name` with a string, if comparing is all that is done with it.

@@ -6,7 +6,7 @@ use crate::analysis::prover::Prover;
 use crate::analysis::term::{Id, Op, Terms};
 use crate::analysis::walk::{Guard, GuardKind, Trace, guards_of};
 use crate::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
-use crate::source::{Edit, Span, mentions, one_line, shorten, squeeze};
+use crate::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -102,8 +102,12 @@ fn tests_of<'p>(version: Version, stmt: &'p Stmt) -> Vec<&'p Expr> {
 
 /// The statement up to its message or body, without white space.
 fn head(version: Version, stmt: &Stmt) -> String {
+    squeeze(written_head(version, stmt))
+}
+
+fn written_head<'p>(version: Version<'p>, stmt: &Stmt) -> &'p str {
     let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
-    squeeze(version.callable.unit.file.slice(Span::new(stmt.span.start, end)))
+    version.callable.unit.file.slice(Span::new(stmt.span.start, end))
 }
 
 impl<'p> Comparison<'p> {
@@ -145,12 +149,12 @@ impl<'p> Comparison<'p> {
                 Confidence::Medium,
             ));
         }
-        let old_head = head(self.old, stmt);
+
         let counterpart = self
             .after
             .guards
             .iter()
-            .find(|other| other.root_stmt.is_some_and(|other| head(self.new, other) == old_head));
+            .find(|other| other.root_stmt.is_some_and(|other| self.reads_the_same(stmt, other)));
         let is_unchanged = counterpart.is_some();
         // Under a test of the value's type, it still covers every input that it was written for.
         let is_under_type_test = |other: &Guard| {
@@ -209,6 +213,21 @@ impl<'p> Comparison<'p> {
             None => "is removed",
         };
         Some(self.lead(stmt, &tests, successor, what, confidence))
+    }
+
+    /// Whether two checks differ only in layout, and in variables that were renamed throughout the function.
+    fn reads_the_same(&self, old: &Stmt, new: &Stmt) -> bool {
+        let (before, after) = (written_head(self.old, old), written_head(self.new, new));
+        let signs = |text: &str| squeeze(&text.replace(|c: char| c.is_alphabetic() || c == '_', ""));
+        let is_renamed = |from: &str, to: &str| {
+            self.is_variable(from)
+                && self.after.variables.contains(to)
+                && !mentions(self.new.callable.text(), from)
+                && !mentions(self.old.callable.text(), to)
+        };
+        signs(before) == signs(after)
+            && identifiers(before).count() == identifiers(after).count()
+            && identifiers(before).zip(identifiers(after)).all(|(from, to)| from == to || is_renamed(from, to))
     }
 
     /// The variables among `names` that the new function still has. One that went with the check

@@ -24,6 +24,8 @@ use crate::error::{Error, Result};
 
 /// Neighbouring commits share their trees, which a worker then has at hand.
 const COMMITS_AT_A_TIME: usize = 16;
+/// libgit2 keeps every tree that it has read. A worker opens its repository anew after this many commits.
+const COMMITS_CACHED: usize = 512;
 const MIN_TEXTS_AT_A_TIME: usize = 64;
 /// So that there is something to sort by length.
 const BATCHES_AT_A_TIME: usize = 8;
@@ -55,7 +57,7 @@ impl History {
                 "check the revision and the dates",
             ));
         }
-        Ok(Self { repo, name, commits })
+        Ok(Self { repo: repo.reopen()?, name, commits })
     }
 
     /// Goes by id and not by position, so that workers whose clones differ in their newest commits still agree.
@@ -131,7 +133,11 @@ fn add_words(history: &History, store: &dyn Writer, plan: &Plan, built: &mut Bui
     let commits: Vec<Oid> = history.commits.iter().copied().filter(|id| !state(id).1).collect();
 
     let (added, unreadable) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let read = |repo: &mut Repo, commits: &[Oid]| {
+    let read = |(repo, cached): &mut (Repo, usize), commits: &[Oid]| {
+        if *cached >= COMMITS_CACHED {
+            (*repo, *cached) = (repo.reopen()?, 0);
+        }
+        *cached += commits.len();
         let mut records = vec![];
         for id in commits {
             let mined = mine(repo, &history.name, *id, Wanted::All)?;
@@ -141,7 +147,8 @@ fn add_words(history: &History, store: &dyn Writer, plan: &Plan, built: &mut Bui
         added.fetch_add(records.len(), Relaxed);
         Ok(records)
     };
-    let mut repos = (0..rayon::current_num_threads()).map(|_| history.repo.reopen()).collect::<Result<Vec<_>>>()?;
+    let mut repos =
+        (0..rayon::current_num_threads()).map(|_| Ok((history.repo.reopen()?, 0))).collect::<Result<Vec<_>>>()?;
     let name = &format!("commits of {} read", history.name.escape_debug());
     Stage { name, items: &commits, chunk: COMMITS_AT_A_TIME, checkpoint: plan.checkpoint }.run(
         &mut repos,

@@ -11,7 +11,7 @@ use crate::error::Result;
 
 /// With `MAX_UNSAVED`, this bounds the memory of a stage whatever its length.
 const MAX_QUEUED_ITEMS: usize = 1 << 12;
-const MAX_UNSAVED: usize = 1 << 15;
+const MAX_UNSAVED: usize = 1 << 13;
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Stage<'a, I> {

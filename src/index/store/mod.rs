@@ -25,8 +25,6 @@ const PAGE: usize = 1024;
 const WORDS: &str = "words";
 /// The name of the model's vector, in a folder and in format 1.
 const DENSE: &str = "dense";
-/// How widely HNSW looks. A query in words is far from any change's vector, so the usual 100 misses one in ten.
-const SEARCH_BREADTH: usize = 512;
 
 #[derive(Default, Clone)]
 pub struct Filter {
@@ -38,9 +36,28 @@ pub struct Filter {
 
 pub enum Probe<'a> {
     Words(SparseVector),
-    Near(&'a [f32]),
-    /// With every vector compared, to measure `Near` by.
-    Nearest(&'a [f32]),
+    Near(&'a [f32], Breadth),
+}
+
+/// How widely the graph of vectors is searched.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Breadth {
+    /// Enough where other searches give candidates too.
+    Narrow,
+    /// A query in words is far from any change's vector, so HNSW's usual breadth misses one in ten.
+    Wide,
+    /// Every vector is compared, to measure the others by.
+    Exact,
+}
+
+impl Probe<'_> {
+    fn is_exact(&self) -> bool {
+        matches!(self, Self::Near(_, Breadth::Exact))
+    }
+
+    fn hnsw_ef(&self) -> usize {
+        if matches!(self, Self::Near(_, Breadth::Narrow)) { 160 } else { 512 }
+    }
 }
 
 /// Takes a record, with its vector if it has one and that was asked for.

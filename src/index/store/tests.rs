@@ -4,6 +4,7 @@ use qdrant_client::qdrant::{self, CreateCollectionBuilder, UpsertPointsBuilder, 
 use serde_json::json;
 use tonic::Status;
 
+use super::Breadth::{Exact, Narrow, Wide};
 use super::loopback::Loopback;
 use super::*;
 use crate::index::embed::DIMENSIONS;
@@ -88,7 +89,7 @@ fn a_store_answers_at_every_stage() {
             found(by_words("stride"), Filter { among: Some(vec![records[1].id(), records[2].id()]), ..all() }),
             [1]
         );
-        assert!(found(Probe::Near(&axis(0)), all()).is_empty());
+        assert!(found(Probe::Near(&axis(0), Wide), all()).is_empty());
 
         store.add_vectors(&[(records[0].clone(), axis(0))]).unwrap();
         let reader = address.open_built().unwrap();
@@ -108,14 +109,17 @@ fn a_store_answers_at_every_stage() {
         store.add_vectors(&[(records[1].clone(), axis(1)), (records[2].clone(), axis(2))]).unwrap();
         store.tidy().unwrap();
         let query: Vec<f32> = (0..DIMENSIONS).map(|at| [0.48, 0.64, 0.6].get(at).copied().unwrap_or(0.0)).collect();
-        assert_eq!([Probe::Near(&query), Probe::Nearest(&query)].map(|probe| found(probe, all())), [[1, 2, 0]; 2]);
-        assert_eq!(found(Probe::Near(&query), Filter { except_commit: records[2].commit.clone(), ..fixes() }), [0]);
-        assert_eq!(found(Probe::Near(&query), Filter { before: Some(2), ..all() }), [1, 0]);
+        assert_eq!([Narrow, Wide, Exact].map(|breadth| found(Probe::Near(&query, breadth), all())), [[1, 2, 0]; 3]);
+        assert_eq!(
+            found(Probe::Near(&query, Wide), Filter { except_commit: records[2].commit.clone(), ..fixes() }),
+            [0]
+        );
+        assert_eq!(found(Probe::Near(&query, Wide), Filter { before: Some(2), ..all() }), [1, 0]);
         assert_eq!(found(by_words("fix"), Filter { before: Some(2), ..all() }), [0]);
         assert_eq!(found(by_words("rank"), all()), [2], "a vector leaves the words in place");
         // It was opened before the parts were merged.
         assert_eq!(json!(reader.records(&[records[2].id(), Uuid::nil()], true).unwrap()), json!([records[2]]));
-        assert_eq!(reader.search(&Probe::Near(&axis(0)), &all(), 1).unwrap(), [(records[0].id(), 1.0)]);
+        assert_eq!(reader.search(&Probe::Near(&axis(0), Wide), &all(), 1).unwrap(), [(records[0].id(), 1.0)]);
 
         drop(store);
         let refusal = address.create(Precision::Fp32, Layout::default()).err().unwrap();
@@ -169,7 +173,7 @@ fn an_index_of_format_1_opens_whole() {
                     && *vector == Some(axis(3))
             );
             let store = address.open_built().unwrap();
-            assert_eq!(store.search(&Probe::Near(&axis(3)), &Filter::default(), 1).unwrap(), [(id, 1.0)]);
+            assert_eq!(store.search(&Probe::Near(&axis(3), Wide), &Filter::default(), 1).unwrap(), [(id, 1.0)]);
             assert_eq!((store.precision(), store.counts().unwrap().checker_related_embedded), (Precision::Fp32, 1));
         };
         is_whole();

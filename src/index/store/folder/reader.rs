@@ -21,7 +21,7 @@ use crate::error::{Explain, Result};
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;
-use crate::index::store::{DENSE, Filter, Probe, Reader, SEARCH_BREADTH, Visit, WORDS};
+use crate::index::store::{DENSE, Filter, Probe, Reader, Visit, WORDS};
 
 /// Parts that are opened together, when first needed.
 struct Group {
@@ -152,13 +152,13 @@ impl Reader for Snapshot {
     fn search(&self, probe: &Probe, filter: &Filter, top: usize) -> Result<Vec<(Uuid, f32)>> {
         let (kind, name, query) = match probe {
             Probe::Words(terms) => (Kind::Text, WORDS, VectorInternal::Sparse(terms.clone())),
-            Probe::Near(vector) | Probe::Nearest(vector) => (Kind::Vectors, DENSE, vector.to_vec().into()),
+            Probe::Near(vector, _) => (Kind::Vectors, DENSE, vector.to_vec().into()),
         };
-        let exact = matches!(probe, Probe::Nearest(_)) || filter.among.is_some();
+        let exact = probe.is_exact() || filter.among.is_some();
         let request = SearchRequest {
             query: QueryEnum::Nearest(NamedQuery { query, using: Some(name.into()) }),
             filter: self.conditions(filter)?,
-            params: Some(SearchParams { hnsw_ef: Some(SEARCH_BREADTH), exact, ..SearchParams::default() }),
+            params: Some(SearchParams { hnsw_ef: Some(probe.hnsw_ef()), exact, ..SearchParams::default() }),
             limit: top,
             offset: 0,
             with_payload: None,

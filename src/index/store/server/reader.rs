@@ -14,7 +14,7 @@ use crate::error::{Explain, Result};
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;
-use crate::index::store::{Filter, PAGE, Probe, Reader, SEARCH_BREADTH, Visit, WORDS};
+use crate::index::store::{Filter, PAGE, Probe, Reader, Visit, WORDS};
 
 /// The fields that an entry does not need.
 const TEXT_FIELDS: [&str; 5] = ["source", "path", "subject", "details", "diff"];
@@ -110,10 +110,9 @@ impl Reader for Collection {
             Probe::Words(terms) => {
                 (WORDS.to_owned(), VectorInput::new_sparse(terms.indices.clone(), terms.values.clone()))
             }
-            Probe::Near(vector) | Probe::Nearest(vector) => (self.dense(), VectorInput::new_dense(vector.to_vec())),
+            Probe::Near(vector, _) => (self.dense(), VectorInput::new_dense(vector.to_vec())),
         };
-        let params =
-            SearchParamsBuilder::default().hnsw_ef(SEARCH_BREADTH as u64).exact(matches!(probe, Probe::Nearest(_)));
+        let params = SearchParamsBuilder::default().hnsw_ef(probe.hnsw_ef() as u64).exact(probe.is_exact());
         let query = QueryPointsBuilder::new(self.name())
             .query(qdrant::Query::new_nearest(input))
             .using(name)
