@@ -7,7 +7,7 @@ use similar::DiffOp;
 
 use super::archive::{Archive, Place, changes, is_of_source};
 use super::guards::{self, is_guard, mentions_any};
-use super::suspects::{Role, Suspect, hashes, is_risky};
+use super::suspects::{Role, Suspect, hashes, is_risky, operands};
 use crate::error::Result;
 use crate::refactoring::{Member, Version};
 use crate::source::mentions;
@@ -137,7 +137,11 @@ impl<'a> Search<'a> {
             _ if *is_exact && is_guard(code, *at) && !is_risky(code, *at, subjects) => {
                 hashes(guards::condition(old, from)) == hashes(guards::condition(code, *at))
             }
-            _ if *is_exact && is_risky(code, *at, subjects) => is_risky(old, from, subjects),
+            _ if *is_exact && is_risky(code, *at, subjects) => {
+                // Another index or divisor is another risk.
+                let own = operands(code, *at, subjects);
+                is_risky(old, from, subjects) && (own.is_empty() || own.iter().any(|operand| old.has(from, *operand)))
+            }
             _ if *is_exact => likeness >= 0.5,
             _ => {
                 let has_parameters = || self.parameters().iter().all(|it| !code.has(*at, *it) || old.has(from, *it));

@@ -14,6 +14,7 @@ use crate::syntax::statements::{Code, Pairs, Token};
 /// A statement that went and one that came are one statement, changed, if they are this alike.
 const ALIKE: f32 = 0.4;
 const MAX_PER_FILE: usize = 12;
+const BEFORE_AN_OPERAND: [&str; 4] = ["/", "//", "%", "["];
 const UNBLAMED: [&str; 5] = ["import", "from", "#", "using", "namespace"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,11 +75,17 @@ impl Suspect {
 
 /// Whether the statement divides by, indexes or indexes with one of `subjects`.
 pub fn is_risky(code: &Code, at: usize, subjects: &[u64]) -> bool {
-    let is_risky = |position: usize| {
-        ["/", "//", "%", "["].contains(&code.word(at, position.wrapping_sub(1)))
-            || code.word(at, position + 1) == "[" && !guards::is_member(code, at, position)
+    let is_indexed = |(position, token): (usize, &Token)| {
+        subjects.contains(&token.hash) && code.word(at, position + 1) == "[" && !guards::is_member(code, at, position)
     };
-    code.tokens(at).iter().enumerate().any(|(position, token)| subjects.contains(&token.hash) && is_risky(position))
+    !operands(code, at, subjects).is_empty() || code.tokens(at).iter().enumerate().any(is_indexed)
+}
+
+/// The `subjects` that the statement divides by or indexes with.
+pub fn operands(code: &Code, at: usize, subjects: &[u64]) -> Vec<u64> {
+    let tokens = code.tokens(at).iter().enumerate().skip(1);
+    let operands = tokens.filter(|(position, _)| BEFORE_AN_OPERAND.contains(&code.word(at, position - 1)));
+    operands.map(|(_, token)| token.hash).filter(|token| subjects.contains(token)).collect()
 }
 
 /// The suspects of a fix that changes `files`.

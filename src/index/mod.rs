@@ -8,6 +8,8 @@ pub mod corpus;
 pub mod embed;
 #[cfg(feature = "index")]
 mod entry;
+#[cfg(feature = "index")]
+mod gloss;
 mod lessons;
 pub mod likelihood;
 mod mine;

@@ -1,7 +1,10 @@
 //! A closer look at the best candidates of a search: how far the query's words are those of the change itself.
 
+use std::sync::LazyLock;
+
 use rustc_hash::FxHashSet;
 
+use super::gloss;
 use super::record::Record;
 use super::words::{code, words};
 
@@ -9,41 +12,16 @@ const FOR_THE_EDIT: f32 = 0.6;
 const FOR_PHRASES: f32 = 0.45;
 const FOR_THE_SUBJECT: f32 = 0.25;
 pub const MOST: f32 = FOR_THE_EDIT + FOR_PHRASES + FOR_THE_SUBJECT;
-/// Conditions are looked for in this many added lines, and as many removed ones.
-const TELLING_LINES: usize = 30;
 const MAX_WORDS: usize = 250;
 const STEM_LETTERS: usize = 5;
 const FILLERS: &str = "a an the of to in on at for with and or is are was were be been it its this that as by from not no but if so \
     than then into when which who had has have could would did do does any all each only";
 
-/// Signs in code, and the words that people have for what they test. Neither search sees digits or operators.
-const GLOSSES: [(&str, &str); 19] = [
-    ("< 0|<= 0|> 0|>= 0|>= 1|< 1|0 <|positive|negative", "negative positive"),
-    ("= 0|> 0|, 0)|zero", "zero"),
-    ("empty|numel() =|numel() >|elements() =|elements() >|size() > 0|size() == 0|size == 0|) == 0", "empty"),
-    ("ndim|dim()|dims()|rank|numdim|isscalar|isvector|ismatrix|shape) ", "rank dimensional scalar vector matrix"),
-    ("dtype|scalar_type|>type|isinstance|type(", "type dtype integer float"),
-    ("none|null|has_value|defined(", "null missing absent optional"),
-    ("len(|size(|numel|elements", "length number count elements fewer shorter longer"),
-    (" 1", "one single"),
-    (" 2", "two"),
-    (" 3", "three"),
-    (" 4", "four"),
-    (" % ", "multiple divisible"),
-    ("!=|==|_eq|same", "different mismatch match equal inconsistent"),
-    (" < | > |<=|>=|_lt|_le|_gt|_ge", "bound range beyond past outside larger exceed"),
-    ("device|cuda|cpu", "device gpu cpu"),
-    ("set(|unique|duplicate", "duplicate repeated twice"),
-    ("overflow|max(|int64|limit", "overflow huge wrap"),
-    ("shape|sizes(", "shape"),
-    ("contiguous|stride", "contiguous layout strided"),
-];
-
 type Stem = [char; STEM_LETTERS];
 
 /// Cruder than BM25's stems, and many times as quick.
 fn stems<'t>(texts: impl IntoIterator<Item = &'t str>) -> impl Iterator<Item = Stem> {
-    static SKIPPED: std::sync::LazyLock<FxHashSet<&str>> = std::sync::LazyLock::new(|| FILLERS.split(' ').collect());
+    static SKIPPED: LazyLock<FxHashSet<&str>> = LazyLock::new(|| FILLERS.split(' ').collect());
     let stem = |word: String| {
         let bare =
             ["ing", "ed", "es", "s", "e"].iter().find_map(|end| word.strip_suffix(end).filter(|it| it.len() > 2));
@@ -56,14 +34,8 @@ fn stems<'t>(texts: impl IntoIterator<Item = &'t str>) -> impl Iterator<Item = S
 
 /// The words that the edit brings or takes away, with those for the conditions that it does.
 fn of_edit(diff: &str) -> FxHashSet<Stem> {
-    let sides = ['+', '-'].map(|mark| diff.lines().filter_map(|line| line.strip_prefix(mark)).collect::<Vec<_>>());
-    let [added, removed] = sides.each_ref().map(|lines| stems(lines.iter().copied()).collect::<FxHashSet<_>>());
-    let [new, old] = sides.map(|lines| lines[..lines.len().min(TELLING_LINES)].join("\n").to_lowercase());
-    let differs = |sign: &str| {
-        (new.contains(sign) || old.contains(sign)) && new.matches(sign).count() != old.matches(sign).count()
-    };
-    let glosses = GLOSSES.iter().filter(|(signs, _)| signs.split('|').any(differs)).map(|(_, words)| *words);
-    added.symmetric_difference(&removed).copied().chain(stems(glosses)).collect()
+    let [added, removed] = gloss::sides(diff).map(|lines| stems(lines).collect::<FxHashSet<_>>());
+    added.symmetric_difference(&removed).copied().chain(stems(gloss::of_conditions(diff))).collect()
 }
 
 pub struct Asked {

@@ -6,6 +6,7 @@ use qdrant_edge::SparseVector;
 use qdrant_edge::bm25_embed::{EdgeBm25, EdgeBm25Config};
 use rustc_hash::FxHashSet;
 
+use super::gloss;
 use super::recognise::classify;
 use super::record::Record;
 use super::standing::{boost, standing};
@@ -81,7 +82,8 @@ fn leading<'t>(texts: impl Iterator<Item = &'t str>) -> String {
 pub fn terms(record: &Record) -> SparseVector {
     let headings = record.diff.lines().filter_map(|line| line.strip_prefix("@@"));
     let about = [&record.subject, &record.subject, &record.details, &record.path].map(String::as_str);
-    let mut terms = BM25.embed_document(&leading(about.into_iter().chain(headings).chain(code(record))));
+    let own = leading(about.into_iter().chain(headings).chain(code(record)));
+    let mut terms = BM25.embed_document(&format!("{own} {}", gloss::of(record).join(" ")));
     let boost = boost(standing(record));
     terms.values.iter_mut().for_each(|value| *value *= boost);
     terms
