@@ -75,6 +75,11 @@ pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), String> {
     Ok((text, encoding))
 }
 
+/// The text of a file that is only read, without its byte-order mark.
+pub fn plain_text(bytes: &[u8]) -> Result<String, String> {
+    decode(bytes).map(|(text, _)| text.trim_start_matches('\u{feff}').to_owned())
+}
+
 #[derive(Debug, Clone)]
 pub struct SourceFile {
     pub path: String,

@@ -58,7 +58,7 @@ impl Prompts {
         let built_in = TEMPLATES.map(|(name, text)| (name, text.to_owned()));
         for (name, text) in built_in.into_iter().chain(overrides.map(read_overrides).transpose()?.unwrap_or_default()) {
             // A checkout's line endings must not change the prompt, or the key of its reply.
-            let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+            let text = text.replace("\r\n", "\n");
             templates
                 .register_template_string(name, text)
                 .explain(format_args!("{name}.hbs is invalid"), "correct the template")?;
@@ -128,8 +128,8 @@ fn read_overrides(folder: &Path) -> Result<Vec<(&'static str, String)>> {
         let (name, _) =
             known.ok_or_else(|| Error::new(format!("there is no template `{stem}` to override"), &remedy))?;
         let failed = format!("cannot read {}", path.display());
-        let (text, _) =
-            crate::source::decode(&std::fs::read(&path).explain(&failed, &remedy)?).explain(&failed, &remedy)?;
+        let text =
+            crate::source::plain_text(&std::fs::read(&path).explain(&failed, &remedy)?).explain(&failed, &remedy)?;
         overrides.push((*name, text));
     }
     if overrides.is_empty() {

@@ -29,8 +29,12 @@ impl Commit {
     }
 
     pub fn date(&self) -> String {
-        jiff::Timestamp::from_second(self.time).map_or(String::new(), |time| time.strftime("%F").to_string())
+        date_of(self.time).unwrap_or_default()
     }
+}
+
+pub fn date_of(seconds: i64) -> Option<String> {
+    jiff::Timestamp::from_second(seconds).ok().map(|time| time.strftime("%F").to_string())
 }
 
 pub struct FileChange {

@@ -31,8 +31,8 @@ struct Named {
 fn read(file: &Path, most_mib: u64, remedy: &str) -> Result<String> {
     let failed = format!("cannot read {}", file.display());
     let bytes = target::read_input(file, most_mib << 20).explain(&failed, remedy)?;
-    let (text, _) = crate::source::decode(&bytes).explain(&failed, remedy)?;
-    Ok(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+    let text = crate::source::plain_text(&bytes).explain(&failed, remedy)?;
+    Ok(text.replace("\r\n", "\n"))
 }
 
 fn candidates(folder: &Path) -> Result<Vec<Candidate>> {

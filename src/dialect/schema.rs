@@ -134,7 +134,8 @@ pub struct Names {
     pub backends: Patterns,
     /// Variables that hold a count, going by their name.
     pub counts: Patterns,
-    /// Variables that hold sizes for which a negative value has no meaning.
+    /// Variables that hold sizes for which a negative value has no meaning. In Python: parameters that are
+    /// lists of integers where they have no annotation.
     pub extents: Patterns,
     /// Lists that hold the sizes of a sliding window.
     pub windows: Patterns,

@@ -35,7 +35,6 @@ fn replay<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Ou
     let Some(origin) = traced.origins.into_iter().next() else { return Ok(outcome) };
     if !origin.is_bulk_import {
         // By default, a scan uses nothing of the index that is as late as its commit.
-
         let review = library.reviewer(level, None).scan([repo.single(origin.id)].into_iter())?;
         outcome.unanswered = super::unanswered(&review).collect();
         let is_the_bug = |finding: &Finding| {

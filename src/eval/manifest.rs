@@ -15,12 +15,10 @@ pub fn read<T: DeserializeOwned>(path: Option<&Path>, built_in: &str) -> Result<
     let remedy = "give a manifest in the form that docs/evaluation.md describes";
     let load = |path: &Path| {
         let failed = format!("cannot read {}", path.display());
-        crate::source::decode(&std::fs::read(path).explain(&failed, remedy)?)
-            .explain(&failed, remedy)
-            .map(|(text, _)| text)
+        crate::source::plain_text(&std::fs::read(path).explain(&failed, remedy)?).explain(&failed, remedy)
     };
     let text = path.map_or_else(|| Ok(built_in.to_owned()), load)?;
-    let lines = text.trim_start_matches('\u{feff}').lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
+    let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
     let parse = |(index, line): (usize, &str)| {
         serde_json::from_str(line).explain(format_args!("line {} of the manifest is no case", index + 1), remedy)
     };

@@ -179,32 +179,42 @@ impl<'a> Search<'a> {
     }
 
     /// Whether the statement's function can have its code from that of `source`: it is the same function, or the other
-    /// went away or now calls it. And the parameters at stake must not all be new.
+    /// went away or now calls it. And no parameter at stake may be new.
     fn is_related(&self, source: &Source) -> Result<bool> {
         let (before, later) = (self.version(Some(&source.place))?, self.version(source.later.as_ref())?);
-        let functions = before
-            .as_ref()
-            .and_then(|it| it.function_at(source.statement))
-            .zip(self.version.function_at(self.suspect.statement));
-        let Some((old, new)) = functions else { return Ok(true) };
+        let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
+        let Some(new) = self.version.function_at(self.suspect.statement).filter(|_| !is_ignored) else {
+            return Ok(true);
+        };
+        // Outside a function, C++ has little but declarations.
+        let Some(old) = before.as_ref().and_then(|it| it.function_at(source.statement)) else {
+            return Ok(source.later.as_ref() == Some(&self.suspect.place) || source.place.path.ends_with(".py"));
+        };
         let remaining = later.as_ref().and_then(|later| later.namesake(old));
         let is_same = old.element.name == new.element.name && source.later.as_ref() == Some(&self.suspect.place);
         let is_extracted = remaining.is_some_and(|rest| rest.mentions(&new.element.name) > 0);
-        let count =
-            |function: Member| function.version.code.text(function.element.statements.start).matches(',').count();
+        let has_new_subject = (is_same || remaining.is_none()) && self.gains_subject(old, new);
+        Ok(!has_new_subject && (is_same || remaining.is_none() || is_extracted))
+    }
+
+    /// Whether a parameter at stake is one that the function did not have, under any name.
+    fn gains_subject(&self, old: Member, new: Member) -> bool {
+        let (before, after) = (&old.version.code, &new.version.code);
         let is_renamed = |parameter: &u64| {
-            let mut uses = new.body().filter(|at| self.version.code.has(*at, *parameter));
-            let renamed = |at| old.body().filter_map(move |from| renames(&source.code, from, &self.version.code, at));
+            let mut uses = new.body().filter(|at| after.has(*at, *parameter));
+            let renamed = |at| old.body().filter_map(move |from| renames(before, from, after, at));
             uses.any(|at| renamed(at).flatten().any(|(name, _)| name == *parameter))
         };
-        let is_new = |parameter: &u64| !old.element.statements.clone().any(|at| source.code.has(at, *parameter));
-        let parameters = self.parameters();
-        let has_new_subject = (is_same || remaining.is_none())
-            && !parameters.is_empty()
-            && parameters.iter().all(is_new)
-            && (count(new) > count(old) || !parameters.iter().any(is_renamed));
-        let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
-        Ok(is_ignored || !has_new_subject && (is_same || remaining.is_none() || is_extracted))
+        let is_new = |parameter: &u64| !old.element.statements.clone().any(|at| before.has(at, *parameter));
+        self.parameters().iter().any(|parameter| is_new(parameter) && !is_renamed(parameter))
+    }
+
+    /// The same, where the statement itself stood unchanged at `statement` of `earlier`.
+    pub fn gains_subject_since(&self, earlier: &Place, statement: usize) -> Result<bool> {
+        let before = self.version(Some(earlier))?;
+        let old = before.as_ref().and_then(|it| it.function_at(statement));
+        let functions = old.zip(self.version.function_at(self.suspect.statement));
+        Ok(functions.is_some_and(|(old, new)| old.element.name == new.element.name && self.gains_subject(old, new)))
     }
 
     fn best(&self, sources: Vec<Source>) -> Result<Option<(f32, Source)>> {

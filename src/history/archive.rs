@@ -72,10 +72,8 @@ impl Archive {
             .filter_map(|tree| tree.read(IGNORE_FILE).ok()?)
             .chain(on_disk.filter_map(|file| std::fs::read(file).ok()));
         let text: String =
-            lists.filter_map(|bytes| crate::source::decode(&bytes).ok()).map(|(text, _)| text + "\n").collect();
-        let names = text
-            .lines()
-            .filter_map(|line| line.trim_start_matches('\u{feff}').split('#').next()?.split_whitespace().next());
+            lists.filter_map(|bytes| crate::source::plain_text(&bytes).ok()).map(|text| text + "\n").collect();
+        let names = text.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next());
         let ignored = names.filter(|_| !by_lines).filter_map(|name| repo.resolve(name).ok()).collect();
         let (edits, last_changes, files) = Default::default();
         Self {

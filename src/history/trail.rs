@@ -6,7 +6,7 @@ use similar::{DiffOp, DiffTag};
 use super::ancestry::{Search, renames};
 use super::archive::{Archive, MAX_FORKS, Place, changes};
 use super::guards::{self, is_condition, mentions_any};
-use super::suspects::Suspect;
+use super::suspects::{Role, Suspect};
 use crate::error::Result;
 
 /// A lost check is looked for this far above its use.
@@ -93,6 +93,20 @@ impl Follower<'_> {
         Ok(before.contains(&true) && !after.contains(&true) && before.len() > after.len())
     }
 
+    /// Whether the commit gave the function an input that the fix checks, which a use that it left alone then met.
+    fn brings_subject(&self, earlier: &Place, statement: usize) -> Result<bool> {
+        let Suspect { place, role, is_exact, subjects, .. } = &self.suspect;
+        let may = *role == Role::Use && !is_exact && !self.archive.ignored.contains(&place.commit);
+        let Some(code) = self.archive.code(place.commit, &place.path)?.filter(|_| may) else { return Ok(false) };
+        // Few commits write a subject at all, and that is seen without finding the file's functions.
+        let edits = self.archive.edits(earlier, place)?;
+        if !changes(&edits).flat_map(DiffOp::new_range).any(|at| mentions_any(&code, at, subjects)) {
+            return Ok(false);
+        }
+        let Some(version) = self.archive.version(place.commit, &place.path)? else { return Ok(false) };
+        Search::new(self.archive, &self.suspect, version).gains_subject_since(earlier, statement)
+    }
+
     /// Where the statement stood before the commit that it is now at, in each parent that had it.
     fn step_back(&mut self) -> Result<Vec<Step>> {
         let (place, at) = (self.suspect.place.clone(), self.suspect.statement);
@@ -102,6 +116,9 @@ impl Follower<'_> {
             if let Some(old) = &earlier
                 && let Some(statement) = unchanged(&self.archive.edits(old, &place)?, at)
             {
+                if self.brings_subject(old, statement)? {
+                    continue;
+                }
                 found.push(Step { place: old.clone(), statement });
             }
             parents.push((parent, earlier));

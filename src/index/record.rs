@@ -36,10 +36,7 @@ pub struct Record {
 
 impl Record {
     pub fn into_precedent(self, score: f32) -> Precedent {
-        let date = self
-            .time
-            .and_then(|time| jiff::Timestamp::from_second(time).ok())
-            .map(|time| time.strftime("%F").to_string());
+        let date = self.time.and_then(crate::change::date_of);
         let Self { source, commit, path, subject, diff, checker_fix, .. } = self;
         Precedent { source, commit, path, score, diff, subject, date, checker_fix }
     }

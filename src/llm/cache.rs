@@ -35,8 +35,8 @@ impl ReplyCache {
 
     /// A damaged entry is as good as none.
     pub fn read(path: &Path) -> Option<Reply> {
-        let (text, _) = crate::source::decode(&std::fs::read(path).ok()?).ok()?;
-        let entry: Entry<Reply> = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
+        let text = crate::source::plain_text(&std::fs::read(path).ok()?).ok()?;
+        let entry: Entry<Reply> = serde_json::from_str(&text).ok()?;
         (entry.version == FORMAT_VERSION).then_some(entry.reply)
     }
 

@@ -45,9 +45,8 @@ pub struct Baseline(BTreeMap<Gap, BTreeMap<String, usize>>);
 
 impl Baseline {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let (text, _) = crate::source::decode(bytes)?;
-        let json: serde_json::Value =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| error.to_string())?;
+        let text = crate::source::plain_text(bytes)?;
+        let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
         if json["version"] != FORMAT_VERSION {
             return Err(format!("it has format {}, and this release reads format {FORMAT_VERSION}", json["version"]));
         }

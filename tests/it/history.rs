@@ -324,3 +324,50 @@ fn the_gate_is_replayed_at_each_origin() {
         json!([1, 1, 1, planted])
     );
 }
+
+/// The first origin of the last of these versions of a file, by its position among them.
+fn origin_among(path: &str, versions: &[String]) -> Option<usize> {
+    let repo = Scratch::repo();
+    let commits: Vec<String> = versions.iter().map(|text| repo.write(path, text).commit("Change")).collect();
+    let origin = first_origin(&repo, "");
+    commits.iter().position(|commit| origin["commit"] == *commit)
+}
+
+#[test]
+fn a_use_that_was_there_before_is_not_always_the_origin() {
+    let refuse = |test: &str| format!("if {test}:\n    raise ValueError('bad')\n");
+    let branch = |guard: &str| {
+        let guard: String = guard.lines().map(|line| format!("    {line}\n")).collect();
+        format!("if shared:\n    table = fetch(key)\n{guard}else:\n    table = own()\nreturn total(table)")
+    };
+    let by_branch = ["table = own()\nreturn total(table)".into(), branch(""), branch(&refuse("table is None"))];
+    let by_index = [
+        "row = last(key)\nreturn cells[row]".into(),
+        "row = last(key)\nreturn cells[shared + row]".into(),
+        format!("row = last(key)\n{}return cells[shared + row]", refuse("shared + row >= len(cells)")),
+    ];
+    for bodies in [by_branch, by_index] {
+        let versions = bodies.map(|body: String| def("def _read(cells, key, shared)", &body));
+        assert_eq!(origin_among("a.py", &versions), Some(1), "{}", versions[2]);
+    }
+    let by_parameter = [
+        def("def _fill(value, hint)", "out = fresh(hint)\nreturn launch(value, out)"),
+        def("def _fill(value, target)", "out = target or fresh()\nreturn launch(value, out)"),
+        def(
+            "def _fill(value, target)",
+            &format!("out = target or fresh()\n{}return launch(value, out)", refuse("target and out.frozen")),
+        ),
+    ];
+    assert_eq!(origin_among("a.py", &by_parameter), Some(1));
+}
+
+#[test]
+fn a_rename_and_an_unlike_check_are_no_lost_check() {
+    let copy = |name: &str, guards: &str| {
+        let body = format!("{guards}  CHECK_CALL(send(NAME.data(), to.data(), NAME.size(), peer(), 0));\n");
+        format!("void copy(Buffer NAME, Buffer to) {{\n{body}}}\n").replace("NAME", name)
+    };
+    let (dense, alike) = ("  TORCH_CHECK(NAME.is_dense());\n", "  TORCH_CHECK(NAME.kind() == to.kind());\n");
+    let versions = [copy("y", dense), copy("from", dense), copy("from", ""), copy("from", alike)];
+    assert_eq!(origin_among("a.cpp", &versions), Some(0));
+}

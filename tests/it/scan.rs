@@ -41,6 +41,14 @@ fn a_deleted_or_weakened_check_is_reported() {
 }
 
 #[test]
+fn a_check_of_a_renamed_variable_is_the_same_check() {
+    let call = "  C10D_NCCL_CHECK(gather(self.data_ptr(), self.numel(), parts, peer()), \"gather\");\n";
+    let source = "#define C10D_NCCL_CHECK(call, name) if (call != kDone) throw Failure(name)\n".to_owned()
+        + &operator(&format!("{GUARD}{call}"));
+    assert_eq!(change(&source, &source.replace("self", "source")), QUIET);
+}
+
+#[test]
 fn a_check_that_moved_or_was_reworded_is_not() {
     let helper = format!("static void require_parts(int64_t parts) {{\n{GUARD}}}\n");
     assert_eq!(change(&operator(GUARD), &(helper.clone() + &operator("  require_parts(parts);\n"))), QUIET);

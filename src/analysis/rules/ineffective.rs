@@ -5,7 +5,7 @@ use crate::analysis::program::Callable;
 use crate::dialect::{Dialect, Kind};
 use crate::finding::{Confidence, Property, Symptom, Violation};
 use crate::source::{Edit, Language, Span, mentions, squeeze};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_exprs, walk_stmts};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_stmts};
 
 pub static RULE: Rule = Rule {
     id: "ineffective-check",
@@ -19,8 +19,9 @@ The forms reported:
   - `a < b < c` in C++, `a != b != c` in Python, and `a && b || c` where `a` was meant for both;
   - a check placed after a statement that always leaves;
   - a check that comes after the division, dereference or read that needs it;
-- `(a == b) == (c == d)` on sizes, which passes when both are wrong;
-- a bound tested after the element was loaded, or a thread's bound that is off by one.
+  - `(a == b) == (c == d)` on sizes, which passes when both are wrong;
+  - a bound tested after the element was loaded;
+  - a thread's bound that is off by one, or that covers only the first of its elements.
 
 Reported:
 
@@ -112,15 +113,6 @@ const LATE: Hazard = Hazard {
         Confidence::Medium,
         "this element is loaded before its index is tested",
         "The bound is tested only after the load, so an index that fails the test has already been read out of bounds.",
-    )
-};
-const OFF_BY_ONE: Hazard = Hazard {
-    symptom: Symptom::Crash,
-    ..hazard(
-        Property::Index,
-        Confidence::Medium,
-        "this bound lets one thread too many through",
-        "Thread positions start at 0, so the thread whose position equals the count is past the end. `>` lets it run; `>=` stops it.",
     )
 };
 
@@ -276,7 +268,6 @@ impl<'p> Inspection<'p> {
             }
         };
         self.precedences(test);
-        self.thread_bound(stmt);
         for arm in arms {
             if let Some(last) = arm.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Break)) {
                 self.unraised(last, test);
@@ -463,40 +454,5 @@ impl<'p> Inspection<'p> {
         let edit = (!first.variables().iter().any(is_declared_later))
             .then(|| Edit::insert(file.whole_lines(before.span).start, text));
         self.report(&LATE, load.span, Some(first), edit.into_iter().collect());
-    }
-
-    /// `if (thread > count) return;`
-    fn thread_bound(&mut self, stmt: &'p Stmt) {
-        let StmtKind::If { test, then, .. } = &stmt.kind else { return };
-        let (ExprKind::Binary(BinaryOp::Gt, position, limit), [Stmt { kind: StmtKind::Return(None), .. }]) =
-            (&test.kind, &then[..])
-        else {
-            return;
-        };
-        let is_thread_id = |value: &Expr| {
-            value.any(|part| {
-                part.as_name()
-                    .or(part.as_call().map(|call| call.name()))
-                    .is_some_and(|name| self.dialect.names.thread_ids.has(name))
-            })
-        };
-        let body = &self.callable.function.body;
-        let defines = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare { name, value: Some(value), .. } if Some(name.as_str()) == position.as_name() && is_thread_id(value));
-        let is_count = limit
-            .as_name()
-            .is_some_and(|name| !["last", "max", "end"].iter().any(|word| name.to_lowercase().contains(word)));
-        // Prefix sums have one element more than their count, and read the one before.
-        let mut reads_previous = false;
-        walk_exprs(body, &mut |expr| {
-            reads_previous |= matches!(&expr.kind, ExprKind::Binary(BinaryOp::Sub | BinaryOp::Eq | BinaryOp::Lt, left, _) if left.as_name() == position.as_name());
-        });
-        if is_count && !reads_previous && body.iter().any(defines) {
-            self.report(
-                &OFF_BY_ONE,
-                test.span,
-                Some(test),
-                vec![Edit { span: Span::new(position.span.end, limit.span.start), text: " >= ".into() }],
-            );
-        }
     }
 }

@@ -23,6 +23,7 @@ pub mod rank;
 mod redundant;
 pub mod removed;
 pub mod size;
+mod threads;
 pub mod twins;
 mod unheeded;
 mod window;
@@ -213,6 +214,7 @@ impl Obligation {
 pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
     let checks = checks::find(program.dialect(), callable.function);
     let mut leads = ineffective::inspect(program.dialect(), callable, &checks);
+    leads.extend(threads::inspect(program.dialect(), callable));
     leads.extend(misleading::inspect(program.dialect(), callable, &checks));
     leads.extend(redundant::inspect(program.dialect(), callable, &checks));
     leads.extend(unheeded::inspect(program, callable));

@@ -74,6 +74,14 @@ fn only_compared<'p>(dialect: &'static Dialect, callable: Callable<'p>, name: &s
         }
         _ => {}
     });
+    let ends_in_error = callable.function.body.last().is_some_and(|last| fails(dialect, last));
+    // A caller in the file that has the same option may refuse for both.
+    let mut keepers =
+        callable.unit.callables().filter(|other| other.is(callable) || other.mentions(&callable.function.name));
+    first.filter(|_| uses == 0 && !ends_in_error && !keepers.any(|it| may_refuse(dialect, it, name)))
+}
+
+fn may_refuse(dialect: &'static Dialect, callable: Callable, name: &str) -> bool {
     let mut may_raise = false;
     walk_stmts(&callable.function.body, &mut |stmt| {
         if stmt.exprs().iter().any(|test| test.variables().contains(&name))
@@ -84,6 +92,5 @@ fn only_compared<'p>(dialect: &'static Dialect, callable: Callable<'p>, name: &s
             });
         }
     });
-    let ends_in_error = callable.function.body.last().is_some_and(|last| fails(dialect, last));
-    first.filter(|_| uses == 0 && !may_raise && !ends_in_error)
+    may_raise
 }

@@ -149,7 +149,6 @@ impl<'p> Comparison<'p> {
                 Confidence::Medium,
             ));
         }
-
         let counterpart = self
             .after
             .guards

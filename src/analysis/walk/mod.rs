@@ -244,6 +244,9 @@ impl<'p> Walker<'_, 'p> {
 
     fn parameter(&mut self, param: &'p Param, callable: Callable<'p>) -> Id {
         let mut ty = self.dialect.type_of(&param.ty);
+        if self.is_python() && param.ty.is_empty() && self.dialect.names.extents.has(&param.name) {
+            ty.kind = Kind::Integers;
+        }
         ty.optional |= matches!(param.default, Some(Expr { kind: ExprKind::Null, .. }));
         let name = self.terms.leaf(Op::Text(&param.name));
         let input = self.terms.node(Op::Input(Role::Parameter, ty), &[name]);

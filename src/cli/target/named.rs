@@ -25,8 +25,8 @@ fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec![argument.to_owned()]);
     };
     let (failed, remedy) = (format!("cannot read the list {list}"), "give a file with one path on each line");
-    let (text, _) = crate::source::decode(&std::fs::read(list).explain(&failed, remedy)?).explain(&failed, remedy)?;
-    Ok(text.trim_start_matches('\u{feff}').lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect())
+    let text = crate::source::plain_text(&std::fs::read(list).explain(&failed, remedy)?).explain(&failed, remedy)?;
+    Ok(text.lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect())
 }
 
 fn stated_base(repo: &Repo, args: &Check) -> Result<Option<Oid>> {
