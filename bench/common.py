@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-EXAMPLE = Path(__file__).parent.parent / "examples/pooling/add-operator.patch"
-EXAMPLE_SCAN = ["scan", "--diff", EXAMPLE, "--fail-on", "never", "--index"]
+ROOT = Path(__file__).parent.parent
+EXAMPLE_SCAN = ["scan", "--repo", ROOT, "--diff", ROOT / "examples/pooling/add-operator.patch", "--fail-on", "never", "--index"]
 
 
 @dataclass

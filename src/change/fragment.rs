@@ -46,15 +46,20 @@ fn signature(heading: &str) -> Option<String> {
 
 fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
     let (mut unopened, mut unclosed) = (Vec::new(), Vec::new());
-    for byte in
-        lines.iter().flat_map(|line| line.split("//").next().unwrap_or("").split('"').step_by(2)).flat_map(str::bytes)
-    {
-        match byte {
-            b'{' => unclosed.push("}"),
-            b'(' => unclosed.push(");"),
-            b'}' if unclosed.pop().is_none() => unopened.push("{"),
-            b')' if unclosed.pop().is_none() => unopened.push("_("),
-            _ => {}
+    // How many brackets are closed before the function's own, which stands in the first column.
+    let mut within_function = None;
+    for line in lines {
+        if line.starts_with('}') && unclosed.is_empty() {
+            within_function.get_or_insert(unopened.len());
+        }
+        for byte in line.split("//").next().unwrap_or("").split('"').step_by(2).flat_map(str::bytes) {
+            match byte {
+                b'{' => unclosed.push("}"),
+                b'(' => unclosed.push(");"),
+                b'}' if unclosed.pop().is_none() => unopened.push("{"),
+                b')' if unclosed.pop().is_none() => unopened.push("_("),
+                _ => {}
+            }
         }
     }
     let mut closing: String = unclosed.into_iter().rev().collect();
@@ -68,11 +73,10 @@ fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
     }
     let head =
         signature(heading).filter(|_| !heading.ends_with(';')).unwrap_or_else(|| format!("void {UNKNOWN_FUNCTION}()"));
-    let leaves_function = unopened.last() == Some(&"{") && lines.iter().any(|line| line.starts_with('}'));
-    if leaves_function {
-        unopened.pop();
-    } else {
-        closing.push('}');
+    let mut outer = String::new();
+    match within_function {
+        Some(count) => outer = "namespace { ".repeat(unopened.drain(count..).skip(1).filter(|it| *it == "{").count()),
+        None => closing.push('}'),
     }
     let mut inner: String = unopened.into_iter().rev().collect();
     if lines.iter().any(|line| line.contains(") {"))
@@ -85,7 +89,7 @@ fn enclose_cpp(lines: &[String], heading: &str) -> (String, String) {
         return (format!("{}\n", heading.trim()), closing);
     }
     inner.push('\n');
-    (format!("{head} {{{inner}"), closing)
+    (format!("{outer}{head} {{{inner}"), closing)
 }
 
 fn enclose_python(lines: &[String], heading: &str) -> String {

@@ -27,7 +27,7 @@ use crate::analysis::witness::{Witness, witnesses};
 use crate::analysis::{Lead, Program};
 use crate::change::paths::{PathFilter, is_source};
 use crate::change::tree::Tree;
-use crate::change::{Change, Commit, Content};
+use crate::change::{Change, Commit, Content, FileChange};
 use crate::error::Result;
 use crate::finding::{Confidence, Finding, Skipped, Status};
 use crate::index::{Lessons, Retriever};
@@ -183,6 +183,14 @@ impl Reviewer {
             let mut batch = changes.by_ref().take(BATCH).collect::<Result<Vec<Change>>>()?;
             if self.checker_related {
                 passed_over += selection::keep_commits(&mut batch)?;
+            }
+            let is_in_pieces = |file: &&FileChange| {
+                matches!(file.content, Content::Fragments(_)) && !self.filter.leaves_out(&file.path, "")
+            };
+            let in_pieces = batch.iter().flat_map(|change| &change.files).filter(is_in_pieces).count();
+            if in_pieces > 0 {
+                let remedy = "name the repository that the patch fits with --repo";
+                review.note(format!("{in_pieces} of the files were reviewed from their hunks alone; {remedy}"));
             }
             let analysed: Vec<Analysed> = batch.par_iter().map(|change| scan::analyse_change(self, change)).collect();
             for mut analysed in analysed {

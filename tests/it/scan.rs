@@ -170,6 +170,15 @@ fn a_patch_without_its_repository_is_capped() {
 }
 
 #[test]
+fn a_hunk_may_leave_a_function_and_its_namespace() {
+    let elsewhere = Scratch::folder();
+    elsewhere.write("change.patch", include_str!("../../examples/pooling/add-operator.patch"));
+    let scan = elsewhere.review("scan --diff change.patch");
+    assert_eq!(scan.assert(0, "from their hunks alone").rules(), ["zero-divisor medium"]);
+    assert_eq!(scan.findings()[0]["line"], 18);
+}
+
+#[test]
 fn tests_vendored_and_generated_files_are_left_out_and_counted() {
     let repo = Scratch::repo();
     for path in ["test/a.cpp", "a_test.cpp", "third_party/a.cpp", "latest/a.cpp", "attest.cc"] {
