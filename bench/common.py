@@ -14,7 +14,16 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
-EXAMPLE_SCAN = ["scan", "--repo", ROOT, "--diff", ROOT / "examples/pooling/add-operator.patch", "--fail-on", "never", "--index"]
+EXAMPLE_SCAN = [
+    "scan",
+    "--repo",
+    ROOT,
+    "--diff",
+    ROOT / "examples/pooling/add-operator.patch",
+    "--fail-on",
+    "never",
+    "--index",
+]
 
 
 @dataclass

@@ -24,7 +24,9 @@ def main() -> None:
     args = arguments.parse_args()
     small, large = build(args.program, args.repo, "-n", args.commits), build(args.program, args.repo)
     size, time = large.json["changes"] / small.json["changes"], large.seconds / small.seconds
-    print(f"{size:.1f} times the changes: {time:.1f} times the time, {large.own_mb / small.own_mb:.2f} times the memory")
+    print(
+        f"{size:.1f} times the changes: {time:.1f} times the time, {large.own_mb / small.own_mb:.2f} times the memory"
+    )
 
 
 if __name__ == "__main__":
