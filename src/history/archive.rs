@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use git2::Oid;
+use rustc_hash::FxHashSet;
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use crate::change::git::Repo;
@@ -40,6 +41,7 @@ pub struct Archive {
     codes: Memo<(Oid, String), Result<Option<Arc<Code>>>>,
     versions: Memo<(Oid, String), Arc<Version>>,
     edits: Memo<[Content; 2], Result<Arc<Vec<DiffOp>>>>,
+    written: Memo<[Content; 2], Result<Arc<[u64]>>>,
     last_changes: Memo<Place, Result<(Oid, Vec<Oid>)>>,
     files: Memo<[Oid; 2], Result<Arc<Vec<Paths>>>>,
 }
@@ -75,7 +77,7 @@ impl Archive {
             lists.filter_map(|bytes| crate::source::plain_text(&bytes).ok()).map(|text| text + "\n").collect();
         let names = text.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next());
         let ignored = names.filter(|_| !by_lines).filter_map(|name| repo.resolve(name).ok()).collect();
-        let (edits, last_changes, files) = Default::default();
+        let (edits, written, last_changes, files) = Default::default();
         Self {
             repo,
             by_lines,
@@ -83,6 +85,7 @@ impl Archive {
             codes: Memo::bounded(KEPT_VERSIONS),
             versions: Memo::bounded(KEPT_VERSIONS),
             edits,
+            written,
             last_changes,
             files,
         }
@@ -122,15 +125,26 @@ impl Archive {
         files.iter().map(|(old, new)| Ok(Sides { old: version(parent, old)?, new: version(commit, new)? })).collect()
     }
 
+    fn content(&self, place: &Place) -> Content {
+        (self.blob(place.commit, &place.path), Language::of(&place.path))
+    }
+
     /// The edits from one version of a file to another, if both are text.
     pub fn edits(&self, old: &Place, new: &Place) -> Result<Arc<Vec<DiffOp>>> {
-        self.edits.get(
-            [old, new].map(|place| (self.blob(place.commit, &place.path), Language::of(&place.path))),
-            || {
-                let (old, new) = (self.code(old.commit, &old.path)?, self.code(new.commit, &new.path)?);
-                Ok(Arc::new(old.zip(new).map_or(vec![], |(old, new)| compare(&old.hashes, &new.hashes, [0, 0]))))
-            },
-        )
+        self.edits.get([old, new].map(|place| self.content(place)), || {
+            let (old, new) = (self.code(old.commit, &old.path)?, self.code(new.commit, &new.path)?);
+            Ok(Arc::new(old.zip(new).map_or(vec![], |(old, new)| compare(&old.hashes, &new.hashes, [0, 0]))))
+        })
+    }
+
+    /// The tokens of the statements that those edits wrote. They are kept, so that the next trail need not read the file.
+    pub fn written(&self, old: &Place, new: &Place) -> Result<Arc<[u64]>> {
+        self.written.get([old, new].map(|place| self.content(place)), || {
+            let (edits, code) = (self.edits(old, new)?, self.code(new.commit, &new.path)?);
+            let Some(code) = code else { return Ok(Arc::default()) };
+            let tokens = changes(&edits).flat_map(DiffOp::new_range).flat_map(|at| code.tokens(at));
+            Ok(tokens.map(|token| token.hash).collect::<FxHashSet<_>>().into_iter().collect())
+        })
     }
 
     /// The newest commit up to `place` in which the file is not as some parent had it. Also the last few parents that

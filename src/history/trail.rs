@@ -97,10 +97,8 @@ impl Follower<'_> {
     fn brings_subject(&self, earlier: &Place, statement: usize) -> Result<bool> {
         let Suspect { place, role, is_exact, subjects, .. } = &self.suspect;
         let may = *role == Role::Use && !is_exact && !self.archive.ignored.contains(&place.commit);
-        let Some(code) = self.archive.code(place.commit, &place.path)?.filter(|_| may) else { return Ok(false) };
         // Few commits write a subject at all, and that is seen without finding the file's functions.
-        let edits = self.archive.edits(earlier, place)?;
-        if !changes(&edits).flat_map(DiffOp::new_range).any(|at| mentions_any(&code, at, subjects)) {
+        if !may || !self.archive.written(earlier, place)?.iter().any(|token| subjects.contains(token)) {
             return Ok(false);
         }
         let Some(version) = self.archive.version(place.commit, &place.path)? else { return Ok(false) };

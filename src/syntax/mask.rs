@@ -60,7 +60,9 @@ pub fn blank_literals(text: &str, language: Language) -> Vec<u8> {
     };
     let cpp = language == Language::Cpp;
     let mut at = 0;
-    while at < source.len() {
+    let may_open = |byte: &u8| matches!(byte, b'/' | b'#' | b'"' | b'\'');
+    while let Some(plain) = source.get(at..).and_then(|rest| rest.iter().position(may_open)) {
+        at += plain;
         let rest = &source[at..];
         let before = source[..at].last().copied().unwrap_or(b' ');
         let (blank, next) = match rest {

@@ -64,16 +64,18 @@ impl Code {
         let mut at = file.text.len() - file.text.trim_start_matches('\u{feff}').len();
         while let Some(&byte) = bytes.get(at) {
             let (start, level) = (at, depths.len() - 1);
+            at += 1;
+            if matches!(byte, b'\\' | b' ' | b'\t' | b'\r' | b'\x0c') {
+                continue;
+            }
             let word = |at: usize| code.tokens[first..].get(at).map_or("", |token| file.slice(token.span));
             let (opening, previous) =
                 (word(usize::from(word(0) == "else")), word((code.tokens.len() - first).wrapping_sub(1)));
-            at += 1;
             let ends = match byte {
                 b'\n' => {
                     let is_continued = file.text.as_bytes()[..start].trim_ascii_end().ends_with(b"\\");
                     std::mem::take(&mut in_directive) || !is_cpp && depths[level] == 0 && !is_continued
                 }
-                b'\\' | b' ' | b'\t' | b'\r' | b'\x0c' => false,
                 b';' if depths[level] == 0 => true,
                 b'{' if is_cpp
                     && (BEFORE_A_BLOCK.contains(&previous)
