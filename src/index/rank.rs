@@ -164,7 +164,8 @@ impl Search<'_> {
 
     /// The best of the changes that are `wanted` and have at least `min_cosine` with the query.
     pub fn hybrid(&self, wanted: impl Fn(&Record) -> bool, min_cosine: f32) -> Result<Vec<Hit>> {
-        let mut candidates = self.candidates()?;
+        // On a thread of the pool, so that no step waits for a sleeping one to wake.
+        let mut candidates = rayon::scope(|_| self.candidates())?;
         candidates.retain(|it| wanted(&it.record));
         self.embed_heaviest(&mut candidates)?;
         let plain = |it: &Candidate| it.weight / boost(it.standing);

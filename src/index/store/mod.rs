@@ -39,12 +39,12 @@ pub enum Probe<'a> {
     Near(&'a [f32], Breadth),
 }
 
-/// How widely the graph of vectors is searched.
+/// How widely vectors are searched: a server's graph, or a folder's sketches.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Breadth {
     /// Enough where other searches give candidates too.
     Narrow,
-    /// A query in words is far from any change's vector, so HNSW's usual breadth misses one in ten.
+    /// A query in words is far from any change's vector, so the usual breadth misses one in ten.
     Wide,
     /// Every vector is compared, to measure the others by.
     Exact,

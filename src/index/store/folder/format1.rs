@@ -5,10 +5,10 @@ use std::path::Path;
 
 use qdrant_edge::EdgeShard;
 
+use super::checked;
 use super::manifest::{Manifest, STAMP, Stamped};
 use super::part::SEGMENTS;
-use super::reader::{checked, record_of, vector_of};
-use super::view::pages;
+use super::view::{Content, pages, record_of, vector_of};
 use super::writer::FolderWriter;
 use crate::error::{Explain, Result};
 use crate::index::{Precision, transfer};
@@ -22,7 +22,7 @@ pub fn upgrade(folder: &Path, _lock: File) -> Result<()> {
     let old = checked(folder, EdgeShard::load(&folder.join(SHARD), None))?;
     let writer = FolderWriter::new(folder, NEXT_STAMP, Manifest::new(Precision::Fp32), None)?;
     transfer::load(&writer, |visit| {
-        pages(&old, true).try_for_each(|page| {
+        pages(&old, Content::Both).try_for_each(|page| {
             checked(folder, page)?
                 .into_iter()
                 .try_for_each(|mut point| visit(checked(folder, record_of(&mut point))?.upgraded(), vector_of(point)))

@@ -2,13 +2,19 @@
 //!
 //! The engine lets one process open a shard, and loses what it has not flushed. So the index is a list of
 //! parts, each a sealed Qdrant segment. A writer adds a whole part and then replaces the list, and a reader
-//! puts the parts of one list together in a shard of its own.
+//! opens each part of one list in a shard of its own.
 
+mod digest;
 mod format1;
+mod frequency;
 mod manifest;
+mod opened;
 mod part;
 mod reader;
 mod seal;
+mod sketch;
+#[cfg(test)]
+mod tests;
 mod view;
 mod writer;
 
@@ -31,6 +37,10 @@ const REBUILD: &str =
 const POLL: Duration = Duration::from_millis(50);
 const UPGRADE_WAIT: Duration = Duration::from_secs(60);
 const POLLS_IN_SILENCE: usize = 40;
+
+fn checked<T>(folder: &Path, result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
+    result.explain(format_args!("cannot read the index at {}", folder.display()), REBUILD)
+}
 
 /// Waits for the writer's lock, for as long as it `is_needed`.
 fn lock(folder: &Path, is_needed: impl Fn() -> Result<bool>) -> Result<Option<File>> {

@@ -105,7 +105,7 @@ impl Part {
         }
         let staging = folder.join(PARTS).join(STAGING);
         std::fs::create_dir_all(&staging)?;
-        let sealed = contained(|| seal(&staging, kind, entries.len(), fill)).and_then(|segment| {
+        let sealed = contained(|| seal(&staging, kind, entries, fill)).and_then(|segment| {
             std::fs::write(
                 segment.join(ENTRIES),
                 entries.iter().flat_map(|entry| entry.to_bytes()).collect::<Vec<u8>>(),

@@ -1,11 +1,9 @@
 //! The index as one list of its parts had it, whatever a build does meanwhile.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 
 use qdrant_edge::{
-    EdgeShard, NamedQuery, PointId, QueryEnum, SearchParams, SearchRequest, VectorInternal, VectorStructInternal,
+    Condition, NamedQuery, PointId, QueryEnum, SearchParams, SearchRequest, SparseVector, VectorInternal,
     WithPayloadInterface, WithVector,
 };
 use rayon::prelude::*;
@@ -13,124 +11,138 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::REBUILD;
+use super::checked;
+use super::frequency::FILLER_SCORE;
 use super::manifest::Manifest;
-use super::part::{Failure, Kind, Part};
-use super::view::{View, pages};
-use crate::error::{Explain, Result};
+use super::opened::Opened;
+use super::part::Kind;
+use super::sketch::keep_best;
+use super::view::{in_order, record_of, uuid_of, vector_of};
+use crate::error::Result;
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;
-use crate::index::store::{DENSE, Filter, Probe, Reader, Visit, WORDS};
+use crate::index::store::{Breadth, DENSE, Filter, PAGE, Probe, Reader, Visit, WORDS};
 
-/// Parts that are opened together, when first needed.
-struct Group {
-    kind: Kind,
-    parts: Vec<Part>,
-    view: OnceLock<Result<View>>,
-}
+/// How many of the vectors whose sketches seem nearest are compared in full, at the least.
+const MIN_SHORTLIST: usize = 400;
+const SHORTLISTED_A_RESULT: usize = 8;
+
+type Scored = Vec<(Uuid, f32)>;
 
 pub struct Snapshot {
     folder: PathBuf,
-    manifest: Manifest,
-    /// The text of the fixes, and all the text: BM25 needs one view, to know how rare a word is.
-    texts: [Group; 2],
-    /// The vectors of the fixes, and then each other part by itself, to be searched side by side.
-    vectors: Vec<Group>,
-    _held: Vec<File>,
+    precision: Precision,
+    parts: Vec<Opened>,
 }
 
-pub fn checked<T>(folder: &Path, result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
-    result.explain(format_args!("cannot read the index at {}", folder.display()), REBUILD)
-}
-
-pub fn record_of(point: &mut qdrant_edge::Record) -> std::result::Result<Record, Failure> {
-    Ok(serde_json::from_value(point.payload.take().unwrap_or_default().0.into())?)
-}
-
-pub fn vector_of(point: qdrant_edge::Record) -> Option<Vec<f32>> {
-    let VectorStructInternal::Named(mut named) = point.vector? else { return None };
-    if let VectorInternal::Dense(dense) = named.remove(DENSE)? { Some(dense) } else { None }
+fn side_by_side<T: Send>(parts: &[&Opened], work: impl Fn(&Opened) -> Result<Vec<T>> + Sync) -> Result<Vec<T>> {
+    let each: Vec<Vec<T>> = parts.par_iter().with_max_len(1).map(|part| work(part)).collect::<Result<_>>()?;
+    Ok(each.into_iter().flatten().collect())
 }
 
 impl Snapshot {
     pub fn of(folder: &Path, manifest: &Manifest) -> Result<Self> {
-        let held = checked(folder, manifest.parts.iter().map(|part| part.hold(folder)).collect())?;
-        let parts =
-            |kind, fixes| manifest.parts.iter().filter(move |part| (part.kind, part.fixes) == (kind, fixes)).cloned();
-        let group = |kind, parts| Group { kind, parts, view: OnceLock::new() };
-        let texts =
-            [parts(Kind::Text, true).collect(), parts(Kind::Text, true).chain(parts(Kind::Text, false)).collect()];
-        let vectors = [parts(Kind::Vectors, true).collect()]
-            .into_iter()
-            .chain(parts(Kind::Vectors, false).map(|part| vec![part]));
-        Ok(Self {
-            folder: folder.to_owned(),
-            manifest: manifest.clone(),
-            texts: texts.map(|parts| group(Kind::Text, parts)),
-            vectors: vectors.map(|parts| group(Kind::Vectors, parts)).collect(),
-            _held: held,
-        })
+        let parts = manifest.parts.iter().map(|part| Opened::new(folder, part)).collect::<Result<_>>()?;
+        Ok(Self { folder: folder.to_owned(), precision: manifest.precision, parts })
     }
 
     fn checked<T>(&self, result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
         checked(&self.folder, result)
     }
 
-    fn parts(&self, kind: Kind) -> impl Iterator<Item = &Part> {
-        self.manifest.parts.iter().filter(move |part| part.kind == kind)
+    fn parts(&self, kind: Kind, fixes_only: bool) -> Vec<&Opened> {
+        self.parts.iter().filter(|it| it.part.kind == kind && (it.part.fixes || !fixes_only)).collect()
     }
 
-    fn shards(&self, kind: Kind, fixes_only: bool) -> Result<Vec<&EdgeShard>> {
-        let groups = match kind {
-            Kind::Text if fixes_only || self.parts(kind).all(|part| part.fixes) => &self.texts[..1],
-            Kind::Text => &self.texts[1..],
-            Kind::Vectors if fixes_only => &self.vectors[..1],
-            Kind::Vectors => &self.vectors[..],
-        };
-        let open = |group: &Group| self.checked(View::of(&self.folder, group.kind, &group.parts));
-        let views = groups.iter().map(|group| group.view.get_or_init(|| open(group)));
-        views.map(|view| view.as_ref().map(|view| &view.shard).map_err(Clone::clone)).collect()
+    fn retrieve<T: Send>(
+        &self,
+        kind: Kind,
+        ids: &[Uuid],
+        fixes_only: bool,
+        read: impl Fn(qdrant_edge::Record) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        side_by_side(&self.parts(kind, fixes_only), |part| {
+            let ids: Vec<PointId> = part.likely(ids)?.into_iter().map(PointId::Uuid).collect();
+            if ids.is_empty() {
+                return Ok(vec![]);
+            }
+            let (payload, vector) =
+                (WithPayloadInterface::Bool(kind == Kind::Text), WithVector::Bool(kind == Kind::Vectors));
+            self.checked(part.shard()?.retrieve(&ids, Some(payload), Some(vector)))?.into_iter().map(&read).collect()
+        })
     }
 
-    fn retrieve(&self, kind: Kind, ids: &[PointId], fixes_only: bool) -> Result<Vec<qdrant_edge::Record>> {
-        let (payload, vector) =
-            (WithPayloadInterface::Bool(kind == Kind::Text), WithVector::Bool(kind == Kind::Vectors));
-        let mut records = vec![];
-        for shard in self.shards(kind, fixes_only)? {
-            records.extend(self.checked(shard.retrieve(ids, Some(payload.clone()), Some(vector.clone())))?);
-        }
-        Ok(records)
-    }
-
-    fn conditions(&self, filter: &Filter) -> Result<Option<qdrant_edge::Filter>> {
-        let must: Vec<_> = filter.among.iter().map(|ids| json!({"has_id": ids})).collect();
+    fn conditions(&self, filter: &Filter, among: Option<Vec<Uuid>>) -> Result<Option<qdrant_edge::Filter>> {
+        let must = among.map(|ids| vec![Condition::HasId(ids.into_iter().map(PointId::Uuid).collect())]);
         let own = filter.except_commit.iter().map(|commit| json!({"key": "commit", "match": {"value": commit}}));
         // Said this way round, so that the examples, which have no time, pass.
-        let must_not: Vec<_> =
-            own.chain(filter.before.map(|time| json!({"key": "time", "range": {"gte": time}}))).collect();
-        let is_any = !must.is_empty() || !must_not.is_empty();
-        self.checked(is_any.then(|| serde_json::from_value(json!({"must": must, "must_not": must_not}))).transpose())
+        let barred = own.chain(filter.before.map(|time| json!({"key": "time", "range": {"gte": time}})));
+        let barred: Vec<Condition> = self.checked(barred.map(serde_json::from_value).collect())?;
+        let must_not = Some(barred).filter(|barred| !barred.is_empty());
+        Ok((must.is_some() || must_not.is_some()).then(|| qdrant_edge::Filter { must, must_not, ..Default::default() }))
     }
-}
 
-impl Drop for Snapshot {
-    fn drop(&mut self) {
-        self.texts
-            .iter_mut()
-            .chain(&mut self.vectors)
-            .filter_map(|group| group.view.take()?.ok())
-            .for_each(View::abandon);
+    /// The best of one part, with nothing approximate.
+    fn best_of(&self, part: &Opened, query: VectorInternal, filter: &Filter, top: usize) -> Result<Scored> {
+        let among = filter.among.as_ref().map(|ids| part.likely(ids)).transpose()?;
+        if among.as_ref().is_some_and(Vec::is_empty) {
+            return Ok(vec![]);
+        }
+        let is_dense = part.part.kind == Kind::Vectors;
+        let request = SearchRequest {
+            query: QueryEnum::Nearest(NamedQuery { query, using: Some(if is_dense { DENSE } else { WORDS }.into()) }),
+            params: Some(SearchParams { exact: is_dense || among.is_some(), ..SearchParams::default() }),
+            filter: self.conditions(filter, among)?,
+            limit: top,
+            offset: 0,
+            with_payload: None,
+            with_vector: None,
+            score_threshold: None,
+        };
+        let points = self.checked(part.shard()?.search(request))?;
+        Ok(points.into_iter().filter_map(|point| Some((uuid_of(point.id)?, point.score))).collect())
+    }
+
+    fn by_words(&self, terms: &SparseVector, filter: &Filter, top: usize) -> Result<Scored> {
+        let parts = self.parts(Kind::Text, filter.fixes_only);
+        let all = parts.iter().map(|part| part.frequencies()).collect::<Result<Vec<_>>>()?;
+        let mut found = side_by_side(&parts, |part| {
+            let frequencies = part.frequencies()?;
+            let own = frequencies.as_among(&all, terms);
+            if own.indices.is_empty() {
+                return Ok(vec![]);
+            }
+            // Where few changes pass a filter, the filler would have it tried on all.
+            let own = if filter.among.is_some() || filter.before.is_some() { own } else { frequencies.filled(own) };
+            self.best_of(part, VectorInternal::Sparse(own), filter, top)
+        })?;
+        found.retain(|(_, score)| *score > FILLER_SCORE);
+        Ok(found)
+    }
+
+    fn near(&self, vector: &[f32], breadth: Breadth, filter: &Filter, top: usize) -> Result<Scored> {
+        let (parts, mut filter) = (self.parts(Kind::Vectors, filter.fixes_only), filter.clone());
+        if breadth != Breadth::Exact && filter.among.is_none() {
+            // Among more vectors, more seem near that are not.
+            let wide = parts.iter().map(|it| it.part.points).sum::<usize>().isqrt();
+            let least = MIN_SHORTLIST.max(if breadth == Breadth::Narrow { wide / 2 } else { wide });
+            let count = least.max(top.saturating_mul(SHORTLISTED_A_RESULT));
+            let mut shortlist = side_by_side(&parts, |part| part.shortlist(vector, &filter, count))?;
+            keep_best(&mut shortlist, count);
+            filter.among = Some(shortlist.into_iter().map(|(id, _)| id).collect());
+        }
+        side_by_side(&parts, |part| self.best_of(part, vector.to_vec().into(), &filter, top))
     }
 }
 
 impl Reader for Snapshot {
     fn precision(&self) -> Precision {
-        self.manifest.precision
+        self.precision
     }
 
     fn is_empty(&self) -> Result<bool> {
-        Ok(self.manifest.parts.is_empty())
+        Ok(self.parts.is_empty())
     }
 
     fn counts(&self) -> Result<Counts> {
@@ -139,59 +151,48 @@ impl Reader for Snapshot {
 
     fn entries(&self) -> Result<Vec<Entry>> {
         let (mut embedded, mut entries) = (FxHashSet::default(), vec![]);
-        for part in self.parts(Kind::Vectors) {
-            embedded.extend(self.checked(part.entries(&self.folder))?.iter().map(|entry| entry.id));
+        for part in self.parts(Kind::Vectors, false) {
+            embedded.extend(part.entries()?.iter().map(|entry| entry.id));
         }
-        for part in self.parts(Kind::Text) {
-            let own = self.checked(part.entries(&self.folder))?;
+        for part in self.parts(Kind::Text, false) {
+            let own = part.entries()?;
             entries.extend(own.into_iter().map(|entry| Entry { is_embedded: embedded.contains(&entry.id), ..entry }));
         }
         Ok(entries)
     }
 
-    fn search(&self, probe: &Probe, filter: &Filter, top: usize) -> Result<Vec<(Uuid, f32)>> {
-        let (kind, name, query) = match probe {
-            Probe::Words(terms) => (Kind::Text, WORDS, VectorInternal::Sparse(terms.clone())),
-            Probe::Near(vector, _) => (Kind::Vectors, DENSE, vector.to_vec().into()),
+    fn search(&self, probe: &Probe, filter: &Filter, top: usize) -> Result<Scored> {
+        let mut found = match probe {
+            Probe::Words(terms) => self.by_words(terms, filter, top)?,
+            Probe::Near(vector, breadth) => self.near(vector, *breadth, filter, top)?,
         };
-        let exact = probe.is_exact() || filter.among.is_some();
-        let request = SearchRequest {
-            query: QueryEnum::Nearest(NamedQuery { query, using: Some(name.into()) }),
-            filter: self.conditions(filter)?,
-            params: Some(SearchParams { hnsw_ef: Some(probe.hnsw_ef()), exact, ..SearchParams::default() }),
-            limit: top,
-            offset: 0,
-            with_payload: None,
-            with_vector: None,
-            score_threshold: None,
-        };
-        let shards = self.shards(kind, filter.fixes_only)?;
-        let found = shards.par_iter().with_max_len(1).map(|shard| self.checked(shard.search(request.clone())));
-        let mut points = found.collect::<Result<Vec<_>>>()?.concat();
-        points.sort_by(|a, b| b.score.total_cmp(&a.score));
-        let scored = |point: qdrant_edge::ScoredPoint| {
-            if let PointId::Uuid(id) = point.id { Some((id, point.score)) } else { None }
-        };
-        Ok(points.into_iter().take(top).filter_map(scored).collect())
+        found.sort_by(|a, b| b.1.total_cmp(&a.1).then(a.0.cmp(&b.0)));
+        found.truncate(top);
+        Ok(found)
     }
 
     fn records(&self, ids: &[Uuid], fixes_only: bool) -> Result<Vec<Record>> {
-        let ids: Vec<PointId> = ids.iter().copied().map(PointId::Uuid).collect();
-        self.checked(self.retrieve(Kind::Text, &ids, fixes_only)?.iter_mut().map(record_of).collect())
+        let read = |mut point: qdrant_edge::Record| Ok((uuid_of(point.id), self.checked(record_of(&mut point))?));
+        let mut found: FxHashMap<_, _> = self.retrieve(Kind::Text, ids, fixes_only, read)?.into_iter().collect();
+        Ok(ids.iter().filter_map(|id| found.remove(&Some(*id))).collect())
     }
 
     fn for_each(&self, fixes_only: bool, with_vectors: bool, visit: &mut Visit) -> Result<()> {
-        for page in self.shards(Kind::Text, fixes_only)?.into_iter().flat_map(|shard| pages(shard, false)) {
-            let (page, mut vectors) = (self.checked(page)?, FxHashMap::default());
+        let parts = self.parts(Kind::Text, fixes_only);
+        let mut points = in_order(parts.iter().map(|part| part.shard()).collect::<Result<_>>()?);
+        loop {
+            let page: Vec<_> = self.checked(points.by_ref().take(PAGE).collect())?;
+            if page.is_empty() {
+                return Ok(());
+            }
+            let mut vectors = FxHashMap::default();
             if with_vectors {
-                let ids: Vec<PointId> = page.iter().map(|point| point.id).collect();
-                let found = self.retrieve(Kind::Vectors, &ids, fixes_only)?;
-                vectors.extend(found.into_iter().filter_map(|point| Some((point.id, vector_of(point)?))));
+                let ids: Vec<Uuid> = page.iter().filter_map(|point| uuid_of(point.id)).collect();
+                vectors.extend(self.retrieve(Kind::Vectors, &ids, fixes_only, |it| Ok((it.id, vector_of(it))))?);
             }
             for mut point in page {
-                visit(self.checked(record_of(&mut point))?, vectors.remove(&point.id))?;
+                visit(self.checked(record_of(&mut point))?, vectors.remove(&point.id).flatten())?;
             }
         }
-        Ok(())
     }
 }

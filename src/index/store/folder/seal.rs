@@ -1,4 +1,4 @@
-//! Makes one sealed Qdrant segment of some points.
+//! Makes one sealed Qdrant segment of some points, with its digest.
 
 use std::path::{Path, PathBuf};
 
@@ -7,20 +7,25 @@ use qdrant_edge::{
     UpdateOperation, WalOptions,
 };
 
+use super::digest;
 use super::part::{Failure, Kind, SEGMENTS, Take};
+use crate::index::entry::Entry;
 
 /// Only a segment that the engine has sealed has this file.
 const SEALED_MARK: &str = "id_tracker.mappings";
-/// Fewer vectors than this are compared one by one about as fast as a graph is searched.
-const MIN_GRAPH_POINTS: usize = 4096;
 /// Adding a term to an open segment takes time in proportion to the points that have it already. So text goes
 /// into pieces of this many points, which sealing joins.
 const TEXT_PIECE: usize = 4096;
 
-fn config(kind: Kind, points: usize) -> EdgeConfig {
-    let usual = HnswIndexConfig { on_disk: Some(true), full_scan_threshold: 10, ..HnswIndexConfig::default() };
+fn config(kind: Kind) -> EdgeConfig {
     EdgeConfig {
-        hnsw_config: HnswIndexConfig { m: if points < MIN_GRAPH_POINTS { 0 } else { usual.m }, ..usual },
+        // No graph: sketches do its work.
+        hnsw_config: HnswIndexConfig {
+            m: 0,
+            on_disk: Some(true),
+            full_scan_threshold: 10,
+            ..HnswIndexConfig::default()
+        },
         optimizers: EdgeOptimizersConfig {
             indexing_threshold: Some(1),
             default_segment_number: Some(1),
@@ -40,14 +45,14 @@ fn segments(shard: &Path) -> std::io::Result<Vec<PathBuf>> {
 pub fn seal(
     staging: &Path,
     kind: Kind,
-    points: usize,
+    entries: &[Entry],
     fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
 ) -> Result<PathBuf, Failure> {
     let (joined, workshop) = (staging.join(SEGMENTS), staging.join("piece"));
     std::fs::create_dir(&joined)?;
     let begin = || -> Result<EdgeShard, Failure> {
         std::fs::create_dir(&workshop)?;
-        Ok(EdgeShard::new(&workshop, config(kind, points))?)
+        Ok(EdgeShard::new(&workshop, config(kind))?)
     };
     let finish = |piece: EdgeShard| {
         drop(piece);
@@ -75,9 +80,10 @@ pub fn seal(
         finish(begin()?)?;
     }
 
-    let shard = EdgeShard::load(staging, Some(config(kind, points)))?;
+    let shard = EdgeShard::load(staging, Some(config(kind)))?;
     shard.optimize()?;
-    let stored = shard.info().points_count;
+    let (points, stored) = (entries.len(), shard.info().points_count);
+    let digest = digest::of(kind, &shard, entries)?;
     drop(shard);
     let mut made = segments(staging)?;
     // Sealing leaves an empty segment beside the full one. Under a kilobyte of vectors is not sealed.
@@ -85,7 +91,10 @@ pub fn seal(
         made.retain(|segment| segment.join(SEALED_MARK).exists());
     }
     match &made[..] {
-        [segment] if stored == points => Ok(segment.clone()),
+        [segment] if stored == points => {
+            std::fs::write(segment.join(digest::file_name(kind)), digest)?;
+            Ok(segment.clone())
+        }
         _ => Err(format!("{points} points came out as {stored} in {} segments", made.len()).into()),
     }
 }

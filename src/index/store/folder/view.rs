@@ -1,12 +1,18 @@
-//! Some parts, linked into a temporary shard that only this process opens.
+//! Some parts, linked into a temporary shard that only this process opens, and the reading of its points.
 
 use std::path::Path;
 
-use qdrant_edge::{EdgeShard, ScrollRequest, WithVector};
+use itertools::Itertools;
+use qdrant_edge::{
+    EdgeShard, PointId, Record as Point, ScrollRequest, VectorInternal, VectorStructInternal, WithPayloadInterface,
+    WithVector,
+};
 use tempfile::TempDir;
+use uuid::Uuid;
 
 use super::part::{Failure, Kind, Part, SEGMENTS, contained};
-use crate::index::store::PAGE;
+use crate::index::record::Record;
+use crate::index::store::{DENSE, PAGE};
 
 pub struct View {
     pub shard: EdgeShard,
@@ -46,11 +52,20 @@ use std::os::unix::fs::symlink as link;
 #[cfg(windows)]
 use std::os::windows::fs::symlink_dir as link;
 
+/// What is read of each point.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Content {
+    Payload,
+    Vectors,
+    Both,
+}
+
 /// All of a shard's points, in the order of their ids.
-pub fn pages(shard: &EdgeShard, with_vectors: bool) -> impl Iterator<Item = Result<Vec<qdrant_edge::Record>, Failure>> {
+pub fn pages(shard: &EdgeShard, content: Content) -> impl Iterator<Item = Result<Vec<Point>, Failure>> {
     let mut next = Some(ScrollRequest {
         limit: Some(PAGE),
-        with_vector: WithVector::Bool(with_vectors),
+        with_payload: Some(WithPayloadInterface::Bool(content != Content::Vectors)),
+        with_vector: WithVector::Bool(content != Content::Payload),
         ..ScrollRequest::default()
     });
     std::iter::from_fn(move || {
@@ -60,4 +75,26 @@ pub fn pages(shard: &EdgeShard, with_vectors: bool) -> impl Iterator<Item = Resu
             points
         }))
     })
+}
+
+/// The points of all the shards with their payloads, in the order of their ids. An error comes at once.
+pub fn in_order(shards: Vec<&EdgeShard>) -> impl Iterator<Item = Result<Point, Failure>> {
+    let id = |point: &Result<Point, Failure>| point.as_ref().ok().map(|point| point.id);
+    shards.into_iter().map(|shard| pages(shard, Content::Payload).flatten_ok()).kmerge_by(move |a, b| id(a) < id(b))
+}
+
+pub fn uuid_of(id: PointId) -> Option<Uuid> {
+    if let PointId::Uuid(id) = id { Some(id) } else { None }
+}
+
+pub fn record_of(point: &mut Point) -> Result<Record, Failure> {
+    Ok(serde_json::from_value(point.payload.take().unwrap_or_default().0.into())?)
+}
+
+pub fn take_vector(point: Point, name: &str) -> Option<VectorInternal> {
+    if let VectorStructInternal::Named(mut named) = point.vector? { named.remove(name) } else { None }
+}
+
+pub fn vector_of(point: Point) -> Option<Vec<f32>> {
+    if let VectorInternal::Dense(dense) = take_vector(point, DENSE)? { Some(dense) } else { None }
 }

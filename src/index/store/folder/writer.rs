@@ -9,10 +9,11 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::format1;
+use super::frequency::with_filler;
 use super::manifest::Manifest;
 use super::part::{self, Failure, Kind, Part, Take};
 use super::reader::Snapshot;
-use super::view::{View, pages};
+use super::view::{Content, View, pages};
 use crate::error::{Explain, Result};
 use crate::index::entry::Entry;
 use crate::index::record::Record;
@@ -56,7 +57,7 @@ pub struct FolderWriter {
     _lock: Option<File>,
 }
 
-fn point(record: &Record, name: &str, vector: impl Into<Vector>, payload: Value) -> PointStructPersisted {
+pub fn point(record: &Record, name: &str, vector: impl Into<Vector>, payload: Value) -> PointStructPersisted {
     PointStruct::new(PointId::Uuid(record.id()), Vectors::new_named([(name, vector)]), payload).into()
 }
 
@@ -129,7 +130,7 @@ impl FolderWriter {
             let copy = |point: qdrant_edge::Record| {
                 Some(PointStructPersisted { id: point.id, vector: point.vector?.into(), payload: point.payload })
             };
-            pages(&view.shard, true).try_for_each(|page| take(page?.into_iter().filter_map(copy).collect()))
+            pages(&view.shard, Content::Both).try_for_each(|page| take(page?.into_iter().filter_map(copy).collect()))
         })
     }
 }
@@ -144,7 +145,7 @@ impl Writer for FolderWriter {
             Kind::Text,
             records,
             |record| record,
-            |record| point(record, WORDS, words::terms(record), json!(record)),
+            |record| point(record, WORDS, with_filler(words::terms(record)), json!(record)),
         )
     }
 

@@ -1,0 +1,65 @@
+//! A part's digest: a small file, worked out from its points, that a search reads in their place.
+
+use std::io::Write;
+use std::path::Path;
+
+use qdrant_edge::{EdgeShard, PointId, VectorInternal};
+use rustc_hash::FxHashMap;
+
+use super::frequency::Frequencies;
+use super::part::{Failure, Kind};
+use super::sketch::Sketches;
+use super::view::{Content, pages, take_vector, vector_of};
+use crate::index::entry::Entry;
+use crate::index::store::WORDS;
+
+/// The number is the version of the file's format.
+pub fn file_name(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Text => "frequencies.1",
+        Kind::Vectors => "sketches.1",
+    }
+}
+
+/// Of a shard that holds the points of `entries`.
+pub fn of(kind: Kind, shard: &EdgeShard, entries: &[Entry]) -> Result<Vec<u8>, Failure> {
+    match kind {
+        Kind::Text => Ok(frequencies(shard)?.to_bytes()),
+        Kind::Vectors => Ok(sketches(shard, entries)?.into_bytes()),
+    }
+}
+
+fn frequencies(shard: &EdgeShard) -> Result<Frequencies, Failure> {
+    let mut frequencies = Frequencies::default();
+    for page in pages(shard, Content::Vectors) {
+        for point in page? {
+            if let Some(VectorInternal::Sparse(terms)) = take_vector(point, WORDS) {
+                frequencies.add(&terms.indices);
+            }
+        }
+    }
+    Ok(frequencies)
+}
+
+fn sketches(shard: &EdgeShard, entries: &[Entry]) -> Result<Sketches, Failure> {
+    let rows: FxHashMap<_, _> = entries.iter().enumerate().map(|(row, entry)| (PointId::Uuid(entry.id), row)).collect();
+    let mut sketches = None;
+    for page in pages(shard, Content::Vectors) {
+        let placed = page?.into_iter().map(|point| Some((*rows.get(&point.id)?, vector_of(point)?)));
+        let placed: Vec<_> = placed.collect::<Option<_>>().ok_or("a part's points are not those of its entries")?;
+        // Ids are hashes, so the first page is a fair sample.
+        let sample = placed.iter().map(|(_, vector)| &vector[..]);
+        let sketches = sketches.get_or_insert_with(|| Sketches::new(entries.len(), sample));
+        placed.iter().for_each(|(row, vector)| sketches.set(*row, vector));
+    }
+    sketches.ok_or_else(|| "a part is empty".into())
+}
+
+/// Into a part that others may be reading, or giving the same file.
+pub fn save(part: &Path, kind: Kind, bytes: &[u8]) -> std::io::Result<()> {
+    // Made as any file is, since a temporary one could be read by its owner alone.
+    let mut file = tempfile::Builder::new().make_in(part, |name| std::fs::File::create_new(name))?;
+    file.write_all(bytes)?;
+    file.as_file().sync_all()?;
+    file.persist(part.join(file_name(kind))).map(drop).map_err(Into::into)
+}
