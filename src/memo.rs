@@ -1,10 +1,17 @@
-//! A map whose values are computed on first use, outside its lock.
+//! Values that are computed on first use.
 
 use std::hash::Hash;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
+/// A failure is kept too, and given to each caller.
+#[cfg(feature = "index")]
+pub fn loaded<T, E: Clone>(cell: &OnceLock<Result<T, E>>, load: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
+    cell.get_or_init(load).as_ref().map_err(Clone::clone)
+}
+
+/// A map of them, each computed outside its lock.
 pub struct Memo<K, V> {
     cells: Mutex<FxHashMap<K, Arc<OnceLock<V>>>>,
     /// With this many, it starts afresh.

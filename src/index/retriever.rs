@@ -11,6 +11,7 @@ use super::store::{Address, FORMAT_VERSION, Filter, Layout, Reader};
 use super::{Lessons, Query, starter, transfer, words};
 use crate::error::Result;
 use crate::finding::Precedent;
+use crate::memo::loaded;
 
 /// Below this cosine, a change has little but its language in common with the query.
 const MIN_COSINE: f32 = 0.3;
@@ -21,10 +22,6 @@ pub struct Retriever {
     address: Option<String>,
     built: OnceLock<Result<Option<Ranker>>>,
     starter: OnceLock<Result<Ranker>>,
-}
-
-fn loaded<T>(cell: &OnceLock<Result<T>>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
-    cell.get_or_init(load).as_ref().map_err(Clone::clone)
 }
 
 impl Retriever {

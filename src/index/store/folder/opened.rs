@@ -15,6 +15,7 @@ use super::{checked, digest};
 use crate::error::Result;
 use crate::index::entry::{Entry, commit_key};
 use crate::index::store::Filter;
+use crate::memo::loaded;
 
 /// With this many, about one id in twenty that a part lacks is looked for in it.
 const BITS_AN_ID: usize = 16;
@@ -30,10 +31,6 @@ pub struct Opened {
     frequencies: OnceLock<Result<Frequencies>>,
     sketches: OnceLock<Result<(Sketches, Vec<Entry>)>>,
     _held: File,
-}
-
-fn loaded<T>(cell: &OnceLock<Result<T>>, load: impl FnOnce() -> Result<T>) -> Result<&T> {
-    cell.get_or_init(load).as_ref().map_err(Clone::clone)
 }
 
 /// The byte and the bit of an id, which is a hash already.

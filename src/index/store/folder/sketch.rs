@@ -11,7 +11,7 @@ use multiversion::multiversion;
 use crate::index::embed::DIMENSIONS;
 
 const WORDS: usize = DIMENSIONS / 64;
-/// A block holds this many sketches word by word, so that one instruction works on them all.
+/// A block holds this many sketches word by word, so that one instruction works on several.
 const LANES: usize = 64;
 const MEAN_BYTES: usize = 4 * DIMENSIONS;
 const SCALES_BYTES: usize = 4 * LANES;
@@ -122,7 +122,7 @@ impl Query {
 }
 
 /// Fills in a block's estimates, and gives a bit for each that is above `floor`.
-// Plain loops, with the lanes in the middle: no other form of this that was timed is vectorised well.
+// The compiler vectorises these loops across the lanes only in this order, and with no closure in them.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512vpopcntdq", "x86_64+avx2+popcnt", "x86_64+popcnt"))]
 fn estimate(block: &[u8; BLOCK_BYTES], query: &Query, floor: f32, estimates: &mut [f32; LANES]) -> u64 {
     let (scales, words) = block.split_at(SCALES_BYTES);
