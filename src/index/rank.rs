@@ -13,6 +13,7 @@ use super::standing::{self, boost, standing};
 use super::store::{Breadth, Filter, Probe, Reader};
 use super::words;
 use crate::error::Result;
+use crate::memo::loaded;
 
 /// How many candidates each kind of search gives, at the least.
 const DEPTH: usize = 50;
@@ -52,8 +53,8 @@ impl Ranker {
     }
 
     fn embed(&self, texts: &[String]) -> Result<Vec<Vec<f32>>> {
-        let embedder = self.embedder.get_or_init(|| Embedder::load(self.store.precision()).map(Mutex::new));
-        embedder.as_ref().map_err(Clone::clone)?.lock().unwrap_or_else(PoisonError::into_inner).embed(texts)
+        let embedder = loaded(&self.embedder, || Embedder::load(self.store.precision()).map(Mutex::new))?;
+        embedder.lock().unwrap_or_else(PoisonError::into_inner).embed(texts)
     }
 
     pub fn search<'a>(&'a self, text: &'a str, filter: Filter, top: usize) -> Search<'a> {
@@ -74,7 +75,7 @@ impl Search<'_> {
     /// Made when first needed, so that the search by words need not wait for it.
     pub fn vector(&self) -> Result<&[f32]> {
         let embed = || Ok(self.ranker.embed(&[words::query_text(self.text)])?.concat());
-        self.vector.get_or_init(embed).as_deref().map_err(Clone::clone)
+        loaded(&self.vector, embed).map(Vec::as_slice)
     }
 
     /// The same search with no approximation, to measure it by.

@@ -1,10 +1,10 @@
 //! One bit for each dimension of each vector of a part: enough to tell which few are worth comparing in full.
 //!
 //! A query in words is far from any change's vector, so a graph has to be searched widely, with a cache miss or a
-//! read of the disk at each step. All the sketches are read in less time than that, and take none to build.
+//! read of the disk at each step. All the sketches are read in less time than that, and are quick to make.
 //!
 //! A sketch is the signs of a vector's difference from the part's mean, with a scale that makes the product with
-//! them an unbiased estimate, as in RaBitQ (Gao and Long, 2024).
+//! them a nearly unbiased estimate. The idea is RaBitQ's, less its random rotation.
 
 use multiversion::multiversion;
 
