@@ -4,25 +4,20 @@
 
 mod agents;
 mod analysis;
-mod cache;
+mod base;
 mod change;
 mod cli;
-mod dialect;
-mod error;
 mod eval;
-mod finding;
 mod history;
 mod index;
+mod library;
 mod llm;
-mod memo;
 mod policy;
 mod refactoring;
 mod repair;
 mod report;
 mod reproduce;
 mod review;
-mod settings;
-mod source;
 mod syntax;
 
 pub use cli::run;

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use crate::analysis::{Callable, Program};
-use crate::finding::{Finding, Precedent};
-use crate::source::shorten;
+use crate::base::finding::{Finding, Precedent};
+use crate::base::source::shorten;
 
 const MAX_HELPERS: usize = 6;
 const HELPER_CHARS: usize = 2_000;
@@ -30,7 +30,7 @@ impl Briefing<'_> {
         let namesakes = olds.filter(|old| old.function.full_name == self.callable.function.full_name);
         let old = namesakes.min_by_key(|old| old.function.span.start.abs_diff(self.callable.function.span.start));
         let (old, new) = (old.map(whole_text).unwrap_or_default(), whole_text(self.callable));
-        (self.is_change && old != new).then(|| crate::source::hunks(&old, &new, 3))
+        (self.is_change && old != new).then(|| crate::base::source::hunks(&old, &new, 3))
     }
 
     pub fn change_or_text(&self) -> String {

@@ -6,10 +6,10 @@ use serde_json::json;
 use super::briefing::{Briefing, finding_data, precedent_data};
 use super::schema::{list, object, one_of, text, words};
 use super::{Agents, Answer, Question, Strategy, Unanswered};
-use crate::analysis::Lead;
+use crate::analysis::Candidate;
 use crate::analysis::rules::{Hazard, MODEL_REVIEW};
-use crate::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
-use crate::source::{Span, identifiers, mentions, one_line, shorten};
+use crate::base::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
+use crate::base::source::{Span, identifiers, mentions, one_line, shorten};
 
 const MAX_BUGS: usize = 3;
 
@@ -37,28 +37,27 @@ struct Bug {
 }
 
 impl Agents {
-    /// Every lead in `leads` comes back, with the model's own after them.
+    /// Every candidate in `candidates` comes back, with the model's own after them.
     pub async fn detect(
         &self,
         briefing: &Briefing<'_>,
-        mut leads: Vec<Lead>,
+        mut candidates: Vec<Candidate>,
         shots: &[Precedent],
-    ) -> Answer<Vec<Lead>> {
-        let evidence =
-            |(index, lead): (usize, &Lead)| json!({"number": index + 1, "finding": finding_data(&lead.finding)});
+    ) -> Answer<Vec<Candidate>> {
+        let evidence = |(index, candidate): (usize, &Candidate)| json!({"number": index + 1, "finding": finding_data(&candidate.finding)});
         let data = briefing.data(json!({
-            "evidence": leads.iter().enumerate().map(evidence).collect::<Vec<_>>(),
+            "evidence": candidates.iter().enumerate().map(evidence).collect::<Vec<_>>(),
             "step_by_step": self.strategy == Strategy::Cot,
             "precedents": precedent_data(shots),
             "properties": words::<Property>().join(", "),
             "violations": words::<Violation>().join(", "),
         }));
         let reply: Reply =
-            self.ask(Question::new("detect", data, self.detection_schema(briefing, leads.len()))).await?;
+            self.ask(Question::new("detect", data, self.detection_schema(briefing, candidates.len()))).await?;
         for verdict in reply.verdicts {
-            let lead = verdict.number.checked_sub(1).and_then(|index| leads.get_mut(index));
+            let candidate = verdict.number.checked_sub(1).and_then(|index| candidates.get_mut(index));
             judge(
-                lead.ok_or_else(|| {
+                candidate.ok_or_else(|| {
                     Unanswered(format!("it judged finding {}, which it was not shown", verdict.number))
                 })?,
                 &verdict,
@@ -67,19 +66,19 @@ impl Agents {
         for bug in reply.bugs.iter().take(MAX_BUGS) {
             let found = locate(briefing, bug)?;
             let (new, subject) = (&found.finding, &found.finding.subjects[0]);
-            match leads
+            match candidates
                 .iter_mut()
                 .find(|known| known.finding.subjects.contains(subject) && known.finding.property.is_akin(new.property))
             {
                 Some(known) => judge(known, &Verdict { number: 0, real: true, reason: bug.summary.clone() }),
-                None => leads.push(found),
+                None => candidates.push(found),
             }
         }
-        Ok(leads)
+        Ok(candidates)
     }
 
-    fn detection_schema(&self, briefing: &Briefing, leads: usize) -> serde_json::Value {
-        let number = json!({"type": "integer", "minimum": 1, "maximum": leads.max(1)});
+    fn detection_schema(&self, briefing: &Briefing, candidates: usize) -> serde_json::Value {
+        let number = json!({"type": "integer", "minimum": 1, "maximum": candidates.max(1)});
         let verdict = object(json!({"number": number, "reason": text(300), "real": {"type": "boolean"}}));
         let last_line = briefing.first_line() + briefing.callable.text().lines().count() - 1;
         let bug = object(json!({
@@ -87,15 +86,15 @@ impl Agents {
             "property": one_of::<Property>(), "violation": one_of::<Violation>(), "summary": text(200),
         }));
         let mut fields = if self.strategy == Strategy::Cot { json!({"reasoning": text(1500)}) } else { json!({}) };
-        fields["verdicts"] = list(verdict, leads);
+        fields["verdicts"] = list(verdict, candidates);
         fields["bugs"] = list(bug, MAX_BUGS);
         object(fields)
     }
 }
 
 /// Moves the confidence one step, once. A model's word alone never makes a finding block.
-fn judge(lead: &mut Lead, verdict: &Verdict) {
-    let finding = &mut lead.finding;
+fn judge(candidate: &mut Candidate, verdict: &Verdict) {
+    let finding = &mut candidate.finding;
     if finding.origin != Origin::Analysis || finding.doubted_from.is_some() {
         return;
     }
@@ -115,8 +114,8 @@ fn judge(lead: &mut Lead, verdict: &Verdict) {
         .push(format!("the model {}{moved}. It says: {reason}", if verdict.real { "agrees" } else { "disagrees" }));
 }
 
-/// A lead for a bug that the model names, if the function has that line and that value.
-fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Lead> {
+/// A candidate for a bug that the model names, if the function has that line and that value.
+fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Candidate> {
     let (callable, file) = (briefing.callable, &briefing.callable.unit.file);
     let extent = file.whole_lines(callable.function.span);
     let mut lines = file.lines(extent);
@@ -131,10 +130,11 @@ fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Lead> {
     let hazard =
         Hazard { violation: bug.violation, ..Hazard::missing(&MODEL_REVIEW, bug.property, Confidence::Medium) };
     let summary = shorten(&one_line(&bug.summary), 200);
-    let mut lead = Lead::new(&hazard, callable, Span::new(code, code + line.trim().len()), summary.clone(), summary);
-    let finding = &mut lead.finding;
+    let mut candidate =
+        Candidate::new(&hazard, callable, Span::new(code, code + line.trim().len()), summary.clone(), summary);
+    let finding = &mut candidate.finding;
     (finding.origin, finding.root_cause_by_model, finding.subjects) = (Origin::Model, true, vec![subject.to_owned()]);
     finding.predicate = format!("{subject} {}", bug.property);
     finding.status = if briefing.is_change { Status::Introduced } else { Status::Preexisting };
-    Ok(lead)
+    Ok(candidate)
 }

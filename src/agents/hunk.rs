@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::briefing::precedent_data;
 use super::schema::{object, text};
 use super::{Agents, Answer, Question, Strategy, Unanswered};
-use crate::finding::Precedent;
+use crate::base::finding::Precedent;
 
 pub struct HunkBriefing<'a> {
     pub path: &'a str,

@@ -17,7 +17,7 @@ use futures::StreamExt;
 pub use hunk::{HunkBriefing, Shot};
 use prompts::{Prompts, Question};
 
-use crate::error::{Explain, Result};
+use crate::base::error::{Explain, Result};
 pub use crate::llm::{Answer, Unanswered};
 use crate::llm::{Chat, Mode, Settings};
 

@@ -6,10 +6,10 @@ use serde_json::json;
 use super::briefing::{Briefing, finding_data, precedent_data};
 use super::schema::{object, text};
 use super::{Agents, Answer, Question};
-use crate::analysis::Lead;
-use crate::finding::{Finding, Fix};
+use crate::analysis::Candidate;
+use crate::base::finding::{Finding, Fix};
+use crate::base::source::{Edit, Span};
 use crate::repair::Verifier;
-use crate::source::{Edit, Span};
 
 const ATTEMPTS: usize = 2;
 
@@ -22,18 +22,23 @@ struct Reply {
 
 impl Agents {
     /// The finding with the model's patch, or as it was, with a note, if none passes verification.
-    pub async fn patch(&self, briefing: &Briefing<'_>, lead: &Lead, verifier: &Verifier<'_>) -> Answer<Finding> {
+    pub async fn patch(
+        &self,
+        briefing: &Briefing<'_>,
+        candidate: &Candidate,
+        verifier: &Verifier<'_>,
+    ) -> Answer<Finding> {
         let count = json!({"type": "integer", "minimum": 0});
         let schema = object(json!({"line": count, "replaces": count, "code": text(1200)}));
-        let (mut finding, mut rejected) = (lead.finding.clone(), None::<(String, String)>);
+        let (mut finding, mut rejected) = (candidate.finding.clone(), None::<(String, String)>);
         for _ in 0..ATTEMPTS {
             let data = briefing.data(json!({
-                "finding": finding_data(&lead.finding),
-                "precedents": precedent_data(&lead.finding.precedents),
+                "finding": finding_data(&candidate.finding),
+                "precedents": precedent_data(&candidate.finding.precedents),
                 "rejected": rejected.as_ref().map(|(patch, why)| format!("{patch}\n\nRejected because {why}.")),
             }));
             let reply: Reply = self.ask(Question::new("patch", data, schema.clone())).await?;
-            match edit(briefing, &reply).and_then(|edit| verifier.verify_foreign(lead, vec![edit])) {
+            match edit(briefing, &reply).and_then(|edit| verifier.verify_foreign(candidate, vec![edit])) {
                 Ok(fix) => {
                     finding.notes.retain(|note| !note.starts_with("no patch"));
                     return Ok(Finding { fix: Some(Fix { by_model: true, ..fix }), ..finding });

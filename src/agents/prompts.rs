@@ -6,9 +6,9 @@ use handlebars::{Handlebars, handlebars_helper};
 use serde_json::Value;
 
 use super::{Answer, Unanswered};
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
+use crate::base::source::shorten;
 use crate::llm::Prompt;
-use crate::source::shorten;
 
 const TEMPLATES: [(&str, &str); 14] = [
     ("system", include_str!("../../prompts/system.hbs")),
@@ -29,7 +29,7 @@ const TEMPLATES: [(&str, &str); 14] = [
 /// A message is halved until it is this short, and then left out.
 const MIN_MESSAGE_CHARS: usize = 200;
 
-handlebars_helper!(fenced: |text: str| crate::source::fenced("", text));
+handlebars_helper!(fenced: |text: str| crate::base::source::fenced("", text));
 
 pub struct Question {
     pub system: &'static str,
@@ -128,8 +128,8 @@ fn read_overrides(folder: &Path) -> Result<Vec<(&'static str, String)>> {
         let (name, _) =
             known.ok_or_else(|| Error::new(format!("there is no template `{stem}` to override"), &remedy))?;
         let failed = format!("cannot read {}", path.display());
-        let text =
-            crate::source::plain_text(&std::fs::read(&path).explain(&failed, &remedy)?).explain(&failed, &remedy)?;
+        let text = crate::base::source::plain_text(&std::fs::read(&path).explain(&failed, &remedy)?)
+            .explain(&failed, &remedy)?;
         overrides.push((*name, text));
     }
     if overrides.is_empty() {

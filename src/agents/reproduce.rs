@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::schema::{object, text};
 use super::{Agents, Answer, Question, Unanswered};
-use crate::source::shorten;
+use crate::base::source::shorten;
 
 /// Samples must differ for their agreement to mean something.
 const TEMPERATURE: f64 = 0.7;

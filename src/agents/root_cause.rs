@@ -6,9 +6,9 @@ use serde_json::json;
 use super::briefing::{Briefing, finding_data};
 use super::schema::{object, one_of, text, words};
 use super::{Agents, Answer, Question, Unanswered};
-use crate::analysis::Lead;
-use crate::finding::{Element, Finding, Origin, Symptom, Violation};
-use crate::source::{one_line, shorten};
+use crate::analysis::Candidate;
+use crate::base::finding::{Element, Finding, Origin, Symptom, Violation};
+use crate::base::source::{one_line, shorten};
 
 const MAX_CHARS: usize = 700;
 
@@ -21,9 +21,9 @@ struct Reply {
 }
 
 impl Agents {
-    pub async fn explain(&self, briefing: &Briefing<'_>, lead: &Lead) -> Answer<Finding> {
+    pub async fn explain(&self, briefing: &Briefing<'_>, candidate: &Candidate) -> Answer<Finding> {
         let data = briefing.data(json!({
-            "finding": finding_data(&lead.finding),
+            "finding": finding_data(&candidate.finding),
             "violations": words::<Violation>().join(", "),
             "elements": words::<Element>().join(", "),
             "symptoms": words::<Symptom>().join(", "),
@@ -37,7 +37,8 @@ impl Agents {
             return Err(Unanswered("its explanation is empty".into()));
         }
         // The prover knows whether a check is absent or weak.
-        let violation = if lead.finding.origin == Origin::Model { reply.violation } else { lead.finding.violation };
+        let violation =
+            if candidate.finding.origin == Origin::Model { reply.violation } else { candidate.finding.violation };
         let root_cause = shorten(&one_line(&reply.explanation), MAX_CHARS);
         Ok(Finding {
             root_cause,
@@ -45,7 +46,7 @@ impl Agents {
             violation,
             element: reply.element,
             symptom: reply.symptom,
-            ..lead.finding.clone()
+            ..candidate.finding.clone()
         })
     }
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::term::{Id, Op, Terms};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 
 /// Joined paths share their parts, so a formula written out can double with each branch.
 pub const MAX_FORMULA_SIZE: u16 = 250;

@@ -7,8 +7,8 @@ use super::prover::Prover;
 use super::rules::pure_checks;
 use super::term::{Id, Terms};
 use super::walk::{GuardKind, guards_of};
-use crate::dialect::Kind;
-use crate::source::Span;
+use crate::base::source::Span;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{Expr, ExprKind};
 use crate::syntax::normalise;
 
@@ -98,7 +98,8 @@ pub fn same_checks(a: &Program, b: &Program) -> bool {
     let outside = |program: &Program| {
         let (unit, mut edits) = (program.target(), vec![]);
         edits.extend(
-            unit.callables().map(|callable| crate::source::Edit { span: callable.function.span, text: String::new() }),
+            unit.callables()
+                .map(|callable| crate::base::source::Edit { span: callable.function.span, text: String::new() }),
         );
         edits.sort_by_key(|edit| edit.span.start);
         edits.dedup_by(|inner, outer| outer.span.contains(inner.span));

@@ -2,24 +2,24 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lead::{Lead, Remedy};
+use super::candidate::{Candidate, Remedy};
 use super::program::Reach;
 use super::registry;
 use super::rules::{Hazard, empty, late};
 use super::walk::{Gap, Outcome, Site, View};
 
-use crate::finding::{Confidence, Location, Related, Violation};
-use crate::source::{Edit, one_line, shorten};
+use crate::base::finding::{Confidence, Location, Related, Violation};
+use crate::base::source::{Edit, one_line, shorten};
 
 pub(super) const LAST_USE: &str = "this use needs the most";
 
-pub fn leads(sites: &[Site]) -> Vec<Lead> {
+pub fn candidates(sites: &[Site]) -> Vec<Candidate> {
     let key = |site: &Site| (site.at.file.path.clone(), site.at.span, site.hazard.rule.id);
     let mut proven_somewhere: FxHashMap<_, bool> = FxHashMap::default();
     for site in sites {
         *proven_somewhere.entry(key(site)).or_default() |= !matches!(site.outcome, Outcome::Open(_));
     }
-    let (mut leads, mut runs) = (Vec::<Lead>::new(), FxHashMap::<_, (usize, i64)>::default());
+    let (mut candidates, mut runs) = (Vec::<Candidate>::new(), FxHashMap::<_, (usize, i64)>::default());
     for site in sites {
         let Outcome::Open(gap) = &site.outcome else { continue };
         let Some(view) = responsible(site.hazard, gap, proven_somewhere[&key(site)]) else { continue };
@@ -27,42 +27,42 @@ pub fn leads(sites: &[Site]) -> Vec<Lead> {
         if view.subject.is_none() && view.subjects.is_empty() && view.plan.is_none() {
             continue;
         }
-        let lead = describe(site, gap, view);
+        let candidate = describe(site, gap, view);
         if let Some((size, least)) = &gap.floor {
             let run = (site.hazard.rule.id, view.callable.key(), view.block, size);
             match runs.get(&run) {
                 Some(&(first, known)) => {
-                    if *least > known && raise_floor(&mut leads[first], &lead, *least) {
+                    if *least > known && raise_floor(&mut candidates[first], &candidate, *least) {
                         runs.insert(run, (first, *least));
                     }
                     continue;
                 }
-                None if leads.iter().all(|known| known.finding.at.span != lead.finding.at.span) => {
-                    runs.insert(run, (leads.len(), *least));
+                None if candidates.iter().all(|known| known.finding.at.span != candidate.finding.at.span) => {
+                    runs.insert(run, (candidates.len(), *least));
                 }
                 None => {}
             }
         }
-        let repeats = |known: &&mut Lead| {
-            let (a, b) = (&known.finding, &lead.finding);
+        let repeats = |known: &&mut Candidate| {
+            let (a, b) = (&known.finding, &candidate.finding);
             a.rule == b.rule
                 && a.function_span == b.function_span
                 && (a.at.span == b.at.span && a.subjects.first() == b.subjects.first()
                     || a.condition.is_some() && a.condition == b.condition && a.predicate == b.predicate)
         };
-        match leads.iter_mut().find(repeats) {
-            Some(known) if known.finding.confidence < lead.finding.confidence => *known = lead,
+        match candidates.iter_mut().find(repeats) {
+            Some(known) if known.finding.confidence < candidate.finding.confidence => *known = candidate,
             Some(_) => {}
-            None => leads.push(lead),
+            None => candidates.push(candidate),
         }
-        runs.retain(|_, (first, _)| *first < leads.len());
+        runs.retain(|_, (first, _)| *first < candidates.len());
     }
-    late::leave_to_uses(&mut leads);
-    leads
+    late::leave_to_uses(&mut candidates);
+    candidates
 }
 
 /// Uses in a row that each need more of one size are one gap, closed by one check before the first.
-fn raise_floor(first: &mut Lead, later: &Lead, least: i64) -> bool {
+fn raise_floor(first: &mut Candidate, later: &Candidate, least: i64) -> bool {
     let [Remedy::Guard(plan)] = &mut first.remedies[..] else { return false };
     let (condition, negated) = match (&plan.values[..], &later.remedies[..]) {
         ([size], _) if plan.condition.starts_with(size) => (format!("{size} >= {least}"), format!("{size} < {least}")),
@@ -100,7 +100,7 @@ fn responsible<'a, 'p>(hazard: &Hazard, gap: &'a Gap<'p>, callers_check: bool) -
     able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(gap.views.last())
 }
 
-fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
+fn describe(site: &Site, gap: &Gap, view: &View) -> Candidate {
     let hazard = site.hazard;
     let subject = view.subject.clone().or(view.subjects.first().cloned()).unwrap_or_else(|| "an input".into());
     let condition = view.plan.as_ref().map(|plan| plan.condition.clone());
@@ -118,9 +118,14 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
         "`{used}` needs {needs}, and {evidence}. {trigger} {}.",
         hazard.consequence(view.callable.unit.dialect.language, gap.on_device)
     );
-    let mut lead =
-        Lead::new(hazard, view.callable, view.span, hazard.headline.replace("{}", &format!("`{subject}`")), root_cause);
-    let finding = &mut lead.finding;
+    let mut candidate = Candidate::new(
+        hazard,
+        view.callable,
+        view.span,
+        hazard.headline.replace("{}", &format!("`{subject}`")),
+        root_cause,
+    );
+    let finding = &mut candidate.finding;
     finding.subjects = view.subjects.clone();
     (finding.condition, finding.example, finding.predicate) = (condition, view.example.clone(), gap.predicate.clone());
     let note = |at: &Location, note: &str| Related { at: at.clone(), note: note.to_owned() };
@@ -143,28 +148,31 @@ fn describe(site: &Site, gap: &Gap, view: &View) -> Lead {
         .as_ref()
         .is_some_and(|class| registry::is_private(class, &view.callable.unit.file.text))
     {
-        lead.cap(Confidence::Medium, "users reach this kernel only through a rewritten graph");
+        candidate.cap(Confidence::Medium, "users reach this kernel only through a rewritten graph");
     }
     if gap.views.iter().any(|view| view.callable.function.is_registered_lambda) {
-        lead.cap(Confidence::Medium, "the framework may check what it gives a registered lambda");
+        candidate.cap(Confidence::Medium, "the framework may check what it gives a registered lambda");
     }
     if let Some(why) = gap.mitigation {
-        lead.cap(Confidence::Medium, why);
+        candidate.cap(Confidence::Medium, why);
     }
     if gap.views.iter().any(|view| view.callable.function.first_error.is_some_and(|error| error < view.span.start)) {
-        lead.cap(Confidence::Medium.min(lead.finding.confidence.lower()), "code before the use could not be parsed");
+        candidate.cap(
+            Confidence::Medium.min(candidate.finding.confidence.lower()),
+            "code before the use could not be parsed",
+        );
     }
-    lead.remedies.extend(gap.rewrite.clone().filter(|_| site.at.span == view.span).map(Remedy::Rewrite));
+    candidate.remedies.extend(gap.rewrite.clone().filter(|_| site.at.span == view.span).map(Remedy::Rewrite));
     match &view.plan {
         // An empty input is valid, and needs no launch.
         Some(plan) if std::ptr::eq(hazard, &empty::LAUNCH) => {
-            lead.remedies.extend((site.at.span == view.span).then(|| only_if(&site.at, &plan.condition)).flatten())
+            candidate.remedies.extend((site.at.span == view.span).then(|| only_if(&site.at, &plan.condition)).flatten())
         }
-        plan => lead.remedies.extend(plan.clone().map(Remedy::Guard)),
+        plan => candidate.remedies.extend(plan.clone().map(Remedy::Guard)),
     }
 
-    (lead.use_site, lead.open_goals) = (hazard.has_proof.then(|| site.at.clone()), gap.open_goals);
-    lead
+    (candidate.use_site, candidate.open_goals) = (hazard.has_proof.then(|| site.at.clone()), gap.open_goals);
+    candidate
 }
 
 /// Puts the statement at `call` under `condition`, if it has its lines to itself.

@@ -3,9 +3,9 @@
 //! Nothing here does I/O. What a library's names mean comes from `dialect`.
 
 mod algebra;
+mod candidate;
 mod equivalence;
 mod gaps;
-mod lead;
 mod program;
 mod prover;
 mod registry;
@@ -16,22 +16,22 @@ mod term;
 mod walk;
 pub mod witness;
 
+pub use candidate::{Candidate, GuardPlan, Placement, Remedy};
 pub use equivalence::same_checks;
-pub use lead::{GuardPlan, Lead, Placement, Remedy};
 pub use program::{Callable, Program, Reach, Unit};
 pub use registry::Registry;
 use rustc_hash::{FxHashMap, FxHashSet};
 use walk::{Outcome, Site};
 
-use crate::finding::{Location, Skipped};
-use crate::source::Language;
+use crate::base::finding::{Location, Skipped};
+use crate::base::source::Language;
 
 /// How many levels of callers are looked for above a function.
 const CALLER_LEVELS: usize = 5;
 
 #[derive(Default)]
 pub struct Analysis {
-    pub leads: Vec<Lead>,
+    pub candidates: Vec<Candidate>,
     /// The uses that were reached and proven safe, with their rule.
     pub proven: Vec<(&'static str, Location)>,
     pub skipped: Vec<Skipped>,
@@ -93,22 +93,25 @@ pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis 
         walked.extend(trace.walked);
         sites.extend(trace.sites);
     }
-    analysis.leads = gaps::leads(&sites);
-    analysis.leads.retain(|lead| focused.iter().any(|callable| callable.function.span == lead.finding.function_span));
+    analysis.candidates = gaps::candidates(&sites);
+    analysis
+        .candidates
+        .retain(|candidate| focused.iter().any(|callable| callable.function.span == candidate.finding.function_span));
     let proven = sites
         .into_iter()
         .filter(|site| matches!(site.outcome, Outcome::Proven))
         .map(|site| (site.hazard.rule.id, site.at));
     analysis.proven.extend(proven);
     for callable in focused {
-        analysis.leads.extend(rules::inspect(program, callable));
-        rules::twins::inspect(program, callable, &mut analysis.leads);
+        analysis.candidates.extend(rules::inspect(program, callable));
+        rules::twins::inspect(program, callable, &mut analysis.candidates);
         analysis.skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
     }
-    analysis.leads.sort_by_key(|lead| lead.finding.at.span);
-    for index in 0..analysis.leads.len() {
-        let (earlier, rest) = analysis.leads.split_at_mut(index);
-        rest[0].finding.ordinal = earlier.iter().filter(|lead| lead.finding.is_same_gap(&rest[0].finding)).count();
+    analysis.candidates.sort_by_key(|candidate| candidate.finding.at.span);
+    for index in 0..analysis.candidates.len() {
+        let (earlier, rest) = analysis.candidates.split_at_mut(index);
+        rest[0].finding.ordinal =
+            earlier.iter().filter(|candidate| candidate.finding.is_same_gap(&rest[0].finding)).count();
     }
     analysis
 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::registry::Registry;
-use crate::dialect::{Dialect, Kind};
-use crate::source::{Language, SourceFile, identifiers};
+use crate::base::source::{Language, SourceFile, identifiers};
+use crate::library::dialect::{Dialect, Kind};
 use crate::syntax::ir::{Class, Expr, Function, Macro, Module};
 
 /// A parsed file.

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::solver::{Answer, solve};
 use super::term::{Id, Op, Role, Terms};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 
 /// How many links a fact may be from the goal.
 const RELEVANCE_ROUNDS: usize = 5;

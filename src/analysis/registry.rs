@@ -2,8 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::dialect::RegistryFormat;
-use crate::source::{identifiers, mentions};
+use crate::base::source::{identifiers, mentions};
+use crate::library::dialect::RegistryFormat;
 
 #[derive(Default)]
 pub struct Registry {

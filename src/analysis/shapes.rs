@@ -1,7 +1,7 @@
 //! Terms about tensors and lists. Every view of a tensor leads back to the tensor.
 
 use super::term::{Id, Op, Terms};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 
 impl Terms<'_> {
     /// The tensor or list behind a shape, a view or a pointer.

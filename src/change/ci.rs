@@ -4,7 +4,7 @@ use git2::Oid;
 use serde_json::Value;
 
 use super::git::Repo;
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 /// The change runs from `commit` to HEAD.
 pub struct Base {
@@ -14,7 +14,7 @@ pub struct Base {
 }
 
 fn variable(name: &str) -> Option<String> {
-    crate::cache::setting(name).and_then(|value| value.into_string().ok())
+    crate::base::cache::setting(name).and_then(|value| value.into_string().ok())
 }
 
 /// A new branch has a `before` of zeros.

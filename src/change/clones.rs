@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::git::Repo;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 /// Runs git itself, which knows the user's proxies and credentials, and gives what it prints.
 fn run_git(arguments: impl FnOnce(&mut Command) -> &mut Command, failed: &str, remedy: &str) -> Result<String> {

@@ -1,7 +1,7 @@
 //! Makes a hunk parseable without its file, by giving it the function that it lacks.
 
 use super::patch_reader::Hunk;
-use crate::source::{Language, SourceFile};
+use crate::base::source::{Language, SourceFile};
 
 /// The name of the function supplied where the hunk's heading names none.
 const UNKNOWN_FUNCTION: &str = "unknown_function";

@@ -8,7 +8,7 @@ use git2::{Delta, Diff, DiffFindOptions, DiffOptions, FileMode, ObjectType, Oid,
 
 use super::tree::{Disk, Entry, Overlay, Read, Tree, join, parent};
 use super::{Change, Commit, Content, FileChange, partial};
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 const DAMAGED: &str = "run `git fsck`; in a partial clone, fetch the missing objects";
 const DEEPEN: &str = "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)";

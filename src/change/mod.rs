@@ -12,7 +12,7 @@ pub mod tree;
 
 use std::sync::Arc;
 
-use crate::source::SourceFile;
+use crate::base::source::SourceFile;
 use tree::Tree;
 
 #[derive(Debug, Clone)]
@@ -25,7 +25,7 @@ pub struct Commit {
 
 impl Commit {
     pub fn subject(&self) -> String {
-        crate::source::shorten(self.message.lines().next().unwrap_or("").trim(), 200)
+        crate::base::source::shorten(self.message.lines().next().unwrap_or("").trim(), 200)
     }
 
     pub fn date(&self) -> String {

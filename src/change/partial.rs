@@ -20,7 +20,7 @@ fn is_partial(repository: &Repository) -> bool {
 /// Runs a git command for the objects that it brings in, and tells whether it did.
 pub fn fetch_by(repository: &Repository, arguments: &[&str]) -> bool {
     if HAS_FAILED.load(Ordering::Relaxed)
-        || crate::cache::setting("TENSORGUARD_OFFLINE").is_some()
+        || crate::base::cache::setting("TENSORGUARD_OFFLINE").is_some()
         || !is_partial(repository)
     {
         return false;

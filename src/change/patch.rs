@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::patch_reader::{self, FilePatch, Hunk};
 use super::tree::{Overlay, Tree, confined};
 use super::{Change, Content, FileChange, fragment};
-use crate::error::{Error, Result};
-use crate::source::{Language, SourceFile, decode};
+use crate::base::error::{Error, Result};
+use crate::base::source::{Language, SourceFile, decode};
 
 pub const MAX_PATCH_BYTES: u64 = 64 << 20;
 
@@ -128,8 +128,8 @@ fn apply<'a>(
         let fits = |at: &usize| from.iter().zip(&lines[*at..]).all(|(wanted, line)| bare(wanted) == bare(line));
         let at = (next..=lines.len().checked_sub(from.len())?).filter(fits).min_by_key(|at| at.abs_diff(stated))?;
         next = at + from.len();
-        let span = crate::source::Span::new(offset(at), offset(next));
-        edits.push(crate::source::Edit { span, text: to.iter().map(|line| format!("{line}\n")).collect() });
+        let span = crate::base::source::Span::new(offset(at), offset(next));
+        edits.push(crate::base::source::Edit { span, text: to.iter().map(|line| format!("{line}\n")).collect() });
     }
     Some(file.edited(&edits))
 }
@@ -157,7 +157,7 @@ mod tests {
             .collect();
         new += "last\n";
         let old = old.concat();
-        let patch = format!("--- a/x.py\n+++ b/x.py\n{}", crate::source::hunks(&old, &new, random.u32(1..4)));
+        let patch = format!("--- a/x.py\n+++ b/x.py\n{}", crate::base::source::hunks(&old, &new, random.u32(1..4)));
         [old, new, patch]
     }
 

@@ -4,7 +4,7 @@
 
 use std::iter::Peekable;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const REMEDY: &str = "give a unified diff, as `git diff`, `git format-patch` or `diff -u` writes it";
 

@@ -1,6 +1,6 @@
 //! Which files are reviewed.
 
-use crate::source::{Language, glob_matches};
+use crate::base::source::{Language, glob_matches};
 
 const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "testdata", "test_data", "*_test", "*_tests"];
 const VENDOR_FOLDERS: &[&str] = &[

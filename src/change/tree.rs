@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use crate::source::{MAX_FILE_BYTES, too_large};
+use crate::base::source::{MAX_FILE_BYTES, too_large};
 
 /// A file's bytes, `None` where there is no such file, or why it cannot be read.
 pub type Read = Result<Option<Vec<u8>>, String>;

@@ -4,7 +4,7 @@ use serde_json::{Map, json};
 
 use super::args::Doctor;
 use super::{CANNOT_RUN, Output};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::report::printable_line;
 
 pub fn run(args: &Doctor) -> Output {
@@ -28,7 +28,7 @@ pub fn run(args: &Doctor) -> Output {
 
 #[cfg(feature = "index")]
 fn retrieval(args: &Doctor) -> Vec<(&'static str, Result<String>)> {
-    use crate::cache::cache_folder;
+    use crate::base::cache::cache_folder;
     use crate::index::setup::{Fetch, model, runtime};
     let fetch = if args.setup { Fetch::IfMissing } else { Fetch::Never };
     let address = crate::index::store::Address::of(args.store.index.as_deref());
@@ -51,7 +51,7 @@ fn retrieval(args: &Doctor) -> Vec<(&'static str, Result<String>)> {
                 .and_then(|_| model::folder())
                 .map(|folder| format!("{} in {precision}, hashes checked: {}", model::NAME, folder.display())),
         ),
-        ("index", index.map(|status| crate::source::one_line(&status.text))),
+        ("index", index.map(|status| crate::base::source::one_line(&status.text))),
     ]
 }
 

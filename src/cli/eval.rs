@@ -9,7 +9,7 @@ use serde_json::json;
 use super::args::{self, Eval};
 use super::{Output, model};
 use crate::agents::Agents;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 use crate::eval::paper::{self, Bench, Detector, Package, Part, Plan};
 use crate::eval::{Clones, Scored, manifest, noise, pairs};
 use crate::index::Retriever;
@@ -51,7 +51,7 @@ pub fn run(command: &Eval) -> Result<Output> {
 
 /// An evaluation is long and paid for, so its replies are always kept.
 fn agents(args: &args::Model) -> Result<Option<Arc<Agents>>> {
-    model::agents(args, || Ok(Some(crate::cache::cache_folder()?.join("replies"))))
+    model::agents(args, || Ok(Some(crate::base::cache::cache_folder()?.join("replies"))))
 }
 
 fn status(is_complete: bool, allow_incomplete: bool) -> u8 {
@@ -64,8 +64,10 @@ fn clones(args: &args::Cases) -> Clones {
 
 #[cfg(feature = "index")]
 fn retrieval(args: &args::Retrieval) -> Result<Output> {
-    let indexes =
-        args.indexes.clone().map_or_else(|| crate::cache::cache_folder().map(|cache| cache.join("retrieval")), Ok)?;
+    let indexes = args
+        .indexes
+        .clone()
+        .map_or_else(|| crate::base::cache::cache_folder().map(|cache| cache.join("retrieval")), Ok)?;
     let plan = crate::index::build::Plan {
         checker_only: args.checker_only,
         device: crate::index::Device::Auto,

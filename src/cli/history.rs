@@ -3,9 +3,9 @@
 use rayon::prelude::*;
 
 use super::{Output, args, outputs};
+use crate::base::error::{Error, Result};
+use crate::base::finding::Introduction;
 use crate::change::git::Repo;
-use crate::error::{Error, Result};
-use crate::finding::Introduction;
 use crate::history::{Archive, Tracer, study};
 use crate::report::{self, Format, INCOMPLETE, plural};
 use crate::review::Review;

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::Output;
 use super::args::{Build, Cluster, Index, IndexCommand};
+use crate::base::error::{Error, Result};
 use crate::change::git::Repo;
-use crate::error::{Error, Result};
 use crate::index::build::{History, Plan};
 use crate::index::setup::model;
 use crate::index::store::{Address, Counts, FORMAT_VERSION, Layout};
@@ -54,8 +54,10 @@ fn layout(cluster: &Cluster) -> Layout {
 
 fn histories(args: &Build) -> Result<Vec<History>> {
     if let Some(path) = &args.corpus {
-        let clones =
-            args.clones.clone().map_or_else(|| crate::cache::cache_folder().map(|cache| cache.join("clones")), Ok)?;
+        let clones = args
+            .clones
+            .clone()
+            .map_or_else(|| crate::base::cache::cache_folder().map(|cache| cache.join("clones")), Ok)?;
         return corpus::histories(path, &clones);
     }
     let repo = Repo::discover(&args.repo)?;

@@ -20,7 +20,7 @@ use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
 use crate::analysis::rules;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 use crate::report::{Format, printable_line};
 
 const CANNOT_RUN: u8 = 2;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::{Output, args};
 use crate::agents::{Agents, Strategy};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::llm::{Mode, Settings};
 
 pub fn agents(

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::CANNOT_RUN;
 use super::review::Outcome;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 use crate::report::{Format, printable_line};
 
 /// A reader that has stopped reading is no error.

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use super::review::Outcome;
 use super::target::{self, Place};
 use super::{Output, args, model};
+use crate::base::error::{Error, Explain, Result};
 use crate::change::tree::confined;
-use crate::error::{Error, Explain, Result};
 use crate::eval::{manifest, reproduction};
 use crate::report::{Format, INCOMPLETE, Report, printable};
 use crate::reproduce::{Candidate, Limits, Origin, Reproducer, Runner, Settings, Sources, Wanted};
@@ -31,7 +31,7 @@ struct Named {
 fn read(file: &Path, most_mib: u64, remedy: &str) -> Result<String> {
     let failed = format!("cannot read {}", file.display());
     let bytes = target::read_input(file, most_mib << 20).explain(&failed, remedy)?;
-    let text = crate::source::plain_text(&bytes).explain(&failed, remedy)?;
+    let text = crate::base::source::plain_text(&bytes).explain(&failed, remedy)?;
     Ok(text.replace("\r\n", "\n"))
 }
 

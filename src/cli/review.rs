@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use super::target::{self, Target};
 use super::{Output, args, model};
+use crate::base::error::{Error, Explain, Result};
+use crate::base::finding::Confidence;
 use crate::change::paths::PathFilter;
 use crate::change::tree::files;
-use crate::error::{Error, Explain, Result};
-use crate::finding::Confidence;
 use crate::index::Retriever;
 use crate::policy::baseline::{self, Baseline};
 use crate::policy::config::{self, Config, Level};
@@ -100,7 +100,7 @@ impl<'a> Session<'a> {
         let Loaded { content, note, .. } =
             home.load(args.config.as_deref(), config::FILE, config::REMEDY, Config::parse)?;
         let (config, mut notes) = (content.unwrap_or_default(), Vec::from_iter(note));
-        crate::dialect::own::teach(config.own_checks());
+        crate::library::dialect::own::teach(config.own_checks());
         let fail_on = args.fail_on.or(config.fail_on).unwrap_or(Level::High).confidence();
         let shown = args.min_confidence.or(config.min_confidence).unwrap_or(Confidence::Medium);
         let mut reviewer = Reviewer::new(fail_on.map_or(shown, |level| level.min(shown)));

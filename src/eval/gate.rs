@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::pairs::Pair;
 use super::{Clones, Library, Scored, Share, brief};
-use crate::error::{Error, Result};
-use crate::finding::{Confidence, Finding};
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Confidence, Finding};
+use crate::base::source::identifiers;
 use crate::history::{Archive, Origin, Quartiles, Tracer, days_between};
 use crate::report::json::finding;
-use crate::source::identifiers;
 
 struct Outcome<'a> {
     pair: &'a Pair,

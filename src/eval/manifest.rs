@@ -4,7 +4,7 @@ use std::path::Path;
 
 use serde::de::DeserializeOwned;
 
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 pub const FIX_PAIRS: &str = include_str!("../../eval/fix-pairs.jsonl");
 pub const REPORTED_BUGS: &str = include_str!("../../eval/reported-bugs.jsonl");
@@ -15,7 +15,7 @@ pub fn read<T: DeserializeOwned>(path: Option<&Path>, built_in: &str) -> Result<
     let remedy = "give a manifest in the form that docs/evaluation.md describes";
     let load = |path: &Path| {
         let failed = format!("cannot read {}", path.display());
-        crate::source::plain_text(&std::fs::read(path).explain(&failed, remedy)?).explain(&failed, remedy)
+        crate::base::source::plain_text(&std::fs::read(path).explain(&failed, remedy)?).explain(&failed, remedy)
     };
     let text = path.map_or_else(|| Ok(built_in.to_owned()), load)?;
     let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());

@@ -19,9 +19,9 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use crate::agents::Agents;
+use crate::base::error::Result;
+use crate::base::finding::{Confidence, Finding};
 use crate::change::git::Repo;
-use crate::error::Result;
-use crate::finding::{Confidence, Finding};
 use crate::index::Lessons;
 use crate::review::{Review, Reviewer, UNANSWERED};
 

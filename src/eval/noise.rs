@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Clones, Scored, Share, brief};
-use crate::error::Result;
-use crate::finding::Confidence;
+use crate::base::error::Result;
+use crate::base::finding::Confidence;
 use crate::report::json::finding;
 use crate::review::Review;
 

@@ -7,8 +7,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Clones, Share};
+use crate::base::error::Result;
 use crate::change::git::Repo;
-use crate::error::Result;
 use crate::history::{Archive, Tracer};
 
 /// Each with whether it is plain SZZ, and whether it is given the case's function alone.

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Clones, Library, Scored, Share, brief};
-use crate::error::{Error, Result};
-use crate::finding::{Confidence, Finding, Property, Violation};
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Confidence, Finding, Property, Violation};
 use crate::report::json::finding;
 
 #[derive(Deserialize)]

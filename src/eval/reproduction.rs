@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Share;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::reproduce::{Ending, Outcome, Reproducer, Settings, Sources};
 
 const DEPTHS: [usize; 3] = [1, 3, 5];
@@ -73,7 +73,7 @@ pub fn score(results: &[Ranking], listed: usize) -> (String, Value) {
     for result in results {
         let place =
             result.first().map_or("none is right".to_owned(), |at| format!("the first right one is number {}", at + 1));
-        text += &format!("  {}: {} shown, {place}\n", crate::source::one_line(&result.report), result.hits.len());
+        text += &format!("  {}: {} shown, {place}\n", crate::base::source::one_line(&result.report), result.hits.len());
     }
     (text, json)
 }

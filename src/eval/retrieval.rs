@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Clones, Share};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::index::build::{History, Plan, build};
 use crate::index::rank::Ranker;
 use crate::index::store::{Address, Filter};
@@ -90,10 +90,9 @@ pub fn run(cases: &[Case], repos: &[String], clones: &Clones, indexes: &Path, pl
     }
     text += "\n`dense` is the paper's way, and `hybrid` what `index search` does. It misses:\n";
     let missed = outcomes.iter().filter(|(_, ranks)| ranks.last() == Some(&None));
-    text.extend(
-        missed
-            .map(|(case, _)| format!("  {} {:.10}: {}\n", case.repo, case.fix, crate::source::one_line(&case.summary))),
-    );
+    text.extend(missed.map(|(case, _)| {
+        format!("  {} {:.10}: {}\n", case.repo, case.fix, crate::base::source::one_line(&case.summary))
+    }));
     let describe = |(case, ranks): &(&Case, Ranks)| {
         let ranks: Value = METHODS.iter().zip(ranks).map(|(method, rank)| (method.0, *rank)).collect();
         json!({"repo": case.repo, "fix": case.fix, "ranks": ranks})

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::Share;
 use super::retrieval::Case;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::index::rank::Ranker;
 use crate::index::store::{Address, Breadth, Filter, Probe};
 

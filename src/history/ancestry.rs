@@ -8,9 +8,9 @@ use similar::DiffOp;
 use super::archive::{Archive, Place, changes, is_of_source};
 use super::guards::{self, is_guard, mentions_any};
 use super::suspects::{Role, Suspect, hashes, is_risky, operands};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::source::mentions;
 use crate::refactoring::{Member, Version};
-use crate::source::mentions;
 use crate::syntax::statements::{Class, Code, Pairs, Token};
 
 /// How many statements on each side are a statement's surroundings.

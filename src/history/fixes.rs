@@ -5,8 +5,8 @@ use serde::Serialize;
 use super::archive::{Archive, Place, changes};
 use super::guards::{self, is_condition, is_guard};
 use super::suspects::hashes;
-use crate::error::Result;
-use crate::finding::{Element, Violation};
+use crate::base::error::Result;
+use crate::base::finding::{Element, Violation};
 use crate::syntax::statements::{Code, Pairs};
 
 /// The first element whose words a condition has is its element.

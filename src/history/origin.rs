@@ -8,13 +8,13 @@ use super::guards;
 use super::proof::Past;
 use super::suspects::{self, Role, Suspect};
 use super::trail::{Step, Trail, follow, unchanged};
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Confidence, Finding, Status, Violation};
+use crate::base::source::{one_line, shorten};
 use crate::change::Commit;
-use crate::error::{Error, Result};
-use crate::finding::{Confidence, Finding, Status, Violation};
 use crate::index::is_library_code;
 use crate::refactoring::{Sides, Version};
 use crate::review::Reviewer;
-use crate::source::{one_line, shorten};
 use crate::syntax::statements::hash;
 
 const MAX_FILES: usize = 20;

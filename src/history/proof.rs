@@ -3,8 +3,8 @@
 use super::archive::{Archive, Place};
 use super::suspects::Suspect;
 use super::trail::{Step, Trail, follow, unchanged};
-use crate::error::Result;
-use crate::finding::Finding;
+use crate::base::error::Result;
+use crate::base::finding::Finding;
 use crate::review::Reviewer;
 
 /// At how many points of its past a finding is looked at, to see whether it was ever proven.

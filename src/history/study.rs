@@ -8,8 +8,8 @@ use super::archive::{Archive, Place};
 use super::fixes::{self, Class};
 use super::lives::{self, Distance, Name};
 use super::origin::{Origin, Tracer};
+use crate::base::error::Result;
 use crate::change::Commit;
-use crate::error::Result;
 use crate::index::{Wanted, is_library_code, mine};
 use crate::refactoring::{self, Kind, Member, Pairing, Sort, Tactic};
 

@@ -7,7 +7,7 @@ use similar::DiffOp;
 
 use super::archive::{Archive, Paths, Place, changes, compare};
 use super::guards::{self, is_condition, is_guard, mentions_any};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::refactoring::{self, Pairing, Refactoring, Sort, Version};
 use crate::syntax::statements::{Code, Pairs, Token};
 

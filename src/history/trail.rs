@@ -7,7 +7,7 @@ use super::ancestry::{Search, renames};
 use super::archive::{Archive, MAX_FORKS, Place, changes};
 use super::guards::{self, is_condition, mentions_any};
 use super::suspects::{Role, Suspect};
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// A lost check is looked for this far above its use.
 const ABOVE: usize = 60;

@@ -6,8 +6,8 @@ use jiff::civil::Date;
 use serde::Deserialize;
 
 use super::build::{History, day_of};
+use crate::base::error::{Error, Explain, Result};
 use crate::change::clones::{fetch_newest, open_or_clone};
-use crate::error::{Error, Explain, Result};
 
 const FORMAT_VERSION: u32 = 1;
 const REMEDY: &str = "write it as index/corpus.toml is written";
@@ -41,7 +41,7 @@ fn day<'de, D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Option
 }
 
 fn parse(bytes: &[u8], failed: &str) -> Result<Vec<Repository>> {
-    match crate::settings::parse(bytes).explain(failed, REMEDY)? {
+    match crate::base::settings::parse(bytes).explain(failed, REMEDY)? {
         Corpus { version: FORMAT_VERSION, repository } if !repository.is_empty() => Ok(repository),
         Corpus { version: FORMAT_VERSION, .. } => Err(Error::new(format!("{failed}: it lists no repository"), REMEDY)),
         Corpus { version, .. } => Err(Error::new(

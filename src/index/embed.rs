@@ -5,7 +5,7 @@ use ort::ep::{CUDA, ExecutionProvider};
 
 use super::setup::{Fetch, model, runtime};
 use super::{Device, Precision};
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 pub const DIMENSIONS: usize = 384;
 /// With the telling lines first, reading more finds no more.

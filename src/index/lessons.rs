@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::mine::Wanted;
 use super::record::Record;
+use crate::base::error::Result;
+use crate::base::finding::Precedent;
+use crate::base::source::{Language, squeeze};
 use crate::change::git::Repo;
-use crate::error::Result;
-use crate::finding::Precedent;
-use crate::source::{Language, squeeze};
 
 /// One statement can be common; two in a row, of this length together, are a copy.
 const MIN_ANCHOR_CHARS: usize = 50;

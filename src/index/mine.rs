@@ -4,9 +4,9 @@ use git2::{DiffFindOptions, Oid, Patch};
 
 use super::recognise::{MAX_FILES, is_checker_fix, is_checker_related, is_library_code};
 use super::record::Record;
+use crate::base::error::Result;
+use crate::base::source::shorten;
 use crate::change::git::{Repo, diff_commits};
-use crate::error::Result;
-use crate::source::shorten;
 
 /// How much of a diff is stored: of a checker-related change, and of any other.
 const RELATED_DIFF_CHARS: usize = 6_000;

@@ -74,7 +74,7 @@ pub struct Query {
     /// Only changes that are near enough to be worth citing unasked.
     pub near_only: bool,
     /// What the check must be about.
-    pub about: Option<crate::finding::Property>,
+    pub about: Option<crate::base::finding::Property>,
     /// A commit is no precedent for itself.
     pub except_commit: Option<String>,
     /// Only changes from before this time, in seconds since the epoch.
@@ -90,11 +90,11 @@ impl Retriever {
         Self
     }
 
-    pub fn search(&self, _queries: &[Query]) -> crate::error::Result<Vec<Vec<crate::finding::Precedent>>> {
+    pub fn search(&self, _queries: &[Query]) -> crate::base::error::Result<Vec<Vec<crate::base::finding::Precedent>>> {
         Err(not_built())
     }
 
-    pub fn lessons(&self) -> crate::error::Result<Lessons> {
+    pub fn lessons(&self) -> crate::base::error::Result<Lessons> {
         Ok(Lessons::default())
     }
 
@@ -104,6 +104,6 @@ impl Retriever {
 }
 
 #[cfg(not(feature = "index"))]
-pub fn not_built() -> crate::error::Error {
-    crate::error::Error::new("this build has no index", "build with the default features")
+pub fn not_built() -> crate::base::error::Error {
+    crate::base::error::Error::new("this build has no index", "build with the default features")
 }

@@ -12,8 +12,8 @@ use super::record::Record;
 use super::standing::{self, boost, standing};
 use super::store::{Breadth, Filter, Probe, Reader};
 use super::words;
-use crate::error::Result;
-use crate::memo::loaded;
+use crate::base::error::Result;
+use crate::base::memo::loaded;
 
 /// How many candidates each kind of search gives, at the least.
 const DEPTH: usize = 50;

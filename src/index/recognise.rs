@@ -1,8 +1,8 @@
 //! Tells from a diff and its message whether a change looks like a checker fix.
 
 use super::likelihood::Evidence;
+use crate::base::source::identifiers;
 use crate::change::paths::{categories, is_source};
-use crate::source::identifiers;
 
 const GUARD_WORDS: [&str; 8] =
     ["check", "require", "assert", "ensure", "enforce", "validate", "verify", "invalidargument"];
@@ -88,8 +88,8 @@ pub fn is_checker_fix(message: &str, files_in_commit: usize, path: &str, diff: &
 
 /// Whether a fix's subject, or a guard that it adds, has the words of a check on `property`.
 #[cfg(feature = "index")]
-pub fn speaks_of(property: crate::finding::Property, subject: &str, diff: &str) -> bool {
-    use crate::finding::Property;
+pub fn speaks_of(property: crate::base::finding::Property, subject: &str, diff: &str) -> bool {
+    use crate::base::finding::Property;
     let words: &[&str] = match property {
         Property::Rank => &["rank", "dim()", "dims()", "ndim", "isscalar", "isvector", "ismatrix"],
         Property::Shape => &["shape", "size"],

@@ -4,7 +4,7 @@ use std::ops::Not;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Precedent;
+use crate::base::finding::Precedent;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Record {
@@ -47,7 +47,7 @@ impl Record {
     /// The same change always has the same id, so indexing it again adds nothing.
     pub fn id(&self) -> uuid::Uuid {
         let key = [self.commit.as_deref().unwrap_or(&self.subject), &self.path].join("\0");
-        let digest = crate::source::sha256_hex(key.as_bytes());
+        let digest = crate::base::source::sha256_hex(key.as_bytes());
         uuid::Uuid::parse_str(&digest[..32]).unwrap_or_default()
     }
 

@@ -9,9 +9,9 @@ use super::record::Record;
 use super::setup::model;
 use super::store::{Address, FORMAT_VERSION, Filter, Layout, Reader};
 use super::{Lessons, Query, starter, transfer, words};
-use crate::error::Result;
-use crate::finding::Precedent;
-use crate::memo::loaded;
+use crate::base::error::Result;
+use crate::base::finding::Precedent;
+use crate::base::memo::loaded;
 
 /// Below this cosine, a change has little but its language in common with the query.
 const MIN_COSINE: f32 = 0.3;
@@ -82,9 +82,11 @@ impl Retriever {
 }
 
 fn open_starter() -> Result<Box<dyn Reader>> {
-    let (edition, precision) = (&crate::source::sha256_hex(starter::TEXT.as_bytes())[..12], model::usual_precision());
-    let address =
-        Address::Folder(crate::cache::cache_folder()?.join(format!("starter-{FORMAT_VERSION}-{precision}-{edition}")));
+    let (edition, precision) =
+        (&crate::base::source::sha256_hex(starter::TEXT.as_bytes())[..12], model::usual_precision());
+    let address = Address::Folder(
+        crate::base::cache::cache_folder()?.join(format!("starter-{FORMAT_VERSION}-{precision}-{edition}")),
+    );
     let records = starter::records();
     match address.open()? {
         Some(store) if store.counts()?.embedded == records.len() => return Ok(store),

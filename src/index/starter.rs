@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::record::Record;
-use crate::finding::Precedent;
+use crate::base::finding::Precedent;
 
 pub const TEXT: &str = include_str!("../../index/starter.toml");
 
@@ -45,7 +45,7 @@ pub fn fixed_examples(count: usize) -> Vec<Precedent> {
 mod tests {
     use clap::ValueEnum;
 
-    use crate::finding::{Element, Property, Violation};
+    use crate::base::finding::{Element, Property, Violation};
 
     fn assert_covers<T: ValueEnum + ToString>(key: &str) {
         let starter: toml::Table = toml::from_str(super::TEXT).unwrap();

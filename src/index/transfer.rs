@@ -13,7 +13,7 @@ use super::embed::DIMENSIONS;
 use super::record::Record;
 use super::setup::model;
 use super::store::{Address, Layout, Visit, Writer};
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 const KIND: &str = "tensorguard-index";
 const FORMAT_VERSION: u32 = 1;

@@ -68,7 +68,7 @@ pub fn text(record: &Record) -> String {
 pub fn query_text(query: &str) -> String {
     Some(joined([query], MAX_EMBEDDED_WORDS))
         .filter(|text| !text.is_empty())
-        .unwrap_or_else(|| crate::source::shorten(query, MAX_WORDS))
+        .unwrap_or_else(|| crate::base::source::shorten(query, MAX_WORDS))
 }
 
 fn leading<'t>(texts: impl Iterator<Item = &'t str>) -> String {

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::reply::Reply;
-use crate::error::{Explain, Result};
-use crate::source::sha256_hex;
+use crate::base::error::{Explain, Result};
+use crate::base::source::sha256_hex;
 
 const FORMAT_VERSION: u32 = 1;
 
@@ -35,12 +35,12 @@ impl ReplyCache {
 
     /// A damaged entry is as good as none.
     pub fn read(path: &Path) -> Option<Reply> {
-        let text = crate::source::plain_text(&std::fs::read(path).ok()?).ok()?;
+        let text = crate::base::source::plain_text(&std::fs::read(path).ok()?).ok()?;
         let entry: Entry<Reply> = serde_json::from_str(&text).ok()?;
         (entry.version == FORMAT_VERSION).then_some(entry.reply)
     }
 
     pub fn write(path: &Path, reply: &Reply) -> std::io::Result<()> {
-        crate::cache::write_whole(path, &serde_json::to_vec(&Entry { version: FORMAT_VERSION, reply })?)
+        crate::base::cache::write_whole(path, &serde_json::to_vec(&Entry { version: FORMAT_VERSION, reply })?)
     }
 }

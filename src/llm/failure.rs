@@ -6,7 +6,7 @@ use reqwest::header::HeaderMap;
 use serde_json::Value;
 
 use super::endpoint::Endpoint;
-use crate::source::{one_line, shorten};
+use crate::base::source::{one_line, shorten};
 
 pub struct Refusal {
     pub param: Option<String>,

@@ -20,7 +20,7 @@ use serde_json::Value;
 pub use tokens::Usage;
 use transport::Transport;
 
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 
 const DEFAULT_REPLY_TOKENS: usize = 1500;
 

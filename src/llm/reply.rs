@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Answer, Unanswered, tokens};
-use crate::source::{one_line, shorten};
+use crate::base::source::{one_line, shorten};
 
 /// What is kept of a completion. Its fields are those of reply cache format 1.
 #[derive(Debug, Serialize, Deserialize)]

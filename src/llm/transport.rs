@@ -17,7 +17,7 @@ use super::reply::Reply;
 use super::request::Form;
 use super::tokens::{Budget, estimate};
 use super::{Answer, Prompt, Settings, Unanswered};
-use crate::error::{Explain, Result};
+use crate::base::error::{Explain, Result};
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);

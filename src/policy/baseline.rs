@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::finding::Finding;
+use crate::base::finding::Finding;
 
 pub const FILE: &str = "tensorguard-baseline.json";
 pub const REMEDY: &str = "write it again with `tensorguard audit --write-baseline`";
@@ -21,7 +21,7 @@ struct Gap {
 
 impl Gap {
     fn of(finding: &Finding) -> Self {
-        let gap = crate::source::sha256_hex(finding.predicate.as_bytes())[..16].to_owned();
+        let gap = crate::base::source::sha256_hex(finding.predicate.as_bytes())[..16].to_owned();
         Self { function: finding.function.clone(), rule: finding.rule.to_owned(), gap }
     }
 }
@@ -45,7 +45,7 @@ pub struct Baseline(BTreeMap<Gap, BTreeMap<String, usize>>);
 
 impl Baseline {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = crate::source::plain_text(bytes)?;
+        let text = crate::base::source::plain_text(bytes)?;
         let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
         if json["version"] != FORMAT_VERSION {
             return Err(format!("it has format {}, and this release reads format {FORMAT_VERSION}", json["version"]));

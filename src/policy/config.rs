@@ -6,11 +6,11 @@ use serde::Deserialize;
 
 use crate::agents::Strategy;
 use crate::analysis::rules;
+use crate::base::finding::Confidence;
+use crate::base::settings;
 use crate::change::paths::Category;
-use crate::dialect::Failure;
-use crate::dialect::own::OwnCheck;
-use crate::finding::Confidence;
-use crate::settings;
+use crate::library::dialect::Failure;
+use crate::library::dialect::own::OwnCheck;
 
 pub const FILE: &str = "tensorguard.toml";
 pub const REMEDY: &str = "correct it; docs/configuration.md lists the keys";

@@ -7,8 +7,8 @@ pub mod suppression;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::base::error::{Explain, Result};
 use crate::change::tree::{Tree, confined};
-use crate::error::{Explain, Result};
 
 /// Where a project's files are read from.
 pub struct Home {

@@ -3,8 +3,8 @@
 use std::ops::RangeInclusive;
 
 use crate::analysis::rules;
-use crate::finding::Finding;
-use crate::source::{Language, SourceFile, Span, is_word_char};
+use crate::base::finding::Finding;
+use crate::base::source::{Language, SourceFile, Span, is_word_char};
 use crate::syntax::blank_literals;
 
 const MARK: &str = "tensorguard:";

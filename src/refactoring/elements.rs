@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::source::Language;
+use crate::base::source::Language;
 use crate::syntax::ir::Module;
 use crate::syntax::statements::{Class, Code, Pairs, hash};
 

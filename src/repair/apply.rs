@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
-use crate::error::{Error, Explain, Result};
-use crate::finding::Finding;
-use crate::source::{Edit, SourceFile};
+use crate::base::error::{Error, Explain, Result};
+use crate::base::finding::Finding;
+use crate::base::source::{Edit, SourceFile};
 
 #[derive(Default)]
 pub struct Applied {

@@ -7,14 +7,14 @@ mod verify;
 pub use apply::{apply, by_file};
 pub use verify::Verifier;
 
-use crate::analysis::Lead;
-use crate::finding::Fix;
+use crate::analysis::Candidate;
+use crate::base::finding::Fix;
 
 /// The first of the analysis's own patches that passes verification, or why none does.
-pub fn repair(verifier: &Verifier, lead: &Lead) -> Result<Fix, String> {
+pub fn repair(verifier: &Verifier, candidate: &Candidate) -> Result<Fix, String> {
     let mut reason = None;
-    for edits in synthesise::candidates(verifier.program, lead) {
-        match verifier.verify(lead, edits) {
+    for edits in synthesise::candidates(verifier.program, candidate) {
+        match verifier.verify(candidate, edits) {
             Ok(fix) => return Ok(fix),
             Err(why) => reason = reason.or(Some(format!("the candidate failed verification: {why}"))),
         }

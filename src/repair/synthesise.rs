@@ -1,8 +1,8 @@
 //! Writes the missing check in the idiom of the file.
 
-use crate::analysis::{GuardPlan, Lead, Placement, Program, Remedy};
-use crate::dialect::{FixTemplate, MessageStyle};
-use crate::source::{Edit, Language, SourceFile, Span, glob_matches};
+use crate::analysis::{Candidate, GuardPlan, Placement, Program, Remedy};
+use crate::base::source::{Edit, Language, SourceFile, Span, glob_matches};
+use crate::library::dialect::{FixTemplate, MessageStyle};
 use crate::syntax::ir::Function;
 
 const LINE_WIDTH: usize = 80;
@@ -10,11 +10,11 @@ const LINE_WIDTH: usize = 80;
 const MAX_PLACEMENTS: usize = 4;
 
 /// Patches to try, best first.
-pub fn candidates(program: &Program, lead: &Lead) -> Vec<Vec<Edit>> {
+pub fn candidates(program: &Program, candidate: &Candidate) -> Vec<Vec<Edit>> {
     let unit = program.target();
-    let function = unit.module.functions.iter().find(|function| function.span == lead.finding.function_span);
+    let function = unit.module.functions.iter().find(|function| function.span == candidate.finding.function_span);
     let mut candidates = vec![];
-    for remedy in &lead.remedies {
+    for remedy in &candidate.remedies {
         match (remedy, function) {
             (Remedy::Rewrite(edits), _) => candidates.push(edits.clone()),
             (Remedy::Guard(plan), Some(function)) if !function.on_device => {

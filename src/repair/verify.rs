@@ -1,9 +1,9 @@
 //! The only place where a `Fix` is made.
 
 use crate::analysis::rules::removed::{self, Version};
-use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse};
-use crate::finding::{Finding, Fix, Location};
-use crate::source::{Edit, Span, identifiers, mentions, squeeze};
+use crate::analysis::{Analysis, Callable, Candidate, Program, Unit, analyse};
+use crate::base::finding::{Finding, Fix, Location};
+use crate::base::source::{Edit, Span, identifiers, mentions, squeeze};
 use crate::syntax::ir::{ExprKind, Function, walk_exprs};
 
 pub struct Verifier<'a> {
@@ -11,7 +11,7 @@ pub struct Verifier<'a> {
     /// The program before the change, for a finding about a removed check.
     pub previous: Option<&'a Program>,
     /// Every finding that the file has without a patch.
-    pub known: &'a [Lead],
+    pub known: &'a [Candidate],
 }
 
 /// Where `offset` lies once `edits` are made.
@@ -25,10 +25,10 @@ fn error_count(unit: &Unit) -> usize {
 }
 
 impl Verifier<'_> {
-    /// Accepts `edits` as a fix of `lead`, or says why not. Without an obligation to prove, as for
+    /// Accepts `edits` as a fix of `candidate`, or says why not. Without an obligation to prove, as for
     /// a model's own finding, the other tests still apply and the fix is marked unchecked.
-    pub fn verify(&self, lead: &Lead, edits: Vec<Edit>) -> Result<Fix, String> {
-        let (before, finding) = (self.program.target(), &lead.finding);
+    pub fn verify(&self, candidate: &Candidate, edits: Vec<Edit>) -> Result<Fix, String> {
+        let (before, finding) = (self.program.target(), &candidate.finding);
         let extent = before.file.whole_lines(finding.function_span);
         if edits.iter().any(|edit| !extent.contains(edit.span)) {
             return Err("it changes code outside the function".into());
@@ -57,7 +57,7 @@ impl Verifier<'_> {
         self.compare_findings(finding, &analysis)?;
         if finding.rule == removed::RULE.id {
             self.restores(finding, Version { program: &program, callable: patched })?;
-        } else if let Some(site) = &lead.use_site {
+        } else if let Some(site) = &candidate.use_site {
             let start = if site.file.path == before.file.path {
                 shifted(site.span.start, before, &edits)
             } else {
@@ -78,7 +78,7 @@ impl Verifier<'_> {
     }
 
     /// As `verify`, for a patch that a model wrote: it may add checks, but no other behaviour.
-    pub fn verify_foreign(&self, lead: &Lead, edits: Vec<Edit>) -> Result<Fix, String> {
+    pub fn verify_foreign(&self, candidate: &Candidate, edits: Vec<Edit>) -> Result<Fix, String> {
         let before = self.program.target();
         for edit in &edits {
             let code = String::from_utf8_lossy(&crate::syntax::blank_literals(&edit.text, before.dialect.language))
@@ -100,23 +100,28 @@ impl Verifier<'_> {
                 return Err(format!("it calls `{name}`, which the file does not use"));
             }
         }
-        self.verify(lead, edits)
+        self.verify(candidate, edits)
     }
 
     fn compare_findings(&self, finding: &Finding, analysis: &Analysis) -> Result<(), String> {
         let before = |other: &Finding| {
             self.known
                 .iter()
-                .filter(|lead| lead.finding.function_span == finding.function_span && lead.finding.is_same_gap(other))
+                .filter(|candidate| {
+                    candidate.finding.function_span == finding.function_span && candidate.finding.is_same_gap(other)
+                })
                 .count()
         };
-        let after = |other: &Finding| analysis.leads.iter().filter(|lead| lead.finding.is_same_gap(other)).count();
+        let after = |other: &Finding| {
+            analysis.candidates.iter().filter(|candidate| candidate.finding.is_same_gap(other)).count()
+        };
         if after(finding) >= before(finding).max(1) {
             let needed =
                 finding.condition.as_ref().map_or(String::new(), |condition| format!(": `{condition}` must hold"));
             return Err(format!("the finding is still there{needed}"));
         }
-        match analysis.leads.iter().map(|lead| &lead.finding).find(|other| after(other) > before(other)) {
+        match analysis.candidates.iter().map(|candidate| &candidate.finding).find(|other| after(other) > before(other))
+        {
             Some(new) => Err(format!("it brings a new finding: {}", new.message)),
             None => Ok(()),
         }
@@ -131,7 +136,10 @@ impl Verifier<'_> {
         if !crate::analysis::can_return(patched.program, patched.callable) {
             return Err("the function rejects every input with it".into());
         }
-        match removed::compare(old, patched, &String::new).iter().any(|lead| lead.finding.is_same_gap(finding)) {
+        match removed::compare(old, patched, &String::new)
+            .iter()
+            .any(|candidate| candidate.finding.is_same_gap(finding))
+        {
             true => Err("the old condition is still not enforced".into()),
             false => Ok(()),
         }

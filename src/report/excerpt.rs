@@ -3,8 +3,8 @@
 use anstyle::{AnsiColor, Style};
 
 use super::printable_line;
-use crate::finding::Location;
-use crate::source::{Span, shorten};
+use crate::base::finding::Location;
+use crate::base::source::{Span, shorten};
 
 const GUTTER: Style = AnsiColor::Blue.on_default().bold();
 const MAX_COLUMNS: usize = 160;

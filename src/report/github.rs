@@ -1,8 +1,8 @@
 //! GitHub's workflow commands. The text report follows them, since a step shows only a few.
 
 use super::{Report, printable, text, wording};
-use crate::error::Error;
-use crate::finding::Confidence;
+use crate::base::error::Error;
+use crate::base::finding::Confidence;
 
 const SHOWN_OF_EACH_LEVEL: usize = 10;
 

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 use serde_json::{Value, json};
 
 use super::{Report, printable_line, wording};
-use crate::finding::Confidence;
-use crate::source::sha256_hex;
+use crate::base::finding::Confidence;
+use crate::base::source::sha256_hex;
 
 pub fn render(report: &Report) -> Value {
     let mut seen = FxHashSet::default();

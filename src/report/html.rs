@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Report, printable, printable_line, text, wording};
+use crate::base::finding::{Finding, Location, Precedent, Related};
+use crate::base::source::{Span, shorten};
 use crate::change::tree::parent;
-use crate::finding::{Finding, Location, Precedent, Related};
-use crate::source::{Span, shorten};
 
 const TEMPLATE: &str = include_str!("page/page.hbs");
 const STYLE: &str = include_str!("page/page.css");

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::finding::{Confidence, Finding, Precedent};
+use crate::base::finding::{Confidence, Finding, Precedent};
 
 pub fn render(report: &Report) -> Value {
     let (review, coverage) = (&report.review, report.review.coverage);

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Report, printable_line, wording};
-use crate::error::Error;
-use crate::finding::Finding;
-use crate::source::Encoding;
+use crate::base::error::Error;
+use crate::base::finding::Finding;
+use crate::base::source::Encoding;
 
 fn message(place: Option<(&str, usize)>, name: &str, description: &str) -> Value {
     let (path, line) = place.unzip();

@@ -1,9 +1,9 @@
 //! A job summary. It shows the old line of a deleted check, which an annotation cannot.
 
 use super::{Report, plural, printable, printable_line, text, wording};
-use crate::error::Error;
-use crate::finding::{Finding, Location};
-use crate::source::{fenced, one_line, shorten};
+use crate::base::error::Error;
+use crate::base::finding::{Finding, Location};
+use crate::base::source::{fenced, one_line, shorten};
 
 /// GitHub drops a summary of more than 1 MiB.
 const MAX_BYTES: usize = 900_000;

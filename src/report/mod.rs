@@ -17,8 +17,8 @@ pub mod study;
 pub mod text;
 mod wording;
 
-use crate::error::Error;
-use crate::finding::{Confidence, Finding, Skipped, Status};
+use crate::base::error::Error;
+use crate::base::finding::{Confidence, Finding, Skipped, Status};
 use crate::llm::Usage;
 use crate::review::Review;
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Report;
-use crate::source::Encoding;
+use crate::base::source::Encoding;
 
 pub fn render(report: &Report) -> String {
     let mut fixes = crate::repair::by_file(report.open().map(|(index, finding, _)| (index, finding)));

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::markdown::inline;
 use super::{Report, wording};
-use crate::finding::{Confidence, Finding, Related};
+use crate::base::finding::{Confidence, Finding, Related};
 
 fn location(path: &str, line: usize) -> Value {
     json!({"path": path, "range": {"start": {"line": line}}})

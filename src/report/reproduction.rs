@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Value, json};
 
 use super::{Report, plural, printable_line, text, wording};
-use crate::finding::{Trial, Verdict};
+use crate::base::finding::{Trial, Verdict};
 use crate::reproduce::{Attempt, Origin, Reproduction, gist};
 
 const VERDICTS: [Verdict; 4] = [Verdict::Confirmed, Verdict::Refuted, Verdict::Accepted, Verdict::OutOfReach];

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{Report, printable, wording};
 use crate::analysis::rules::{self, Rule};
-use crate::finding::{Confidence, Finding, Related};
+use crate::base::finding::{Confidence, Finding, Related};
 
 const MAX_RESULTS: usize = 25_000;
 const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');

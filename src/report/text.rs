@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 
 use super::excerpt::excerpt;
 use super::{Report, plural, printable, printable_line, wording};
-use crate::finding::{Confidence, Finding, Location, Precedent, Status};
+use crate::base::finding::{Confidence, Finding, Location, Precedent, Status};
 
 const BOLD: Style = Style::new().bold();
 const SECONDARY: Style = AnsiColor::Cyan.on_default();
@@ -50,7 +50,7 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
     let (mut beside, elsewhere): (Vec<_>, Vec<_>) =
         finding.related.iter().partition(|related| std::sync::Arc::ptr_eq(&related.at.file, &finding.at.file));
     beside.sort_by_key(|related| related.at.span);
-    let secondary = |related: &&crate::finding::Related| excerpt(&related.at, '-', SECONDARY, &related.note);
+    let secondary = |related: &&crate::base::finding::Related| excerpt(&related.at, '-', SECONDARY, &related.note);
     let (above, below) = beside.split_at(beside.partition_point(|related| related.at.span < finding.at.span));
     let needs = finding.condition.as_ref().map_or(String::new(), |condition| format!("needs {condition}"));
     out.extend(

@@ -1,8 +1,8 @@
 //! What every format says of a finding. Text that a model wrote is labelled here.
 
 use super::{Report, plural, printable_line};
-use crate::finding::{Finding, Origin};
-use crate::source::Span;
+use crate::base::finding::{Finding, Origin};
+use crate::base::source::Span;
 
 pub fn labelled(text: &str, by_model: bool) -> String {
     if by_model { format!("{text} (written by a model)") } else { text.to_owned() }

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::operator::{Operator, Parameter, Sort};
 use crate::analysis::witness::{Aim, Tensor, Value, Witness, dtype_named};
-use crate::source::{identifiers, mentions};
+use crate::base::source::{identifiers, mentions};
 
 const MAX_RANK: usize = 5;
 const MAX_SIZE: i64 = 16;

@@ -2,7 +2,7 @@
 
 use super::candidate::{tidied, typed};
 use super::operator::Library;
-use crate::source::mentions;
+use crate::base::source::mentions;
 use crate::syntax::outline::outline;
 
 const PYTHON_FENCES: [&str; 5] = ["", "python", "py", "python3", "pycon"];

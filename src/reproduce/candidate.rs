@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::operator::{Library, Operator};
 use super::probe::Probe;
-use crate::source::{Span, identifiers, mentions};
+use crate::base::source::{Span, identifiers, mentions};
 use crate::syntax::outline::{Binding, Form, Statement, imports_of, outline};
 
 pub const INDENT: &str = "    ";

@@ -6,8 +6,8 @@ use super::operator::Operator;
 use super::probe::Probe;
 use super::{Attempt, Candidate, Origin, Outcome, Reproducer, Reproduction, gist};
 use crate::analysis::witness::Witness;
-use crate::error::{Error, Result};
-use crate::finding::{Confidence, Finding, Trial, Verdict};
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Confidence, Finding, Trial, Verdict};
 use crate::review::Review;
 
 const MAX_WAYS: usize = 6;
@@ -178,6 +178,6 @@ fn settle(trial: &mut Trial, attempts: &[Attempt]) {
 /// A finding as a bug report.
 fn describe(finding: &Finding) -> String {
     let (file, function) = (&finding.at.file, &finding.function);
-    let source = crate::source::shorten(file.slice(finding.function_span), 6000);
+    let source = crate::base::source::shorten(file.slice(finding.function_span), 6000);
     format!("In `{function}` of {}, {}.\n{}\n\n{source}", file.path, finding.message, finding.root_cause)
 }

@@ -7,8 +7,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::candidate::{INDENT, Test, indent_of, indented, map_lines};
 use super::sources::{Sources, is_for_accelerator, is_test};
+use crate::base::source::{Edit, SourceFile, Span, identifiers, mentions};
 use crate::change::tree::file_name;
-use crate::source::{Edit, SourceFile, Span, identifiers, mentions};
 use crate::syntax::outline::{Binding, Form, Statement, imports_of, outline};
 
 const BUILTINS: &str = "self abs all any bin bool bytearray bytes callable chr complex dict dir divmod enumerate eval exec filter float format \

@@ -27,11 +27,11 @@ use serde_json::json;
 pub use sources::Sources;
 
 use crate::agents::Agents;
+use crate::base::error::Result;
+use crate::base::finding::Skipped;
+use crate::base::source::{mentions, one_line, shorten};
 use crate::change::tree::Tree;
-use crate::error::Result;
-use crate::finding::Skipped;
 use crate::review::Review;
-use crate::source::{mentions, one_line, shorten};
 use candidate::Test;
 
 const GIST_CHARS: usize = 240;
@@ -262,7 +262,7 @@ impl<'s> Reproducer<'s> {
 
     /// The unscreened findings of `paths`, with their witnesses.
     fn audit(&self, paths: &[String]) -> Result<Review> {
-        let mut reviewer = crate::review::Reviewer::new(crate::finding::Confidence::Low);
+        let mut reviewer = crate::review::Reviewer::new(crate::base::finding::Confidence::Low);
         reviewer.wants_witnesses = true;
         let mut review = reviewer.audit(self.settings.tree.clone(), paths)?;
         // What an audit could not read is no gap in a reproduction.

@@ -5,10 +5,10 @@ use rayon::prelude::*;
 use super::blocks::blocks_in;
 use super::operator::{Library, Operator};
 use super::{Attempt, Candidate, Origin, Reproducer, Reproduction, gist};
-use crate::error::{Error, Result};
-use crate::finding::{Confidence, Finding, Verdict};
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Confidence, Finding, Verdict};
+use crate::base::source::mentions;
 use crate::review::Review;
-use crate::source::mentions;
 
 const MAX_OVERLOADS: usize = 6;
 const MAX_EXPLAINED: usize = 5;
@@ -40,7 +40,7 @@ impl Reproducer<'_> {
     fn analyse(&self, report: &str, review: &mut Review) -> Result<Vec<Candidate>> {
         let mut operators = self.catalogue.named_in(report);
         let kernels: Vec<&String> = operators.iter().flat_map(|operator| &operator.kernels).collect();
-        let defines = |file: &&crate::source::SourceFile| {
+        let defines = |file: &&crate::base::source::SourceFile| {
             let is_head = |line: &str| {
                 !line.starts_with("  ") && !line.ends_with(';') && kernels.iter().any(|name| mentions(line, name))
             };

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use rustc_hash::FxHashSet;
 
 use super::run::{Ending, Outcome};
-use crate::source::{identifiers, is_word_char};
+use crate::base::source::{identifiers, is_word_char};
 
 /// How reports speak of each failure, beside its own name.
 const SYNONYMS: [(&str, &[&str]); 5] = [

@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, OnceLock};
 
+use crate::base::source::{Language, SourceFile};
 use crate::change::paths::{Category, categories};
 use crate::change::tree::{Tree, file_name, files};
-use crate::source::{Language, SourceFile};
 
 pub struct Sources {
     tree: Arc<dyn Tree>,

@@ -2,10 +2,10 @@
 
 use super::{Case, Review};
 use crate::agents::{Agents, Briefing, Strategy, Unanswered};
-use crate::analysis::Lead;
-use crate::finding::{Finding, Precedent, Skipped, Status};
+use crate::analysis::Candidate;
+use crate::base::finding::{Finding, Precedent, Skipped, Status};
+use crate::base::source::Span;
 use crate::index::{Query, Retriever};
-use crate::source::Span;
 
 const PRECEDENTS_SHOWN: usize = 2;
 const SHOTS: usize = 2;
@@ -41,18 +41,18 @@ fn as_change(finding: &Finding) -> String {
 
 pub fn cite_precedents(retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
     let queries = |case: &Case| {
-        case.leads
+        case.candidates
             .iter()
-            .map(|lead| Query {
-                about: Some(lead.finding.property)
-                    .filter(|_| lead.use_site.is_some() || lead.finding.root_cause_by_model),
-                ..query(case, as_change(&lead.finding), PRECEDENTS_SHOWN)
+            .map(|candidate| Query {
+                about: Some(candidate.finding.property)
+                    .filter(|_| candidate.use_site.is_some() || candidate.finding.root_cause_by_model),
+                ..query(case, as_change(&candidate.finding), PRECEDENTS_SHOWN)
             })
             .collect::<Vec<_>>()
     };
     let found = retrieve(retriever, &cases.iter().flat_map(queries).collect::<Vec<_>>(), review);
-    for (lead, precedents) in cases.iter_mut().flat_map(|case| &mut case.leads).zip(found) {
-        let cited = &mut lead.finding.precedents;
+    for (candidate, precedents) in cases.iter_mut().flat_map(|case| &mut case.candidates).zip(found) {
+        let cited = &mut candidate.finding.precedents;
         cited.extend(
             precedents.into_iter().filter(|new| cited.iter().all(|old| old.commit != new.commit)).collect::<Vec<_>>(),
         );
@@ -86,10 +86,10 @@ pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case]
     let mut tasks: Vec<(usize, Briefing)> = vec![];
     for (index, case) in cases.iter().enumerate() {
         let open = case
-            .leads
+            .candidates
             .iter()
-            .filter(|lead| lead.finding.status != Status::Fixed)
-            .map(|lead| lead.finding.function_span);
+            .filter(|candidate| candidate.finding.status != Status::Fixed)
+            .map(|candidate| candidate.finding.function_span);
         let mut functions: Vec<Span> = case.functions.iter().copied().chain(open).collect();
         functions.sort();
         functions.dedup();
@@ -107,33 +107,37 @@ pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case]
         review.note("few-shot detection used fixed examples where the index gave none".to_owned());
         *shots = crate::index::fixed_examples(SHOTS);
     }
-    let is_open_in =
-        |function: Span, lead: &Lead| lead.finding.function_span == function && lead.finding.status != Status::Fixed;
+    let is_open_in = |function: Span, candidate: &Candidate| {
+        candidate.finding.function_span == function && candidate.finding.status != Status::Fixed
+    };
     let answers = agents.run_all(tasks.iter().zip(&shots).map(|((index, briefing), shots)| {
-        let evidence = cases[*index].leads.iter().filter(|lead| is_open_in(briefing.callable.function.span, lead));
+        let evidence =
+            cases[*index].candidates.iter().filter(|candidate| is_open_in(briefing.callable.function.span, candidate));
         agents.detect(briefing, evidence.cloned().collect(), shots)
     }));
     let mut revised = vec![];
     for ((index, briefing), answer) in tasks.iter().zip(answers) {
         match answer {
-            Ok(leads) => revised.push((*index, briefing.callable.function.span, leads)),
+            Ok(candidates) => revised.push((*index, briefing.callable.function.span, candidates)),
             Err(why) => unanswered(briefing, "detection", why, review),
         }
     }
-    for (index, function, leads) in revised {
+    for (index, function, candidates) in revised {
         let case = &mut cases[index];
-        case.leads.retain(|lead| !is_open_in(function, lead));
-        case.leads.extend(leads);
-        case.leads.sort_by_key(|lead| lead.finding.at.span);
+        case.candidates.retain(|candidate| !is_open_in(function, candidate));
+        case.candidates.extend(candidates);
+        case.candidates.sort_by_key(|candidate| candidate.finding.at.span);
     }
 }
 
 pub fn explain_and_patch(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
-    revise(agents, "root-cause", cases, review, async |_, briefing, lead| agents.explain(briefing, lead).await);
+    revise(agents, "root-cause", cases, review, async |_, briefing, candidate| {
+        agents.explain(briefing, candidate).await
+    });
     cite_precedents(retriever, cases, review);
-    revise(agents, "patch", cases, review, async |case, briefing, lead| match case.is_fragment() {
-        true => Ok(lead.finding.clone()),
-        false => agents.patch(briefing, lead, &case.verifier()).await,
+    revise(agents, "patch", cases, review, async |case, briefing, candidate| match case.is_fragment() {
+        true => Ok(candidate.finding.clone()),
+        false => agents.patch(briefing, candidate, &case.verifier()).await,
     });
 }
 
@@ -143,19 +147,20 @@ fn revise(
     name: &str,
     cases: &mut [Case],
     review: &mut Review,
-    agent: impl AsyncFn(&Case, &Briefing, &Lead) -> Result<Finding, Unanswered>,
+    agent: impl AsyncFn(&Case, &Briefing, &Candidate) -> Result<Finding, Unanswered>,
 ) {
     let mut tasks = vec![];
     for (index, case) in cases.iter().enumerate() {
-        let open = case.leads.iter().enumerate().filter(|(_, lead)| lead.finding.status != Status::Fixed);
-        tasks.extend(
-            open.filter_map(|(position, lead)| Some((index, position, briefing(case, lead.finding.function_span)?))),
-        );
+        let open =
+            case.candidates.iter().enumerate().filter(|(_, candidate)| candidate.finding.status != Status::Fixed);
+        tasks.extend(open.filter_map(|(position, candidate)| {
+            Some((index, position, briefing(case, candidate.finding.function_span)?))
+        }));
     }
     let answers = agents.run_all(
         tasks
             .iter()
-            .map(|(index, position, briefing)| agent(&cases[*index], briefing, &cases[*index].leads[*position])),
+            .map(|(index, position, briefing)| agent(&cases[*index], briefing, &cases[*index].candidates[*position])),
     );
     let mut revised = vec![];
     for ((index, position, briefing), answer) in tasks.iter().zip(answers) {
@@ -165,6 +170,6 @@ fn revise(
         }
     }
     for (index, position, finding) in revised {
-        cases[index].leads[position].finding = finding;
+        cases[index].candidates[position].finding = finding;
     }
 }

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use super::related::analyse_in;
 use super::workspace::{Workspace, damage};
 use super::{Analysed, Case, Reviewer};
+use crate::base::error::{Error, Result};
+use crate::base::finding::Skipped;
 use crate::change::paths::is_source;
 use crate::change::tree::{Tree, file_name};
-use crate::error::{Error, Result};
-use crate::finding::Skipped;
 
 pub fn analyse_paths(reviewer: &Reviewer, tree: Arc<dyn Tree>, named: &[String]) -> Result<Analysed> {
     let workspace = Workspace::new(tree, &reviewer.cache);
@@ -87,6 +87,9 @@ fn analyse_file(workspace: &Workspace, path: &str) -> (Option<Case>, Vec<Skipped
     tracing::debug!(path, ms = started.elapsed().as_millis(), dialect = unit.dialect.name, ?related, "analysed");
     analysis.skipped.extend(damage(&unit));
     let functions = unit.module.functions.iter().map(|function| function.span).collect();
-    let (known, leads) = (analysis.leads.clone(), analysis.leads);
-    (Some(Case { program, previous: None, commit: None, functions, known, leads, is_change: false }), analysis.skipped)
+    let (known, candidates) = (analysis.candidates.clone(), analysis.candidates);
+    (
+        Some(Case { program, previous: None, commit: None, functions, known, candidates, is_change: false }),
+        analysis.skipped,
+    )
 }

@@ -2,8 +2,8 @@
 
 use super::Case;
 use crate::analysis::rules::history;
-use crate::analysis::{Callable, Lead, Program};
-use crate::finding::Status;
+use crate::analysis::{Callable, Candidate, Program};
+use crate::base::finding::Status;
 use crate::index::Lessons;
 
 /// Only fixes made before `until` count: a later one would judge a commit with hindsight.
@@ -11,46 +11,46 @@ pub fn consult(lessons: &Lessons, until: Option<i64>, case: &mut Case) {
     let until = until.or(case.commit.as_ref().map(|commit| commit.time)).unwrap_or(i64::MAX);
     let program = case.program.clone();
     for callable in program.target().callables().filter(|callable| case.functions.contains(&callable.function.span)) {
-        for mut lead in repeats(lessons, until, &program, callable) {
+        for mut candidate in repeats(lessons, until, &program, callable) {
             let olds =
                 case.previous.iter().flat_map(|previous| previous.target().callables().map(move |old| (previous, old)));
             let mut earlier = olds
                 .filter(|(_, old)| old.function.full_name == callable.function.full_name)
                 .flat_map(|(previous, old)| repeats(lessons, until, previous, old));
-            if case.is_change && earlier.any(|old| old.finding.is_same_gap(&lead.finding)) {
+            if case.is_change && earlier.any(|old| old.finding.is_same_gap(&candidate.finding)) {
                 continue;
             }
-            let is_same_gap = |known: &&mut Lead| {
-                let (known, new) = (&known.finding, &lead.finding);
+            let is_same_gap = |known: &&mut Candidate| {
+                let (known, new) = (&known.finding, &candidate.finding);
                 known.function_span == new.function_span
                     && known.property.is_akin(new.property)
                     && known.subjects.iter().any(|name| new.subjects.contains(name))
             };
-            match case.leads.iter_mut().find(is_same_gap) {
+            match case.candidates.iter_mut().find(is_same_gap) {
                 Some(known) if known.finding.precedents.is_empty() => {
-                    known.finding.confidence = known.finding.confidence.max(lead.finding.confidence);
-                    known.finding.notes.push(lead.finding.message);
-                    known.finding.precedents = lead.finding.precedents;
+                    known.finding.confidence = known.finding.confidence.max(candidate.finding.confidence);
+                    known.finding.notes.push(candidate.finding.message);
+                    known.finding.precedents = candidate.finding.precedents;
                 }
                 Some(_) => {}
                 None => {
-                    lead.finding.status = if case.is_change { Status::Introduced } else { Status::Preexisting };
-                    case.leads.push(lead);
+                    candidate.finding.status = if case.is_change { Status::Introduced } else { Status::Preexisting };
+                    case.candidates.push(candidate);
                 }
             }
         }
     }
-    case.leads.sort_by_key(|lead| lead.finding.at.span);
+    case.candidates.sort_by_key(|candidate| candidate.finding.at.span);
 }
 
-fn repeats(lessons: &Lessons, until: i64, program: &Program, callable: Callable) -> Vec<Lead> {
+fn repeats(lessons: &Lessons, until: i64, program: &Program, callable: Callable) -> Vec<Candidate> {
     let applies = lessons
         .found_in(callable.text())
         .filter(|(_, lesson)| lesson.time < until && lesson.language == program.dialect().language);
-    let lead = |(offset, lesson): (usize, &crate::index::Lesson)| {
-        let mut lead = history::inspect(program, callable, callable.function.span.start + offset, &lesson.check)?;
-        lead.finding.precedents.push(lesson.precedent.clone());
-        Some(lead)
+    let candidate = |(offset, lesson): (usize, &crate::index::Lesson)| {
+        let mut candidate = history::inspect(program, callable, callable.function.span.start + offset, &lesson.check)?;
+        candidate.finding.precedents.push(lesson.precedent.clone());
+        Some(candidate)
     };
-    applies.filter_map(lead).collect()
+    applies.filter_map(candidate).collect()
 }

@@ -5,15 +5,18 @@ use std::sync::Arc;
 use super::related::analyse_in;
 use super::workspace::Workspace;
 use super::{Reviewer, scan};
+use crate::base::finding::Finding;
+use crate::base::source::Span;
 use crate::change::Change;
 use crate::change::tree::Tree;
-use crate::finding::Finding;
-use crate::source::Span;
 
 impl Reviewer {
     pub fn findings_of(&self, change: &Change) -> Vec<Finding> {
-        let leads = scan::analyse_change(self, change).cases.into_iter().flat_map(|case| case.leads);
-        leads.map(|lead| lead.finding).filter(|finding| finding.confidence >= self.min_confidence).collect()
+        let candidates = scan::analyse_change(self, change).cases.into_iter().flat_map(|case| case.candidates);
+        candidates
+            .map(|candidate| candidate.finding)
+            .filter(|finding| finding.confidence >= self.min_confidence)
+            .collect()
     }
 
     /// The findings of the function around `span`, and the rules that are proven to hold at `span`.
@@ -27,6 +30,9 @@ impl Reviewer {
             .proven
             .iter()
             .filter(|(_, at)| at.file.path == path && at.span.start < span.end && span.start < at.span.end);
-        (analysis.leads.into_iter().map(|lead| lead.finding).collect(), proven.map(|(rule, _)| *rule).collect())
+        (
+            analysis.candidates.into_iter().map(|candidate| candidate.finding).collect(),
+            proven.map(|(rule, _)| *rule).collect(),
+        )
     }
 }

@@ -4,12 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Case;
 use crate::analysis::rules::removed;
-use crate::analysis::{Lead, Unit};
-use crate::finding::{Confidence, Finding, Related, Status};
-use crate::source::{is_word_char, squeeze};
+use crate::analysis::{Candidate, Unit};
+use crate::base::finding::{Confidence, Finding, Related, Status};
+use crate::base::source::{is_word_char, squeeze};
 
-/// Gives each lead its status. What is left in `earlier` was fixed.
-pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
+/// Gives each candidate its status. What is left in `earlier` was fixed.
+pub fn take_earlier(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) {
     let tests: [fn(&Finding, &Finding) -> bool; 4] = [
         Finding::is_same_gap,
         // The value was renamed, or is computed in another way.
@@ -21,18 +21,21 @@ pub fn take_earlier(leads: &mut [Lead], earlier: &mut Vec<Lead>) {
         has_same_use,
         |old, new| old.predicate == new.predicate,
     ];
-    leads.iter_mut().for_each(|lead| lead.finding.status = Status::Introduced);
+    candidates.iter_mut().for_each(|candidate| candidate.finding.status = Status::Introduced);
     for (pass, is_match) in tests.into_iter().enumerate() {
-        for lead in leads.iter_mut().filter(|lead| lead.finding.status == Status::Introduced) {
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.finding.status == Status::Introduced) {
             // An open obligation that now asks for more has lost part of its guard.
-            let has_grown =
-                |old: &Lead| pass > 0 && lead.open_goals > old.open_goals && has_same_use(&old.finding, &lead.finding);
-            let matches = |old: &Lead| {
-                old.finding.rule == lead.finding.rule && is_match(&old.finding, &lead.finding) && !has_grown(old)
+            let has_grown = |old: &Candidate| {
+                pass > 0 && candidate.open_goals > old.open_goals && has_same_use(&old.finding, &candidate.finding)
+            };
+            let matches = |old: &Candidate| {
+                old.finding.rule == candidate.finding.rule
+                    && is_match(&old.finding, &candidate.finding)
+                    && !has_grown(old)
             };
             if let Some(position) = earlier.iter().position(matches) {
                 earlier.remove(position);
-                lead.finding.status = Status::Preexisting;
+                candidate.finding.status = Status::Preexisting;
             }
         }
     }
@@ -56,106 +59,116 @@ fn has_same_use(a: &Finding, b: &Finding) -> bool {
     squeeze(a.at.text()) == squeeze(b.at.text())
 }
 
-/// Whether `lead` is `old`, moved here from a file that is now `remainder`.
-pub fn is_moved(old: &Lead, lead: &Lead, remainder: Option<&Unit>) -> bool {
+/// Whether `candidate` is `old`, moved here from a file that is now `remainder`.
+pub fn is_moved(old: &Candidate, candidate: &Candidate, remainder: Option<&Unit>) -> bool {
     let count = |text: &str| text.matches(old.finding.at.text()).count();
     let has_left = remainder.is_none_or(|unit| count(&unit.file.text) < count(&old.finding.at.file.text));
-    has_left && old.finding.rule == lead.finding.rule && has_same_use(&old.finding, &lead.finding)
+    has_left && old.finding.rule == candidate.finding.rule && has_same_use(&old.finding, &candidate.finding)
 }
 
 /// A gap that left one file for another was not fixed.
 pub fn forget_moved(cases: &mut [Case]) {
-    let kept = cases.iter().flat_map(|case| &case.leads).filter(|lead| lead.finding.status == Status::Preexisting);
-    let kept: Vec<Finding> = kept.map(|lead| lead.finding.clone()).collect();
+    let kept = cases
+        .iter()
+        .flat_map(|case| &case.candidates)
+        .filter(|candidate| candidate.finding.status == Status::Preexisting);
+    let kept: Vec<Finding> = kept.map(|candidate| candidate.finding.clone()).collect();
     let has_moved = |old: &Finding| {
         old.status == Status::Fixed
             && kept.iter().any(|new| new.at.file.path != old.at.file.path && new.is_same_gap(old))
     };
-    cases.iter_mut().for_each(|case| case.leads.retain(|lead| !has_moved(&lead.finding)));
+    cases.iter_mut().for_each(|case| case.candidates.retain(|candidate| !has_moved(&candidate.finding)));
 }
 
 /// A removed check and the use that it protected are one finding, and a sure one.
-pub fn merge_removed(leads: &mut Vec<Lead>, removed: Vec<Lead>) {
+pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
     for check in removed {
-        let shares_subject =
-            |lead: &Lead| lead.finding.subjects.iter().any(|subject| check.finding.subjects.contains(subject));
-        let protected = |lead: &&mut Lead| {
-            lead.finding.status == Status::Introduced
-                && lead.use_site.is_some()
-                && lead.finding.function == check.finding.function
-                && shares_subject(lead)
+        let shares_subject = |candidate: &Candidate| {
+            candidate.finding.subjects.iter().any(|subject| check.finding.subjects.contains(subject))
         };
-        let mut uses = leads.iter_mut().filter(protected).peekable();
+        let protected = |candidate: &&mut Candidate| {
+            candidate.finding.status == Status::Introduced
+                && candidate.use_site.is_some()
+                && candidate.finding.function == check.finding.function
+                && shares_subject(candidate)
+        };
+        let mut uses = candidates.iter_mut().filter(protected).peekable();
         if uses.peek().is_none() {
-            leads.push(check);
+            candidates.push(check);
             continue;
         }
-        for lead in uses {
-            lead.finding.confidence = lead.finding.confidence.max(check.finding.confidence.higher());
-            lead.finding.notes = vec![format!("in this change, {}", check.finding.message)];
-            lead.finding.related.extend(check.finding.related.clone());
-            lead.remedies.splice(0..0, check.remedies.clone());
+        for candidate in uses {
+            candidate.finding.confidence = candidate.finding.confidence.max(check.finding.confidence.higher());
+            candidate.finding.notes = vec![format!("in this change, {}", check.finding.message)];
+            candidate.finding.related.extend(check.finding.related.clone());
+            candidate.remedies.splice(0..0, check.remedies.clone());
         }
     }
-    leads.sort_by_key(|lead| lead.finding.at.span);
+    candidates.sort_by_key(|candidate| candidate.finding.at.span);
 }
 
 /// A change that takes checks out of many functions is removing a feature or a restriction on purpose.
 pub fn spare_deliberate_removals(cases: &mut [Case]) {
     const DELIBERATE: usize = 6;
-    let removals: Vec<&mut Lead> = cases
+    let removals: Vec<&mut Candidate> = cases
         .iter_mut()
-        .flat_map(|case| &mut case.leads)
-        .filter(|lead| lead.finding.rule == removed::RULE.id)
+        .flat_map(|case| &mut case.candidates)
+        .filter(|candidate| candidate.finding.rule == removed::RULE.id)
         .collect();
-    let functions: FxHashSet<String> = removals.iter().map(|lead| lead.finding.function.clone()).collect();
-    for lead in removals.into_iter().filter(|_| functions.len() >= DELIBERATE) {
-        lead.cap(Confidence::Low, &format!("the change removes checks from {} functions", functions.len()));
+    let functions: FxHashSet<String> = removals.iter().map(|candidate| candidate.finding.function.clone()).collect();
+    for candidate in removals.into_iter().filter(|_| functions.len() >= DELIBERATE) {
+        candidate.cap(Confidence::Low, &format!("the change removes checks from {} functions", functions.len()));
     }
 }
 
 /// The caller of a dispatch stub serves every backend, so a kernel leaves to it a gap that it reports too.
 pub fn leave_to_entries(cases: &mut [Case]) {
-    let key = |lead: &Lead| {
-        let (finding, input) = (&lead.finding, &lead.finding.related.first().filter(|_| lead.use_site.is_some())?.at);
+    let key = |candidate: &Candidate| {
+        let (finding, input) =
+            (&candidate.finding, &candidate.finding.related.first().filter(|_| candidate.use_site.is_some())?.at);
         Some((input.file.path.clone(), input.span, finding.rule, finding.predicate.clone(), finding.status))
     };
     let is_kernel = |case: &Case| !case.program.target().stubs.is_empty();
     let reported: FxHashSet<_> =
-        cases.iter().filter(|case| !is_kernel(case)).flat_map(|case| &case.leads).filter_map(key).collect();
+        cases.iter().filter(|case| !is_kernel(case)).flat_map(|case| &case.candidates).filter_map(key).collect();
     for case in cases.iter_mut().filter(|case| is_kernel(case)) {
-        case.leads.retain(|lead| key(lead).is_none_or(|key| !reported.contains(&key)));
+        case.candidates.retain(|candidate| key(candidate).is_none_or(|key| !reported.contains(&key)));
     }
 }
 
 /// A use that callers in several files reach unchecked is reported once, where it is.
 pub fn merge_shared_uses(cases: &mut [Case]) {
-    let key = |lead: &Lead| {
-        let (finding, site) = (&lead.finding, lead.use_site.as_ref()?);
+    let key = |candidate: &Candidate| {
+        let (finding, site) = (&candidate.finding, candidate.use_site.as_ref()?);
         let is_elsewhere = site.file.path != finding.at.file.path;
         Some(((site.file.path.clone(), site.span, finding.rule, finding.status), is_elsewhere))
     };
     let mut holders = FxHashMap::default();
-    for (case, lead) in
-        cases.iter().enumerate().flat_map(|(index, case)| case.leads.iter().map(move |lead| (index, lead)))
+    for (case, candidate) in cases
+        .iter()
+        .enumerate()
+        .flat_map(|(index, case)| case.candidates.iter().map(move |candidate| (index, candidate)))
     {
-        if let Some((site, false)) = key(lead).filter(|_| lead.finding.confidence > Confidence::Low) {
+        if let Some((site, false)) = key(candidate).filter(|_| candidate.finding.confidence > Confidence::Low) {
             holders.insert(site, case);
         }
     }
     for index in 0..cases.len() {
-        let is_held_at_the_use =
-            |lead: &mut Lead| key(lead).is_some_and(|(site, is_elsewhere)| is_elsewhere && holders.contains_key(&site));
-        for lead in cases[index].leads.extract_if(.., is_held_at_the_use).collect::<Vec<_>>() {
-            let Some((site, _)) = key(&lead) else { continue };
-            let holder =
-                cases[holders[&site]].leads.iter_mut().find(|holder| key(holder).is_some_and(|(own, _)| own == site));
+        let is_held_at_the_use = |candidate: &mut Candidate| {
+            key(candidate).is_some_and(|(site, is_elsewhere)| is_elsewhere && holders.contains_key(&site))
+        };
+        for candidate in cases[index].candidates.extract_if(.., is_held_at_the_use).collect::<Vec<_>>() {
+            let Some((site, _)) = key(&candidate) else { continue };
+            let holder = cases[holders[&site]]
+                .candidates
+                .iter_mut()
+                .find(|holder| key(holder).is_some_and(|(own, _)| own == site));
             if let Some(holder) = holder {
-                holder.finding.confidence = holder.finding.confidence.max(lead.finding.confidence);
+                holder.finding.confidence = holder.finding.confidence.max(candidate.finding.confidence);
                 holder
                     .finding
                     .related
-                    .push(Related { at: lead.finding.at, note: "this call reaches it unchecked".into() });
+                    .push(Related { at: candidate.finding.at, note: "this call reaches it unchecked".into() });
             }
         }
     }
@@ -166,8 +179,8 @@ pub fn merge_backends(cases: &mut [Case]) {
     let mut first: FxHashMap<_, (usize, usize)> = FxHashMap::default();
     for index in 0..cases.len() {
         let dialect = cases[index].program.dialect();
-        for lead in std::mem::take(&mut cases[index].leads) {
-            let (finding, here) = (&lead.finding, (index, cases[index].leads.len()));
+        for candidate in std::mem::take(&mut cases[index].candidates) {
+            let (finding, here) = (&candidate.finding, (index, cases[index].candidates.len()));
             let key = (
                 dialect.without_backend(&finding.function),
                 finding.rule,
@@ -176,14 +189,15 @@ pub fn merge_backends(cases: &mut [Case]) {
                 finding.confidence,
                 finding.ordinal,
             );
-            let is_for_backend = key.0 != finding.function && lead.use_site.is_some();
+            let is_for_backend = key.0 != finding.function && candidate.use_site.is_some();
             let (case, position) = if is_for_backend { *first.entry(key).or_insert(here) } else { here };
-            match cases[case].leads.get_mut(position).filter(|holder| holder.finding.function != finding.function) {
-                Some(holder) => holder
-                    .finding
-                    .related
-                    .push(Related { note: format!("`{}` has the same gap", finding.function), at: lead.finding.at }),
-                None => cases[index].leads.push(lead),
+            match cases[case].candidates.get_mut(position).filter(|holder| holder.finding.function != finding.function)
+            {
+                Some(holder) => holder.finding.related.push(Related {
+                    note: format!("`{}` has the same gap", finding.function),
+                    at: candidate.finding.at,
+                }),
+                None => cases[index].candidates.push(candidate),
             }
         }
     }

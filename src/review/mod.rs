@@ -24,16 +24,16 @@ use workspace::UnitCache;
 use crate::agents::Agents;
 use crate::analysis::rules::BAD_SUPPRESSION;
 use crate::analysis::witness::{Witness, witnesses};
-use crate::analysis::{Lead, Program};
+use crate::analysis::{Candidate, Program};
+use crate::base::error::Result;
+use crate::base::finding::{Confidence, Finding, Skipped, Status};
+use crate::base::source::Span;
 use crate::change::paths::{PathFilter, is_source};
 use crate::change::tree::Tree;
 use crate::change::{Change, Commit, Content, FileChange};
-use crate::error::Result;
-use crate::finding::{Confidence, Finding, Skipped, Status};
 use crate::index::{Lessons, Retriever};
 use crate::policy::baseline::Baseline;
 use crate::repair::{Verifier, repair};
-use crate::source::Span;
 
 /// Changes analysed side by side. Their parsed files are held until the batch is reported.
 const BATCH: usize = 8;
@@ -96,9 +96,9 @@ struct Case {
     /// The functions under review.
     functions: Vec<Span>,
     /// Every finding of those functions, whatever its status.
-    known: Vec<Lead>,
+    known: Vec<Candidate>,
     /// Those that concern the user.
-    leads: Vec<Lead>,
+    candidates: Vec<Candidate>,
     is_change: bool,
 }
 
@@ -124,23 +124,24 @@ impl Case {
             runs.iter().any(|run| *run.start() <= file.line(function.end) && file.line(function.start) <= *run.end())
         };
         self.functions.retain(|function| touches(*function));
-        self.leads.retain(|lead| lead.finding.status == Status::Fixed || touches(lead.finding.function_span));
+        self.candidates
+            .retain(|candidate| candidate.finding.status == Status::Fixed || touches(candidate.finding.function_span));
     }
 
     fn is_fragment(&self) -> bool {
         self.program.target().file.fragment_offset.is_some()
     }
 
-    fn patch(&self, lead: &mut Lead) {
+    fn patch(&self, candidate: &mut Candidate) {
         let patch = match () {
-            () if lead.finding.status == Status::Fixed || lead.finding.fix.is_some() => return,
-            () if lead.finding.rule == BAD_SUPPRESSION.id => return,
+            () if candidate.finding.status == Status::Fixed || candidate.finding.fix.is_some() => return,
+            () if candidate.finding.rule == BAD_SUPPRESSION.id => return,
             () if self.is_fragment() => Err("it needs the whole file; pass --repo".to_owned()),
-            () => repair(&self.verifier(), lead),
+            () => repair(&self.verifier(), candidate),
         };
         match patch {
-            Ok(fix) => lead.finding.fix = Some(fix),
-            Err(why) => lead.finding.notes.push(format!("no patch from the analysis: {why}")),
+            Ok(fix) => candidate.finding.fix = Some(fix),
+            Err(why) => candidate.finding.notes.push(format!("no patch from the analysis: {why}")),
         }
     }
 }
@@ -265,14 +266,14 @@ impl Reviewer {
         self.screen.apply(&mut analysed, review);
         for case in &mut analysed.cases {
             // A finding that a model doubts stays in sight, with the model's reason.
-            let is_hidden = |lead: &mut Lead| lead.finding.undoubted_confidence() < self.min_confidence;
-            review.hidden += case.leads.extract_if(.., is_hidden).count();
+            let is_hidden = |candidate: &mut Candidate| candidate.finding.undoubted_confidence() < self.min_confidence;
+            review.hidden += case.candidates.extract_if(.., is_hidden).count();
         }
-        analysed.cases.retain(|case| !case.leads.is_empty());
+        analysed.cases.retain(|case| !case.candidates.is_empty());
         analysed.cases.par_iter_mut().for_each(|case| {
-            let mut leads = std::mem::take(&mut case.leads);
-            leads.par_iter_mut().for_each(|lead| case.patch(lead));
-            case.leads = leads;
+            let mut candidates = std::mem::take(&mut case.candidates);
+            candidates.par_iter_mut().for_each(|candidate| case.patch(candidate));
+            case.candidates = candidates;
         });
         match &self.agents {
             Some(agents) => assist::explain_and_patch(agents, self.retriever.as_ref(), &mut analysed.cases, review),
@@ -280,15 +281,18 @@ impl Reviewer {
         }
         if self.wants_witnesses {
             let of = |case: &Case| {
-                witnesses(&case.program, &case.leads.iter().map(|lead| &lead.finding).collect::<Vec<_>>())
+                witnesses(
+                    &case.program,
+                    &case.candidates.iter().map(|candidate| &candidate.finding).collect::<Vec<_>>(),
+                )
             };
             review.witnesses.par_extend(analysed.cases.par_iter().flat_map_iter(of));
         }
         for case in analysed.cases {
             let commit = case.commit.map(|commit| commit.id);
-            review
-                .findings
-                .extend(case.leads.into_iter().map(|lead| Finding { commit: commit.clone(), ..lead.finding }));
+            review.findings.extend(
+                case.candidates.into_iter().map(|candidate| Finding { commit: commit.clone(), ..candidate.finding }),
+            );
         }
         review.skipped.extend(analysed.skipped);
         let (total, more) = (&mut review.coverage, analysed.coverage);

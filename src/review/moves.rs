@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use crate::analysis::{Callable, Unit};
+use crate::base::source::{Language, Span};
 use crate::refactoring::{self, Member, Pairing, Sides, Sort, Version};
-use crate::source::{Language, Span};
 use crate::syntax::statements::Code;
 
 /// A function, by the position of its file among those of the change.

@@ -7,9 +7,9 @@ use rustc_hash::FxHashSet;
 
 use super::workspace::Workspace;
 use crate::analysis::{Analysis, Callable, Program, Unit, analyse};
+use crate::base::source::{Language, glob_matches, identifiers, is_word_char, mentions};
 use crate::change::paths::categories;
 use crate::change::tree::{confined, file_name, join, parent};
-use crate::source::{Language, glob_matches, identifiers, is_word_char, mentions};
 use crate::syntax::ir::Import;
 
 const MAX_INCLUDED: usize = 60;

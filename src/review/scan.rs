@@ -11,11 +11,11 @@ use super::related::{self, analyse_in};
 use super::workspace::{Workspace, damage};
 use super::{Analysed, Case, Reviewer};
 use crate::analysis::rules::removed::{self, Version};
-use crate::analysis::{Analysis, Callable, Lead, Program, Unit, analyse, calls};
+use crate::analysis::{Analysis, Callable, Candidate, Program, Unit, analyse, calls};
+use crate::base::finding::{Confidence, Skipped, Status};
+use crate::base::source::{Language, SourceFile, Span, squeeze};
 use crate::change::paths::is_source;
 use crate::change::{Change, Content, FileChange};
-use crate::finding::{Confidence, Skipped, Status};
-use crate::source::{Language, SourceFile, Span, squeeze};
 
 /// One file, or one hunk of it, before and after.
 struct Sides {
@@ -23,7 +23,7 @@ struct Sides {
     new: Option<Arc<Unit>>,
     affected: OnceLock<FxHashSet<String>>,
     /// The old side's findings, worked out only if something needs them.
-    earlier: OnceLock<Vec<Lead>>,
+    earlier: OnceLock<Vec<Candidate>>,
     /// The lines that the change adds, each with its offset and without white space.
     added: OnceLock<Vec<(usize, String)>>,
     /// The functions that came from other files: where each was, and where it is.
@@ -74,13 +74,14 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
     forget_moved(&mut analysed.cases);
     spare_deliberate_removals(&mut analysed.cases);
     for other in &change.other_parents {
-        let theirs: Vec<Lead> = analyse_change(reviewer, other).cases.into_iter().flat_map(|case| case.leads).collect();
-        let is_new_to_them = |lead: &Lead| {
-            theirs
-                .iter()
-                .any(|their| their.finding.is_same_gap(&lead.finding) && their.finding.status == lead.finding.status)
+        let theirs: Vec<Candidate> =
+            analyse_change(reviewer, other).cases.into_iter().flat_map(|case| case.candidates).collect();
+        let is_new_to_them = |candidate: &Candidate| {
+            theirs.iter().any(|their| {
+                their.finding.is_same_gap(&candidate.finding) && their.finding.status == candidate.finding.status
+            })
         };
-        analysed.cases.iter_mut().for_each(|case| case.leads.retain(is_new_to_them));
+        analysed.cases.iter_mut().for_each(|case| case.candidates.retain(is_new_to_them));
     }
     analysed
 }
@@ -182,29 +183,31 @@ impl Scan<'_> {
         }
     }
 
-    fn earlier<'s>(&self, sides: &'s Sides) -> &'s [Lead] {
-        let leads = |old: Arc<Unit>| analyse_named(&self.before, old, sides.affected()).1.leads;
-        sides.earlier.get_or_init(|| sides.old.clone().map(leads).unwrap_or_default())
+    fn earlier<'s>(&self, sides: &'s Sides) -> &'s [Candidate] {
+        let candidates = |old: Arc<Unit>| analyse_named(&self.before, old, sides.affected()).1.candidates;
+        sides.earlier.get_or_init(|| sides.old.clone().map(candidates).unwrap_or_default())
     }
 
     /// New code that follows a gap which its file already had is worth a comment, not a blocked merge.
-    fn spare_copies(&self, sides: &Sides, leads: &mut [Lead]) {
+    fn spare_copies(&self, sides: &Sides, candidates: &mut [Candidate]) {
         let Some(old) = sides.old.as_ref().filter(|old| old.file.fragment_offset.is_none()) else { return };
-        for lead in leads.iter_mut().filter(|lead| {
-            lead.finding.status == Status::Introduced
-                && lead.finding.confidence == Confidence::High
-                && lead.use_site.is_some()
+        for candidate in candidates.iter_mut().filter(|candidate| {
+            candidate.finding.status == Status::Introduced
+                && candidate.finding.confidence == Confidence::High
+                && candidate.use_site.is_some()
         }) {
-            let Some(subject) = lead.finding.subjects.first() else { continue };
+            let Some(subject) = candidate.finding.subjects.first() else { continue };
             let is_model = |callable: &Callable| {
-                callable.mentions(subject) && callable.function.full_name != lead.finding.function
+                callable.mentions(subject) && callable.function.full_name != candidate.finding.function
             };
             let names = old.callables().filter(is_model).map(|callable| callable.function.full_name.clone()).collect();
-            let is_same = |other: &Lead| {
-                other.finding.rule == lead.finding.rule && other.finding.predicate == lead.finding.predicate
+            let is_same = |other: &Candidate| {
+                other.finding.rule == candidate.finding.rule && other.finding.predicate == candidate.finding.predicate
             };
-            if let Some(original) = analyse_named(&self.before, old.clone(), &names).1.leads.into_iter().find(is_same) {
-                lead.cap(
+            if let Some(original) =
+                analyse_named(&self.before, old.clone(), &names).1.candidates.into_iter().find(is_same)
+            {
+                candidate.cap(
                     Confidence::Medium,
                     &format!("`{}` in this file had the same gap before", original.finding.function),
                 );
@@ -219,18 +222,19 @@ impl Scan<'_> {
         to: Span,
         program: &Program,
         all: &[Sides],
-        leads: &mut Vec<Lead>,
+        candidates: &mut Vec<Candidate>,
     ) {
         let (Some(unit), Some(new)) =
             (&all[source].old, program.target().callables().find(|it| it.function.span == to))
         else {
             return;
         };
-        let mut own: Vec<Lead> = leads.extract_if(.., |lead| to.contains(lead.finding.function_span)).collect();
-        if own.iter().any(|lead| lead.finding.status == Status::Introduced) {
+        let mut own: Vec<Candidate> =
+            candidates.extract_if(.., |candidate| to.contains(candidate.finding.function_span)).collect();
+        if own.iter().any(|candidate| candidate.finding.status == Status::Introduced) {
             let mut earlier = self.earlier(&all[source]).to_vec();
-            earlier.retain(|lead| from.contains(lead.finding.function_span));
-            earlier.iter_mut().for_each(|lead| lead.finding.function.clone_from(&new.function.full_name));
+            earlier.retain(|candidate| from.contains(candidate.finding.function_span));
+            earlier.iter_mut().for_each(|candidate| candidate.finding.function.clone_from(&new.function.full_name));
             take_earlier(&mut own, &mut earlier);
         }
         if unit.file.slice(from) != new.text() {
@@ -248,8 +252,8 @@ impl Scan<'_> {
                 previous.target().callables().find(|it| it.function.span == from).map_or(vec![], lost),
             );
         }
-        leads.extend(own);
-        leads.sort_by_key(|lead| lead.finding.at.span);
+        candidates.extend(own);
+        candidates.sort_by_key(|candidate| candidate.finding.at.span);
     }
 
     fn compare(&self, sides: &Sides, all: &[Sides]) -> Option<(Case, Vec<Skipped>)> {
@@ -263,42 +267,45 @@ impl Scan<'_> {
         };
         let mut skipped: Vec<Skipped> = analysis.skipped.into_iter().filter(is_changed).collect();
         skipped.extend(damage(&new).or_else(|| unparsed_change(&new, sides.old.as_deref())));
-        let mut leads = analysis.leads.clone();
+        let mut candidates = analysis.candidates.clone();
         let mut earlier =
-            if leads.is_empty() && !self.reviewer.all_statuses { vec![] } else { self.earlier(sides).to_vec() };
-        take_earlier(&mut leads, &mut earlier);
-        for lead in leads.iter_mut().filter(|lead| lead.finding.status == Status::Introduced) {
+            if candidates.is_empty() && !self.reviewer.all_statuses { vec![] } else { self.earlier(sides).to_vec() };
+        take_earlier(&mut candidates, &mut earlier);
+        for candidate in candidates.iter_mut().filter(|candidate| candidate.finding.status == Status::Introduced) {
             let had_it = |other: &&Sides| {
                 !std::ptr::eq(*other, sides)
-                    && other.old.as_ref().is_some_and(|old| old.file.text.contains(lead.finding.at.text()))
+                    && other.old.as_ref().is_some_and(|old| old.file.text.contains(candidate.finding.at.text()))
             };
             if all
                 .iter()
                 .filter(had_it)
-                .any(|other| self.earlier(other).iter().any(|old| is_moved(old, lead, other.new.as_deref())))
+                .any(|other| self.earlier(other).iter().any(|old| is_moved(old, candidate, other.new.as_deref())))
             {
-                lead.finding.status = Status::Preexisting;
+                candidate.finding.status = Status::Preexisting;
             }
         }
         for (from, to) in &sides.arrivals {
-            self.compare_moved(*from, *to, &program, all, &mut leads);
+            self.compare_moved(*from, *to, &program, all, &mut candidates);
         }
-        self.spare_copies(sides, &mut leads);
+        self.spare_copies(sides, &mut candidates);
         let previous = sides.old.clone().map(|old| match old.file.fragment_offset {
             Some(_) => Program::of(old),
             None => related::program(&self.before, old, &|callable| names.contains(&callable.function.full_name)),
         });
         if let Some(previous) = &previous {
-            merge_removed(&mut leads, removed_checks(previous, &program, &functions, all));
+            merge_removed(&mut candidates, removed_checks(previous, &program, &functions, all));
         }
-        earlier.iter_mut().for_each(|lead| lead.finding.status = Status::Fixed);
-        leads.extend(earlier);
-        leads.retain(|lead| self.reviewer.all_statuses || lead.finding.status == Status::Introduced);
-        for lead in leads.iter_mut().filter(|_| new.file.fragment_offset.is_some()) {
-            lead.cap(Confidence::Medium, "only the hunk is known, and a check may stand above it");
+        earlier.iter_mut().for_each(|candidate| candidate.finding.status = Status::Fixed);
+        candidates.extend(earlier);
+        candidates.retain(|candidate| self.reviewer.all_statuses || candidate.finding.status == Status::Introduced);
+        for candidate in candidates.iter_mut().filter(|_| new.file.fragment_offset.is_some()) {
+            candidate.cap(Confidence::Medium, "only the hunk is known, and a check may stand above it");
         }
         let commit = self.change.commit.clone();
-        Some((Case { program, previous, commit, functions, known: analysis.leads, leads, is_change: true }, skipped))
+        Some((
+            Case { program, previous, commit, functions, known: analysis.candidates, candidates, is_change: true },
+            skipped,
+        ))
     }
 }
 
@@ -312,19 +319,19 @@ fn analyse_named(workspace: &Workspace, unit: Arc<Unit>, names: &FxHashSet<Strin
     (program, analysis)
 }
 
-fn removed_checks(previous: &Program, program: &Program, functions: &[Span], all: &[Sides]) -> Vec<Lead> {
+fn removed_checks(previous: &Program, program: &Program, functions: &[Span], all: &[Sides]) -> Vec<Candidate> {
     let gone = changed(previous.target(), Some(program.target()));
-    let mut leads = vec![];
+    let mut candidates = vec![];
     for old in previous.target().callables().filter(|old| gone.contains(&old.function.span)) {
         let Some(new) = successor(old, program.target(), functions) else { continue };
         let elsewhere = || all.iter().map(|sides| sides.added_outside(new)).collect();
-        leads.extend(removed::compare(
+        candidates.extend(removed::compare(
             Version { program: previous, callable: old },
             Version { program, callable: new },
             &elsewhere,
         ));
     }
-    leads
+    candidates
 }
 
 /// A piece of code outside any known function that the change touched and the parser gave up on.

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::{Analysed, Case, Review};
-use crate::analysis::Lead;
+use crate::analysis::Candidate;
 use crate::analysis::rules::{self, BAD_SUPPRESSION, Hazard, MODEL_REVIEW};
-use crate::finding::{Confidence, Property, Status, Symptom, Violation};
+use crate::base::finding::{Confidence, Property, Status, Symptom, Violation};
 use crate::policy::baseline::Baseline;
 use crate::policy::config::Level;
 use crate::policy::suppression::{self, Suppression};
@@ -49,7 +49,7 @@ pub(super) fn report_comments(case: &mut Case) {
         let Some(callable) = around.next().filter(|callable| case.functions.contains(&callable.function.span)) else {
             continue;
         };
-        let is_used = case.known.iter().chain(&case.leads).any(|lead| comment.covers(&lead.finding));
+        let is_used = case.known.iter().chain(&case.candidates).any(|candidate| comment.covers(&candidate.finding));
         let is_idle = !is_used && !case.is_fragment() && !comment.rules.iter().any(may_be_asleep);
         let Some(why) =
             comment.fault().or_else(|| is_idle.then(|| "it is unused: that rule reports nothing here".to_owned()))
@@ -57,24 +57,25 @@ pub(super) fn report_comments(case: &mut Case) {
             continue;
         };
         let cause = "A suppression reads `tensorguard: ignore[RULE] REASON`, and stands on the line of its finding or directly above it.";
-        let mut lead = Lead::new(
+        let mut candidate = Candidate::new(
             &COMMENT,
             callable,
             comment.span,
             format!("this suppression has no effect; {why}"),
             cause.to_owned(),
         );
-        lead.finding.status = if case.is_change { Status::Introduced } else { Status::Preexisting };
-        case.leads.insert(case.leads.partition_point(|other| other.finding.at.span < comment.span), lead);
+        candidate.finding.status = if case.is_change { Status::Introduced } else { Status::Preexisting };
+        case.candidates
+            .insert(case.candidates.partition_point(|other| other.finding.at.span < comment.span), candidate);
     }
 }
 
 impl Screen {
     pub(super) fn apply(&self, analysed: &mut Analysed, review: &mut Review) {
         let exists = |path: &str| analysed.tree.as_ref().is_none_or(|tree| !matches!(tree.read(path), Ok(None)));
-        for case in analysed.cases.iter_mut().filter(|case| !case.leads.is_empty()) {
+        for case in analysed.cases.iter_mut().filter(|case| !case.candidates.is_empty()) {
             let comments = suppressions(case);
-            case.leads.retain_mut(|Lead { finding, .. }| {
+            case.candidates.retain_mut(|Candidate { finding, .. }| {
                 match self.levels.get(finding.rule).map(|level| level.confidence()) {
                     Some(None) => return false,
                     // A low finding is a guess, whatever the project thinks of its rule.

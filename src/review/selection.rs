@@ -1,8 +1,8 @@
 //! The paper's selection of checker-related changes.
 
 use super::Analysed;
+use crate::base::error::{Error, Result};
 use crate::change::Change;
-use crate::error::{Error, Result};
 
 /// Each of the paper's keywords holds one of these.
 const STEMS: [&str; 9] = [
@@ -33,7 +33,7 @@ pub fn keep_commits(changes: &mut Vec<Change>) -> Result<usize> {
         let message = change
             .commit
             .as_ref()
-            .map(|commit| crate::source::one_line(&commit.message).to_lowercase())
+            .map(|commit| crate::base::source::one_line(&commit.message).to_lowercase())
             .unwrap_or_default();
         change.files.len() <= MAX_FILES && STEMS.iter().any(|stem| message.contains(stem))
     };

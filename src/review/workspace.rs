@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::analysis::{Registry, Unit};
+use crate::base::finding::Skipped;
+use crate::base::memo::Memo;
+use crate::base::source::{Language, SourceFile};
 use crate::change::tree::{Tree, join, parent};
-use crate::dialect::Dialect;
-use crate::finding::Skipped;
-use crate::memo::Memo;
-use crate::source::{Language, SourceFile};
+use crate::library::dialect::Dialect;
 use crate::syntax::MAX_NESTING;
 
 /// The source text whose parse is kept for later commits of a range.
@@ -22,7 +22,8 @@ pub struct UnitCache {
 
 impl UnitCache {
     fn parse(&self, file: &SourceFile, language: Language) -> Arc<Unit> {
-        let key = (format!("{}\0{:?}", file.path, file.encoding), crate::source::sha256_hex(file.text.as_bytes()));
+        let key =
+            (format!("{}\0{:?}", file.path, file.encoding), crate::base::source::sha256_hex(file.text.as_bytes()));
         self.units.get(key, || {
             let mut bytes = self.bytes.lock().unwrap_or_else(PoisonError::into_inner);
             *bytes += file.text.len();

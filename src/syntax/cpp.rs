@@ -6,7 +6,7 @@ use super::cpp_body::Lowering;
 use super::cursor::{Cursor, children, fields, first_error, parse_tree};
 use super::ir::{Class, Expr, ExprKind, Function, Module, Stmt, StmtKind, unqualified};
 use super::mask::Masked;
-use crate::source::{identifiers, one_line};
+use crate::base::source::{identifiers, one_line};
 
 pub fn parse(text: &str, objective_c: bool) -> Module {
     let mut module = Module::default();

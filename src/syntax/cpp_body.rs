@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::cursor::{Cursor, children, fields, integer};
 use super::ir::{BinaryOp, Call, Expr, ExprKind, Lambda, Param, Stmt, StmtKind, UnaryOp};
-use crate::source::one_line;
+use crate::base::source::one_line;
 
 pub struct Lowering<'t> {
     pub cursor: Cursor<'t>,

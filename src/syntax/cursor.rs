@@ -5,7 +5,7 @@ use std::cell::Cell;
 use tree_sitter::{Node, Parser, Tree};
 
 use super::ir::{Expr, ExprKind, Stmt, StmtKind};
-use crate::source::Span;
+use crate::base::source::Span;
 
 /// Syntax nested deeper than this is dropped, which bounds every later recursion.
 pub const MAX_NESTING: usize = 400;

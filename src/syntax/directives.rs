@@ -2,7 +2,7 @@
 
 use super::ir::{Expr, Import, Macro, Module, Param};
 use super::mask::Masked;
-use crate::source::Span;
+use crate::base::source::Span;
 
 /// One `#if` with its `#elif`, `#else` and `#endif` lines.
 type Conditional = Vec<Span>;
@@ -59,7 +59,7 @@ fn include(rest: &str) -> Option<Import> {
 }
 
 fn define(rest: &str, start: usize, module: &mut Module) {
-    let name_end = rest.find(|c| !crate::source::is_word_char(c)).unwrap_or(rest.len());
+    let name_end = rest.find(|c| !crate::base::source::is_word_char(c)).unwrap_or(rest.len());
     let (name, tail) = rest.split_at(name_end);
     let span = Span::new(start, start + rest.len());
     let Some((params, body)) = tail.strip_prefix('(').and_then(|tail| tail.split_once(')')) else {
@@ -84,7 +84,7 @@ fn define(rest: &str, start: usize, module: &mut Module) {
 /// The parser reads a conditional whose arms are whole statements. Any other keeps one arm.
 fn simplify(text: &str, masked: &mut Masked, group: &Conditional) {
     let arms: Vec<Span> = group.windows(2).map(|pair| Span::new(pair[0].end, pair[1].start)).collect();
-    let never = crate::source::squeeze(text.get(group[0].start..group[0].end).unwrap_or("")) == "#if0";
+    let never = crate::base::source::squeeze(text.get(group[0].start..group[0].end).unwrap_or("")) == "#if0";
     let after = masked.code[group[group.len() - 1].end..].trim_ascii_start();
     let whole = matches!(masked.previous(group[0].start), None | Some(b';' | b'{' | b'}'))
         && !after.starts_with(b"else")

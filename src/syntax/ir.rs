@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::source::Span;
+use crate::base::source::Span;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum BinaryOp {

@@ -1,7 +1,7 @@
 //! Rewrites C++ so that the grammar can read it. Every rewrite keeps the length, so positions
 //! in the tree are positions in the file.
 
-use crate::source::{Language, Span, glob_matches};
+use crate::base::source::{Language, Span, glob_matches};
 
 /// Annotations that stand where the grammar allows none, with their arguments if they have any.
 const ANNOTATIONS: &[&str] = &[

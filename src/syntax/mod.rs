@@ -13,7 +13,7 @@ mod properties;
 mod python;
 pub mod statements;
 
-use crate::source::{Language, SourceFile};
+use crate::base::source::{Language, SourceFile};
 pub use cursor::MAX_NESTING;
 use ir::{ExprKind, Function, Macro, Module, Stmt};
 pub use mask::blank_literals;

@@ -1,7 +1,7 @@
 //! Code without its comments and layout.
 
 use super::blank_literals;
-use crate::source::Language;
+use crate::base::source::Language;
 
 /// Strings are kept as they are. In Python, so is each statement's indentation, relative to the first.
 pub fn normalise(text: &str, language: Language) -> String {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::cursor::{Cursor, children, fields, parse_tree};
-use crate::source::{Span, one_line};
+use crate::base::source::{Span, one_line};
 
 /// Each field of a node that binds the names within it.
 const BINDERS: [(&str, &str); 9] = [

@@ -1,7 +1,7 @@
 //! Seeded properties of the lowering, in both languages.
 
 use super::ir::{BinaryOp, Expr, ExprKind, StmtKind, UnaryOp, walk_exprs};
-use crate::source::{Language, SourceFile};
+use crate::base::source::{Language, SourceFile};
 
 /// An expression with as few parentheses as it needs, how tightly it binds, and its value.
 fn expression(random: &mut fastrand::Rng, language: Language, depth: u32) -> (String, u8, i64) {

@@ -4,7 +4,7 @@ use tree_sitter::Node;
 
 use super::cursor::{Cursor, children, fields, first_error, integer, parse_tree};
 use super::ir::*;
-use crate::source::{Span, identifiers, one_line};
+use crate::base::source::{Span, identifiers, one_line};
 
 pub fn parse(text: &str) -> Module {
     let tree = parse_tree(text.as_bytes(), tree_sitter_python::LANGUAGE.into());

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::blank_literals;
-use crate::source::{Language, SourceFile, Span};
+use crate::base::source::{Language, SourceFile, Span};
 
 const OPERATORS: [&str; 10] = ["==", "!=", "<=", ">=", "&&", "||", "->", "::", "//", "**"];
 const BEFORE_A_WHOLE: [&str; 7] = ["assert", "if", "elif", "while", "return", "=", "import"];

@@ -2,17 +2,12 @@
 
 use std::path::Path;
 
-const LAYERS: [&str; 22] = [
-    "error",
-    "memo",
-    "source",
-    "settings",
-    "cache",
-    "finding",
+const LAYERS: [&str; 17] = [
+    "base",
     "change",
     "syntax",
     "refactoring",
-    "dialect",
+    "library",
     "analysis",
     "repair",
     "index",

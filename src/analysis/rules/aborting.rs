@@ -1,6 +1,6 @@
 use super::{Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Op, Terms};
-use crate::finding::{Confidence, Property, Violation};
+use crate::base::finding::{Confidence, Property, Violation};
 
 pub static RULE: Rule = Rule {
     id: "aborting-check",

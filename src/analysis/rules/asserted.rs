@@ -1,12 +1,12 @@
 //! Part of `aborting-check`: Python's `assert` on a value that the function validates properly too.
 
-use super::checks::{Check, lead};
+use super::checks::{Check, candidate};
 use super::{Hazard, aborting};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::Callable;
-use crate::dialect::Dialect;
-use crate::finding::{Confidence, Location, Property, Related, Symptom, Violation};
-use crate::source::{Edit, one_line, squeeze};
+use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
+use crate::base::source::{Edit, one_line, squeeze};
+use crate::library::dialect::Dialect;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind};
 
 const ASSERTED: Hazard = Hazard {
@@ -17,7 +17,7 @@ const ASSERTED: Hazard = Hazard {
     ..Hazard::missing(&aborting::RULE, Property::Other, Confidence::Medium)
 };
 
-pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Lead> {
+pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
     let (file, body) = (&callable.unit.file, &callable.function.body);
     let is_unconditional = |check: &&Check| body.iter().any(|stmt| stmt.span == check.stmt.span);
     let report = |check: &Check| {
@@ -33,7 +33,7 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
         if dialect.names.trusted.has(object) || before.contains(&squeeze(file.slice(attribute.span))) {
             return None;
         }
-        let mut found = lead(&ASSERTED, callable, check.stmt.span, Some(test));
+        let mut found = candidate(&ASSERTED, callable, check.stmt.span, Some(test));
         found
             .finding
             .related

@@ -1,11 +1,11 @@
 //! A function's checks as they are written, for the rules that judge the checks themselves.
 
 use super::Hazard;
-use crate::analysis::lead::Lead;
+use crate::analysis::candidate::Candidate;
 use crate::analysis::program::Callable;
-use crate::dialect::{Contract, Dialect, Failure};
-use crate::finding::Property;
-use crate::source::Span;
+use crate::base::finding::Property;
+use crate::base::source::Span;
+use crate::library::dialect::{Contract, Dialect, Failure};
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Function, Stmt, StmtKind, UnaryOp, walk_stmts};
 
 pub struct Check<'p> {
@@ -150,12 +150,13 @@ pub fn subjects<'p>(tests: impl IntoIterator<Item = &'p Expr>) -> Vec<String> {
     names
 }
 
-/// A lead about a check, with the subjects and the property of its `test`.
-pub fn lead(hazard: &Hazard, callable: Callable, span: Span, test: Option<&Expr>) -> Lead {
-    let mut lead = Lead::new(hazard, callable, span, hazard.headline.to_owned(), hazard.consequence.to_owned());
-    lead.finding.subjects = subjects(test);
+/// A candidate about a check, with the subjects and the property of its `test`.
+pub fn candidate(hazard: &Hazard, callable: Callable, span: Span, test: Option<&Expr>) -> Candidate {
+    let mut candidate =
+        Candidate::new(hazard, callable, span, hazard.headline.to_owned(), hazard.consequence.to_owned());
+    candidate.finding.subjects = subjects(test);
     if let Some(test) = test.filter(|_| hazard.property == Property::Other) {
-        lead.finding.property = property_of(callable.unit.dialect, test);
+        candidate.finding.property = property_of(callable.unit.dialect, test);
     }
-    lead
+    candidate
 }

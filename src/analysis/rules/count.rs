@@ -1,6 +1,6 @@
 use super::{Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Terms};
-use crate::finding::{Confidence, Property, Symptom};
+use crate::base::finding::{Confidence, Property, Symptom};
 
 pub static RULE: Rule = Rule {
     id: "unchecked-count",

@@ -1,7 +1,7 @@
 use super::{Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Op, Terms};
-use crate::dialect::Kind;
-use crate::finding::{Confidence, Property};
+use crate::base::finding::{Confidence, Property};
+use crate::library::dialect::Kind;
 use crate::syntax::ir::BinaryOp;
 
 pub static RULE: Rule = Rule {

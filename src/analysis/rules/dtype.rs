@@ -1,6 +1,6 @@
 use super::{Goal, Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Op, Terms};
-use crate::finding::{Confidence, Property, Symptom};
+use crate::base::finding::{Confidence, Property, Symptom};
 
 pub static RULE: Rule = Rule {
     id: "unchecked-dtype",

@@ -1,12 +1,12 @@
-use super::checks::{find, lead};
+use super::checks::{candidate, find};
 use super::{Hazard, Rule};
-use crate::analysis::lead::Lead;
+use crate::analysis::candidate::Candidate;
 use crate::analysis::program::{Callable, Program, Unit};
 use crate::analysis::prover::Prover;
 use crate::analysis::term::Terms;
 use crate::analysis::walk::guards_of;
-use crate::finding::{Confidence, Property, Symptom};
-use crate::source::{Edit, Span, one_line, shorten, squeeze};
+use crate::base::finding::{Confidence, Property, Symptom};
+use crate::base::source::{Edit, Span, one_line, shorten, squeeze};
 
 pub static RULE: Rule = Rule {
     id: "repeats-fixed-bug",
@@ -33,8 +33,8 @@ The precedent is that fix, and the patch is its check.",
 const REPEATED: Hazard =
     Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
 
-/// A lead if `check`, put on the line at `before`, would test something that `callable` never does.
-pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str) -> Option<Lead> {
+/// A candidate if `check`, put on the line at `before`, would test something that `callable` never does.
+pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str) -> Option<Candidate> {
     let file = &callable.unit.file;
     let margin = check.len() - check.trim_start().len();
     let indent =
@@ -69,7 +69,7 @@ pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str
         return None;
     }
     let (about, shown) = (
-        lead(&REPEATED, fixed, test.span, Some(test)).finding,
+        candidate(&REPEATED, fixed, test.span, Some(test)).finding,
         shorten(&one_line(fixed.unit.file.slice(test.span)), 80),
     );
     let line = Span::new(before, file.whole_lines(Span::new(before, before)).end);
@@ -77,7 +77,7 @@ pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str
         "An earlier fix put a check on `{shown}` before these same statements. Nothing here tests those values, so the input that it refuses gets through."
     );
     let hazard = Hazard { property: about.property, ..REPEATED };
-    let mut found = Lead::new(
+    let mut found = Candidate::new(
         &hazard,
         callable,
         line,

@@ -2,9 +2,9 @@ use rustc_hash::FxHashMap;
 
 use super::{Goal, Hazard, Obligation, Rule, empty, mismatch, rank};
 use crate::analysis::term::{Id, Op, Role, Terms};
-use crate::dialect::Kind;
-use crate::finding::{Confidence, Property, Violation};
-use crate::source::Language;
+use crate::base::finding::{Confidence, Property, Violation};
+use crate::base::source::Language;
+use crate::library::dialect::Kind;
 
 pub static RULE: Rule = Rule {
     id: "unbounded-index",

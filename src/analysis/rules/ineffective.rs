@@ -1,10 +1,10 @@
-use super::checks::{Check, as_check, called, callee_path, fails, is_failure, lead, property_of};
+use super::checks::{Check, as_check, called, callee_path, candidate, fails, is_failure, property_of};
 use super::{Hazard, Rule};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::Callable;
-use crate::dialect::{Dialect, Kind};
-use crate::finding::{Confidence, Property, Symptom, Violation};
-use crate::source::{Edit, Language, Span, mentions, squeeze};
+use crate::base::finding::{Confidence, Property, Symptom, Violation};
+use crate::base::source::{Edit, Language, Span, mentions, squeeze};
+use crate::library::dialect::{Dialect, Kind};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -119,21 +119,21 @@ const LATE: Hazard = Hazard {
 struct Inspection<'p> {
     dialect: &'static Dialect,
     callable: Callable<'p>,
-    leads: Vec<Lead>,
+    candidates: Vec<Candidate>,
 }
 
-pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Lead> {
-    let mut inspection = Inspection { dialect, callable, leads: vec![] };
+pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
+    let mut inspection = Inspection { dialect, callable, candidates: vec![] };
     for check in checks {
-        let known = inspection.leads.len();
+        let known = inspection.candidates.len();
         inspection.condition(check);
-        for lead in inspection.leads[known..].iter_mut().filter(|_| check.is_debug_only(dialect)) {
-            lead.cap(Confidence::Medium, "the check is compiled out of release builds");
+        for candidate in inspection.candidates[known..].iter_mut().filter(|_| check.is_debug_only(dialect)) {
+            candidate.cap(Confidence::Medium, "the check is compiled out of release builds");
         }
     }
     walk_blocks(&callable.function.body, &mut |block| inspection.block(block));
     walk_stmts(&callable.function.body, &mut |stmt| inspection.statement(stmt));
-    inspection.leads
+    inspection.candidates
 }
 
 impl<'p> Inspection<'p> {
@@ -146,9 +146,9 @@ impl<'p> Inspection<'p> {
     }
 
     fn report(&mut self, hazard: &Hazard, span: Span, test: Option<&Expr>, edits: Vec<Edit>) {
-        let mut lead = lead(hazard, self.callable, span, test);
-        lead.remedies.extend((!edits.is_empty()).then_some(Remedy::Rewrite(edits)));
-        self.leads.push(lead);
+        let mut candidate = candidate(hazard, self.callable, span, test);
+        candidate.remedies.extend((!edits.is_empty()).then_some(Remedy::Rewrite(edits)));
+        self.candidates.push(candidate);
     }
 
     fn condition(&mut self, check: &Check<'p>) {
@@ -349,15 +349,15 @@ impl<'p> Inspection<'p> {
             return;
         };
         if holder.is_none_or(|name| !self.callable.mentions(name)) {
-            let mut lead = lead(&DROPPED, self.callable, value.span, Some(value));
-            lead.finding.subjects.splice(0..0, holder.cloned());
-            lead.finding.subjects.truncate(4);
+            let mut candidate = candidate(&DROPPED, self.callable, value.span, Some(value));
+            candidate.finding.subjects.splice(0..0, holder.cloned());
+            candidate.finding.subjects.truncate(4);
             // A bare call often sits in cleanup code, where nothing could be done about a failure.
             if holder.is_none() && callee_path(call) == call.name() && call.callee.as_name().is_some() {
-                lead.finding.confidence = Confidence::Low;
+                candidate.finding.confidence = Confidence::Low;
             }
-            lead.remedies.extend(self.status_check(stmt, value, holder).map(|edit| Remedy::Rewrite(vec![edit])));
-            self.leads.push(lead);
+            candidate.remedies.extend(self.status_check(stmt, value, holder).map(|edit| Remedy::Rewrite(vec![edit])));
+            self.candidates.push(candidate);
         }
     }
 

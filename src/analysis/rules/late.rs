@@ -2,10 +2,10 @@
 
 pub use super::ineffective::RULE;
 use super::{Hazard, Obligation};
-use crate::analysis::lead::Lead;
+use crate::analysis::candidate::Candidate;
 use crate::analysis::term::Id;
-use crate::finding::{Confidence, Property, Violation};
-use crate::source::{Edit, SourceFile, Span, mentions};
+use crate::base::finding::{Confidence, Property, Violation};
+use crate::base::source::{Edit, SourceFile, Span, mentions};
 use crate::syntax::ir::{ExprKind, Stmt, StmtKind, walk_stmts};
 
 pub static DIVISOR: Hazard = Hazard {
@@ -50,23 +50,26 @@ pub fn moved_up(file: &SourceFile, statements: &[Stmt]) -> Option<Vec<Edit>> {
 }
 
 /// A use that is reported in its own right needs no second finding, and gains the late check's patch.
-pub fn leave_to_uses(leads: &mut Vec<Lead>) {
-    for late in leads.extract_if(.., |lead| lead.finding.rule == RULE.id).collect::<Vec<_>>() {
-        let is_its_use = |lead: &&mut Lead| {
-            lead.finding.at.span == late.finding.at.span && lead.finding.confidence > Confidence::Low
+pub fn leave_to_uses(candidates: &mut Vec<Candidate>) {
+    for late in candidates.extract_if(.., |candidate| candidate.finding.rule == RULE.id).collect::<Vec<_>>() {
+        let is_its_use = |candidate: &&mut Candidate| {
+            candidate.finding.at.span == late.finding.at.span && candidate.finding.confidence > Confidence::Low
         };
 
-        match leads.iter_mut().find(is_its_use) {
-            Some(lead) if late.finding.confidence == Confidence::Low && lead.finding.confidence < Confidence::High => {
-                lead.cap(Confidence::Low, "a later check refuses the input before the number is used");
+        match candidates.iter_mut().find(is_its_use) {
+            Some(candidate)
+                if late.finding.confidence == Confidence::Low && candidate.finding.confidence < Confidence::High =>
+            {
+                candidate.cap(Confidence::Low, "a later check refuses the input before the number is used");
             }
-            Some(lead) => {
-                lead.finding
+            Some(candidate) => {
+                candidate
+                    .finding
                     .related
                     .extend(late.finding.related.into_iter().filter(|related| related.at.span > late.finding.at.span));
-                lead.remedies.splice(0..0, late.remedies);
+                candidate.remedies.splice(0..0, late.remedies);
             }
-            None => leads.push(late),
+            None => candidates.push(late),
         }
     }
 }

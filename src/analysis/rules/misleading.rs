@@ -1,10 +1,10 @@
-use super::checks::{Check, lead};
+use super::checks::{Check, candidate};
 use super::{Hazard, Rule};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::Callable;
-use crate::dialect::Dialect;
-use crate::finding::{Confidence, Property, Symptom, Violation};
-use crate::source::{Edit, Language, identifiers};
+use crate::base::finding::{Confidence, Property, Symptom, Violation};
+use crate::base::source::{Edit, Language, identifiers};
+use crate::library::dialect::Dialect;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -39,8 +39,8 @@ const CONTRADICTS: Hazard = Hazard {
     ..UNFORMATTED
 };
 
-pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Lead> {
-    let mut leads = vec![];
+pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
+    let mut candidates = vec![];
     for check in checks {
         let (mut texts, mut is_formatted) = (vec![], false);
         for part in &check.message {
@@ -55,9 +55,9 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
             for (expr, _) in &texts {
                 let prefixes = missing_prefixes(callable, expr);
                 if !prefixes.is_empty() {
-                    leads.push(Lead {
+                    candidates.push(Candidate {
                         remedies: vec![Remedy::Rewrite(prefixes)],
-                        ..lead(&UNFORMATTED, callable, expr.span, test)
+                        ..candidate(&UNFORMATTED, callable, expr.span, test)
                     });
                 }
             }
@@ -67,10 +67,10 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
             && contradicts(only, check.inverted, &message)
             && !is_shifted(callable, only)
         {
-            leads.push(lead(&CONTRADICTS, callable, only.span, test));
+            candidates.push(candidate(&CONTRADICTS, callable, only.span, test));
         }
     }
-    leads
+    candidates
 }
 
 /// An `f` for each plain piece of a string that has a placeholder naming one of the function's variables.

@@ -1,6 +1,6 @@
 use super::{Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Terms};
-use crate::finding::{Confidence, Property};
+use crate::base::finding::{Confidence, Property};
 
 pub static RULE: Rule = Rule {
     id: "mismatched-sizes",

@@ -30,11 +30,11 @@ mod window;
 
 pub use checks::{fails, pure_checks};
 
-use super::lead::Lead;
+use super::candidate::Candidate;
 use super::program::{Callable, Program, Reach};
 use super::term::Id;
-use crate::finding::{Confidence, Property, Symptom, Violation};
-use crate::source::{Edit, Language};
+use crate::base::finding::{Confidence, Property, Symptom, Violation};
+use crate::base::source::{Edit, Language};
 
 pub struct Rule {
     pub id: &'static str,
@@ -66,7 +66,8 @@ One with no reason or an unknown rule suppresses nothing. One whose finding is g
 };
 
 pub fn find(id: &str) -> Result<&'static Rule, String> {
-    let unknown = || format!("there is no rule `{id}`{}", crate::settings::suggestion(id, ALL.map(|rule| rule.id)));
+    let unknown =
+        || format!("there is no rule `{id}`{}", crate::base::settings::suggestion(id, ALL.map(|rule| rule.id)));
     ALL.into_iter().find(|rule| rule.id == id).ok_or_else(unknown)
 }
 
@@ -211,15 +212,15 @@ impl Obligation {
 }
 
 /// Runs the rules that look at a function's checks as they are written.
-pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
+pub fn inspect(program: &Program, callable: Callable) -> Vec<Candidate> {
     let checks = checks::find(program.dialect(), callable.function);
-    let mut leads = ineffective::inspect(program.dialect(), callable, &checks);
-    leads.extend(threads::inspect(program.dialect(), callable));
-    leads.extend(misleading::inspect(program.dialect(), callable, &checks));
-    leads.extend(redundant::inspect(program.dialect(), callable, &checks));
-    leads.extend(unheeded::inspect(program, callable));
-    leads.extend(option::inspect(program.dialect(), callable));
-    leads.extend(asserted::inspect(program.dialect(), callable, &checks));
-    leads.extend(window::inspect(program, callable, &checks));
-    leads
+    let mut candidates = ineffective::inspect(program.dialect(), callable, &checks);
+    candidates.extend(threads::inspect(program.dialect(), callable));
+    candidates.extend(misleading::inspect(program.dialect(), callable, &checks));
+    candidates.extend(redundant::inspect(program.dialect(), callable, &checks));
+    candidates.extend(unheeded::inspect(program, callable));
+    candidates.extend(option::inspect(program.dialect(), callable));
+    candidates.extend(asserted::inspect(program.dialect(), callable, &checks));
+    candidates.extend(window::inspect(program, callable, &checks));
+    candidates
 }

@@ -1,10 +1,10 @@
-use super::checks::{fails, lead};
+use super::checks::{candidate, fails};
 use super::{Hazard, Rule};
-use crate::analysis::lead::Lead;
+use crate::analysis::candidate::Candidate;
 use crate::analysis::program::Callable;
-use crate::dialect::{Dialect, Kind};
-use crate::finding::{Confidence, Property, Symptom};
-use crate::source::{Language, identifiers, mentions};
+use crate::base::finding::{Confidence, Property, Symptom};
+use crate::base::source::{Language, identifiers, mentions};
+use crate::library::dialect::{Dialect, Kind};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Param, StmtKind, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -36,7 +36,7 @@ const IGNORED: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Other, Confidence::Medium)
 };
 
-pub fn inspect(dialect: &'static Dialect, callable: Callable) -> Vec<Lead> {
+pub fn inspect(dialect: &'static Dialect, callable: Callable) -> Vec<Candidate> {
     let function = callable.function;
     if dialect.language != Language::Python || function.private {
         return vec![];
@@ -52,7 +52,7 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable) -> Vec<Lead> {
     let takes_array = function.params.iter().any(is_array);
     let first_comparison = |param: &Param| only_compared(dialect, callable, &param.name);
     let comparisons = function.params.iter().filter(|_| takes_array).filter(is_string).filter_map(first_comparison);
-    comparisons.map(|test| lead(&IGNORED, callable, test.span, Some(test))).collect()
+    comparisons.map(|test| candidate(&IGNORED, callable, test.span, Some(test))).collect()
 }
 
 fn has_shape_read(callable: Callable, name: &str) -> bool {

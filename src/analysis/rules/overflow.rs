@@ -1,6 +1,6 @@
 use super::{Goal, Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Op, Terms};
-use crate::finding::{Confidence, Property};
+use crate::base::finding::{Confidence, Property};
 
 pub static RULE: Rule = Rule {
     id: "size-overflow",

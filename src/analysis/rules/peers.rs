@@ -1,8 +1,8 @@
 use super::{Hazard, Obligation, Rule};
 use crate::analysis::term::{Id, Op, Terms};
 use crate::analysis::walk::{GuardKind, Trace};
-use crate::dialect::Kind;
-use crate::finding::{Confidence, Property, Symptom};
+use crate::base::finding::{Confidence, Property, Symptom};
+use crate::library::dialect::Kind;
 
 pub static RULE: Rule = Rule {
     id: "unchecked-sibling",

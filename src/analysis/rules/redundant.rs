@@ -1,10 +1,10 @@
-use super::checks::{Check, as_check, lead};
+use super::checks::{Check, as_check, candidate};
 use super::{Hazard, Rule};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::Callable;
-use crate::dialect::Dialect;
-use crate::finding::{Confidence, Location, Property, Related, Symptom, Violation};
-use crate::source::{Edit, squeeze};
+use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
+use crate::base::source::{Edit, squeeze};
+use crate::library::dialect::Dialect;
 use crate::syntax::ir::{Expr, ExprKind, StmtKind, walk_blocks};
 
 pub static RULE: Rule = Rule {
@@ -41,7 +41,7 @@ const COPIED: Hazard = Hazard {
     ..REPEATED
 };
 
-pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Lead> {
+pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
     let file = &callable.unit.file;
     let spelled = |exprs: &[&Expr]| exprs.iter().map(|expr| squeeze(file.slice(expr.span))).collect::<Vec<_>>();
     let form = |check: &Check| super::checks::called(check.stmt).map(|call| call.name().to_owned());
@@ -49,7 +49,7 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
     let is_pure = |check: &Check| {
         check.tests.iter().all(|test| matches!(test.kind, ExprKind::Binary(..)) || check.tests.len() > 1)
     };
-    let mut leads = vec![];
+    let mut candidates = vec![];
     walk_blocks(if checks.len() > 1 { &callable.function.body } else { &[] }, &mut |block| {
         let mut run: Vec<Check> = vec![];
         for stmt in block {
@@ -67,20 +67,25 @@ pub fn inspect(dialect: &'static Dialect, callable: Callable, checks: &[Check]) 
             };
             if let Some(earlier) = run.iter().find(repeats) {
                 let is_copy = spelled(&earlier.message) == spelled(&check.message);
-                let mut lead =
-                    lead(if is_copy { &REPEATED } else { &COPIED }, callable, stmt.span, check.tests.first().copied());
-                lead.finding
+                let mut candidate = candidate(
+                    if is_copy { &REPEATED } else { &COPIED },
+                    callable,
+                    stmt.span,
+                    check.tests.first().copied(),
+                );
+                candidate
+                    .finding
                     .related
                     .push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
                 let lines = file.whole_lines(stmt.span);
                 let stands_alone = file.slice(lines).trim() == file.slice(stmt.span);
-                lead.remedies.extend(
+                candidate.remedies.extend(
                     (is_copy && stands_alone).then(|| Remedy::Rewrite(vec![Edit { span: lines, text: String::new() }])),
                 );
-                leads.push(lead);
+                candidates.push(candidate);
             }
             run.push(check);
         }
     });
-    leads
+    candidates
 }

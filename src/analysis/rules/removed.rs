@@ -1,12 +1,12 @@
 use super::checks::{as_check, property_of, subjects};
 use super::{Hazard, Rule};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::{Callable, Program};
 use crate::analysis::prover::Prover;
 use crate::analysis::term::{Id, Op, Terms};
 use crate::analysis::walk::{Guard, GuardKind, Trace, guards_of};
-use crate::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
-use crate::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
+use crate::base::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
+use crate::base::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
 
 pub static RULE: Rule = Rule {
@@ -53,7 +53,7 @@ struct Comparison<'p> {
 }
 
 /// `added_elsewhere` gives what the change adds outside this function, without white space.
-pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String) -> Vec<Lead> {
+pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String) -> Vec<Candidate> {
     let (mut terms, mut prover) = (Terms::default(), Prover::default());
     let before = guards_of(old.program, old.callable, &mut terms, &mut prover);
     if before.guards.is_empty() {
@@ -61,27 +61,28 @@ pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String)
     }
     let after = guards_of(new.program, new.callable, &mut terms, &mut prover);
     let mut comparison = Comparison { old, new, terms, prover, before, after };
-    let mut leads: Vec<Lead> = vec![];
+    let mut candidates: Vec<Candidate> = vec![];
     let mut reported = vec![];
     for index in 0..comparison.before.guards.len() {
         let span = comparison.before.guards[index].root_stmt.map(|stmt| stmt.span);
         if !reported.contains(&span)
-            && let Some(lead) = comparison.judge(index, added_elsewhere)
+            && let Some(candidate) = comparison.judge(index, added_elsewhere)
         {
             reported.push(span);
             // Checks that went together are one finding.
-            match leads.iter_mut().find(|known| {
-                known.finding.at.span == lead.finding.at.span && known.finding.confidence == lead.finding.confidence
+            match candidates.iter_mut().find(|known| {
+                known.finding.at.span == candidate.finding.at.span
+                    && known.finding.confidence == candidate.finding.confidence
             }) {
-                Some(known) => absorb(known, lead),
-                None => leads.push(lead),
+                Some(known) => absorb(known, candidate),
+                None => candidates.push(candidate),
             }
         }
     }
-    leads
+    candidates
 }
 
-fn absorb(first: &mut Lead, other: Lead) {
+fn absorb(first: &mut Candidate, other: Candidate) {
     let subjects = &mut first.finding.subjects;
     subjects.extend(other.finding.subjects.into_iter().filter(|name| !subjects.contains(name)).collect::<Vec<_>>());
     subjects.truncate(4);
@@ -111,7 +112,7 @@ fn written_head<'p>(version: Version<'p>, stmt: &Stmt) -> &'p str {
 }
 
 impl<'p> Comparison<'p> {
-    fn judge(&mut self, index: usize, added_elsewhere: &dyn Fn() -> String) -> Option<Lead> {
+    fn judge(&mut self, index: usize, added_elsewhere: &dyn Fn() -> String) -> Option<Candidate> {
         let guard = &self.before.guards[index];
         let (kind, formula) = (guard.kind, guard.formula);
         let stmt = guard
@@ -141,7 +142,7 @@ impl<'p> Comparison<'p> {
             return None;
         }
         if let Some(assertion) = self.downgrade(index).and_then(|index| self.after.guards[index].root_stmt) {
-            return Some(self.lead(
+            return Some(self.candidate(
                 stmt,
                 &tests,
                 Some(assertion),
@@ -211,7 +212,7 @@ impl<'p> Comparison<'p> {
             Some(_) => "is weakened",
             None => "is removed",
         };
-        Some(self.lead(stmt, &tests, successor, what, confidence))
+        Some(self.candidate(stmt, &tests, successor, what, confidence))
     }
 
     /// Whether two checks differ only in layout, and in variables that were renamed throughout the function.
@@ -381,7 +382,14 @@ impl<'p> Comparison<'p> {
         }
     }
 
-    fn lead(&self, stmt: &Stmt, tests: &[&Expr], successor: Option<&Stmt>, what: &str, confidence: Confidence) -> Lead {
+    fn candidate(
+        &self,
+        stmt: &Stmt,
+        tests: &[&Expr],
+        successor: Option<&Stmt>,
+        what: &str,
+        confidence: Confidence,
+    ) -> Candidate {
         let (old_file, new_file) = (&self.old.callable.unit.file, &self.new.callable.unit.file);
         let shown = Span::new(
             tests.first().map_or(stmt.span.start, |test| test.span.start),
@@ -396,14 +404,14 @@ impl<'p> Comparison<'p> {
         let root_cause = format!(
             "Before the change, the check on `{test}` stopped some inputs here. It {what}, nothing else in the function or its helpers refuses them properly, and the values are still used."
         );
-        let mut lead = Lead::new(
+        let mut candidate = Candidate::new(
             &REMOVED,
             self.new.callable,
             successor.map_or(line, |stmt| stmt.span),
             format!("the check on `{test}` {what}"),
             root_cause,
         );
-        let finding = &mut lead.finding;
+        let finding = &mut candidate.finding;
         finding.subjects = subjects(tests.iter().copied());
         finding.subjects.sort_by_key(|name| !self.is_variable(name));
         finding.property = stmt.exprs().first().map_or(Property::Other, |whole| {
@@ -425,10 +433,10 @@ impl<'p> Comparison<'p> {
         };
         let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
         if !has_else {
-            lead.remedies.extend(successor.map(|stmt| restore(new_file.whole_lines(stmt.span))));
-            lead.remedies.push(restore(Span::new(place, place)));
+            candidate.remedies.extend(successor.map(|stmt| restore(new_file.whole_lines(stmt.span))));
+            candidate.remedies.push(restore(Span::new(place, place)));
         }
-        lead
+        candidate
     }
 
     /// Whether the check's one test is its whole condition.

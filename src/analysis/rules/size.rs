@@ -1,9 +1,9 @@
 use super::{Hazard, Obligation, Rule};
 use crate::analysis::program::Callable;
 use crate::analysis::term::{Id, Terms};
-use crate::dialect::{Dialect, Kind};
-use crate::finding::{Confidence, Property};
-use crate::source::Edit;
+use crate::base::finding::{Confidence, Property};
+use crate::base::source::Edit;
+use crate::library::dialect::{Dialect, Kind};
 use crate::syntax::ir::{Stmt, StmtKind};
 
 pub static RULE: Rule = Rule {

@@ -1,13 +1,13 @@
 //! Part of `ineffective-check`: a kernel's early return that does not keep its threads within the data.
 
 use super::Hazard;
-use super::checks::lead;
+use super::checks::candidate;
 use super::ineffective::RULE;
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::Callable;
-use crate::dialect::Dialect;
-use crate::finding::{Confidence, Property, Violation};
-use crate::source::{Edit, Span, mentions};
+use crate::base::finding::{Confidence, Property, Violation};
+use crate::base::source::{Edit, Span, mentions};
+use crate::library::dialect::Dialect;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
 
 const OFF_BY_ONE: Hazard = Hazard {
@@ -53,7 +53,7 @@ impl<'p> Bound<'p> {
         declared(body, position)?.any(is_thread_id).then_some(Self { test, op: *op, position, limit })
     }
 
-    fn off_by_one(&self, callable: Callable) -> Option<Lead> {
+    fn off_by_one(&self, callable: Callable) -> Option<Candidate> {
         let Self { test, op: BinaryOp::Gt, position, limit } = *self else { return None };
         let name = limit.as_name()?.to_lowercase();
         // Prefix sums have one element more than their count, and read the one before.
@@ -64,15 +64,15 @@ impl<'p> Bound<'p> {
         if reads_previous || ["last", "max", "end"].iter().any(|word| name.contains(word)) {
             return None;
         }
-        let mut lead = lead(&OFF_BY_ONE, callable, test.span, Some(test));
+        let mut candidate = candidate(&OFF_BY_ONE, callable, test.span, Some(test));
         let edit = Edit { span: Span::new(position.span.end, limit.span.start), text: " >= ".into() };
-        lead.remedies.push(Remedy::Rewrite(vec![edit]));
-        Some(lead)
+        candidate.remedies.push(Remedy::Rewrite(vec![edit]));
+        Some(candidate)
     }
 
     /// `tensor[position + i]` in a loop over `i`, where the limit is that tensor's size and is not looked at again
     /// before the loop ends.
-    fn first_only(&self, callable: Callable, stmt: &Stmt) -> Option<Lead> {
+    fn first_only(&self, callable: Callable, stmt: &Stmt) -> Option<Candidate> {
         let StmtKind::Loop { step: Some(step), body: repeated, .. } = &stmt.kind else { return None };
         let (body, limit) = (&callable.function.body, self.limit.as_name().filter(|_| self.op == BinaryOp::Ge)?);
         let tensor = *declared(body, self.limit)?.as_call()?.callee.variables().first()?;
@@ -90,16 +90,16 @@ impl<'p> Bound<'p> {
         });
         let span = found.filter(|span| span.start > self.test.span.end)?;
         let since = callable.unit.file.slice(Span::new(self.test.span.end, stmt.span.end));
-        (!mentions(since, limit)).then(|| lead(&FIRST_ONLY, callable, span, Some(self.test)))
+        (!mentions(since, limit)).then(|| candidate(&FIRST_ONLY, callable, span, Some(self.test)))
     }
 }
 
-pub fn inspect(dialect: &Dialect, callable: Callable) -> Vec<Lead> {
-    let (body, mut leads) = (&callable.function.body, vec![]);
+pub fn inspect(dialect: &Dialect, callable: Callable) -> Vec<Candidate> {
+    let (body, mut candidates) = (&callable.function.body, vec![]);
     walk_stmts(body, &mut |stmt| {
         let Some(bound) = Bound::of(dialect, body, stmt) else { return };
-        leads.extend(bound.off_by_one(callable));
-        walk_stmts(body, &mut |other| leads.extend(bound.first_only(callable, other)));
+        candidates.extend(bound.off_by_one(callable));
+        walk_stmts(body, &mut |other| candidates.extend(bound.first_only(callable, other)));
     });
-    leads
+    candidates
 }

@@ -1,13 +1,13 @@
 use super::checks::{as_check, property_of, subjects};
 use super::{Hazard, Rule};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::{Callable, Program, Reach};
 use crate::analysis::prover::Prover;
 use crate::analysis::term::{Id, Op, Role, Terms};
 use crate::analysis::walk::{Guard, GuardKind, Trace, guards_of};
-use crate::dialect::Kind;
-use crate::finding::{Confidence, Property, Related, Symptom};
-use crate::source::{Edit, Span, one_line, shorten};
+use crate::base::finding::{Confidence, Property, Related, Symptom};
+use crate::base::source::{Edit, Span, one_line, shorten};
+use crate::library::dialect::Kind;
 
 pub static RULE: Rule = Rule {
     id: "unchecked-twin",
@@ -32,8 +32,8 @@ finding cites the twin instead.",
 const LACKING: Hazard =
     Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
 
-/// Adds to `leads`, which holds the findings of `callable` so far.
-pub fn inspect(program: &Program, callable: Callable, leads: &mut Vec<Lead>) {
+/// Adds to `candidates`, which holds the findings of `callable` so far.
+pub fn inspect(program: &Program, callable: Callable, candidates: &mut Vec<Candidate>) {
     let twins = program.twins(callable);
     if twins.is_empty() || program.reach(callable) != Reach::Entry {
         return;
@@ -55,7 +55,7 @@ pub fn inspect(program: &Program, callable: Callable, leads: &mut Vec<Lead>) {
                 && is_untested(&terms, &own, &operands)
             {
                 reported.extend(operands);
-                report(callable, twin, guard, &own, &terms, leads);
+                report(callable, twin, guard, &own, &terms, candidates);
             }
         }
     }
@@ -93,7 +93,14 @@ fn is_untested(terms: &Terms, own: &Trace, operands: &[Id]) -> bool {
         && !operands.iter().all(is_looked_at)
 }
 
-fn report(callable: Callable, twin: Callable, guard: &Guard, own: &Trace, terms: &Terms, leads: &mut Vec<Lead>) {
+fn report(
+    callable: Callable,
+    twin: Callable,
+    guard: &Guard,
+    own: &Trace,
+    terms: &Terms,
+    candidates: &mut Vec<Candidate>,
+) {
     let Some(check) = as_check(callable.unit.dialect, guard.stmt).filter(|check| !check.tests.is_empty()) else {
         return;
     };
@@ -109,15 +116,15 @@ fn report(callable: Callable, twin: Callable, guard: &Guard, own: &Trace, terms:
     let (Some(first), file) = (params.first(), &guard.callable.unit.file) else { return };
     let property = property_of(callable.unit.dialect, check.tests[0]);
     let peer = Related { at: guard.location(), note: format!("`{}` has this check", twin.function.name) };
-    let is_its_use = |lead: &&mut Lead| {
-        let finding = &lead.finding;
+    let is_its_use = |candidate: &&mut Candidate| {
+        let finding = &candidate.finding;
         finding.function_span == callable.function.span
             && finding.property.is_akin(property)
             && params.iter().all(|param| finding.subjects.contains(&param.name))
     };
-    if let Some(lead) = leads.iter_mut().find(is_its_use) {
-        lead.finding.confidence = lead.finding.confidence.higher();
-        return lead.finding.related.push(peer);
+    if let Some(candidate) = candidates.iter_mut().find(is_its_use) {
+        candidate.finding.confidence = candidate.finding.confidence.higher();
+        return candidate.finding.related.push(peer);
     }
     let test = shorten(
         &one_line(file.slice(Span::new(check.tests[0].span.start, check.tests[check.tests.len() - 1].span.end))),
@@ -127,24 +134,25 @@ fn report(callable: Callable, twin: Callable, guard: &Guard, own: &Trace, terms:
         "`{}` takes the same arguments, and checks `{test}`. This function uses raw memory with no such check, so an input that its twin refuses gets through.",
         twin.function.name
     );
-    let mut lead = Lead::new(
+    let mut candidate = Candidate::new(
         &Hazard { property, ..LACKING },
         callable,
         first.span,
         format!("`{}` checks `{test}`, and this twin does not", twin.function.name),
         root_cause,
     );
-    lead.finding.subjects = params.iter().map(|param| param.name.clone()).take(4).collect();
-    lead.finding.predicate = terms.canonical(guard.formula);
-    lead.finding.related.push(peer);
+    candidate.finding.subjects = params.iter().map(|param| param.name.clone()).take(4).collect();
+    candidate.finding.predicate = terms.canonical(guard.formula);
+    candidate.finding.related.push(peer);
     let is_portable = subjects(check.tests).iter().all(|name| params.iter().any(|param| param.name == *name));
     if let Some(start) = callable.function.body.first().filter(|_| is_portable).map(|stmt| stmt.span.start) {
         let (own_file, old_indent) = (&callable.unit.file, file.indent_at(guard.stmt.span.start));
         let indent =
             |line: &str| format!("{}{}\n", own_file.indent_at(start), line.strip_prefix(old_indent).unwrap_or(line));
         let text = file.slice(file.whole_lines(guard.stmt.span)).lines().map(indent).collect();
-        lead.remedies
+        candidate
+            .remedies
             .push(Remedy::Rewrite(vec![Edit::insert(own_file.whole_lines(Span::new(start, start)).start, text)]));
     }
-    leads.push(lead);
+    candidates.push(candidate);
 }

@@ -1,11 +1,11 @@
 //! Part of `ineffective-check`: a helper whose failure leaves only the helper.
 
-use super::checks::{called, find, lead};
+use super::checks::{called, candidate, find};
 use super::{Hazard, ineffective};
-use crate::analysis::lead::{Lead, Remedy};
+use crate::analysis::candidate::{Candidate, Remedy};
 use crate::analysis::program::{Callable, Program};
-use crate::finding::{Confidence, Location, Property, Related, Violation};
-use crate::source::Edit;
+use crate::base::finding::{Confidence, Location, Property, Related, Violation};
+use crate::base::source::Edit;
 use crate::syntax::ir::{Expr, Stmt, StmtKind};
 
 /// A few helpers in a row often share one look at the status.
@@ -18,13 +18,13 @@ const UNHEEDED: Hazard = Hazard {
     ..Hazard::missing(&ineffective::RULE, Property::Status, Confidence::Medium)
 };
 
-pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
+pub fn inspect(program: &Program, callable: Callable) -> Vec<Candidate> {
     let (function, file) = (callable.function, &callable.unit.file);
     let Some(template) = program.dialect().spelling.get("heed_helper") else { return vec![] };
     let Some(context) = function.params.iter().find(|param| program.dialect().is_context(&param.ty)) else {
         return vec![];
     };
-    let mut leads = vec![];
+    let mut candidates = vec![];
     for (index, stmt) in function.body.iter().enumerate() {
         let rest = &function.body[index + 1..];
         let is_heeded = || rest.iter().take(HEEDED_WITHIN).any(|next| file.slice(next.span).contains("status()"));
@@ -41,7 +41,8 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
             .chain(declared(stmt))
             .filter(|name| *name != context.name)
             .collect();
-        let uses_them = |next: &Stmt| given.iter().any(|name| crate::source::mentions(file.slice(next.span), name));
+        let uses_them =
+            |next: &Stmt| given.iter().any(|name| crate::base::source::mentions(file.slice(next.span), name));
         if !rest.iter().any(uses_them) || is_heeded() {
             continue;
         }
@@ -54,7 +55,7 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
         else {
             continue;
         };
-        let mut found = lead(&UNHEEDED, callable, stmt.span, None);
+        let mut found = candidate(&UNHEEDED, callable, stmt.span, None);
         found.finding.subjects = given.iter().map(|name| (*name).to_owned()).take(4).collect();
         found.finding.related.push(Related { at: check, note: "this returns from the helper alone".into() });
         let text = format!("{}{}\n", file.indent_at(stmt.span.start), template.replace("{context}", &context.name));
@@ -62,9 +63,9 @@ pub fn inspect(program: &Program, callable: Callable) -> Vec<Lead> {
             function.returns == "void" && function.params.iter().all(|param| !param.ty.contains("Callback"));
         let after = file.whole_lines(stmt.span).end;
         found.remedies.extend(can_leave.then(|| Remedy::Rewrite(vec![Edit::insert(after, text)])));
-        leads.push(found);
+        candidates.push(found);
     }
-    leads
+    candidates
 }
 
 fn declared(stmt: &Stmt) -> Option<&str> {

@@ -1,10 +1,10 @@
 //! Part of `unchecked-count`: a list of window sizes whose length is checked, and whose values are not.
 
-use super::checks::{Check, lead};
+use super::checks::{Check, candidate};
 use super::{Hazard, count};
-use crate::analysis::lead::{GuardPlan, Lead, Placement, Remedy};
+use crate::analysis::candidate::{Candidate, GuardPlan, Placement, Remedy};
 use crate::analysis::program::{Callable, Program, Reach};
-use crate::finding::{Confidence, Property, Symptom, Violation};
+use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind, walk_exprs, walk_stmts};
 
 const UNSIGNED: Hazard = Hazard {
@@ -15,7 +15,7 @@ const UNSIGNED: Hazard = Hazard {
     ..Hazard::missing(&count::RULE, Property::Range, Confidence::Medium)
 };
 
-pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<Lead> {
+pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
     let names = &program.dialect().names;
     let window_of = |check: &Check<'_>| {
         let ExprKind::Binary(BinaryOp::Eq, length, _) = &check.tests.first()?.kind else { return None };
@@ -30,7 +30,7 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<L
         return vec![];
     }
     let report = |check: &Check| {
-        let mut found = lead(&UNSIGNED, callable, check.stmt.span, check.tests.first().copied());
+        let mut found = candidate(&UNSIGNED, callable, check.stmt.span, check.tests.first().copied());
         let window = window_of(check)?;
         let condition = program.dialect().spelling.get("all_positive")?.replace("{0}", &window);
         let negated = format!("!{condition}");

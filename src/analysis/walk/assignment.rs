@@ -3,7 +3,7 @@
 use super::Walker;
 use super::state::Place;
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{Expr, ExprKind, UnaryOp};
 
 impl<'p> Walker<'_, 'p> {

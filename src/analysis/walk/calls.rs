@@ -5,8 +5,8 @@ use super::{Step, Walker};
 use crate::analysis::program::{Callable, Unit};
 use crate::analysis::rules::fails;
 use crate::analysis::term::{Id, Op};
-use crate::dialect::{Dialect, Kind};
-use crate::source::{identifiers, mentions};
+use crate::base::source::{identifiers, mentions};
+use crate::library::dialect::{Dialect, Kind};
 use crate::syntax::ir::{
     Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, unqualified, walk_stmts,
 };

@@ -3,7 +3,7 @@
 use super::{GuardKind, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
-use crate::dialect::{Contract, Failure, Kind};
+use crate::library::dialect::{Contract, Failure, Kind};
 use crate::syntax::ir::{Call, Expr, ExprKind, UnaryOp};
 
 /// The call that a contract is applied to.
@@ -336,8 +336,8 @@ mod tests {
     use std::sync::Arc;
 
     use crate::analysis::{Program, Unit, analyse};
-    use crate::dialect::Dialect;
-    use crate::source::{Language, SourceFile};
+    use crate::base::source::{Language, SourceFile};
+    use crate::library::dialect::Dialect;
 
     /// A mistyped primitive would otherwise show only when some repository makes that call.
     #[test]

@@ -4,7 +4,7 @@ use super::{Gap, GuardKind, Outcome, Site, Step, View, Walker};
 use crate::analysis::rules::{Obligation, rank};
 use crate::analysis::solver::{Answer, Model};
 use crate::analysis::term::{Id, Op, Role, Terms};
-use crate::finding::Location;
+use crate::base::finding::Location;
 use crate::syntax::ir::Param;
 
 impl<'p> Walker<'_, 'p> {

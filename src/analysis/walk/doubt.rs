@@ -3,7 +3,7 @@
 use super::{Step, Walker};
 use crate::analysis::rules::{Goal, Obligation};
 use crate::analysis::term::{Id, Op, Role};
-use crate::finding::Property;
+use crate::base::finding::Property;
 
 impl<'p> Walker<'_, 'p> {
     /// Why something that the analysis does not understand may establish the goal, if anything may.

@@ -4,8 +4,8 @@ use super::state::Place;
 use super::{Outcome, Step, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
-use crate::dialect::Kind;
-use crate::source::identifiers;
+use crate::base::source::identifiers;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp, unqualified};
 
 impl<'p> Walker<'_, 'p> {

@@ -29,9 +29,9 @@ pub use trace::*;
 use super::program::{Callable, Program, Reach};
 use super::prover::Prover;
 use super::term::{Id, Op, Role, Terms};
-use crate::dialect::{Dialect, Kind};
-use crate::finding::Location;
-use crate::source::{Language, Span};
+use crate::base::finding::Location;
+use crate::base::source::{Language, Span};
+use crate::library::dialect::{Dialect, Kind};
 use crate::syntax::ir::{Expr, ExprKind, Lambda, Param, Stmt};
 
 /// Calls are followed this many levels below the function being walked.

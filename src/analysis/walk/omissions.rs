@@ -4,7 +4,7 @@ use super::pending::{Doubt, Pending};
 use super::{GuardKind, Outcome, Walker};
 use crate::analysis::rules::{self};
 use crate::analysis::term::{Id, Op, Role};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::Param;
 
 impl Walker<'_, '_> {
@@ -35,7 +35,7 @@ impl Walker<'_, '_> {
         self.suspect_gradient(tensor);
         let is_stored = |arm: &Id| self.terms.op(*arm) == Op::Property("stored");
         if let Some(stored) = self.terms.arms(tensor).into_iter().find(is_stored) {
-            let is_in_scope = matches!(self.terms.op(ty), Op::Const(name) if crate::source::mentions(self.frames[0].callable.text(), name));
+            let is_in_scope = matches!(self.terms.op(ty), Op::Const(name) if crate::base::source::mentions(self.frames[0].callable.text(), name));
             let obligation = rules::dtype::variable(self.terms, tensor, is_in_scope.then_some(ty));
             self.suspect(obligation, Doubt::DtypeCheck(stored));
         }

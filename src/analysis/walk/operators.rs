@@ -3,8 +3,8 @@
 use super::Walker;
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
-use crate::source::identifiers;
+use crate::base::source::identifiers;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 impl<'p> Walker<'_, 'p> {

@@ -1,7 +1,7 @@
 //! Where in a function a new check can go.
 
 use super::{Frame, Step};
-use crate::source::{Language, SourceFile, identifiers, mentions};
+use crate::base::source::{Language, SourceFile, identifiers, mentions};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs};
 
 /// Whether a statement can be put on a line before `stmt` without changing what a branch governs.

@@ -3,7 +3,7 @@
 use super::calls::Argument;
 use super::{CALL_BUDGET, MAX_CALL_DEPTH, Walker};
 use crate::analysis::program::Callable;
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{Param, unqualified};
 
 impl<'p> Walker<'_, 'p> {

@@ -4,8 +4,8 @@ use super::pending::{Doubt, Pending};
 use super::{GuardKind, Outcome, Site, Step, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
-use crate::dialect::Kind;
-use crate::finding::Location;
+use crate::base::finding::Location;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::Expr;
 
 impl<'p> Walker<'_, 'p> {

@@ -4,8 +4,8 @@ use super::state::Place;
 use super::{Frame, Walker};
 use crate::analysis::algebra::Linear;
 use crate::analysis::term::{Id, Op, Terms};
-use crate::dialect::Dialect;
-use crate::source::{Language, one_line};
+use crate::base::source::{Language, one_line};
+use crate::library::dialect::Dialect;
 use crate::syntax::ir::{Expr, ExprKind};
 
 pub struct Speller<'a, 'p> {

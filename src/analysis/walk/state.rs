@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::algebra::MAX_FORMULA_SIZE;
 use crate::analysis::term::{Id, Op, Terms};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 
 /// Deeper values are forgotten, which bounds the work on any one term.
 const MAX_VALUE_DEPTH: u16 = 24;

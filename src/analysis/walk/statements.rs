@@ -4,7 +4,7 @@ use super::state::{Place, State};
 use super::{Ending, Exits, Guard, GuardKind, Step, WALK_BUDGET, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{Expr, Stmt, StmtKind};
 
 impl<'p> Walker<'_, 'p> {

@@ -4,9 +4,9 @@ use super::pending::Doubt;
 use super::{Guard, Walker};
 use crate::analysis::rules;
 use crate::analysis::term::{Id, Op, Role};
-use crate::dialect::{Kind, Type};
-use crate::finding::Location;
-use crate::source::identifiers;
+use crate::base::finding::Location;
+use crate::base::source::identifiers;
+use crate::library::dialect::{Kind, Type};
 use crate::syntax::ir::Expr;
 
 impl<'p> Walker<'_, 'p> {

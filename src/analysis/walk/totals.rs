@@ -2,7 +2,7 @@
 
 use super::Walker;
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
 
 pub struct Accumulator<'p> {

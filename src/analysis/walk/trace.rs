@@ -2,12 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::lead::GuardPlan;
+use crate::analysis::candidate::GuardPlan;
 use crate::analysis::program::{Callable, Reach};
 use crate::analysis::rules::Hazard;
 use crate::analysis::term::Id;
-use crate::finding::Location;
-use crate::source::{Edit, Span};
+use crate::base::finding::Location;
+use crate::base::source::{Edit, Span};
 use crate::syntax::ir::{Expr, Stmt};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

@@ -3,12 +3,12 @@
 use super::placement::{after_last_write, hoist, stands_alone};
 use super::spelling::Speller;
 use super::{Frame, Guard, Step, View, Walker};
-use crate::analysis::lead::{GuardPlan, Placement};
+use crate::analysis::candidate::{GuardPlan, Placement};
 use crate::analysis::rules::Obligation;
 use crate::analysis::solver::{Model, evaluate};
 use crate::analysis::term::{Id, Op};
-use crate::dialect::Kind;
-use crate::source::Edit;
+use crate::base::source::Edit;
+use crate::library::dialect::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind};
 
 impl<'p> Walker<'_, 'p> {

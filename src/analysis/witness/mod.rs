@@ -11,9 +11,9 @@ use super::program::{Callable, Program, Reach};
 use super::prover::Prover;
 use super::term::{Id, Op, Role, Terms};
 use super::walk::{self, Outcome, Site, View};
-use crate::dialect::Type;
-use crate::finding::{Finding, Location};
-use crate::source::{Language, Span};
+use crate::base::finding::{Finding, Location};
+use crate::base::source::{Language, Span};
+use crate::library::dialect::Type;
 use crate::syntax::ir::Param;
 
 /// The inputs that a formula is about are the bits of one word.
@@ -117,7 +117,7 @@ pub fn entry(program: &Program, root: Callable) -> Entry {
     let is_after_star = |param: &&Param| {
         let before = root.unit.file.slice(Span::new(root.function.span.start, param.span.start));
         program.dialect().language == Language::Python
-            && crate::source::squeeze(before).split([',', '(']).any(|piece| piece.starts_with('*'))
+            && crate::base::source::squeeze(before).split([',', '(']).any(|piece| piece.starts_with('*'))
     };
     Entry {
         keyword_only: parameters.clone().filter(is_after_star).count(),

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::{Args, Subcommand};
 
 use super::{Model, Running, Store};
+use crate::base::finding::Confidence;
 use crate::eval::paper::{Detector, Part};
-use crate::finding::Confidence;
 
 #[derive(Args)]
 pub struct Reports {

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{Model, Store, output};
+use crate::base::finding::Confidence;
 use crate::change::paths::Category;
-use crate::finding::Confidence;
 use crate::policy::config::Level;
 use crate::report::Format;
 

@@ -4,13 +4,13 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::{Place, Target};
+use crate::base::error::{Error, Explain, Result};
 use crate::change::git::Repo;
 use crate::change::patch::{self, MAX_PATCH_BYTES};
 use crate::change::paths::is_source;
 use crate::change::tree::Tree;
 use crate::change::{Change, ci};
 use crate::cli::args::Scan;
-use crate::error::{Error, Explain, Result};
 use crate::policy::Home;
 use crate::report::plural;
 

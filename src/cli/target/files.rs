@@ -4,10 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::{Place, Target};
+use crate::base::error::Result;
 use crate::change::git::Repo;
 use crate::change::tree::Tree;
 use crate::cli::args::Audit;
-use crate::error::Result;
 use crate::policy::Home;
 use crate::report::plural;
 

@@ -12,9 +12,9 @@ pub use changes::changes;
 pub use files::files;
 pub use named::named_files;
 
+use crate::base::error::{Error, Explain, Result};
 use crate::change::git::Repo;
 use crate::change::tree::{Disk, Tree, confined};
-use crate::error::{Error, Explain, Result};
 use crate::policy::Home;
 
 pub struct Target<T> {

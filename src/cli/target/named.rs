@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use git2::Oid;
 
 use super::{Place, Target};
+use crate::base::error::{Error, Explain, Result};
 use crate::change::git::Repo;
 use crate::change::tree::confined;
 use crate::change::{Change, ci};
 use crate::cli::args::Check;
-use crate::error::{Error, Explain, Result};
 use crate::policy::Home;
 use crate::report::plural;
 
@@ -25,7 +25,8 @@ fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec![argument.to_owned()]);
     };
     let (failed, remedy) = (format!("cannot read the list {list}"), "give a file with one path on each line");
-    let text = crate::source::plain_text(&std::fs::read(list).explain(&failed, remedy)?).explain(&failed, remedy)?;
+    let text =
+        crate::base::source::plain_text(&std::fs::read(list).explain(&failed, remedy)?).explain(&failed, remedy)?;
     Ok(text.lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect())
 }
 

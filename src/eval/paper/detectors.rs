@@ -8,9 +8,9 @@ use rayon::prelude::*;
 use super::Bench;
 use super::data::Change;
 use crate::agents::{Agents, Answer, HunkBriefing, Strategy};
+use crate::base::error::Result;
+use crate::base::finding::{Confidence, Finding, Status};
 use crate::change::tree::Overlay;
-use crate::error::Result;
-use crate::finding::{Confidence, Finding, Status};
 use crate::index::likelihood::Evidence;
 use crate::review::Reviewer;
 
@@ -78,7 +78,8 @@ impl Change {
 }
 
 fn says_fix(message: &str) -> bool {
-    crate::source::identifiers(message).any(|word| word.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("fix")))
+    crate::base::source::identifiers(message)
+        .any(|word| word.get(..3).is_some_and(|start| start.eq_ignore_ascii_case("fix")))
 }
 
 impl Bench {

@@ -21,8 +21,8 @@ use rayon::prelude::*;
 use repair::Attempt;
 
 use crate::agents::Agents;
-use crate::error::{Error, Result};
-use crate::finding::{Precedent, Status};
+use crate::base::error::{Error, Result};
+use crate::base::finding::{Precedent, Status};
 use crate::index::{Query, Retriever};
 use crate::llm::Usage;
 
@@ -108,7 +108,7 @@ impl Bench {
 
     /// A seeded draw that depends on nothing but the change, so that a sample's replies serve the whole run too.
     fn lot(&self, change: &Change, purpose: &str) -> String {
-        crate::source::sha256_hex(format!("{} {purpose} {} {}", self.seed, change.commit, change.hunk).as_bytes())
+        crate::base::source::sha256_hex(format!("{} {purpose} {} {}", self.seed, change.commit, change.hunk).as_bytes())
     }
 
     /// For each change and text, the nearest fixes from before that change.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::Results;
 use super::repair::{Attempt, Verdict};
-use crate::error::{Explain, Result};
+use crate::base::error::{Explain, Result};
 use crate::report::printable;
 
 const TEMPLATE: &str = include_str!("page.html.hbs");

@@ -9,11 +9,11 @@ use super::Bench;
 use super::data::Change;
 use crate::agents::{Agents, Answer, HunkBriefing};
 use crate::analysis::{Program, Unit, same_checks};
+use crate::base::finding::Confidence;
+use crate::base::source::{Language, SourceFile};
 use crate::change::fragment::enclosure;
 use crate::change::tree::Overlay;
-use crate::finding::Confidence;
 use crate::review::Reviewer;
-use crate::source::{Language, SourceFile};
 use crate::syntax::normalise;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]

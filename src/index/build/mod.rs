@@ -19,8 +19,8 @@ use super::entry::{Entry, Tier, commit_key};
 use super::mine::{Wanted, mine};
 use super::store::{Address, Layout, Writer};
 use super::{Device, Precision, words};
+use crate::base::error::{Error, Result};
 use crate::change::git::Repo;
-use crate::error::{Error, Result};
 
 /// Neighbouring commits share their trees, which a worker then has at hand.
 const COMMITS_AT_A_TIME: usize = 16;

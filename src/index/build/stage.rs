@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
-use crate::error::Result;
+use crate::base::error::Result;
 
 /// With `MAX_UNSAVED`, this bounds the memory of a stage whatever its length.
 const MAX_QUEUED_ITEMS: usize = 1 << 12;

@@ -3,8 +3,8 @@
 pub mod model;
 pub mod runtime;
 
-use crate::cache::setting;
-use crate::error::{Error, Result};
+use crate::base::cache::setting;
+use crate::base::error::{Error, Result};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Fetch {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 use super::Fetch;
-use crate::cache::{cache_folder, setting};
-use crate::error::{Error, Result};
+use crate::base::cache::{cache_folder, setting};
+use crate::base::error::{Error, Result};
+use crate::base::source::sha256_hex;
 use crate::index::Precision;
-use crate::source::sha256_hex;
 
 pub const NAME: &str = "all-MiniLM-L6-v2";
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
@@ -55,5 +55,5 @@ fn download(name: &str, hash: &str, path: &Path) -> Result<Vec<u8>> {
     let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
     let url = format!("{}/{REPOSITORY}/resolve/main/{name}", hub.trim_end_matches('/'));
     let remedy = "check the network, or set TENSORGUARD_MODEL_DIR to a copy of the model";
-    crate::cache::download(&url, hash, path, remedy)
+    crate::base::cache::download(&url, hash, path, remedy)
 }

@@ -6,8 +6,8 @@ use std::process::{Command, Stdio};
 use std::sync::OnceLock;
 
 use super::Fetch;
-use crate::cache::{cache_folder, create, setting};
-use crate::error::{Error, Explain, Result};
+use crate::base::cache::{cache_folder, create, setting};
+use crate::base::error::{Error, Explain, Result};
 
 const WHEEL: &str = "onnxruntime>=1.24,<2";
 const FIND_PACKAGE: &str =

@@ -17,7 +17,7 @@ use super::Precision;
 pub use super::entry::Counts;
 use super::entry::Entry;
 use super::record::Record;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 pub const FORMAT_VERSION: u32 = 2;
 const PAGE: usize = 1024;
@@ -111,7 +111,7 @@ impl Address {
                 Self::Server(url.origin().ascii_serialization() + &name)
             }
             Some(folder) => Self::Folder(folder.into()),
-            None => Self::Folder(crate::cache::cache_folder()?.join("index")),
+            None => Self::Folder(crate::base::cache::cache_folder()?.join("index")),
         })
     }
 

@@ -11,8 +11,8 @@ pub use source::{Call, Library};
 
 use super::sources::Sources;
 use crate::analysis::witness::{Entry, Slot, Value};
-use crate::dialect::{Kind, Type};
-use crate::source::{identifiers, is_word_char};
+use crate::base::source::{identifiers, is_word_char};
+use crate::library::dialect::{Kind, Type};
 
 const MAX_NAMED_IN_A_REPORT: usize = 3;
 

@@ -2,7 +2,7 @@
 
 use super::{Library, Operator, Parameter, Sort, is_name};
 use crate::analysis::witness::{Entry, Value};
-use crate::dialect::{Kind, Type};
+use crate::library::dialect::{Kind, Type};
 
 /// Words that tell a whole number from an array, where a parameter has no annotation.
 const COUNTS: &str = "n k axis dim num size count groups steps stride parts rank length depth window";

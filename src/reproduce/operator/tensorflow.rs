@@ -4,8 +4,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Library, Operator, Parameter, Sort, calls, literal, pieces, quoted};
 use crate::analysis::witness::{Value, dtype_named};
+use crate::base::source::identifiers;
 use crate::reproduce::sources::Sources;
-use crate::source::identifiers;
 
 const OTHER_DTYPES: [&str; 7] = ["string", "resource", "variant", "qint32", "uint32", "uint64", "bfloat16"];
 const ANY_DTYPE: [&str; 5] = ["float32", "int64", "int32", "quint8", "string"];

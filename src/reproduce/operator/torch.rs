@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use super::{Library, Operator, Parameter, Sort, calls, literal, pieces, quoted};
 use crate::analysis::witness::{self, Value};
 use crate::analysis::{Program, Unit};
+use crate::base::source::{Language, SourceFile, identifiers};
 use crate::reproduce::sources::Sources;
-use crate::source::{Language, SourceFile, identifiers};
 
 /// The dispatch keys that a CPU serves, with the kind of tensor that selects each.
 const KEYS: [(&str, &[&str]); 7] = [
@@ -125,7 +125,7 @@ fn from_table(text: &str) -> Vec<Operator> {
         let known = operators.len();
         for (keys, kernel) in rows {
             let kernels = identifiers(kernel).last().map(str::to_owned).into_iter().collect();
-            let delegate = delegates.get(full).filter(|_| crate::source::mentions(keys, "CPU"));
+            let delegate = delegates.get(full).filter(|_| crate::base::source::mentions(keys, "CPU"));
             operators.push(dispatched(from_schema("aten", delegate.unwrap_or(&line(entry))), keys.trim(), kernels));
         }
         // A meta function, or a kernel that no table lists, has the operator's own name.

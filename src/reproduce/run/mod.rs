@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::operator::Library;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 const HARNESS: &str = include_str!("harness.py");
 const IMPORT_TIME: Duration = Duration::from_secs(300);

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 const SYSTEM: [&str; 12] = [
     "/usr",
@@ -94,7 +94,7 @@ impl Build {
                 .args(["-c", ""])
                 .output()
                 .explain("cannot run bubblewrap", "reinstall it")?;
-            let complaint = crate::source::one_line(&String::from_utf8_lossy(&tried.stderr));
+            let complaint = crate::base::source::one_line(&String::from_utf8_lossy(&tried.stderr));
             build.lack = (!tried.status.success()).then(|| format!("bubblewrap does not work here ({complaint})"));
         }
         Ok(build)

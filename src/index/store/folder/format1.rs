@@ -10,7 +10,7 @@ use super::manifest::{Manifest, STAMP, Stamped};
 use super::part::SEGMENTS;
 use super::view::{Content, pages, record_of, vector_of};
 use super::writer::FolderWriter;
-use crate::error::{Explain, Result};
+use crate::base::error::{Explain, Result};
 use crate::index::{Precision, transfer};
 
 const SHARD: &str = "changes";

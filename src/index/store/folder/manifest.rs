@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::REBUILD;
 use super::part::Part;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 use crate::index::Precision;
 use crate::index::setup::model;
 use crate::index::store::FORMAT_VERSION;

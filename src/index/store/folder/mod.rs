@@ -28,7 +28,7 @@ use manifest::{Manifest, STAMP, Stamped};
 use writer::FolderWriter;
 
 use super::Reader;
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 use crate::index::Precision;
 
 const LOCK: &str = "lock";

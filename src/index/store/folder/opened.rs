@@ -12,10 +12,10 @@ use super::part::Part;
 use super::sketch::Sketches;
 use super::view::View;
 use super::{checked, digest};
-use crate::error::Result;
+use crate::base::error::Result;
+use crate::base::memo::loaded;
 use crate::index::entry::{Entry, commit_key};
 use crate::index::store::Filter;
-use crate::memo::loaded;
 
 /// With this many, about one id in twenty that a part lacks is looked for in it.
 const BITS_AN_ID: usize = 16;

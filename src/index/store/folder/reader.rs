@@ -18,7 +18,7 @@ use super::opened::Opened;
 use super::part::Kind;
 use super::sketch::keep_best;
 use super::view::{in_order, record_of, uuid_of, vector_of};
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;

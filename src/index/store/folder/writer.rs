@@ -14,7 +14,7 @@ use super::manifest::Manifest;
 use super::part::{self, Failure, Kind, Part, Take};
 use super::reader::Snapshot;
 use super::view::{Content, View, pages};
-use crate::error::{Explain, Result};
+use crate::base::error::{Explain, Result};
 use crate::index::entry::Entry;
 use crate::index::record::Record;
 use crate::index::store::{DENSE, PAGE, Reader, WORDS, Writer};

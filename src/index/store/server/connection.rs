@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use qdrant_client::{Qdrant, QdrantError};
 
-use crate::error::{Error, Explain, Result};
+use crate::base::error::{Error, Explain, Result};
 
 const REMEDY: &str = "check that --index names the gRPC port (6334 by default), and QDRANT_API_KEY";
 const RETRIES: u32 = 6;

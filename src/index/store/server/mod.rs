@@ -14,7 +14,7 @@ use qdrant_client::qdrant::{
 };
 
 use super::{DENSE, FORMAT_VERSION, Layout, Reader, WORDS};
-use crate::error::{Error, Result};
+use crate::base::error::{Error, Result};
 use crate::index::embed::DIMENSIONS;
 use crate::index::setup::model;
 use crate::index::{Precision, transfer};

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::Collection;
-use crate::error::{Explain, Result};
+use crate::base::error::{Explain, Result};
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;

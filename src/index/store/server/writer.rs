@@ -6,7 +6,7 @@ use qdrant_client::qdrant::{
 };
 
 use super::Collection;
-use crate::error::Result;
+use crate::base::error::Result;
 use crate::index::record::Record;
 use crate::index::store::{PAGE, Reader, WORDS, Writer};
 use crate::index::words;

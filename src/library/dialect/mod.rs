@@ -11,7 +11,7 @@ use patterns::{Pattern, Patterns};
 use rustc_hash::FxHashMap;
 pub use schema::*;
 
-use crate::source::{Language, SourceFile, identifiers};
+use crate::base::source::{Language, SourceFile, identifiers};
 use crate::syntax::ir::{Expr, StmtKind, unqualified};
 use crate::syntax::parse_statements;
 

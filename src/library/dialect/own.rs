@@ -3,7 +3,7 @@
 use std::sync::OnceLock;
 
 use super::Failure;
-use crate::source::{identifiers, is_word_char};
+use crate::base::source::{identifiers, is_word_char};
 use crate::syntax::ir::{ExprKind, StmtKind};
 use crate::syntax::parse_statements;
 

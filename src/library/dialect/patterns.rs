@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
-use crate::source::glob_matches;
+use crate::base::source::glob_matches;
 use crate::syntax::ir::unqualified;
 
 #[derive(Debug, Clone)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::source::{Edit, SourceFile, Span};
+use crate::base::source::{Edit, SourceFile, Span};
 
 /// An enum whose variants have one spelling, in JSON, in prompts and on the command line.
 macro_rules! vocabulary {
@@ -209,7 +209,7 @@ impl Finding {
 
     pub fn fingerprint(&self) -> String {
         let parts = [&self.at.file.path, &self.function, self.rule, &self.predicate, &self.ordinal.to_string()];
-        crate::source::sha256_hex(parts.join("\0").as_bytes())[..16].to_owned()
+        crate::base::source::sha256_hex(parts.join("\0").as_bytes())[..16].to_owned()
     }
 
     /// Whether `other` is this finding in another version of the file.

@@ -11,7 +11,7 @@ pub fn suggestion<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> S
 }
 
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let text = crate::source::plain_text(bytes)?;
+    let text = crate::base::source::plain_text(bytes)?;
     toml::from_str(&text).map_err(|error| {
         let line =
             error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);

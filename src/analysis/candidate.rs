@@ -2,8 +2,8 @@
 
 use super::program::Callable;
 use super::rules::Hazard;
-use crate::finding::{Confidence, Element, Finding, Location, Origin, Status, Violation};
-use crate::source::{Edit, Span};
+use crate::base::finding::{Confidence, Element, Finding, Location, Origin, Status, Violation};
+use crate::base::source::{Edit, Span};
 
 #[derive(Debug, Clone)]
 pub struct Placement {
@@ -34,7 +34,7 @@ pub enum Remedy {
 }
 
 #[derive(Debug, Clone)]
-pub struct Lead {
+pub struct Candidate {
     pub finding: Finding,
     /// Best first.
     pub remedies: Vec<Remedy>,
@@ -44,8 +44,8 @@ pub struct Lead {
     pub open_goals: usize,
 }
 
-impl Lead {
-    /// A lead with what every finding has. The rule fills in the rest.
+impl Candidate {
+    /// A candidate with what every finding has. The rule fills in the rest.
     pub fn new(hazard: &Hazard, callable: Callable, span: Span, message: String, root_cause: String) -> Self {
         let finding = Finding {
             rule: hazard.rule.id,
@@ -77,7 +77,7 @@ impl Lead {
             fix: None,
             trial: None,
             introduced_by: None,
-            predicate: crate::source::squeeze(callable.unit.file.slice(span)),
+            predicate: crate::base::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,
         };
         Self { finding, remedies: vec![], use_site: None, open_goals: 0 }

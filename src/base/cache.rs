@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::error::{Error, Explain, Result};
-use crate::source::sha256_hex;
+use crate::base::error::{Error, Explain, Result};
+use crate::base::source::sha256_hex;
 
 pub fn setting(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())

@@ -1,0 +1,8 @@
+//! What every other module needs: errors, source text, findings and settings.
+
+pub mod cache;
+pub mod error;
+pub mod finding;
+pub mod memo;
+pub mod settings;
+pub mod source;

@@ -1,0 +1,3 @@
+//! What is known about the libraries under review.
+
+pub mod dialect;
