@@ -1,13 +1,14 @@
-//! Code that left a function for a new one that it calls, and the reverse.
+//! Finds functions that were extracted from another, or inlined into one.
 
+use super::elements::{Member, Sort};
+use super::kind::{Kind, Refactoring};
 use super::pairing::Pairing;
-use super::{Kind, Member, Refactoring, Sort};
 use crate::syntax::statements::Pairs;
 
-/// The least share of the helper's body that its caller lost, and the least tokens in that body.
+/// The caller must have lost at least this share of the helper's body, and the body must have this many tokens.
 const LEAST_SHARE: f32 = 0.6;
 const LEAST_TOKENS: usize = 8;
-/// A helper's name is a token of its caller, so callers are quick to rule out. This bounds even that.
+/// Most callers are ruled out quickly, since they do not name the helper. This limits the work on a huge commit.
 const MAX_COMPARISONS: usize = 1_000_000;
 
 /// Whether `helper` holds what `whole` has and `rest` lacks, and `rest` calls it.
@@ -24,7 +25,7 @@ fn is_split(whole: Member, rest: Member, helper: Member) -> bool {
             .is_none()
     };
     let (body, lost) = (helper.body_pairs(), Pairs::of(&whole.version.code, whole.body().filter(is_lost)));
-    // What is still there in a changed statement did not leave.
+    // Code that remains in a changed statement was not extracted.
     let is_changed = |at: &usize| remaining.contains(&rest.version.code.hashes[*at]);
     let stayed = Pairs::of(&rest.version.code, rest.body().filter(is_changed));
     body.total >= LEAST_TOKENS

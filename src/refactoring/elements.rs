@@ -19,13 +19,19 @@ pub struct Element {
     pub name: String,
     pub class: Option<String>,
     pub bases: Vec<String>,
-    /// The first is its head. A function within a function is part of that one.
+    /// The first statement is its signature. A nested function counts as part of the one around it.
     pub statements: Range<usize>,
 }
 
 pub struct Version {
     pub code: Arc<Code>,
     pub elements: Vec<Element>,
+}
+
+/// One file before and after.
+pub struct Sides {
+    pub old: Option<Arc<Version>>,
+    pub new: Option<Arc<Version>>,
 }
 
 /// An element, in its file.
@@ -43,7 +49,7 @@ impl Version {
         }
     }
 
-    /// For C++ that has been parsed already.
+    /// Like `of`, for C++ that has been parsed already.
     pub fn parsed(module: &Module, code: Arc<Code>) -> Self {
         let element = |sort, name: &str, class: Option<&String>, statements| Element {
             sort,

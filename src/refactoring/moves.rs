@@ -1,16 +1,18 @@
-//! Elements that got another name or another home.
+//! Finds elements that were renamed or moved.
 
 use rustc_hash::FxHashMap;
 
+use super::elements::{Member, Sort};
+use super::kind::{Kind, Refactoring};
 use super::pairing::{Pairing, home};
-use super::{Kind, Member, Refactoring, Sort};
 use crate::syntax::statements::Pairs;
 
-/// The least likeness of two bodies, and their least tokens. The more else differs, the more the body must show.
+/// The minimum similarity of two bodies, and their minimum number of tokens. Both are higher where the name or the
+/// place differs too.
 const SAME_NAME: (f32, usize) = (0.6, 2);
 const SAME_HOME: (f32, usize) = (0.7, 8);
 const NEITHER: (f32, usize) = (0.85, 24);
-/// Past this many pairs of functions, only namesakes are compared.
+/// With more pairs of functions than this, only those of the same name are compared.
 const MAX_COMPARISONS: usize = 100_000;
 const EMPTY_BODIES: [&str; 3] = ["pass", "raise NotImplementedError", "..."];
 
@@ -29,7 +31,7 @@ fn is_abstract(method: Member) -> bool {
     method.body().all(|at| EMPTY_BODIES.iter().any(|empty| method.version.code.text(at).starts_with(empty)))
 }
 
-/// Up, down or sideways, as the three `kinds` name them.
+/// The first of `kinds` for a move to a base class, the second for one to a derived class, and else the third.
 fn direction(pairing: &Pairing, from: Member, to: Member, kinds: [Kind; 3]) -> Kind {
     match (&from.element.class, &to.element.class) {
         (Some(old), Some(new)) if pairing.derives(old, new) => kinds[0],
@@ -70,7 +72,7 @@ pub fn functions<'v>(pairing: &Pairing<'v>) -> Vec<Refactoring<'v>> {
                 () if is_at_home => SAME_HOME,
                 () => NEITHER,
             };
-            // From a header to its source file, a method stays in its class.
+            // A method that moves between a header and its source file stays in its class.
             let has_stayed = is_namesake && from.element.class.is_some() && from.element.class == to.element.class;
             let likeness = body.likeness(other);
             if likeness >= least
@@ -79,10 +81,10 @@ pub fn functions<'v>(pairing: &Pairing<'v>) -> Vec<Refactoring<'v>> {
                 && (is_namesake || !is_special(*from))
             {
                 let head = |member: &Member| Pairs::of(&member.version.code, [member.element.statements.start]);
-                let merit =
+                let score =
                     likeness + f32::from(is_namesake) + 0.2 * (f32::from(is_at_home) + head(from).likeness(&head(to)));
                 options.push((
-                    merit,
+                    score,
                     Refactoring { kind: if has_stayed { Kind::MoveFunction } else { kind }, from: *from, to: *to },
                 ));
             }
@@ -92,7 +94,8 @@ pub fn functions<'v>(pairing: &Pairing<'v>) -> Vec<Refactoring<'v>> {
     one_to_one(options.into_iter().map(|(_, option)| option))
 }
 
-/// Keeps the first use of each element. Only pulling up joins several, and only pushing down splits one.
+/// Keeps the first match of each element. Only a pull-up may have several sources, and only a push-down several
+/// targets.
 fn one_to_one<'v>(options: impl Iterator<Item = Refactoring<'v>>) -> Vec<Refactoring<'v>> {
     let (mut sources, mut targets) = (FxHashMap::default(), FxHashMap::default());
     let is_free = |option: &Refactoring| {
@@ -128,7 +131,8 @@ pub fn fields<'v>(pairing: &Pairing<'v>) -> Vec<Refactoring<'v>> {
             .filter(move |to| to.element.name == from.element.name && to.element.class != from.element.class);
         namesakes.filter_map(move |to| {
             let kind = direction(pairing, from, to, [Kind::PullUpField, Kind::PushDownField, Kind::MoveField]);
-            // Sideways, a name in common is too little: the old class must still be there, and one must know the other.
+            // Between unrelated classes, a shared name is not enough. The old class must still exist, and one class
+            // must mention the other.
             let knows = |class: Member, other: Member| class.mentions(&other.element.name) > 0;
             let old_class = class_of(from).and_then(|class| pairing.kept.iter().find(|(old, _)| old.is(class)));
             let is_linked = || {

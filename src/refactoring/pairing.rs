@@ -1,11 +1,10 @@
-//! Pairs each element before a change with itself after it, and sets aside those that went or came.
+//! Pairs each element before a change with the same element after it, and lists those that were removed or added.
 
 use rustc_hash::FxHashMap;
 
-use super::Sides;
-use super::elements::{Member, Sort, Version};
+use super::elements::{Member, Sides, Sort, Version};
 
-/// A class that went and one that came are one class if this share of their members' names agree.
+/// A removed class and an added one are the same class if this share of their members' names agree.
 const SAME_CLASS: f32 = 0.7;
 
 #[derive(Default)]
@@ -59,7 +58,7 @@ impl<'v> Pairing<'v> {
     }
 
     fn pair(&mut self, olds: Vec<Member<'v>>, news: Vec<Member<'v>>) {
-        // A constructor has the name of its class, whatever that becomes.
+        // A constructor is named after its class, so it is matched without its name.
         let name = |member: Member<'v>| {
             Some(member.element.name.as_str()).filter(|name| member.element.class.as_deref() != Some(name))
         };
@@ -70,14 +69,14 @@ impl<'v> Pairing<'v> {
         news.into_iter()
             .for_each(|new| groups.entry((home(new), new.element.sort, name(new))).or_default().1.push(new));
         for (mut olds, mut news) in groups.into_values() {
-            // Overloads: first those that are the same, then those with the same head, then in order.
+            // Overloads are paired by equal text first, then by equal signature, and then in order.
             for length in [usize::MAX, 1, 0] {
                 olds.retain(|old| {
-                    let twin = news
+                    let counterpart = news
                         .iter()
                         .position(|new| new.hashes().iter().take(length).eq(old.hashes().iter().take(length)));
-                    self.kept.extend(twin.map(|twin| (*old, news.remove(twin))));
-                    twin.is_none()
+                    self.kept.extend(counterpart.map(|counterpart| (*old, news.remove(counterpart))));
+                    counterpart.is_none()
                 });
             }
             self.gone.extend(olds);

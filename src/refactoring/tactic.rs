@@ -1,12 +1,13 @@
-//! Whether a change only refactors.
+//! Decides whether a change only refactors (root canal), or also does something else (floss).
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
-use super::{Kind, Member, Refactoring, Sides, Sort};
+use super::elements::{Member, Sides, Sort};
+use super::kind::{Kind, Refactoring};
 use crate::syntax::statements::{Code, Pairs, hash};
 
-/// A statement that was extracted may be this much altered, as by a parameter's name.
+/// An extracted statement must be at least this similar to its original. A renamed parameter, for one, alters it.
 const ALIKE: f32 = 0.6;
 const PLUMBING: [&str; 9] = ["import", "from", "#", "using", "namespace", "@", "pass", "public", "private"];
 
@@ -28,7 +29,7 @@ fn key(code: &Code, at: usize, names: &FxHashSet<u64>) -> Vec<u64> {
     kept
 }
 
-/// Root-canal, if the refactorings account for every statement of `files` that went or came.
+/// The tactic is root canal if the refactorings account for every statement of `files` that was removed or added.
 pub fn tactic(files: &[Sides], refactorings: &[Refactoring]) -> Tactic {
     let (moves, splits): (Vec<&Refactoring>, Vec<_>) = refactorings.iter().partition(|it| it.kind.keeps_identity());
     let moved: FxHashSet<u64> =
@@ -56,7 +57,8 @@ pub fn tactic(files: &[Sides], refactorings: &[Refactoring]) -> Tactic {
             || bodies.iter().any(is_carried)
             || is_derived(code, at)
     };
-    // For each statement: how many more there are after the change, and whether one before and one after is unexplained.
+    // For each statement, this holds how many more copies there are after the change, and for each side whether one is
+    // unexplained.
     let mut balance: FxHashMap<Vec<u64>, (i64, [bool; 2])> = FxHashMap::default();
     for (side, version) in files.iter().flat_map(|sides| [&sides.old, &sides.new].into_iter().enumerate()) {
         for (code, at) in version.iter().flat_map(|version| (0..version.code.len()).map(|at| (&*version.code, at))) {

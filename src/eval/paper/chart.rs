@@ -2,8 +2,10 @@
 
 use std::fmt::Write;
 
+use super::detectors::Detector;
 use super::metrics::{self, Score};
-use super::{Detector, Results, published};
+use super::published;
+use super::results::Results;
 
 const LEFT: f64 = 60.0;
 const TOP: f64 = 50.0;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use clap::ValueEnum;
 use rayon::prelude::*;
 
-use super::Bench;
+use super::bench::Bench;
 use super::data::Change;
 use crate::agents::{Agents, Answer, HunkBriefing, Strategy};
 use crate::base::error::Result;
@@ -47,7 +47,7 @@ impl Detector {
 pub struct Answers(pub Vec<Vec<Answer<bool>>>);
 
 impl Answers {
-    /// No answer flags nothing.
+    /// A change with no answer counts as not flagged.
     pub fn flags(&self) -> Vec<Vec<bool>> {
         self.0.iter().map(|run| run.iter().map(|answer| matches!(answer, Ok(true))).collect()).collect()
     }
@@ -66,7 +66,7 @@ impl Change {
         }
     }
 
-    /// What a scan of the bare hunk says that it brings in or fixes.
+    /// The findings that a scan of the hunk alone reports as introduced or fixed.
     pub fn findings(&self) -> Vec<Finding> {
         let mut reviewer = Reviewer::new(Confidence::Medium);
         reviewer.all_statuses = true;
@@ -105,7 +105,7 @@ impl Bench {
         let examples = if strategy == Strategy::FewShot { self.package.examples()? } else { vec![] };
         let ask = |change, run| {
             let mut others: Vec<_> = examples.iter().filter(|example| !example.is_of(change)).enumerate().collect();
-            others.sort_by_cached_key(|(number, _)| self.lot(change, &format!("{run} {number}")));
+            others.sort_by_cached_key(|(number, _)| self.draw_order(change, &format!("{run} {number}")));
             let shots = others.iter().take(SHOTS).map(|(_, example)| example.shot(self.with_messages)).collect();
             agents.introduces_bug(self.briefing(change, run), strategy, shots)
         };

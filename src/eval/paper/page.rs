@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::Results;
 use super::repair::{Attempt, Verdict};
+use super::results::Results;
 use crate::base::error::{Explain, Result};
 use crate::report::printable;
 

@@ -8,8 +8,9 @@ use serde_json::{Map, Value, json};
 use super::data::{Change, LIBRARIES};
 use super::detectors::Answers;
 use super::metrics::{Scores, by_commit};
+use super::published;
 use super::repair::{Attempt, Verdict};
-use super::{Results, published};
+use super::results::Results;
 use crate::report::{plural, printable_line};
 
 const COLUMNS: [&str; 3] = [LIBRARIES[0], LIBRARIES[1], "average"];

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use super::Bench;
+use super::bench::Bench;
 use super::data::Change;
 use crate::agents::{Agents, Answer, HunkBriefing};
 use crate::analysis::{Program, Unit, same_checks};
@@ -19,7 +19,7 @@ use crate::syntax::normalise;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Verdict {
-    /// But for layout and comments.
+    /// It equals the developer's version, apart from layout and comments.
     Equal,
     /// It differs only in checks, and those imply the developer's and follow from them.
     SameCondition,
@@ -50,7 +50,7 @@ pub struct Attempt<'c> {
     pub verdict: Verdict,
 }
 
-/// `code` as a file, with what was put before and after it.
+/// `code` wrapped so that it parses as a file, and the lengths of the text added before and after it.
 fn enclosed(change: &Change, code: &str, language: Language) -> (SourceFile, [usize; 2]) {
     let lines: Vec<String> = code.lines().map(str::to_owned).collect();
     let (opening, closing) = enclosure(&lines, change.heading(), language);
@@ -81,7 +81,7 @@ fn attempt(change: &Change, root_cause: Option<String>, patched: Answer<Option<S
     Attempt { change, root_cause, verdict: judge(change, &patched), patched }
 }
 
-/// The root cause and the patched code of the analysis's surest finding that has a patch.
+/// The root cause and the patched code for the most confident finding that has a patch.
 fn analysed(change: &Change) -> Option<(String, String)> {
     let (file, [opening, closing]) = enclosed(change, &change.before(), Language::of(&change.path)?);
     let tree = Overlay { files: [(change.path.clone(), file.text.clone().into_bytes())].into(), base: None };
