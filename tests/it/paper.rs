@@ -200,18 +200,17 @@ fn bad_data_gets_a_cause_and_a_remedy() {
     run(download.env_remove("TENSORGUARD_OFFLINE")).assert(2, "does not have the expected hash");
 }
 
-/// The paper's data is no part of this project, so without a copy beside the checkout these tests do not run.
-fn published() -> Option<PathBuf> {
+/// The paper's data is no part of this project. The tests that read it are ignored, and `.ci/run` includes them.
+fn published() -> PathBuf {
     let folder = Path::new(PROJECT).join("../shared/paper-data");
-    if !folder.is_dir() {
-        eprintln!("not run: {} is absent", folder.display());
-    }
-    folder.is_dir().then_some(folder)
+    assert!(folder.is_dir(), "this test needs the paper's replication package in {}", folder.display());
+    folder
 }
 
 #[test]
+#[ignore = "needs the paper's data in ../shared/paper-data"]
 fn the_published_sets_are_downloaded_once_and_load_as_the_paper_counts_them() {
-    let Some(folder) = published() else { return };
+    let folder = published();
     let server = Server::start(move |request| {
         let name = request.path.splitn(3, '/').last().unwrap().replace("%20", " ");
         Response::new(200, std::fs::read_to_string(folder.join(name)).unwrap())
@@ -237,8 +236,9 @@ fn the_published_sets_are_downloaded_once_and_load_as_the_paper_counts_them() {
 }
 
 #[test]
+#[ignore = "needs the paper's data in ../shared/paper-data"]
 fn the_frozen_weights_are_the_fit_to_the_tuning_set() {
-    let Some(folder) = published() else { return };
+    let folder = published();
     for flags in [&["--tune"][..], &["--tune", "--no-messages"]] {
         let json = run(program(&folder).args(["eval", "paper", "--data", ".", "--format", "json"]).args(flags)).json();
         let [fitted, frozen] =
@@ -251,8 +251,9 @@ fn the_frozen_weights_are_the_fit_to_the_tuning_set() {
 }
 
 #[test]
+#[ignore = "needs the paper's data in ../shared/paper-data"]
 fn checker_related_selects_a_commit_for_each_of_the_papers_keywords() {
-    let Some(folder) = published() else { return };
+    let folder = published();
     let (list, repo) = (std::fs::read_to_string(folder.join("assets/all_keywords.csv")).unwrap(), Scratch::repo());
     let keywords: Vec<&str> = list.lines().skip(1).filter_map(|line| Some(line.split_once(',')?.1)).collect();
     keywords.iter().for_each(|keyword| drop(repo.commit(keyword)));
