@@ -10,8 +10,11 @@ use super::args::{self, Eval};
 use super::{Output, model};
 use crate::agents::Agents;
 use crate::base::error::{Error, Explain, Result};
+use crate::change::git::Repo;
+use crate::change::tree::{Disk, Tree};
+use crate::eval::halves::Scores;
 use crate::eval::paper::{self, Bench, Detector, Package, Part, Plan};
-use crate::eval::{Clones, Scored, manifest, noise, pairs};
+use crate::eval::{Clones, Scored, deleted, draw, fixes, manifest, noise, pairs};
 use crate::index::Retriever;
 use crate::report::{INCOMPLETE, plural, printable};
 
@@ -43,10 +46,48 @@ pub fn run(command: &Eval) -> Result<Output> {
             )?;
             Ok(Output::new(printable(&text), json))
         }
-        Eval::Noise(args) => benchmark(args, |path, clones| {
-            noise::run(&manifest::read(path, manifest::ORDINARY_COMMITS)?, clones, args.min_confidence)
+        Eval::Noise(args) => benchmark(&args.benchmark, |path, clones| {
+            let mut commits = manifest::read(path, manifest::ORDINARY_COMMITS)?;
+            if let Some(count) = args.draw {
+                commits = draw::fresh_commits(&commits, clones, count as usize, args.seed)?;
+            }
+            noise::run(&commits, clones, args.benchmark.min_confidence)
         }),
+        Eval::Mined(args) => {
+            let pairs = manifest::read(args.cases.manifest.as_deref(), manifest::MINED_FIXES)?;
+            Ok(scores(fixes::mined(&pairs, &clones(&args.cases), args.split.half)?, args.split.allow_incomplete))
+        }
+        Eval::Releases(args) => {
+            let pairs = manifest::read(args.manifest.as_deref(), manifest::RELEASE_PAIRS)?;
+            Ok(scores(fixes::releases(&pairs, &args.sources)?, args.allow_incomplete))
+        }
+        Eval::Deleted(args) => {
+            let plan = deleted::Plan {
+                cases: args.cases as usize,
+                seed: args.seed,
+                halves: args.split.half,
+                whole_files: args.whole_files,
+            };
+            Ok(scores(deleted::run(library_tree(args)?, &args.paths, &plan)?, args.split.allow_incomplete))
+        }
     }
+}
+
+fn scores(scores: Scores, allow_incomplete: bool) -> Output {
+    Output { text: printable(&scores.text), json: scores.json, status: status(scores.errors == 0, allow_incomplete) }
+}
+
+fn library_tree(args: &args::Deleted) -> Result<Arc<dyn Tree>> {
+    args.repo.read_dir().explain(
+        format_args!("cannot open {}", args.repo.display()),
+        "give --repo the folder of a library's source, or a bare clone of it",
+    )?;
+    let is_bare_clone = args.repo.join("HEAD").is_file() && args.repo.join("objects").is_dir();
+    if args.rev.is_none() && !is_bare_clone {
+        return Ok(Arc::new(Disk(args.repo.clone())));
+    }
+    let repo = Repo::discover(&args.repo)?;
+    repo.tree(repo.resolve(args.rev.as_deref().unwrap_or("HEAD"))?)
 }
 
 /// An evaluation is long and paid for, so its replies are always kept.

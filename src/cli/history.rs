@@ -1,12 +1,16 @@
 //! `origin`, `history` and `audit --origin`.
 
+use std::path::Path;
+
 use rayon::prelude::*;
+use serde_json::json;
 
 use super::{Output, args, outputs};
-use crate::base::error::{Error, Result};
+use crate::base::error::{Error, Explain, Result};
 use crate::base::finding::Introduction;
 use crate::change::git::Repo;
-use crate::history::{Archive, Tracer, study};
+use crate::eval::manifest;
+use crate::history::{Archive, FixPair, Tracer, mine_pairs, study};
 use crate::report::{self, Format, INCOMPLETE, plural};
 use crate::review::Review;
 
@@ -36,6 +40,11 @@ pub fn history(args: &args::History, format: Format) -> Result<u8> {
     let tip = range
         .first()
         .ok_or_else(|| Error::new(format!("{} is an empty range", args.revision), "write it as OLD..NEW"))?;
+    if let Some((manifest, name)) = args.pairs.as_ref().zip(args.name.as_ref()) {
+        let has = |format| [Format::Text, Format::Json].contains(&format);
+        outputs::refuse(format, &[], has, "history --pairs prints text or json")?;
+        return mine(&repo, name, &range, manifest, args.allow_incomplete)?.print(format);
+    }
     let study = study(&Tracer::new(Archive::new(repo, *tip, false)), &range)?;
     let json =
         report::study::json(&study, &format!("{} of {}", plural(range.len(), "commit"), args.revision), range.len());
@@ -50,8 +59,39 @@ pub fn history(args: &args::History, format: Format) -> Result<u8> {
     Ok(if study.is_complete || args.allow_incomplete { 0 } else { INCOMPLETE })
 }
 
+/// Adds the fix pairs of `range` to the manifest at `path`. It prints only counts, since half of the pairs are sealed.
+fn mine(repo: &Repo, name: &str, range: &[git2::Oid], path: &Path, allow_incomplete: bool) -> Result<Output> {
+    let write = |pairs: &[FixPair]| {
+        std::fs::write(path, pairs.iter().map(|pair| format!("{}\n", json!(pair))).collect::<String>())
+            .explain(format_args!("cannot write {}", path.display()), "give --pairs a file in a folder that exists")
+    };
+    let has_pairs = path.metadata().is_ok_and(|file| file.len() > 0);
+    // A path that cannot be written should show before the long part.
+    let mut pairs = if has_pairs { manifest::read(Some(path), "")? } else { write(&[]).map(|()| vec![])? };
+    let (mined, known) = (mine_pairs(repo, name, range)?, pairs.len());
+    let found = mined.pairs.len();
+    mined.pairs.into_iter().for_each(|pair| pair.add_to(&mut pairs));
+    write(&pairs)?;
+    let added = pairs.len() - known;
+    let mut text = format!(
+        "Found {} in {}, and added the {added} that were no duplicates. {} now has {}.\n",
+        plural(found, "fix pair"),
+        plural(range.len(), "commit"),
+        path.display(),
+        pairs.len()
+    );
+    text.extend(mined.failures.first().map(|first| {
+        format!("INCOMPLETE: {} could not be read. The first: {first}\n", plural(mined.failures.len(), "commit"))
+    }));
+    let json = json!({
+        "commits": range.len(), "found": found, "added": added, "pairs": pairs.len(), "errors": mined.failures,
+    });
+    let status = if mined.failures.is_empty() || allow_incomplete { 0 } else { INCOMPLETE };
+    Ok(Output { text: report::printable(&text), json, status })
+}
+
 /// Prepares to trace the findings of an audit, so that a lack of git shows before the audit runs.
-pub fn dating(args: &args::Audit, root: Option<&std::path::Path>) -> Result<impl FnOnce(&mut Review) + use<>> {
+pub fn dating(args: &args::Audit, root: Option<&Path>) -> Result<impl FnOnce(&mut Review) + use<>> {
     let repo = Repo::discover(root.or(args.review.repo.as_deref()).unwrap_or(".".as_ref()))?;
     let commit = repo.resolve(args.rev.as_deref().unwrap_or("HEAD"))?;
     // Paths are relative to --repo, which may be a subfolder.

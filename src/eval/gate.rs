@@ -15,7 +15,7 @@ struct Outcome<'a> {
     pair: &'a Pair,
     origin: Option<(Origin, Value)>,
     days: i64,
-    /// What the scan of the origin reports of the bug.
+    /// The findings of the scan of the origin that name the bug.
     named: Vec<Finding>,
     unanswered: Vec<String>,
 }
@@ -34,7 +34,7 @@ fn replay<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Ou
     let mut outcome = Outcome { pair, origin: None, days: 0, named: vec![], unanswered: vec![] };
     let Some(origin) = traced.origins.into_iter().next() else { return Ok(outcome) };
     if !origin.is_bulk_import {
-        // By default, a scan uses nothing of the index that is as late as its commit.
+        // By default, a scan uses only the fixes that are older than its commit.
         let review = library.reviewer(level, None).scan([repo.single(origin.id)].into_iter())?;
         outcome.unanswered = super::unanswered(&review).collect();
         let is_the_bug = |finding: &Finding| {

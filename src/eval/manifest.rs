@@ -7,6 +7,8 @@ use serde::de::DeserializeOwned;
 use crate::base::error::{Error, Explain, Result};
 
 pub const FIX_PAIRS: &str = include_str!("../../eval/fix-pairs.jsonl");
+pub const MINED_FIXES: &str = include_str!("../../eval/mined-fixes.jsonl");
+pub const RELEASE_PAIRS: &str = include_str!("../../eval/release-pairs.jsonl");
 pub const REPORTED_BUGS: &str = include_str!("../../eval/reported-bugs.jsonl");
 pub const ORIGINS: &str = include_str!("../../eval/origins.jsonl");
 pub const ORDINARY_COMMITS: &str = include_str!("../../eval/ordinary-commits.jsonl");
@@ -20,7 +22,8 @@ pub fn read<T: DeserializeOwned>(path: Option<&Path>, built_in: &str) -> Result<
     let text = path.map_or_else(|| Ok(built_in.to_owned()), load)?;
     let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());
     let parse = |(index, line): (usize, &str)| {
-        serde_json::from_str(line).explain(format_args!("line {} of the manifest is no case", index + 1), remedy)
+        serde_json::from_str(line)
+            .explain(format_args!("line {} of the manifest is not a valid case", index + 1), remedy)
     };
     let cases = lines.map(parse).collect::<Result<Vec<T>>>()?;
     if cases.is_empty() { Err(Error::new("the manifest has no cases", remedy)) } else { Ok(cases) }

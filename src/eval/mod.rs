@@ -1,6 +1,11 @@
 //! Benchmarks, run on the same pipeline as `scan` and `audit`.
 
+mod causes;
+pub mod deleted;
+pub mod draw;
+pub mod fixes;
 pub mod gate;
+pub mod halves;
 pub mod manifest;
 pub mod noise;
 pub mod origins;
@@ -80,7 +85,7 @@ fn unanswered(review: &Review) -> impl Iterator<Item = String> {
     review.skipped.iter().filter(|skipped| skipped.reason.contains(UNANSWERED)).map(|skipped| skipped.reason.clone())
 }
 
-/// How many of how many.
+/// A count, and the total that it is a share of.
 #[derive(Clone, Copy, Default)]
 struct Share(usize, usize);
 

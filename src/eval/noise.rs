@@ -1,4 +1,4 @@
-//! Ordinary commits: how often does the gate speak, and how long does it take?
+//! Ordinary commits: how often does the gate report something, and how long does it take?
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -15,9 +15,10 @@ use crate::review::Review;
 
 #[derive(Deserialize)]
 pub struct Ordinary {
-    repo: String,
-    commit: String,
-    family: String,
+    pub(super) repo: String,
+    pub(super) commit: String,
+    pub(super) date: Option<String>,
+    pub(super) family: String,
 }
 
 struct Outcome<'a> {
@@ -37,7 +38,7 @@ fn shares<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> [(&'st
 pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Scored> {
     let repos = clones.open_all(cases.iter().map(|case| case.repo.as_str()))?;
     let mut outcomes = vec![];
-    // One at a time and from a cold cache, so that each is timed as a gate would run it.
+    // Commits are scanned one at a time and from a cold cache, so that each is timed as a gate would run it.
     for case in cases {
         let (library, started) = (&repos[case.repo.as_str()], Instant::now());
         let repo = &library.repo;
@@ -48,7 +49,7 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
     }
     let (mut text, mut json) = (String::new(), json!({"commits": cases.len()}));
     for Outcome { case, review, .. } in &outcomes {
-        let gaps = review
+        let unread = review
             .skipped
             .iter()
             .filter(|skipped| skipped.incomplete)
@@ -58,7 +59,7 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
                 .findings
                 .iter()
                 .map(brief)
-                .chain(gaps)
+                .chain(unread)
                 .map(|line| format!("{} {:.10} {line}\n", case.repo, case.commit)),
         );
     }

@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::change::git::Repo;
 use crate::history::{Archive, Tracer};
 
-/// Each with whether it is plain SZZ, and whether it is given the case's function alone.
+/// Each method's name, whether it is plain SZZ, and whether it is given only the case's function.
 const METHODS: [(&str, bool, bool); 3] =
     [("origin", false, true), ("origin_of_whole_commit", false, false), ("plain_szz", true, true)];
 

@@ -56,7 +56,7 @@ impl Pair {
 }
 
 /// The findings of `more` whose property it has more often than `fewer` does.
-fn surplus<'f>(more: &'f [Finding], fewer: &[Finding]) -> Vec<&'f Finding> {
+pub(super) fn surplus<'f>(more: &'f [Finding], fewer: &[Finding]) -> Vec<&'f Finding> {
     let count = |findings: &[Finding], property| findings.iter().filter(|finding| finding.property == property).count();
     more.iter().filter(|finding| count(more, finding.property) > count(fewer, finding.property)).collect()
 }
@@ -87,7 +87,7 @@ impl Outcome<'_> {
 
 fn score<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Outcome<'a>> {
     let (repo, fix) = (&library.repo, library.repo.resolve(&pair.fix)?);
-    // Nothing from the fix's day on, so that a backport of it cannot give the answer away.
+    // Evidence from the day of the fix or later is left out, so that a backport of it cannot give the answer away.
     let time = repo.commit(fix)?.time;
     let mut reviewer = library.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60)));
     let parent = *repo.parents(fix)?.first().ok_or_else(|| Error::new("it has no parent", "correct the manifest"))?;

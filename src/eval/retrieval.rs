@@ -29,7 +29,8 @@ enum Way {
     Hybrid,
 }
 
-/// Each with whether it looks at checker fixes alone. The first is the paper's, the last what `index search` does.
+/// Each method's name, its kind of search, and whether it searches only checker fixes. The first is the paper's method,
+/// and the last is that of `index search`.
 const METHODS: [(&str, Way, bool); 5] = [
     ("dense", Way::Dense, false),
     ("dense-fixes", Way::Dense, true),
@@ -38,7 +39,7 @@ const METHODS: [(&str, Way, bool); 5] = [
     ("hybrid", Way::Hybrid, false),
 ];
 
-/// The place of the fix by each method, from 1.
+/// The rank of the fix by each method, counted from 1.
 type Ranks = Vec<Option<usize>>;
 
 fn ranks(ranker: &Ranker, case: &Case) -> Result<Ranks> {

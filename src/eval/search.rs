@@ -11,7 +11,7 @@ use crate::index::rank::Ranker;
 use crate::index::store::{Address, Breadth, Filter, Probe};
 
 const TOP: usize = 10;
-/// Equal vectors are equally right, whichever of them is given.
+/// Scores this close are a tie, so either result counts as right.
 const TIE: f32 = 1e-6;
 
 /// The scores of each query's results, and the milliseconds that it took.

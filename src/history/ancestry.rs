@@ -1,4 +1,4 @@
-//! Finds a statement's earlier self, where a commit changed or moved it.
+//! Finds the earlier version of a statement that a commit changed or moved.
 
 use std::sync::Arc;
 
@@ -13,11 +13,11 @@ use crate::base::source::mentions;
 use crate::refactoring::{Member, Version};
 use crate::syntax::statements::{Class, Code, Pairs, Token};
 
-/// How many statements on each side are a statement's surroundings.
+/// A statement's context is this many statements on each side of it.
 const AROUND: usize = 8;
-/// An edit this near may be what a statement was rewritten from.
+/// A statement may be a rewrite of one that was removed within this many statements of it.
 const NEAR: usize = 4;
-/// With fewer tokens, a statement is too common to be known by itself.
+/// A statement with fewer tokens than this is too common to be recognised without its context.
 const DISTINCTIVE: usize = 12;
 const MAX_FILES_SEARCHED: usize = 500;
 
@@ -26,10 +26,10 @@ pub struct Source {
     pub place: Place,
     pub code: Arc<Code>,
     pub statement: usize,
-    /// Its file after the commit.
+    /// The same file after the commit.
     later: Option<Place>,
     is_near: bool,
-    /// Its file names the statement's function only after the commit.
+    /// The commit made this file mention the suspect's function, which may thus have been extracted from it.
     may_be_extracted: bool,
 }
 
@@ -41,7 +41,7 @@ fn count(code: &Code, at: usize, token: u64) -> usize {
     code.tokens(at).iter().filter(|own| own.hash == token).count()
 }
 
-/// If two statements differ only in messages, and in names that were replaced throughout: those, as (new, old).
+/// The renames, as (new, old), if two statements differ only in messages and in names that were replaced throughout.
 pub fn renames(old: &Code, from: usize, new: &Code, to: usize) -> Option<Vec<(u64, u64)>> {
     let (before, after) = (old.tokens(from), new.tokens(to));
     let differing: Vec<_> = after.iter().zip(before).filter(|(a, b)| a.hash != b.hash).collect();
@@ -55,7 +55,7 @@ pub fn renames(old: &Code, from: usize, new: &Code, to: usize) -> Option<Vec<(u6
         .then(|| differing.iter().map(|(a, b)| (a.hash, b.hash)).collect())
 }
 
-/// A suspect, in the version that a commit made.
+/// A search for the earlier version of a suspect. `version` is the suspect's file after the commit.
 pub struct Search<'a> {
     archive: &'a Archive,
     suspect: &'a Suspect,
@@ -80,7 +80,7 @@ impl<'a> Search<'a> {
         place.map_or(Ok(None), |place| self.archive.version(place.commit, &place.path))
     }
 
-    /// What a file lost in the commit.
+    /// The statements that the commit removed from a file.
     fn lost(&self, old: &Place, new: Option<&Place>) -> Result<Vec<Source>> {
         let Some(code) = self.archive.code(old.commit, &old.path)? else { return Ok(vec![]) };
         let later = new.map(|new| self.archive.code(new.commit, &new.path)).transpose()?.flatten();
@@ -117,7 +117,7 @@ impl<'a> Search<'a> {
             .collect()
     }
 
-    /// Whether the fault was in `source` already, given how alike it is.
+    /// Whether `source` already had the fault, given how similar it is to the suspect.
     fn had_fault(&self, source: &Source, likeness: f32) -> bool {
         let (Suspect { statement: at, role, subjects, is_exact, wrong, right, .. }, code) =
             (self.suspect, &*self.version.code);
@@ -127,7 +127,7 @@ impl<'a> Search<'a> {
                 / tokens.len().max(1) as f32
         };
         match role {
-            // The commit neither brought in what the fix takes out, nor took out what the fix puts in.
+            // The fault is older if the commit neither added what the fix removes, nor removed what the fix adds.
             Role::Check | Role::Changed | Role::Entry => {
                 let brought_in = share(wrong, &|before, after| before < after);
                 let is_restyled = !wrong.is_empty() && brought_in == 0.0 && likeness >= 0.25;
@@ -138,7 +138,7 @@ impl<'a> Search<'a> {
                 hashes(guards::condition(old, from)) == hashes(guards::condition(code, *at))
             }
             _ if *is_exact && is_risky(code, *at, subjects) => {
-                // Another index or divisor is another risk.
+                // A statement with a different index or divisor has a different bug.
                 let own = operands(code, *at, subjects);
                 is_risky(old, from, subjects) && (own.is_empty() || own.iter().any(|operand| old.has(from, *operand)))
             }
@@ -150,13 +150,13 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Whether the head of the statement's function stands just above `from` too.
-    fn has_like_head(&self, old: &Code, from: usize) -> bool {
+    /// Whether the signature of the suspect's function also stands just above `from`.
+    fn has_same_signature(&self, old: &Code, from: usize) -> bool {
         let head = self.version.function_at(self.suspect.statement).map(|function| function.hashes()[0]);
         old.hashes[from.saturating_sub(AROUND)..from].iter().any(|hash| Some(*hash) == head)
     }
 
-    fn merit(&self, source: &Source) -> Option<f32> {
+    fn score(&self, source: &Source) -> Option<f32> {
         let (code, at, old, from) = (&*self.version.code, self.suspect.statement, &*source.code, source.statement);
         let (likeness, has_subject) =
             (self.own.likeness(&Pairs::of(old, [from])), mentions_any(old, from, &self.suspect.subjects));
@@ -165,28 +165,29 @@ impl<'a> Search<'a> {
         if !(is_renamed || is_ignored || self.had_fault(source, likeness)) {
             return None;
         }
-        let familiar = self.context.share_in(&Pairs::of(old, around(old, from, AROUND + NEAR)));
+        let context_share = self.context.share_in(&Pairs::of(old, around(old, from, AROUND + NEAR)));
         let is_placed = source.is_near
             || source.may_be_extracted
-            || familiar >= 0.5
-            || old.hashes[from] == code.hashes[at] && (self.own.total >= DISTINCTIVE || self.has_like_head(old, from));
+            || context_share >= 0.5
+            || old.hashes[from] == code.hashes[at]
+                && (self.own.total >= DISTINCTIVE || self.has_same_signature(old, from));
         is_placed.then_some(
             likeness
-                + familiar
+                + context_share
                 + 0.3 * (f32::from(source.is_near) + f32::from(has_subject))
                 + 0.5 * f32::from(is_renamed),
         )
     }
 
-    /// Whether the statement's function can have its code from that of `source`: it is the same function, or the other
-    /// went away or now calls it. And no parameter at stake may be new.
+    /// Whether the suspect's function can have taken its code from the function of `source`. That is so if they are the
+    /// same function, or if the other was removed or now calls it. None of the checked parameters may be new.
     fn is_related(&self, source: &Source) -> Result<bool> {
         let (before, later) = (self.version(Some(&source.place))?, self.version(source.later.as_ref())?);
         let is_ignored = self.archive.ignored.contains(&self.suspect.place.commit);
         let Some(new) = self.version.function_at(self.suspect.statement).filter(|_| !is_ignored) else {
             return Ok(true);
         };
-        // Outside a function, C++ has little but declarations.
+        // Outside functions, C++ holds little but declarations, which are not followed to another file.
         let Some(old) = before.as_ref().and_then(|it| it.function_at(source.statement)) else {
             return Ok(source.later.as_ref() == Some(&self.suspect.place) || source.place.path.ends_with(".py"));
         };
@@ -197,7 +198,7 @@ impl<'a> Search<'a> {
         Ok(!has_new_subject && (is_same || remaining.is_none() || is_extracted))
     }
 
-    /// Whether a parameter at stake is one that the function did not have, under any name.
+    /// Whether a checked parameter is one that the function did not have before, under any name.
     fn gains_subject(&self, old: Member, new: Member) -> bool {
         let (before, after) = (&old.version.code, &new.version.code);
         let is_renamed = |parameter: &u64| {
@@ -209,7 +210,7 @@ impl<'a> Search<'a> {
         self.parameters().iter().any(|parameter| is_new(parameter) && !is_renamed(parameter))
     }
 
-    /// The same, where the statement itself stood unchanged at `statement` of `earlier`.
+    /// Like `gains_subject`, for a suspect that stood unchanged at `statement` of `earlier`.
     pub fn gains_subject_since(&self, earlier: &Place, statement: usize) -> Result<bool> {
         let before = self.version(Some(earlier))?;
         let old = before.as_ref().and_then(|it| it.function_at(statement));
@@ -219,7 +220,7 @@ impl<'a> Search<'a> {
 
     fn best(&self, sources: Vec<Source>) -> Result<Option<(f32, Source)>> {
         let mut fitting: Vec<(f32, Source)> =
-            sources.into_iter().filter_map(|source| Some((self.merit(&source)?, source))).collect();
+            sources.into_iter().filter_map(|source| Some((self.score(&source)?, source))).collect();
         fitting.sort_by(|a, b| b.0.total_cmp(&a.0));
         for found in fitting {
             let has_moved_whole = found.1.code.hashes[found.1.statement]
@@ -232,7 +233,7 @@ impl<'a> Search<'a> {
         Ok(None)
     }
 
-    /// Where any use will do: another use of the subjects that the function had before.
+    /// If any use of the subjects has the bug, this finds another use that the function had before the commit.
     fn other_use(&self, earlier: &Place) -> Result<Option<Source>> {
         let Suspect { role, is_exact, subjects, statement, place, .. } = self.suspect;
         let before = self.version(Some(earlier).filter(|_| matches!(role, Role::Use | Role::Finding) && !is_exact))?;
@@ -254,7 +255,7 @@ impl<'a> Search<'a> {
         }))
     }
 
-    /// In its own file, or else in any other that the commit changed.
+    /// Searches the suspect's own file first, and then the other files that the commit changed.
     pub fn run(&self, parent: Oid, earlier: Option<&Place>) -> Result<Option<Source>> {
         let place = &self.suspect.place;
         if let Some(earlier) = earlier {

@@ -30,12 +30,12 @@ pub struct Place {
 /// A file's path before and after a commit.
 pub type Paths = (Option<String>, Option<String>);
 
-/// All that the statements of a file depend on.
+/// A file's blob and language, which together determine its statements.
 type Content = (Option<Oid>, Option<Language>);
 
 pub struct Archive {
     pub repo: Repo,
-    /// Plain SZZ's view: lines as they stand.
+    /// Whether files are compared line by line, as in plain SZZ, and not statement by statement.
     pub by_lines: bool,
     pub ignored: Vec<Oid>,
     codes: Memo<(Oid, String), Result<Option<Arc<Code>>>>,
@@ -48,7 +48,7 @@ pub struct Archive {
 
 /// The edits between two runs of statements, which begin at these positions of their files.
 pub fn compare(old: &[u64], new: &[u64], [mut old_index, mut new_index]: [usize; 2]) -> Vec<DiffOp> {
-    // The positions of some operations can be off, and their lengths cannot.
+    // `similar` can report wrong positions, so they are computed again from the lengths.
     let placed = |op: DiffOp| {
         let (tag, old_len, new_len) = (op.tag(), op.old_range().len(), op.new_range().len());
         let op = match tag {
@@ -62,7 +62,7 @@ pub fn compare(old: &[u64], new: &[u64], [mut old_index, mut new_index]: [usize;
 }
 
 impl Archive {
-    /// The commits to ignore are those that the work tree, `HEAD` or `tip` lists.
+    /// The commits to ignore are read from the ignore files of the work tree, of `HEAD` and of `tip`.
     pub fn new(repo: Repo, tip: Oid, by_lines: bool) -> Self {
         let configured = repo.lock().config().and_then(|config| config.get_string("blame.ignoreRevsFile")).ok();
         let trees = [repo.resolve("HEAD").unwrap_or(tip), tip].into_iter().filter_map(|commit| repo.tree(commit).ok());
@@ -101,7 +101,7 @@ impl Archive {
             .map(|entry| entry.id())
     }
 
-    /// `None` where there is no such file, or it is no text.
+    /// `None` if the file does not exist, or is not text.
     pub fn code(&self, commit: Oid, path: &str) -> Result<Option<Arc<Code>>> {
         let Some(blob) = self.blob(commit, path) else { return Ok(None) };
         self.codes.get((blob, path.to_owned()), || {
@@ -137,7 +137,8 @@ impl Archive {
         })
     }
 
-    /// The tokens of the statements that those edits wrote. They are kept, so that the next trail need not read the file.
+    /// The tokens of the statements that were added between two versions. They are cached, so that the next trail need
+    /// not read the file.
     pub fn written(&self, old: &Place, new: &Place) -> Result<Arc<[u64]>> {
         self.written.get([old, new].map(|place| self.content(place)), || {
             let (edits, code) = (self.edits(old, new)?, self.code(new.commit, &new.path)?);
@@ -147,8 +148,8 @@ impl Archive {
         })
     }
 
-    /// The newest commit up to `place` in which the file is not as some parent had it. Also the last few parents that
-    /// had it too, and were not taken.
+    /// The newest commit up to `place` that changed the file. Also returns the last few merge parents that had the same
+    /// content and were not followed.
     pub fn last_change(&self, place: &Place) -> Result<(Oid, Vec<Oid>)> {
         self.last_changes.get(place.clone(), || {
             let (mut commit, blob, mut forks) = (place.commit, self.blob(place.commit, &place.path), vec![]);

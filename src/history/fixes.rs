@@ -1,4 +1,4 @@
-//! A checker fix in the terms of the paper's taxonomy, and the bug reports that it names.
+//! Classifies a checker fix by the paper's taxonomy, and finds the bug reports that its message names.
 
 use serde::Serialize;
 
@@ -9,7 +9,7 @@ use crate::base::error::Result;
 use crate::base::finding::{Element, Violation};
 use crate::syntax::statements::{Code, Pairs};
 
-/// The first element whose words a condition has is its element.
+/// A condition belongs to the first element for which it contains one of the words.
 const ELEMENTS: [(Element, &str); 11] = [
     (Element::DeviceVersion, "version capability cc_major"),
     (Element::DeviceAvailability, "available device_count"),
@@ -56,7 +56,7 @@ pub struct Class {
     pub condition: Condition,
 }
 
-/// Bug reports, as a message writes them. The number of the commit's own pull request is none.
+/// The bug reports that a message names. The number of the commit's own pull request is left out.
 pub fn references(message: &str) -> Vec<String> {
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
     let mut found = vec![];
@@ -124,10 +124,16 @@ pub fn classify(archive: &Archive, before: &Place, after: &Place) -> Result<Opti
     let action = match removed.iter().max_by_key(likeness) {
         _ if added.is_empty() => Action::Remove,
         None => Action::Add,
-        Some(twin) if old.hashes[*twin] == code.hashes[at] => Action::Relocate,
-        Some(twin) if !is_condition(code, at) || hashes(guards::condition(&old, *twin)) == own => Action::Improve,
-        Some(twin) if guards::condition(&old, *twin).iter().all(|token| own.contains(&token.hash)) => Action::Extend,
-        Some(twin) if old.word(*twin, 0) == code.word(at, 0) && likeness(&twin) >= 400 => Action::Update,
+        Some(counterpart) if old.hashes[*counterpart] == code.hashes[at] => Action::Relocate,
+        Some(counterpart) if !is_condition(code, at) || hashes(guards::condition(&old, *counterpart)) == own => {
+            Action::Improve
+        }
+        Some(counterpart) if guards::condition(&old, *counterpart).iter().all(|token| own.contains(&token.hash)) => {
+            Action::Extend
+        }
+        Some(counterpart) if old.word(*counterpart, 0) == code.word(at, 0) && likeness(&counterpart) >= 400 => {
+            Action::Update
+        }
         Some(_) if added.len() > removed.len() + 1 => Action::Add,
         Some(_) => Action::Replace,
     };

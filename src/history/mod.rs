@@ -1,19 +1,26 @@
-//! Where checker bugs came from: SZZ for one fix, and a study of the fixes and refactorings of a range.
+//! Finds where checker bugs came from. It traces one fix with SZZ, studies a range of commits, and mines fix pairs.
 
 mod ancestry;
 mod archive;
+pub mod conditions;
+mod distances;
 mod fixes;
 mod guards;
-mod lives;
+mod mining;
 mod origin;
 mod proof;
+mod records;
+mod reverts;
+mod small_commits;
 mod study;
 mod suspects;
 mod trail;
 
 pub use archive::Archive;
-pub use lives::Quartiles;
+pub use distances::Quartiles;
+pub use mining::{FixPair, mine_pairs};
 pub use origin::{Origin, Tracer};
+pub use small_commits::is_shipped_code;
 pub use study::{Study, study};
 
 /// Whole days from one commit to a later one.

@@ -5,7 +5,7 @@ use serde::Serialize;
 
 use super::archive::{Archive, Paths, Place, compare};
 use super::guards;
-use super::proof::Past;
+use super::proof::FindingHistory;
 use super::suspects::{self, Role, Suspect};
 use super::trail::{Step, Trail, follow, unchanged};
 use crate::base::error::{Error, Result};
@@ -36,7 +36,7 @@ pub enum Reason {
 pub struct Origin {
     pub id: Oid,
     pub commit: Commit,
-    /// The statement, as that commit left it.
+    /// The path of the statement in that commit. The next four fields describe the statement there too.
     pub path: String,
     pub line: usize,
     pub last_line: usize,
@@ -62,12 +62,12 @@ impl Reason {
     }
 }
 
-/// What a fix does, as far as origins go.
+/// The result of tracing a fix.
 #[derive(Default)]
 pub struct Traced {
     pub origins: Vec<Origin>,
-    /// The analysis reports these before the fix, and not after.
-    pub mended: Vec<Finding>,
+    /// The findings that the analysis reports before the fix, and not after it.
+    pub fixed_findings: Vec<Finding>,
 }
 
 pub struct Tracer {
@@ -82,7 +82,7 @@ impl Tracer {
         Self { archive, reviewer }
     }
 
-    /// Traces the part of `fix` that `concerns` accepts, by the path and the line before it.
+    /// Traces the statements of `fix` that `concerns` accepts. It is given each one's path and line before the fix.
     pub fn of_fix(&self, fix: Oid, concerns: impl Fn(&str, usize) -> bool) -> Result<Traced> {
         let archive = &self.archive;
         let parent = archive.repo.parents(fix)?.first().copied();
@@ -91,7 +91,7 @@ impl Tracer {
         })?;
         let files = archive.files(parent, fix)?;
         let mut files: Vec<&Paths> = files.iter().collect();
-        // Tests and notes come with a fix, and are not where its bug was.
+        // Tests and documentation often change with a fix, but its bug was not in them.
         if !archive.by_lines && files.iter().any(|(old, _)| old.as_deref().is_some_and(is_library_code)) {
             files.retain(|(old, new)| old.iter().chain(new).any(|path| is_library_code(path)));
         }
@@ -111,12 +111,12 @@ impl Tracer {
                 .is_some_and(|code| concerns(&it.place.path, code.line(it.statement)))
         });
         if !archive.by_lines && files.len() <= MAX_FILES {
-            traced.mended = self.reviewer.findings_of(&archive.repo.single(fix)?);
-            traced.mended.retain(|it| it.status == Status::Fixed && concerns(&it.at.file.path, it.at.line()));
+            traced.fixed_findings = self.reviewer.findings_of(&archive.repo.single(fix)?);
+            traced.fixed_findings.retain(|it| it.status == Status::Fixed && concerns(&it.at.file.path, it.at.line()));
         }
         let checks: Vec<Vec<u64>> = suspects.iter().flat_map(|suspect| suspect.checks.clone()).collect();
         let mut all = vec![];
-        for finding in &traced.mended {
+        for finding in &traced.fixed_findings {
             all.extend(self.blame_finding(
                 finding,
                 Place { commit: parent, path: finding.at.file.path.clone() },
@@ -126,7 +126,7 @@ impl Tracer {
         for suspect in &suspects {
             all.push(self.blame(suspect, &follow(archive, suspect)?, None)?);
         }
-        // Such a bug takes both the branch and the use, and came with the later.
+        // Such a bug needs both the branch and the use, so its origin is whichever came later.
         let uses: Vec<Oid> = all.iter().filter(|it| it.reason == Reason::WroteUse).map(|it| it.id).collect();
         let is_last = |id: Oid| uses.iter().all(|used| *used != id && archive.repo.descends(id, *used));
         all.retain(|it| it.reason != Reason::WroteBranch || is_last(it.id));
@@ -156,7 +156,8 @@ impl Tracer {
             is_exact: finding.example.is_some() || finding.violation == Violation::Improper,
             ..Suspect::new(&place, statement, Role::Finding, subjects)
         };
-        let (trail, unproven) = Past { archive: &self.archive, reviewer: &self.reviewer, finding }.of(&suspect)?;
+        let (trail, unproven) =
+            FindingHistory { archive: &self.archive, reviewer: &self.reviewer, finding }.of(&suspect)?;
         self.blame(&suspect, &trail, unproven).map(Some)
     }
 
@@ -194,7 +195,7 @@ impl Tracer {
     }
 }
 
-/// Whether Python's statements stay as they are, and go into other blocks. Only their lines show that.
+/// Whether a Python change only moves statements to other blocks. Only a comparison of lines can see that.
 fn only_reindents(files: &[Sides]) -> bool {
     let blocks = |version: &Version| {
         let indents: Vec<usize> = (0..version.code.len()).map(|at| version.code.indent(at)).collect();
@@ -206,7 +207,8 @@ fn only_reindents(files: &[Sides]) -> bool {
     })
 }
 
-/// One for each commit, by its weightiest reason; further reasons add a little. Plain SZZ takes the newest.
+/// Keeps one origin for each commit, ranked by its strongest reason. Further reasons add a little weight. Plain SZZ
+/// ranks the newest commit first.
 fn ranked(mut all: Vec<Origin>, is_plain: bool) -> Vec<Origin> {
     all.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     let mut origins: Vec<Origin> = vec![];

@@ -2,55 +2,21 @@
 
 use git2::Oid;
 use rayon::prelude::*;
-use serde::Serialize;
 
 use super::archive::{Archive, Place};
-use super::fixes::{self, Class};
-use super::lives::{self, Distance, Name};
-use super::origin::{Origin, Tracer};
+use super::distances::{self, Distance};
+use super::fixes;
+use super::origin::Tracer;
+use super::records::{Fix, Name, Position, Refactoring, Studied};
+use super::reverts;
 use crate::base::error::Result;
 use crate::change::Commit;
 use crate::index::{Wanted, is_library_code, mine};
-use crate::refactoring::{self, Kind, Member, Pairing, Sort, Tactic};
+use crate::refactoring::{self, Member, Pairing, Sort, Tactic};
 
-/// Neighbouring commits share their files, so each thread takes a run of them.
+/// Neighbouring commits share their files, so each thread takes this many in a row.
 const RUN: usize = 250;
 const MAX_FILES: usize = 1000;
-
-#[derive(Serialize)]
-pub struct Spot {
-    #[serde(flatten)]
-    pub name: Name,
-    pub line: usize,
-}
-
-pub struct Refactoring {
-    pub kind: Kind,
-    pub from: Spot,
-    pub to: Spot,
-    /// The elements that it touches, by their names after the commit.
-    pub touched: Vec<Name>,
-}
-
-pub struct Studied {
-    pub id: Oid,
-    pub commit: Commit,
-    pub refactorings: Vec<Refactoring>,
-    pub tactic: Tactic,
-    pub(super) renamed: Vec<(Name, Name)>,
-    pub(super) changed: Vec<Name>,
-    fixed_paths: Vec<String>,
-    /// It is too large to study.
-    is_skipped: bool,
-}
-
-pub struct Fix {
-    pub commit: Commit,
-    pub paths: Vec<String>,
-    pub references: Vec<String>,
-    pub class: Class,
-    pub origin: Option<Origin>,
-}
 
 pub struct Study {
     /// Without merges, oldest first.
@@ -65,6 +31,23 @@ fn name(member: Member) -> Name {
     Name { path: member.path().to_owned(), name: member.full_name() }
 }
 
+/// The files in which the commit fixes a check. A revert or a re-landing fixes none.
+fn fixed_paths(archive: &Archive, commit: &Commit, id: Oid, parent: Oid) -> Result<Vec<String>> {
+    if reverts::is_announced(&commit.message) {
+        return Ok(vec![]);
+    }
+    let mut paths = vec![];
+    for record in mine(&archive.repo, "", id, Wanted::CheckerFixes)?.records {
+        let before = Place { commit: parent, path: record.path };
+        let is_restored = match archive.code(id, &before.path)? {
+            Some(after) => reverts::restores(archive, &before, &after, 0..after.len(), commit.time)?,
+            None => false,
+        };
+        paths.extend((!is_restored).then_some(before.path));
+    }
+    Ok(paths)
+}
+
 fn study_commit(archive: &Archive, id: Oid, parent: Oid) -> Result<Studied> {
     let files = archive.files(parent, id)?;
     let own: Vec<_> =
@@ -76,22 +59,23 @@ fn study_commit(archive: &Archive, id: Oid, parent: Oid) -> Result<Studied> {
     let pairs: Vec<(Member, Member)> = pairing.kept.iter().copied().chain(moved).collect();
     let functions = || pairs.iter().filter(|(old, _)| old.element.sort == Sort::Function);
     let describe = |it: &refactoring::Refactoring| {
-        let [from, to] = [it.from, it.to].map(|member| Spot { name: name(member), line: member.line() });
+        let [from, to] = [it.from, it.to].map(|member| Position { name: name(member), line: member.line() });
         let source = pairs.iter().find(|(old, new)| old.is(it.from) && !new.is(it.to)).map(|(_, new)| name(*new));
         Refactoring { kind: it.kind, touched: source.into_iter().chain([to.name.clone()]).collect(), from, to }
     };
     let is_renamed = |(old, new): &&(Member, Member)| {
         (old.path(), &old.element.class, &old.element.name) != (new.path(), &new.element.class, &new.element.name)
     };
-    let fixed = if own.is_empty() { vec![] } else { mine(&archive.repo, "", id, Wanted::CheckerFixes)?.records };
+    let commit = archive.repo.commit(id)?;
+    let fixed_paths = if own.is_empty() { vec![] } else { fixed_paths(archive, &commit, id, parent)? };
     Ok(Studied {
         id,
-        commit: archive.repo.commit(id)?,
+        commit,
         tactic: if found.is_empty() { Tactic::Floss } else { refactoring::tactic(&sides, &found) },
         refactorings: found.iter().map(describe).collect(),
         renamed: functions().filter(is_renamed).map(|(old, new)| (name(*old), name(*new))).collect(),
         changed: functions().filter(|(old, new)| old.hashes() != new.hashes()).map(|(_, new)| name(*new)).collect(),
-        fixed_paths: fixed.into_iter().map(|record| record.path).collect(),
+        fixed_paths,
         is_skipped: own.len() > MAX_FILES,
     })
 }
@@ -113,12 +97,12 @@ fn study_fix(tracer: &Tracer, studied: &Studied, parent: Oid) -> Result<Option<(
     let Some(mut class) = classes.next().transpose()? else { return Ok(None) };
     let traced = tracer.of_fix(studied.id, |path, _| studied.fixed_paths.iter().any(|own| old_path(own) == path));
     let (failure, traced) = (traced.as_ref().err().map(|error| error.one_line()), traced.unwrap_or_default());
-    // With nothing earlier to blame, the checks are those of new code.
+    // If there is no earlier commit to blame, the checks belong to new code and fix nothing.
     if traced.origins.is_empty() && failure.is_none() {
         return Ok(None);
     }
-    // The analysis knows better than a condition's words do.
-    traced.mended.first().into_iter().for_each(|finding| class.element = finding.element);
+    // A finding gives the element more reliably than the words of the condition do.
+    traced.fixed_findings.first().into_iter().for_each(|finding| class.element = finding.element);
     let (commit, paths) = (studied.commit.clone(), studied.fixed_paths.clone());
     Ok(Some((
         Fix {
@@ -159,5 +143,5 @@ pub fn study(tracer: &Tracer, range: &[Oid]) -> Result<Study> {
     notes.extend(commits.iter().filter(|it| it.is_skipped).map(|it| {
         format!("{:.10} changes more than {MAX_FILES} source files, so its refactorings are left out", it.id)
     }));
-    Ok(Study { distances: lives::distances(repo, &commits, &fixes), commits, fixes, notes, is_complete })
+    Ok(Study { distances: distances::measure(repo, &commits, &fixes), commits, fixes, notes, is_complete })
 }

@@ -1,4 +1,4 @@
-//! The statements, just before a fix, whose history tells where its bug came from.
+//! Chooses the statements whose history shows where a fix's bug came from. They are called suspects.
 
 use std::ops::Range;
 
@@ -11,7 +11,7 @@ use crate::base::error::Result;
 use crate::refactoring::{self, Pairing, Refactoring, Sort, Version};
 use crate::syntax::statements::{Code, Pairs, Token};
 
-/// A statement that went and one that came are one statement, changed, if they are this alike.
+/// A removed statement and an added one count as one changed statement if they are this similar.
 const ALIKE: f32 = 0.4;
 const MAX_PER_FILE: usize = 12;
 const BEFORE_AN_OPERAND: [&str; 4] = ["/", "//", "%", "["];
@@ -21,13 +21,13 @@ const UNBLAMED: [&str; 5] = ["import", "from", "#", "using", "namespace"];
 pub enum Role {
     /// The fix changed or deleted this check.
     Check,
-    /// It changed or deleted this other statement.
+    /// The fix changed or deleted this statement, which is not a check.
     Changed,
-    /// Its new check protects this.
+    /// The fix adds a check that protects this statement.
     Use,
-    /// Its new check guards one branch alone, where this gives the value that is used after it.
+    /// The fix adds a check to one branch. This statement of the branch assigns the value that is used afterwards.
     Entry,
-    /// The analysis reports this, and after the fix does not.
+    /// The analysis reports this statement before the fix, and not after it.
     Finding,
 }
 
@@ -36,9 +36,9 @@ pub struct Suspect {
     pub place: Place,
     pub statement: usize,
     pub role: Role,
-    /// The variables at stake.
+    /// The variables that the check is about.
     pub subjects: Vec<u64>,
-    /// For a use: the bug is in this very statement. Otherwise any use of the subjects has it.
+    /// For a use, whether the bug is in this statement itself. If not, any use of the subjects has it.
     pub is_exact: bool,
     /// The tokens that the fix took out of the statement, and those that it put in.
     pub wrong: Vec<u64>,
@@ -118,7 +118,7 @@ pub fn of_fix(archive: &Archive, parent: Oid, fix: Oid, files: &[&Paths]) -> Res
     Ok(suspects)
 }
 
-/// Where the new `check` ends a branch's dealings with the subjects: the statement `above` it that assigns one.
+/// If the new `check` is the last mention of the subjects in its branch, the statement `above` it that assigns one.
 fn entry(old: &Code, above: Range<usize>, new: &Code, check: usize, subjects: &[u64]) -> Option<usize> {
     let depth = new.indent(check);
     let mut rest = (check..new.len()).take_while(|at| new.indent(*at) >= depth);
@@ -130,7 +130,7 @@ fn entry(old: &Code, above: Range<usize>, new: &Code, check: usize, subjects: &[
 fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> Vec<Suspect> {
     let (old, edits) = (&*version.code, || changes(edits));
     let removed: Vec<usize> = edits().flat_map(|edit| edit.old_range()).collect();
-    // Each with the old statement that it comes before.
+    // Each added statement, with the old statement that follows it.
     let mut added: Vec<(usize, usize)> =
         edits().flat_map(|edit| edit.new_range().map(|at| (at, edit.old_range().start))).collect();
     let all_added = added.clone();
@@ -140,23 +140,27 @@ fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> 
         let likeness = |(other, _): &(usize, usize)| {
             if is_guard(new, *other) == is_check { own.likeness(&Pairs::of(new, [*other])) } else { 0.0 }
         };
-        let twin = added
+        let counterpart = added
             .iter()
             .map(likeness)
             .enumerate()
             .filter(|(_, likeness)| *likeness >= ALIKE)
             .max_by(|a, b| a.1.total_cmp(&b.1));
-        // A check that only moved is as good as new where it now stands.
+        // A check that only moved is treated as a new check at its new place.
         let has_moved = |position: usize| is_check && old.hashes[at] == new.hashes[added[position].0];
-        if twin.is_some_and(|(position, _)| has_moved(position)) {
+        if counterpart.is_some_and(|(position, _)| has_moved(position)) {
             continue;
         }
-        let twin = twin.map(|(position, _)| added.remove(position).0);
-        let [wrong, right] = twin.map_or([vec![], vec![]], |twin| difference(old.tokens(at), new.tokens(twin)));
-        if twin.is_none_or(|twin| old.hashes[at] != new.hashes[twin]) {
+        let counterpart = counterpart.map(|(position, _)| added.remove(position).0);
+        let [wrong, right] =
+            counterpart.map_or([vec![], vec![]], |counterpart| difference(old.tokens(at), new.tokens(counterpart)));
+        if counterpart.is_none_or(|counterpart| old.hashes[at] != new.hashes[counterpart]) {
             let role = if is_check { Role::Check } else { Role::Changed };
-            let checks =
-                Vec::from_iter(twin.filter(|twin| is_condition(new, *twin)).map(|twin| guards::essence(new, twin)));
+            let checks = Vec::from_iter(
+                counterpart
+                    .filter(|counterpart| is_condition(new, *counterpart))
+                    .map(|counterpart| guards::condition_tokens(new, counterpart)),
+            );
             suspects.push(Suspect {
                 wrong,
                 right,
@@ -166,7 +170,7 @@ fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> 
         }
     }
     let has_checks = added.iter().any(|(at, _)| is_condition(new, *at));
-    // A fix that adds no check and changes nothing has still added something for a reason.
+    // If the fix adds no check and changes no statement, the other statements that it adds are traced.
     added.retain(|(at, _)| {
         is_condition(new, *at) || !has_checks && suspects.is_empty() && !UNBLAMED.contains(&new.word(*at, 0))
     });
@@ -179,7 +183,7 @@ fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> 
         } else {
             guards::variables(new, at, usize::MAX).collect()
         };
-        // A variable that the fix brought in stands for what it is made from.
+        // A variable that the fix declares stands for those that it is computed from.
         for (earlier, _) in all_added
             .iter()
             .rev()
@@ -195,7 +199,7 @@ fn of_edits(before: &Place, version: &Version, new: &Code, edits: &[DiffOp]) -> 
         let earlier = || (own.start..next).rfind(|at| mentions_any(old, *at, &subjects) && !is_guard(old, *at));
         let used =
             uses().find(|at| is_risky(old, *at, &subjects)).or(uses().next()).or_else(earlier).unwrap_or(own.start);
-        let check = guards::essence(new, at);
+        let check = guards::condition_tokens(new, at);
         if let Some(entry) = entry(old, own.start..next, new, at, &subjects).filter(|_| uses().next().is_some()) {
             suspects.push(Suspect::new(before, entry, Role::Entry, subjects.clone()));
         }

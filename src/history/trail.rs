@@ -1,4 +1,4 @@
-//! Follows a statement back through history, to the commit that made it what it is.
+//! Follows a statement back through history, to the commit that introduced it.
 
 use git2::Oid;
 use similar::{DiffOp, DiffTag};
@@ -9,7 +9,7 @@ use super::guards::{self, is_condition, mentions_any};
 use super::suspects::{Role, Suspect};
 use crate::base::error::Result;
 
-/// A lost check is looked for this far above its use.
+/// A removed check is looked for this many statements above its use.
 const ABOVE: usize = 60;
 /// The share of their tokens that two conditions must have in common.
 const LIKE_THE_FIX: f32 = 0.6;
@@ -25,7 +25,7 @@ pub struct Trail {
     pub start: Oid,
     /// Each commit that changed the statement's file, newest first. The last is where the statement began.
     pub steps: Vec<Step>,
-    /// The newest of them that took out a check like the fix's.
+    /// The newest of those steps that removed a check like the one that the fix adds.
     pub lost_check: Option<usize>,
 }
 
@@ -47,7 +47,7 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// The file in `parent`, under whatever name.
+    /// The file in `parent`, where it may have had another name.
     fn earlier_place(&self, parent: Oid) -> Result<Option<Place>> {
         let Place { commit, path } = &self.suspect.place;
         let renamed = || {
@@ -70,7 +70,7 @@ impl Follower<'_> {
             version.function_at(step.statement).map_or(step.statement, |it| it.element.statements.start),
         );
         let is_like = |at: usize, check: &Vec<u64>| {
-            let own = guards::essence(code, at);
+            let own = guards::condition_tokens(code, at);
             let shared = check.iter().filter(|token| own.contains(token)).count()
                 + own.iter().filter(|token| check.contains(token)).count();
             shared as f32 >= LIKE_THE_FIX * (own.len() + check.len()) as f32
@@ -80,7 +80,8 @@ impl Follower<'_> {
         Ok(above.map(|at| suspect.checks.iter().any(|check| is_like(at, check))).collect())
     }
 
-    /// Whether the commit took out a check like the fix's, and did not just reword it. `later` has the names after it.
+    /// Whether the commit removed a check like the fix's, and did not just reword it. `later` has the variables' names
+    /// after the commit.
     fn has_lost_check(&self, old: &Step, new: &Step, later: &Suspect) -> Result<bool> {
         let is_above = |edit: &DiffOp| {
             !edit.old_range().is_empty()
@@ -93,11 +94,11 @@ impl Follower<'_> {
         Ok(before.contains(&true) && !after.contains(&true) && before.len() > after.len())
     }
 
-    /// Whether the commit gave the function an input that the fix checks, which a use that it left alone then met.
+    /// Whether the commit left the use as it was, but gave its function the input that the fix checks.
     fn brings_subject(&self, earlier: &Place, statement: usize) -> Result<bool> {
         let Suspect { place, role, is_exact, subjects, .. } = &self.suspect;
         let may = *role == Role::Use && !is_exact && !self.archive.ignored.contains(&place.commit);
-        // Few commits write a subject at all, and that is seen without finding the file's functions.
+        // Few commits add a mention of a subject, and that can be seen without parsing the file.
         if !may || !self.archive.written(earlier, place)?.iter().any(|token| subjects.contains(token)) {
             return Ok(false);
         }
@@ -165,7 +166,7 @@ pub fn follow(archive: &Archive, suspect: &Suspect) -> Result<Trail> {
         for parent in follower.step_back()? {
             earlier.push((trail.lost_check.is_none() && follower.has_lost_check(&parent, &step, &later)?, parent));
         }
-        // A merge is not at fault for what one of its parents lacked already.
+        // A merge is not to blame if one of its parents already lacked the check.
         earlier.sort_by_key(|(has_lost, _)| *has_lost);
         let mut earlier = earlier.into_iter();
         let Some((has_lost, first)) = earlier.next() else { break };

@@ -2,6 +2,7 @@
 
 mod assist;
 mod audit;
+mod examine;
 mod history;
 mod inquiry;
 mod matching;
@@ -16,6 +17,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 pub use assist::UNANSWERED;
+pub use examine::{Examination, Examiner, Focus};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 pub use screen::Screen;

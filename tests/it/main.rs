@@ -2,6 +2,7 @@
 
 mod agents;
 mod bad_input;
+mod benchmarks;
 #[cfg(feature = "index")]
 mod build;
 mod client;

@@ -28,7 +28,7 @@ pub mod twins;
 mod unheeded;
 mod window;
 
-pub use checks::{fails, pure_checks};
+pub use checks::{called, callee_path, fails, find as find_checks, property_of, pure_checks};
 
 use super::candidate::Candidate;
 use super::program::{Callable, Program, Reach};

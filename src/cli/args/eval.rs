@@ -6,6 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::{Model, Running, Store};
 use crate::base::finding::Confidence;
+use crate::eval::halves::Halves;
 use crate::eval::paper::{Detector, Part};
 
 #[derive(Args)]
@@ -32,8 +33,14 @@ pub enum Eval {
     Paper(Paper),
     /// Does it flag real checker bugs before their fix, and not after?
     Pairs(Benchmark),
+    /// The same for fixes that `history --pairs` mined, in an open half and a sealed half
+    Mined(Mined),
+    /// The same for checks that a later release of PyTorch or TensorFlow added
+    Releases(Releases),
+    /// When one of a library's checks is deleted, does it ask for that check again?
+    Deleted(Deleted),
     /// Is it quiet on ordinary commits?
-    Noise(Benchmark),
+    Noise(Noise),
     /// Would the gate have named each bug at the commit that brought it in?
     Gate(Benchmark),
     /// Does `origin` name the commit that reading the history found?
@@ -56,6 +63,72 @@ pub struct Cases {
     /// Where missing clones come from
     #[arg(long, value_name = "URL", default_value = "https://github.com")]
     pub clone_from: String,
+}
+
+#[derive(Args)]
+pub struct Split {
+    /// Which half to run; the sealed half prints totals only
+    #[arg(long, value_enum, default_value_t = Halves::Both)]
+    pub half: Halves,
+    /// Exit with 0, not 3, although some cases could not be scored
+    #[arg(long)]
+    pub allow_incomplete: bool,
+}
+
+#[derive(Args)]
+pub struct Mined {
+    #[command(flatten)]
+    pub cases: Cases,
+    #[command(flatten)]
+    pub split: Split,
+}
+
+#[derive(Args)]
+pub struct Releases {
+    /// The cases, as JSON lines [default: the built-in manifest]
+    pub manifest: Option<PathBuf>,
+    /// The folder that holds the source of each release, named as in pytorch-2.6.0
+    #[arg(long, value_name = "DIR")]
+    pub sources: PathBuf,
+    /// Exit with 0, not 3, although some cases could not be scored
+    #[arg(long)]
+    pub allow_incomplete: bool,
+}
+
+#[derive(Args)]
+pub struct Deleted {
+    /// The files and folders to take checks from, relative to --repo [default: all]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The library's source, or a bare clone of it
+    #[arg(long, value_name = "DIR")]
+    pub repo: PathBuf,
+    /// Read this revision, not the files on disk [default for a bare clone: HEAD]
+    #[arg(long, value_name = "REV")]
+    pub rev: Option<String>,
+    /// How many checks to draw, for both halves together
+    #[arg(long, value_name = "N", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..))]
+    pub cases: u32,
+    /// Chooses the checks
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    /// Analyse every function of a case's file, not only those that its check may protect; this is slower
+    #[arg(long)]
+    pub whole_files: bool,
+    #[command(flatten)]
+    pub split: Split,
+}
+
+#[derive(Args)]
+pub struct Noise {
+    #[command(flatten)]
+    pub benchmark: Benchmark,
+    /// Scan N fresh commits from the manifest's repositories, in place of the manifest's own
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    pub draw: Option<u32>,
+    /// Chooses the fresh commits
+    #[arg(long, value_name = "N", default_value_t = 0, requires = "draw")]
+    pub seed: u64,
 }
 
 #[derive(Args)]

@@ -36,6 +36,12 @@ pub struct History {
     /// Also write the results to a file, as text, json, csv or html; may be repeated
     #[arg(long, value_name = "FORMAT=FILE", value_parser = output)]
     pub output: Vec<(Format, PathBuf)>,
+    /// Only mine fix pairs for `eval mined`, and add them to this manifest
+    #[arg(long, value_name = "FILE", requires = "name", conflicts_with = "output")]
+    pub pairs: Option<PathBuf>,
+    /// The repository's name in that manifest
+    #[arg(long, value_name = "OWNER/NAME", requires = "pairs")]
+    pub name: Option<String>,
     /// Exit with 0, not 3, when the clone lacks history that is needed
     #[arg(long)]
     pub allow_incomplete: bool,

@@ -3,15 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::study::{Fix, Studied};
+use super::records::{Fix, Name, Studied};
 use crate::change::git::Repo;
 use crate::refactoring::{Kind, Tactic};
-
-#[derive(Clone, PartialEq, Eq, Hash, Serialize)]
-pub struct Name {
-    pub path: String,
-    pub name: String,
-}
 
 /// A refactored element that later got a bug.
 #[derive(Serialize)]
@@ -23,7 +17,8 @@ pub struct Distance {
     pub refactoring: String,
     pub origin: String,
     pub fix: String,
-    /// The commits that changed the element after the refactoring, up to and with the origin. 0 is the refactoring itself.
+    /// The number of commits that changed the element after the refactoring, up to and including the origin. It is 0 if
+    /// the refactoring is itself the origin.
     pub changes: usize,
 }
 
@@ -38,7 +33,7 @@ pub struct Quartiles {
 }
 
 impl Quartiles {
-    /// By linear interpolation between ranks.
+    /// Interpolates linearly between ranks.
     pub fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
@@ -52,34 +47,34 @@ impl Quartiles {
 }
 
 #[derive(Default)]
-struct Life {
-    /// Positions of the commits that changed it.
+struct ElementHistory {
+    /// The positions of the commits that changed the element.
     changes: Vec<usize>,
-    /// Those refactorings that no bug has followed yet.
+    /// The element's refactorings that no bug has followed yet.
     refactorings: Vec<(usize, Kind)>,
 }
 
 /// `commits` are oldest first.
-pub fn distances(repo: &Repo, commits: &[Studied], fixes: &[Fix]) -> Vec<Distance> {
-    let (mut lives, mut found) = (FxHashMap::<Name, Life>::default(), vec![]);
+pub fn measure(repo: &Repo, commits: &[Studied], fixes: &[Fix]) -> Vec<Distance> {
+    let (mut histories, mut found) = (FxHashMap::<Name, ElementHistory>::default(), vec![]);
 
     for (position, commit) in commits.iter().enumerate() {
         let carried: Vec<_> =
-            commit.renamed.iter().filter_map(|(old, new)| Some((new.clone(), lives.remove(old)?))).collect();
-        lives.extend(carried);
+            commit.renamed.iter().filter_map(|(old, new)| Some((new.clone(), histories.remove(old)?))).collect();
+        histories.extend(carried);
         for (kind, name) in commit.refactorings.iter().flat_map(|it| it.touched.iter().map(|name| (it.kind, name))) {
-            let refactorings = &mut lives.entry(name.clone()).or_default().refactorings;
+            let refactorings = &mut histories.entry(name.clone()).or_default().refactorings;
             refactorings.extend(Some((position, kind)).filter(|it| !refactorings.contains(it)));
         }
         for name in &commit.changed {
-            lives.get_mut(name).into_iter().for_each(|life| life.changes.push(position));
+            histories.get_mut(name).into_iter().for_each(|history| history.changes.push(position));
         }
         let id = commit.id.to_string();
         for (fix, origin) in
             fixes.iter().filter_map(|fix| Some((fix, fix.origin.as_ref().filter(|origin| origin.commit.id == id)?)))
         {
             let element = Name { path: origin.path.clone(), name: origin.function.clone().unwrap_or_default() };
-            let Some(Life { changes, refactorings }) = lives.get_mut(&element) else { continue };
+            let Some(ElementHistory { changes, refactorings }) = histories.get_mut(&element) else { continue };
             for (start, kind) in refactorings.extract_if(.., |(start, _)| repo.descends(commit.id, commits[*start].id))
             {
                 let between = changes

@@ -1,0 +1,171 @@
+//! The checks of a function, split into the conditions that they enforce.
+
+use crate::analysis::Callable;
+use crate::analysis::rules::{called, callee_path, find_checks, property_of};
+use crate::base::finding::Property;
+use crate::base::source::{Language, Span, squeeze};
+use crate::library::dialect::Dialect;
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
+
+/// A guard with one of these in its name passes on the status of a call. It states no condition of its own.
+const STATUS_GUARDS: [&str; 5] = ["_OK", "_STATUS", "IF_ERROR", "ASSIGN_OR_RETURN", "CUDA_CHECK"];
+const PYTHON_TYPES: [&str; 10] = ["int", "float", "bool", "str", "bytes", "complex", "tuple", "list", "dict", "set"];
+/// An `if` that does more than this before it fails is a branch of the computation, and not a check.
+const MAX_STATEMENTS_IN_CHECK: usize = 3;
+
+/// A check that states a condition on values, and that release builds keep.
+pub struct Check<'p> {
+    pub stmt: &'p Stmt,
+    /// Its text, without any `else` branch.
+    pub span: Span,
+    pub conditions: Vec<Condition>,
+}
+
+/// One part of a check. All of a check's parts must hold for it to pass.
+pub struct Condition {
+    expr: Expr,
+    pub form: Form,
+}
+
+/// A condition in a normal form, so that `assert a < b` and `if b <= a: raise` are equal.
+#[derive(PartialEq)]
+pub enum Form {
+    Comparison(String, BinaryOp, String),
+    Test { text: String, is_negated: bool },
+}
+
+impl Form {
+    /// Whether this is `a < b`, and `other` is `a <= b`.
+    pub fn tightens(&self, other: &Self) -> bool {
+        matches!((self, other), (Self::Comparison(a, BinaryOp::Lt, b), Self::Comparison(c, BinaryOp::Le, d)) if (a, b) == (c, d))
+    }
+}
+
+fn negation(op: BinaryOp) -> Option<BinaryOp> {
+    use BinaryOp::*;
+    let opposites = [(Lt, Ge), (Le, Gt), (Eq, Ne), (In, NotIn)];
+    opposites.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|(own, _)| *own == op).map(|(_, other)| other)
+}
+
+fn split(callable: Callable, expr: &Expr, is_negated: bool, conditions: &mut Vec<Condition>) {
+    let text = |expr: &Expr| squeeze(callable.unit.file.slice(expr.span));
+    let form = match &expr.kind {
+        ExprKind::Unary(UnaryOp::Not, inner) => return split(callable, inner, !is_negated, conditions),
+        ExprKind::Binary(op, left, right) if *op == if is_negated { BinaryOp::Or } else { BinaryOp::And } => {
+            return [left, right].into_iter().for_each(|part| split(callable, part, is_negated, conditions));
+        }
+        ExprKind::Binary(op, left, right) => {
+            negation(*op).map(|opposite| match if is_negated { opposite } else { *op } {
+                BinaryOp::Gt => Form::Comparison(text(right), BinaryOp::Lt, text(left)),
+                BinaryOp::Ge => Form::Comparison(text(right), BinaryOp::Le, text(left)),
+                op => Form::Comparison(text(left), op, text(right)),
+            })
+        }
+        _ => None,
+    };
+    let form = form.unwrap_or_else(|| Form::Test { text: text(expr), is_negated });
+    conditions.push(Condition { expr: expr.clone(), form });
+}
+
+/// What a guard macro or function enforces, as one expression over its operands `tests`.
+fn enforced(dialect: &Dialect, call: &Call, tests: &[&Expr]) -> Option<Expr> {
+    let guard = dialect.functions.find(callee_path(call), call.args.len())?;
+    let [step] = &guard.steps[..] else { return None };
+    if STATUS_GUARDS.iter().any(|word| call.name().contains(word)) {
+        return None;
+    }
+    let span = Span::new(call.callee.span.start, tests.last()?.span.end);
+    Some(match (&step.kind, tests) {
+        (ExprKind::Name(_), [test]) => (*test).clone(),
+        (ExprKind::Binary(op, a, b), [left, right]) if a.as_name().and(b.as_name()).is_some() => {
+            Expr::new(ExprKind::Binary(*op, Box::new((*left).clone()), Box::new((*right).clone())), span)
+        }
+        // The call itself stands for the condition, without the arguments that only go into the message.
+        _ => {
+            let operand = |arg: &Expr| match tests.iter().any(|test| test.span == arg.span) {
+                true => arg.clone(),
+                false => Expr::new(ExprKind::Opaque(vec![]), arg.span),
+            };
+            let call = Call { args: call.args.iter().map(operand).collect(), ..call.clone() };
+            Expr::new(ExprKind::Call(Box::new(call)), span)
+        }
+    })
+}
+
+/// The checks of a function, in order. One whose test also writes to a variable is left out.
+pub fn checks(callable: Callable<'_>) -> Vec<Check<'_>> {
+    let (dialect, mut checks) = (callable.unit.dialect, vec![]);
+    let writes = |expr: &Expr| matches!(expr.kind, ExprKind::Assign { .. } | ExprKind::Unary(UnaryOp::AddressOf, _));
+    for check in find_checks(dialect, callable.function).into_iter().filter(|check| !check.is_debug_only(dialect)) {
+        let (stmt, mut span) = (check.stmt, check.stmt.span);
+        if let StmtKind::If { then, otherwise, .. } = &stmt.kind {
+            if then.len() > MAX_STATEMENTS_IN_CHECK {
+                continue;
+            }
+            span.end = then.last().filter(|_| !otherwise.is_empty()).map_or(span.end, |last| last.span.end);
+        }
+        let test = match called(stmt) {
+            Some(call) => enforced(dialect, call, &check.tests),
+            None => check.tests.first().map(|test| (*test).clone()),
+        };
+        let Some(test) = test.filter(|test| !test.any(writes)) else { continue };
+        let mut conditions = vec![];
+        split(callable, &test, check.inverted, &mut conditions);
+        checks.push(Check { stmt, span, conditions });
+    }
+    checks.sort_by_key(|check| check.span);
+    checks
+}
+
+/// The variables and fields that `expr` reads. Modules, types, constants and a kernel's context are left out.
+pub fn subjects(callable: Callable, expr: &Expr) -> Vec<String> {
+    let (dialect, function) = (callable.unit.dialect, callable.function);
+    let is_python = dialect.language == Language::Python;
+    let is_subject = |name: &str| {
+        if let Some(param) = function.params.iter().find(|param| param.name == name) {
+            let is_receiver = is_python && function.class.is_some() && ["self", "cls"].contains(&name);
+            return !is_receiver && !dialect.is_any_context(&param.ty);
+        }
+        let rest = name.strip_prefix('k').unwrap_or(name).trim_start_matches('_');
+        // A short name in capitals, such as `N` or `HW`, is a size.
+        let is_constant_or_type = name.len() > 2 && rest.starts_with(char::is_uppercase);
+        let is_module = callable.unit.module.imports.iter().any(|import| import.alias.as_deref() == Some(name));
+        !(is_constant_or_type || is_module || name == "this" || is_python && PYTHON_TYPES.contains(&name))
+    };
+    let mut names: Vec<&str> = expr.variables().into_iter().filter(|name| is_subject(name)).collect();
+    let mut methods = vec![];
+    expr.walk(&mut |part| match &part.kind {
+        ExprKind::Call(call) => methods.push(call.callee.span),
+        ExprKind::Member { base, name, .. } if !methods.contains(&part.span) && !dialect.has_contract(name) => {
+            let is_of_value = base.as_name().is_some_and(|base| ["self", "this"].contains(&base) || is_subject(base));
+            names.extend(Some(name.as_str()).filter(|name| is_of_value && is_subject(name) && !names.contains(name)));
+        }
+        _ => {}
+    });
+    names.into_iter().map(str::to_owned).collect()
+}
+
+/// The subjects of `conditions`, each once.
+pub fn subjects_of<'c>(callable: Callable, conditions: impl IntoIterator<Item = &'c Condition>) -> Vec<String> {
+    let mut names = vec![];
+    for name in conditions.into_iter().flat_map(|condition| subjects(callable, &condition.expr)) {
+        names.extend(Some(name).filter(|name| !names.contains(name)));
+    }
+    names
+}
+
+impl Condition {
+    pub fn span(&self) -> Span {
+        self.expr.span
+    }
+
+    pub fn property(&self, dialect: &Dialect) -> Property {
+        property_of(dialect, &self.expr)
+    }
+}
+
+/// The property of the first of `conditions` that has a specific one.
+pub fn main_property<'c>(dialect: &Dialect, conditions: impl IntoIterator<Item = &'c Condition>) -> Property {
+    let mut properties = conditions.into_iter().map(|condition| condition.property(dialect));
+    properties.find(|property| *property != Property::Other).unwrap_or(Property::Other)
+}

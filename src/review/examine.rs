@@ -1,0 +1,108 @@
+//! Runs the analysis alone on a few functions, for benchmarks with thousands of cases.
+//!
+//! It writes no patches, finds no precedents and applies no policy.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::Reviewer;
+use super::related::analyse_in;
+use super::workspace::Workspace;
+use crate::analysis::{Callable, Program, Unit, calls};
+use crate::base::finding::Finding;
+use crate::change::tree::Tree;
+
+/// Examines the files of one tree, and reads each of them only once.
+pub struct Examiner<'r> {
+    workspace: Workspace<'r>,
+}
+
+pub struct Examination {
+    /// The findings of the functions in focus, at every confidence.
+    pub findings: Vec<Finding>,
+}
+
+/// The functions of a file to analyse, by the offsets at which they start.
+pub struct Focus(FxHashSet<usize>);
+
+impl Reviewer {
+    pub fn examiner(&self, tree: Arc<dyn Tree>) -> Examiner<'_> {
+        Examiner { workspace: Workspace::new(tree, &self.cache) }
+    }
+}
+
+impl Examiner<'_> {
+    /// The parsed file, or why it cannot be read.
+    pub fn unit(&self, path: &str) -> Result<Arc<Unit>, String> {
+        let unit = self.workspace.unit(path).map_err(|why| format!("cannot read {path}: {why}"))?;
+        unit.ok_or_else(|| format!("there is no source file {path}"))
+    }
+
+    /// `unit` may be an edited copy of one of the tree's files. It then takes that file's place.
+    pub fn examine(&self, unit: Arc<Unit>, focus: &Focus) -> Examination {
+        let path = unit.file.path.clone();
+        let (_, analysis) = analyse_in(&self.workspace, unit, &|callable| {
+            callable.unit.file.path == path && focus.0.contains(&callable.function.span.start)
+        });
+        Examination { findings: analysis.candidates.into_iter().map(|candidate| candidate.finding).collect() }
+    }
+}
+
+impl Focus {
+    fn of<'u>(functions: impl IntoIterator<Item = Callable<'u>>) -> Self {
+        Self(functions.into_iter().map(|callable| callable.function.span.start).collect())
+    }
+
+    pub fn whole_file(unit: &Unit) -> Self {
+        Self::of(unit.callables())
+    }
+
+    /// The functions on `lines` and their callers, which decide what is reported there.
+    pub fn reporting_on(unit: &Arc<Unit>, lines: &RangeInclusive<usize>) -> Self {
+        let program = Program::of(unit.clone());
+        let overlaps = |callable: &Callable| {
+            let span = callable.function.span;
+            unit.file.line(span.start) <= *lines.end() && *lines.start() <= unit.file.line(span.end)
+        };
+        let own = unit.callables().filter(overlaps).collect();
+        Self::of(closure(unit, own, |known, other| calls(&program, other, known)))
+    }
+
+    /// The functions that a check in `function` may protect: itself, those that run it first, and all that these call.
+    pub fn protected_by(unit: &Arc<Unit>, function: Callable) -> Self {
+        let program = Program::of(unit.clone());
+        let preludes: Vec<_> = unit.callables().filter_map(|other| Some((program.prelude(other)?, other))).collect();
+        let constructs = |known: Callable, other: Callable| {
+            let class = other.function.class.as_deref().filter(|_| known.is_constructor());
+            class.is_some_and(|class| program.lineage(class).contains(&known.function.name.as_str()))
+        };
+        let callers = closure(unit, vec![function], |known, other| {
+            calls(&program, other, known)
+                || constructs(known, other)
+                || preludes.iter().any(|(first, then)| first.is(known) && then.is(other))
+        });
+        Self::of(closure(unit, callers, |known, other| calls(&program, known, other)))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// `found`, and every function of `unit` that `leads_to` reaches from it in any number of steps.
+fn closure<'u>(
+    unit: &'u Unit,
+    mut found: Vec<Callable<'u>>,
+    leads_to: impl Fn(Callable<'u>, Callable<'u>) -> bool,
+) -> Vec<Callable<'u>> {
+    let mut rest: Vec<Callable> =
+        unit.callables().filter(|other| !found.iter().any(|known| known.is(*other))).collect();
+    let mut next = 0;
+    while let Some(known) = found.get(next).copied() {
+        found.extend(rest.extract_if(.., |other| leads_to(known, *other)));
+        next += 1;
+    }
+    found
+}
