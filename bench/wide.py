@@ -1,6 +1,7 @@
 """Scans a change of 300 files and one of 3,000, to show how time and memory grow.
 
-In turn, a file drops a check, gains an operator with none, or moves to another folder with a gap that it had.
+A third of the files drop a check, a third gain an operator that has none, and a third move to another folder
+with a bug that they already had.
 """
 
 import subprocess

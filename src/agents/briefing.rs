@@ -15,7 +15,7 @@ pub struct Briefing<'a> {
     pub previous: Option<&'a Program>,
     pub callable: Callable<'a>,
     pub message: Option<&'a str>,
-    /// A change is under review, not a whole file.
+    /// True if a change is under review, and false if a whole file is.
     pub is_change: bool,
 }
 
@@ -24,7 +24,7 @@ fn whole_text(callable: Callable) -> String {
 }
 
 impl Briefing<'_> {
-    /// What the change did to the function.
+    /// The diff of the function, if the change under review touched it.
     fn change(&self) -> Option<String> {
         let olds = self.previous.into_iter().flat_map(|program| program.target().callables());
         let namesakes = olds.filter(|old| old.function.full_name == self.callable.function.full_name);
@@ -41,7 +41,7 @@ impl Briefing<'_> {
         self.callable.unit.file.line(self.callable.function.span.start)
     }
 
-    /// The function's prelude and what it calls, those that look like checks first.
+    /// The code that runs before the function, and the functions that it calls. Those that look like checks come first.
     fn helpers(&self) -> Vec<Value> {
         let (program, callable) = (self.program, self.callable);
         let defined = |name: &String| {

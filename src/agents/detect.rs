@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::briefing::{Briefing, finding_data, precedent_data};
+use super::prompts::Question;
 use super::schema::{list, object, one_of, text, words};
-use super::{Agents, Answer, Question, Strategy, Unanswered};
+use super::{Agents, Answer, Strategy, Unanswered};
 use crate::analysis::Candidate;
 use crate::analysis::rules::{Hazard, MODEL_REVIEW};
 use crate::base::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
@@ -37,7 +38,7 @@ struct Bug {
 }
 
 impl Agents {
-    /// Every candidate in `candidates` comes back, with the model's own after them.
+    /// Returns all of `candidates` with the model's verdicts applied, followed by any new bugs that the model reports.
     pub async fn detect(
         &self,
         briefing: &Briefing<'_>,
@@ -56,7 +57,7 @@ impl Agents {
             self.ask(Question::new("detect", data, self.detection_schema(briefing, candidates.len()))).await?;
         for verdict in reply.verdicts {
             let candidate = verdict.number.checked_sub(1).and_then(|index| candidates.get_mut(index));
-            judge(
+            apply_verdict(
                 candidate.ok_or_else(|| {
                     Unanswered(format!("it judged finding {}, which it was not shown", verdict.number))
                 })?,
@@ -70,7 +71,7 @@ impl Agents {
                 .iter_mut()
                 .find(|known| known.finding.subjects.contains(subject) && known.finding.property.is_akin(new.property))
             {
-                Some(known) => judge(known, &Verdict { number: 0, real: true, reason: bug.summary.clone() }),
+                Some(known) => apply_verdict(known, &Verdict { number: 0, real: true, reason: bug.summary.clone() }),
                 None => candidates.push(found),
             }
         }
@@ -92,8 +93,9 @@ impl Agents {
     }
 }
 
-/// Moves the confidence one step, once. A model's word alone never makes a finding block.
-fn judge(candidate: &mut Candidate, verdict: &Verdict) {
+/// Raises or lowers the finding's confidence by one step, at most once. A model's agreement alone never makes a finding
+/// block a merge.
+fn apply_verdict(candidate: &mut Candidate, verdict: &Verdict) {
     let finding = &mut candidate.finding;
     if finding.origin != Origin::Analysis || finding.doubted_from.is_some() {
         return;
@@ -114,7 +116,7 @@ fn judge(candidate: &mut Candidate, verdict: &Verdict) {
         .push(format!("the model {}{moved}. It says: {reason}", if verdict.real { "agrees" } else { "disagrees" }));
 }
 
-/// A candidate for a bug that the model names, if the function has that line and that value.
+/// Makes a candidate of a bug that the model reports. It fails if the function lacks the named line or variable.
 fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Candidate> {
     let (callable, file) = (briefing.callable, &briefing.callable.unit.file);
     let extent = file.whole_lines(callable.function.span);

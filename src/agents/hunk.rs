@@ -1,16 +1,17 @@
-//! The agents on a bare hunk, which is all that the paper's sets hold of a change.
+//! The agents' questions about a bare hunk, since the paper's data sets hold nothing more of a change.
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::briefing::precedent_data;
+use super::prompts::Question;
 use super::schema::{object, text};
-use super::{Agents, Answer, Question, Strategy, Unanswered};
+use super::{Agents, Answer, Strategy, Unanswered};
 use crate::base::finding::Precedent;
 
 pub struct HunkBriefing<'a> {
     pub path: &'a str,
-    /// `None` where it is withheld.
+    /// The commit message, or `None` if the evaluation withholds it.
     pub message: Option<&'a str>,
     /// The hunk, or the code before it.
     pub code: &'a str,
@@ -26,17 +27,17 @@ pub struct Shot {
     pub is_bug: bool,
 }
 
-/// Models that ignore the schema answer in words.
+/// A model that ignores the schema may answer with a boolean in place of "yes" or "no".
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Word {
-    Truth(bool),
+enum YesOrNo {
+    Bool(bool),
     Text(String),
 }
 
 #[derive(Deserialize)]
 struct Verdict {
-    answer: Word,
+    answer: YesOrNo,
 }
 
 impl HunkBriefing<'_> {
@@ -56,8 +57,8 @@ fn verdict_schema(step_by_step: bool) -> Value {
 impl Agents {
     async fn decide(&self, question: Question) -> Answer<bool> {
         match self.ask::<Verdict>(question).await?.answer {
-            Word::Truth(truth) => Ok(truth),
-            Word::Text(word) => match word.trim().trim_end_matches('.').to_lowercase().as_str() {
+            YesOrNo::Bool(truth) => Ok(truth),
+            YesOrNo::Text(word) => match word.trim().trim_end_matches('.').to_lowercase().as_str() {
                 "yes" => Ok(true),
                 "no" => Ok(false),
                 _ => Err(Unanswered("its answer is neither yes nor no".into())),
@@ -65,7 +66,7 @@ impl Agents {
         }
     }
 
-    /// The paper's question, from the message and the hunk alone.
+    /// Asks the paper's question, whether the hunk introduces a bug. The model sees only the message and the hunk.
     pub async fn introduces_bug(
         &self,
         briefing: HunkBriefing<'_>,
@@ -81,7 +82,8 @@ impl Agents {
         .await
     }
 
-    /// The question that the paper's labels answer, with what the analysis and the index know.
+    /// Asks whether the hunk fixes a bug, which is what the paper's labels record. The model also sees the analysis's
+    /// findings and the precedents.
     pub async fn fixes_bug(&self, briefing: HunkBriefing<'_>, evidence: &[String]) -> Answer<bool> {
         let step_by_step = self.strategy == Strategy::Cot;
         let more = json!({"step_by_step": step_by_step, "evidence": evidence});
@@ -98,7 +100,8 @@ impl Agents {
         if explanation.trim().is_empty() { Err(Unanswered("its explanation is empty".into())) } else { Ok(explanation) }
     }
 
-    /// The briefing's code with the bug mended. As in the paper, the message reaches it only through the root cause.
+    /// Returns the briefing's code with the bug fixed. As in the paper, the model sees the root cause and not the
+    /// commit message.
     pub async fn patch_hunk(&self, briefing: HunkBriefing<'_>, root_cause: Option<&str>) -> Answer<String> {
         #[derive(Deserialize)]
         struct Reply {

@@ -81,7 +81,7 @@ impl Agents {
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, question: Question) -> Answer<T> {
-        let fitted = self.prompts.fit(question, self.chat.room);
+        let fitted = self.prompts.fit(question, self.chat.max_prompt_tokens);
         let (prompt, is_shortened) = fitted.inspect_err(|why| self.fitting().failures.push(why.0.clone()))?;
         self.fitting().shortened += usize::from(is_shortened);
         self.chat.ask(&prompt).await

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::briefing::{Briefing, finding_data, precedent_data};
+use super::prompts::Question;
 use super::schema::{object, text};
-use super::{Agents, Answer, Question};
+use super::{Agents, Answer};
 use crate::analysis::Candidate;
 use crate::base::finding::{Finding, Fix};
 use crate::base::source::{Edit, Span};
@@ -21,7 +22,7 @@ struct Reply {
 }
 
 impl Agents {
-    /// The finding with the model's patch, or as it was, with a note, if none passes verification.
+    /// Returns the finding with the model's patch. If no attempt passes verification, the finding only gains a note.
     pub async fn patch(
         &self,
         briefing: &Briefing<'_>,

@@ -1,14 +1,13 @@
-//! The templates, and prompts from them that fit the model's context.
+//! Loads the prompt templates, and renders prompts that fit the model's context.
 
 use std::path::Path;
 
 use handlebars::{Handlebars, handlebars_helper};
 use serde_json::Value;
 
-use super::{Answer, Unanswered};
 use crate::base::error::{Error, Explain, Result};
 use crate::base::source::shorten;
-use crate::llm::Prompt;
+use crate::llm::{Answer, Prompt, Unanswered};
 
 const TEMPLATES: [(&str, &str); 14] = [
     ("system", include_str!("../../prompts/system.hbs")),
@@ -26,7 +25,7 @@ const TEMPLATES: [(&str, &str); 14] = [
     ("hunk_patch", include_str!("../../prompts/hunk_patch.hbs")),
     ("paper_system", include_str!("../../prompts/paper_system.hbs")),
 ];
-/// A message is halved until it is this short, and then left out.
+/// To make a prompt fit, the commit message is halved until it is this short, and is then left out.
 const MIN_MESSAGE_CHARS: usize = 200;
 
 handlebars_helper!(fenced: |text: str| crate::base::source::fenced("", text));
@@ -57,7 +56,7 @@ impl Prompts {
         templates.register_helper("fenced", Box::new(fenced));
         let built_in = TEMPLATES.map(|(name, text)| (name, text.to_owned()));
         for (name, text) in built_in.into_iter().chain(overrides.map(read_overrides).transpose()?.unwrap_or_default()) {
-            // A checkout's line endings must not change the prompt, or the key of its reply.
+            // A checkout's line endings must not change the prompt, since that would change its key in the reply cache.
             let text = text.replace("\r\n", "\n");
             templates
                 .register_template_string(name, text)
@@ -66,8 +65,8 @@ impl Prompts {
         Ok(Self(templates))
     }
 
-    /// The prompt, less as much of its background as it takes to fit in `room` tokens, and whether it lost any.
-    pub fn fit(&self, mut question: Question, room: usize) -> Answer<(Prompt, bool)> {
+    /// Renders the prompt, dropping context until it fits in `max_prompt_tokens`. Also returns whether any was dropped.
+    pub fn fit(&self, mut question: Question, max_prompt_tokens: usize) -> Answer<(Prompt, bool)> {
         let mut is_shortened = false;
         loop {
             let render = |name| {
@@ -84,22 +83,22 @@ impl Prompts {
                 run: question.run,
                 temperature: question.temperature,
             };
-            if prompt.tokens() <= room {
+            if prompt.tokens() <= max_prompt_tokens {
                 return Ok((prompt, is_shortened));
             }
             is_shortened = true;
-            if !shed(&mut question.data) {
+            if !drop_some_context(&mut question.data) {
                 let needed = prompt.tokens();
                 return Err(Unanswered(format!(
-                    "its prompt needs about {needed} tokens, and there is room for {room}; raise --context-size"
+                    "its prompt needs about {needed} tokens, and there is room for {max_prompt_tokens}; raise --context-size"
                 )));
             }
         }
     }
 }
 
-/// Takes away the least needed piece of background. The code under review is never cut.
-fn shed(data: &mut Value) -> bool {
+/// Drops the least useful piece of context, and returns false if none is left. The code under review is never cut.
+fn drop_some_context(data: &mut Value) -> bool {
     if ["helpers", "precedents"]
         .iter()
         .any(|list| data.get_mut(list).and_then(Value::as_array_mut).and_then(Vec::pop).is_some())

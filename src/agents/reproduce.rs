@@ -1,13 +1,14 @@
-//! The test writer: one sample of a test for a bug report.
+//! The test-writing agent: writes one candidate test for a bug report.
 
 use serde::Deserialize;
 use serde_json::json;
 
+use super::prompts::Question;
 use super::schema::{object, text};
-use super::{Agents, Answer, Question, Unanswered};
+use super::{Agents, Answer, Unanswered};
 use crate::base::source::shorten;
 
-/// Samples must differ for their agreement to mean something.
+/// Tests are ranked by how many samples agree, which means nothing if all samples are the same.
 const TEMPERATURE: f64 = 0.7;
 const MAX_CHARS: usize = 3000;
 const MAX_REPORT_CHARS: usize = 8000;
@@ -18,7 +19,7 @@ struct Reply {
     test: String,
 }
 
-/// It is given apart, since it often comes last in a report that has to be cut.
+/// The stack trace goes into the prompt separately, because it often comes last in a report that has to be cut.
 fn stack_trace(report: &str) -> Option<String> {
     let is_start = |line: &&str| {
         ["Traceback (most recent", "Fatal Python error", "#0 ", "frame #0"]

@@ -4,8 +4,9 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::briefing::{Briefing, finding_data};
+use super::prompts::Question;
 use super::schema::{object, one_of, text, words};
-use super::{Agents, Answer, Question, Unanswered};
+use super::{Agents, Answer, Unanswered};
 use crate::analysis::Candidate;
 use crate::base::finding::{Element, Finding, Origin, Symptom, Violation};
 use crate::base::source::{one_line, shorten};
@@ -36,7 +37,7 @@ impl Agents {
         if reply.explanation.trim().is_empty() {
             return Err(Unanswered("its explanation is empty".into()));
         }
-        // The prover knows whether a check is absent or weak.
+        // The prover knows better than the model whether a check is absent or too weak.
         let violation =
             if candidate.finding.origin == Origin::Model { reply.violation } else { candidate.finding.violation };
         let root_cause = shorten(&one_line(&reply.explanation), MAX_CHARS);

@@ -1,4 +1,4 @@
-//! `doctor`: what was found, and what to do about what was not.
+//! `doctor`: lists what is installed, and how to get what is missing.
 
 use serde_json::{Map, json};
 
@@ -36,7 +36,7 @@ fn retrieval(args: &Doctor) -> Vec<(&'static str, Result<String>)> {
         .as_ref()
         .ok()
         .and_then(|address| Some(address.open().ok()??.precision()))
-        .unwrap_or_else(model::usual_precision);
+        .unwrap_or_else(model::default_precision);
     let index = address.and_then(|address| super::index::status(&address));
     vec![
         ("cache", cache_folder().map(|folder| folder.display().to_string())),

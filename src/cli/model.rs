@@ -35,7 +35,7 @@ pub fn agents(
     Ok(Some(Arc::new(Agents::new(settings, args.strategy.unwrap_or(Strategy::Cot), args.prompts.as_deref())?)))
 }
 
-/// The prompts of a dry run, which stand in for the command's own result.
+/// The prompts of a dry run, which are printed in place of the command's own result.
 pub fn dry_run(agents: Option<&Agents>) -> Option<Output> {
     let agents = agents.filter(|agents| agents.is_dry_run())?;
     let failures = &agents.fitting().failures;

@@ -119,8 +119,8 @@ impl<'a> Session<'a> {
         }
         reviewer.agents = model::agents(&configured(&args.model, config.model)?, || Ok(None))?;
         let retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
-        match retriever.as_ref().map(Retriever::lessons) {
-            Some(Ok(lessons)) => (reviewer.lessons, reviewer.retriever) = (lessons.into(), retriever),
+        match retriever.as_ref().map(Retriever::known_fixes) {
+            Some(Ok(known_fixes)) => (reviewer.known_fixes, reviewer.retriever) = (known_fixes.into(), retriever),
             // An index that cannot be opened is not tried again.
             Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
             None => {}

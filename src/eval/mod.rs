@@ -27,7 +27,7 @@ use crate::agents::Agents;
 use crate::base::error::Result;
 use crate::base::finding::{Confidence, Finding};
 use crate::change::git::Repo;
-use crate::index::Lessons;
+use crate::index::KnownFixes;
 use crate::review::{Review, Reviewer, UNANSWERED};
 
 pub struct Clones {
@@ -40,14 +40,14 @@ pub struct Clones {
 
 struct Library {
     repo: Repo,
-    lessons: Arc<Lessons>,
+    known_fixes: Arc<KnownFixes>,
     agents: Option<Arc<Agents>>,
 }
 
 impl Library {
     fn reviewer(&self, level: Confidence, until: Option<i64>) -> Reviewer {
         let mut reviewer = Reviewer::new(level);
-        (reviewer.lessons, reviewer.until) = (self.lessons.clone(), until);
+        (reviewer.known_fixes, reviewer.until) = (self.known_fixes.clone(), until);
         reviewer.agents = self.agents.clone();
         reviewer
     }
@@ -59,8 +59,12 @@ impl Clones {
         let names: std::collections::BTreeSet<&str> = names.collect();
         let library = |name: &'a str| {
             let repo = self.open(name)?;
-            let lessons = self.history.map(|limit| Lessons::mine(&repo, name, "HEAD", Some(limit))).transpose()?;
-            Ok((name, Library { repo, lessons: lessons.unwrap_or_default().into(), agents: self.agents.clone() }))
+            let known_fixes =
+                self.history.map(|limit| KnownFixes::mine(&repo, name, "HEAD", Some(limit))).transpose()?;
+            Ok((
+                name,
+                Library { repo, known_fixes: known_fixes.unwrap_or_default().into(), agents: self.agents.clone() },
+            ))
         };
         names.into_iter().par_bridge().map(library).collect()
     }

@@ -8,7 +8,7 @@ use super::Share;
 use super::retrieval::Case;
 use crate::base::error::Result;
 use crate::index::rank::Ranker;
-use crate::index::store::{Address, Breadth, Filter, Probe};
+use crate::index::store::{Address, Breadth, Filter, StoreQuery};
 
 const TOP: usize = 10;
 /// Scores this close are a tie, so either result counts as right.
@@ -55,7 +55,12 @@ pub fn run(cases: &[Case], address: &Address) -> Result<(String, Value)> {
     let vectors = texts.iter().map(embed).collect::<Result<Vec<_>>>()?;
     let nearest = |breadth| {
         Round::of(&vectors, |vector| {
-            Ok(ranker.store.search(&Probe::Near(vector, breadth), &all, TOP)?.iter().map(|found| found.1).collect())
+            Ok(ranker
+                .store
+                .search(&StoreQuery::Dense(vector, breadth), &all, TOP)?
+                .iter()
+                .map(|found| found.1)
+                .collect())
         })
     };
     let (dense, exact) = (nearest(Breadth::Wide)?, nearest(Breadth::Exact)?);

@@ -30,7 +30,7 @@ struct Repository {
     until: Option<Date>,
 }
 
-/// A date of TOML's own, or one in quotes.
+/// Accepts a TOML date, or a date in quotes.
 fn day<'de, D: serde::Deserializer<'de>>(input: D) -> std::result::Result<Option<Date>, D::Error> {
     let text = match toml::Value::deserialize(input)? {
         toml::Value::String(text) => text,

@@ -1,4 +1,4 @@
-//! Text to unit vectors, with all-MiniLM-L6-v2 on ONNX Runtime.
+//! Embeds text as unit vectors, with all-MiniLM-L6-v2 on ONNX Runtime.
 
 use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, TokenizerFiles, UserDefinedEmbeddingModel};
 use ort::ep::{CUDA, ExecutionProvider};
@@ -8,14 +8,14 @@ use super::{Device, Precision};
 use crate::base::error::{Error, Explain, Result};
 
 pub const DIMENSIONS: usize = 384;
-/// With the telling lines first, reading more finds no more.
+/// A change's most informative lines come first, so reading more tokens than this does not improve retrieval.
 pub const MAX_TOKENS: usize = 96;
-/// A batch is padded to its longest text, so on a CPU small batches of like length waste least.
+/// A batch is padded to its longest text, so on a CPU small batches of similar length waste the least work.
 const CPU_BATCH: usize = 8;
 const CUDA_BATCH: usize = 512;
-/// One tokenises while the other runs.
+/// One session tokenises its next batch while the other uses the GPU.
 const CUDA_SESSIONS: usize = 2;
-/// Each holds a copy of the model. On more cores than this, each gets several.
+/// Each session holds a copy of the model. On a machine with more cores than this, each session gets several threads.
 const MAX_CPU_SESSIONS: usize = 16;
 const REMEDY: &str = "run `tensorguard doctor`";
 const CUDA_REMEDY: &str = "install onnxruntime-gpu, with CUDA and cuDNN, in the active Python environment or name its library in ORT_DYLIB_PATH; or pass --device cpu";
@@ -33,12 +33,12 @@ fn cores() -> usize {
 }
 
 impl Embedder {
-    /// One for queries. It sets up the runtime and the model if this is their first use.
+    /// Loads one embedder, for queries. On first use, this installs the runtime and the model.
     pub fn load(precision: Precision) -> Result<Self> {
         Ok(Self::sessions(precision, false, 1, 1)?.remove(0))
     }
 
-    /// Enough to keep the device busy, each for a thread of its own.
+    /// Loads enough embedders to keep the device busy. Each is meant for a thread of its own.
     pub fn pool(device: Device, precision: Option<Precision>) -> Result<Vec<Self>> {
         let on_cuda = || {
             if precision == Some(Precision::Int8) {
@@ -65,7 +65,7 @@ impl Embedder {
             _ => {}
         }
         let threads = cores().div_ceil(MAX_CPU_SESSIONS);
-        Self::sessions(precision.unwrap_or_else(model::usual_precision), false, cores() / threads, threads)
+        Self::sessions(precision.unwrap_or_else(model::default_precision), false, cores() / threads, threads)
     }
 
     fn sessions(precision: Precision, on_cuda: bool, count: usize, threads: usize) -> Result<Vec<Self>> {
@@ -78,7 +78,7 @@ impl Embedder {
             .with_max_length(MAX_TOKENS)
             .with_environment(runtime.environment)
             .with_intra_threads(threads)
-            // Left to itself, the runtime falls back to the CPU without a word.
+            // By default, the runtime would silently fall back to the CPU.
             .with_execution_providers(Vec::from_iter(on_cuda.then(|| CUDA::default().build().error_on_failure())));
         let (failed, remedy, batch) = match (on_cuda, precision) {
             (true, _) => ("cannot use CUDA", CUDA_REMEDY, CUDA_BATCH),
@@ -103,7 +103,7 @@ fn has_cuda() -> Result<bool> {
     runtime::load(Fetch::IfMissing).map(|_| CUDA::is_available().unwrap_or(false))
 }
 
-/// Runs each distinct text once, in batches of like length, which are halved when memory runs out.
+/// Runs each distinct text once, in batches of similar length. The batch size is halved when memory runs out.
 fn in_batches<T: Clone>(
     texts: &[String],
     batch: &mut usize,

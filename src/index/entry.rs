@@ -1,11 +1,11 @@
-//! What a build must know of each stored change, without its text.
+//! What a build needs to know about each stored change, without the change's text.
 
 use serde::Serialize;
 use uuid::Uuid;
 
 use super::record::Record;
 
-/// How much a change has to do with checks. Vectors are made in this order.
+/// How closely a change is related to checks. Changes are embedded in this order.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Tier {
     Fix,

@@ -1,12 +1,12 @@
-//! How likely it is that a change belongs to a bug fix: a logistic score over a few signs.
+//! Estimates how likely a change is to be part of a bug fix, by logistic regression over a few features.
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
 
-use super::recognise::{Role, classify};
+use super::diff_lines::{Role, classify};
 use super::starter;
 
-pub const SIGNS: [&str; 14] = [
+pub const FEATURES: [&str; 14] = [
     "constant",
     "the subject says fix",
     "the message says fix",
@@ -22,9 +22,9 @@ pub const SIGNS: [&str; 14] = [
     "lines are only added",
     "likeness to the nearest example fix",
 ];
-pub type Signs = [f64; SIGNS.len()];
+pub type Features = [f64; FEATURES.len()];
 
-/// Word stems for the signs after the constant, and whether the subject alone is searched.
+/// The word stems of each feature after the constant, and whether they are looked for in the subject alone.
 const STEMS: [(bool, &str); 8] = [
     (true, "fix bugfix hotfix"),
     (false, "fix bugfix hotfix"),
@@ -41,16 +41,16 @@ const STEMS: [(bool, &str); 8] = [
     ),
     (true, "support enabl implement introduc allow provid part new"),
 ];
-/// What follows one of these lines is bookkeeping.
+/// A commit message is read up to the first line that starts with one of these. The rest is bookkeeping.
 const TRAILERS: [&str; 6] =
     ["Pull Request resolved", "Approved by", "PiperOrigin", "Differential Rev", "Test Plan", "Reviewed By"];
 
 pub struct Scorer {
-    pub weights: Signs,
+    pub weights: Features,
     pub threshold: f64,
 }
 
-/// `tensorguard eval paper --tune` fits these, and a test holds them to that fit.
+/// `tensorguard eval paper --tune` fits these weights, and a test checks that they match its result.
 pub const WITH_MESSAGE: Scorer = Scorer {
     weights: [-0.60, 1.60, 0.82, 0.70, 1.04, 0.90, 0.95, -2.03, -0.47, -0.46, 0.21, -0.44, 0.32, 0.52],
     threshold: 0.5,
@@ -78,8 +78,8 @@ fn changed_words(subject: &str, diff: &str) -> BTreeSet<String> {
         .collect()
 }
 
-/// By shared words, so that mining needs no model.
-fn likeness_to_nearest_fix(own: &BTreeSet<String>) -> f64 {
+/// Similarity is measured by shared words, so that mining does not need the embedding model.
+fn similarity_to_nearest_fix(own: &BTreeSet<String>) -> f64 {
     static EXAMPLES: OnceLock<Vec<BTreeSet<String>>> = OnceLock::new();
     let examples =
         EXAMPLES.get_or_init(|| starter::records().iter().map(|fix| changed_words(&fix.subject, &fix.diff)).collect());
@@ -90,7 +90,7 @@ fn likeness_to_nearest_fix(own: &BTreeSet<String>) -> f64 {
 }
 
 impl Evidence<'_> {
-    pub fn signs(&self) -> Signs {
+    pub fn features(&self) -> Features {
         let lines = self.message.unwrap_or("").trim_start().lines();
         let body: Vec<&str> =
             lines.take_while(|line| !TRAILERS.iter().any(|trailer| line.starts_with(trailer))).collect();
@@ -108,7 +108,7 @@ impl Evidence<'_> {
             f64::from(adds && !removes),
             f64::from(removes && !adds),
             f64::from(!self.diff.lines().any(|line| line.starts_with('-'))),
-            likeness_to_nearest_fix(&changed_words(subject, self.diff)),
+            similarity_to_nearest_fix(&changed_words(subject, self.diff)),
         ];
         let mut all = [1.0].into_iter().chain(STEMS.map(says)).chain(of_code);
         std::array::from_fn(|_| all.next().unwrap_or(0.0))
@@ -119,7 +119,7 @@ impl Evidence<'_> {
     }
 
     pub fn likelihood(&self) -> f64 {
-        probability(&self.scorer().weights, &self.signs())
+        probability(&self.scorer().weights, &self.features())
     }
 
     pub fn is_fix(&self) -> bool {
@@ -127,6 +127,6 @@ impl Evidence<'_> {
     }
 }
 
-pub fn probability(weights: &Signs, signs: &Signs) -> f64 {
-    1.0 / (1.0 + (-weights.iter().zip(signs).map(|(weight, sign)| weight * sign).sum::<f64>()).exp())
+pub fn probability(weights: &Features, features: &Features) -> f64 {
+    1.0 / (1.0 + (-weights.iter().zip(features).map(|(weight, feature)| weight * feature).sum::<f64>()).exp())
 }

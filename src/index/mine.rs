@@ -2,13 +2,14 @@
 
 use git2::{DiffFindOptions, Oid, Patch};
 
+use super::diff_lines::classify;
 use super::recognise::{MAX_FILES, is_checker_fix, is_checker_related, is_library_code};
 use super::record::Record;
 use crate::base::error::Result;
 use crate::base::source::shorten;
 use crate::change::git::{Repo, diff_commits};
 
-/// How much of a diff is stored: of a checker-related change, and of any other.
+/// How many characters of a diff are stored, for a checker-related change and for any other.
 const RELATED_DIFF_CHARS: usize = 6_000;
 const OTHER_DIFF_CHARS: usize = 2_000;
 const DETAILS_CHARS: usize = 400;
@@ -30,7 +31,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
     let parent = match repo.parents(id).as_deref() {
         Ok([]) => None,
         Ok([only]) => Some(*only),
-        // A merge repeats changes that their own commits give.
+        // A merge only repeats changes that are mined from their own commits.
         Ok(_) => return Ok(Mined::default()),
         Err(_) => return Ok(Mined { records: vec![], unreadable: 1 }),
     };
@@ -59,7 +60,7 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
         };
         let text = String::from_utf8_lossy(text.as_deref().unwrap_or_default()).replace("\r\n", "\n");
         let Some(hunks) = text.find("\n@@ ").map(|at| &text[at + 1..]) else { continue };
-        // A file that becomes a link is deleted and added, and a path is half of a record's id.
+        // A file that becomes a link appears twice, as deleted and as added. Both records would have the same id.
         if !paths.insert(path.clone()) {
             continue;
         }
@@ -84,13 +85,13 @@ pub fn mine(repo: &Repo, source: &str, id: Oid, wanted: Wanted) -> Result<Mined>
     Ok(mined)
 }
 
-/// The diff, or of a long one as much as is stored, hunks that touch guards first.
+/// Cuts a long diff to the stored length, after moving the hunks that touch guards to the front.
 fn excerpt(diff: &str) -> String {
     if diff.len() <= RELATED_DIFF_CHARS {
         return diff.to_owned();
     }
     let mut hunks: Vec<&str> = diff.trim_start_matches("@@ ").split("\n@@ ").collect();
-    hunks.sort_by_cached_key(|hunk| super::recognise::classify(hunk).iter().map(|line| line.0).min());
+    hunks.sort_by_cached_key(|hunk| classify(hunk).iter().map(|line| line.0).min());
     shorten(&format!("@@ {}", hunks.join("\n@@ ")), RELATED_DIFF_CHARS)
 }
 

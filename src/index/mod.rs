@@ -1,109 +1,53 @@
-//! Past changes, embedded and stored in Qdrant, and retrieval from them.
+//! The index of past changes: mining them, embedding them, storing them in Qdrant, and retrieving precedents.
 
+#[cfg(feature = "index")]
+mod blocking;
 #[cfg(feature = "index")]
 pub mod build;
 #[cfg(feature = "index")]
 pub mod corpus;
+mod diff_lines;
+#[cfg(not(feature = "index"))]
+mod disabled;
 #[cfg(feature = "index")]
 pub mod embed;
 #[cfg(feature = "index")]
 mod entry;
-#[cfg(feature = "index")]
-mod gloss;
-mod lessons;
+mod known_fixes;
 pub mod likelihood;
 mod mine;
+mod options;
 #[cfg(feature = "index")]
-mod overlap;
+mod prior;
+mod query;
 #[cfg(feature = "index")]
 pub mod rank;
 mod recognise;
 mod record;
 #[cfg(feature = "index")]
+mod rerank;
+#[cfg(feature = "index")]
 mod retriever;
 #[cfg(feature = "index")]
 pub mod setup;
-#[cfg(feature = "index")]
-mod standing;
 mod starter;
 #[cfg(feature = "index")]
 pub mod store;
+#[cfg(feature = "index")]
+mod synonyms;
 #[cfg(feature = "index")]
 pub mod transfer;
 #[cfg(feature = "index")]
 mod words;
 
-pub use lessons::{Lesson, Lessons};
+pub use diff_lines::opens_guard;
+#[cfg(not(feature = "index"))]
+pub use disabled::{Retriever, not_built};
+pub use known_fixes::{KnownFix, KnownFixes};
 pub use mine::{Wanted, mine};
-pub use recognise::{is_library_code, opens_guard};
+pub use options::{Device, Precision};
+pub use query::Query;
+pub use recognise::is_library_code;
 #[cfg(feature = "index")]
 pub use retriever::Retriever;
 pub use starter::fixed_examples;
-
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum)]
-pub enum Device {
-    /// CUDA where it works and the index allows it, else the CPU
-    Auto,
-    Cpu,
-    /// An NVIDIA GPU, or an error
-    Cuda,
-}
-
-/// The form of the model. The vectors of one index all come from the same.
-#[derive(Debug, Clone, Copy, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Precision {
-    /// The faster on a CPU
-    Int8,
-    /// What CUDA runs
-    Fp32,
-}
-
-impl std::fmt::Display for Precision {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(if *self == Self::Int8 { "int8" } else { "fp32" })
-    }
-}
-
-#[cfg_attr(not(feature = "index"), expect(dead_code))]
-pub struct Query {
-    pub text: String,
-    pub top: usize,
-    /// Only changes that look like checker fixes.
-    pub fixes_only: bool,
-    /// Only changes that are near enough to be worth citing unasked.
-    pub near_only: bool,
-    /// What the check must be about.
-    pub about: Option<crate::base::finding::Property>,
-    /// A commit is no precedent for itself.
-    pub except_commit: Option<String>,
-    /// Only changes from before this time, in seconds since the epoch.
-    pub before: Option<i64>,
-}
-
-#[cfg(not(feature = "index"))]
-pub struct Retriever;
-
-#[cfg(not(feature = "index"))]
-impl Retriever {
-    pub fn new(_address: Option<&str>) -> Self {
-        Self
-    }
-
-    pub fn search(&self, _queries: &[Query]) -> crate::base::error::Result<Vec<Vec<crate::base::finding::Precedent>>> {
-        Err(not_built())
-    }
-
-    pub fn lessons(&self) -> crate::base::error::Result<Lessons> {
-        Ok(Lessons::default())
-    }
-
-    pub fn notice(&self) -> Option<String> {
-        None
-    }
-}
-
-#[cfg(not(feature = "index"))]
-pub fn not_built() -> crate::base::error::Error {
-    crate::base::error::Error::new("this build has no index", "build with the default features")
-}

@@ -20,13 +20,13 @@ pub struct Record {
     pub checker_fix: bool,
     /// Set on one record of each commit, so that commits can be counted.
     pub first_of_commit: bool,
-    /// 0 where it is not known.
+    /// How many files the commit changes, or 0 if that is not known.
     #[serde(default)]
     pub files_in_commit: usize,
     /// The start of the rest of the commit's message.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub details: String,
-    /// It is library source, and adds or removes a guard. Every checker fix is.
+    /// The file is library source, and the change adds or removes a guard. This is true of every checker fix.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub checker_related: bool,
     /// The clone lacked other files of the commit, so the next build reads it again.
@@ -49,12 +49,5 @@ impl Record {
         let key = [self.commit.as_deref().unwrap_or(&self.subject), &self.path].join("\0");
         let digest = crate::base::source::sha256_hex(key.as_bytes());
         uuid::Uuid::parse_str(&digest[..32]).unwrap_or_default()
-    }
-
-    /// A record of format 1, with what can be worked out of the fields that it lacks.
-    pub fn upgraded(self) -> Self {
-        // That format did not say which commits it held whole.
-        let checker_related = self.checker_fix || super::recognise::is_checker_related(&self.path, &self.diff);
-        Self { checker_related, partial: true, ..self }
     }
 }

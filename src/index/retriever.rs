@@ -4,20 +4,20 @@ use std::sync::OnceLock;
 
 use super::embed::Embedder;
 use super::rank::Ranker;
-use super::recognise::speaks_of;
+use super::recognise::mentions_property;
 use super::record::Record;
 use super::setup::model;
-use super::store::{Address, FORMAT_VERSION, Filter, Layout, Reader};
-use super::{Lessons, Query, starter, transfer, words};
+use super::store::{Address, FORMAT_VERSION, Filter, Layout, Reader, add_missing};
+use super::{KnownFixes, Query, starter, words};
 use crate::base::error::Result;
 use crate::base::finding::Precedent;
 use crate::base::memo::loaded;
 
-/// Below this cosine, a change has little but its language in common with the query.
+/// Below this cosine, a change shares little with the query except its programming language.
 const MIN_COSINE: f32 = 0.3;
 const MIN_COSINE_ON_TOPIC: f32 = 0.15;
 
-/// Each piece is loaded when first needed: a review with no findings needs no model.
+/// The index and the model are loaded when first needed, so a review with no findings loads no model.
 pub struct Retriever {
     address: Option<String>,
     built: OnceLock<Result<Option<Ranker>>>,
@@ -29,7 +29,7 @@ impl Retriever {
         Self { address: address.map(str::to_owned), built: OnceLock::new(), starter: OnceLock::new() }
     }
 
-    /// What the user should know about where precedents came from.
+    /// A note for the user, if the precedents came from the built-in examples.
     pub fn notice(&self) -> Option<String> {
         let address = self.starter.get()?.as_ref().ok().and(Address::of(self.address.as_deref()).ok())?;
         Some(format!(
@@ -54,9 +54,10 @@ impl Retriever {
             let Query { text, top, fixes_only, near_only, about, except_commit, before } = query;
             let filter =
                 Filter { fixes_only: *fixes_only, except_commit: except_commit.clone(), before: *before, among: None };
-            // The model hardly tells one kind of check from another.
-            let is_on_topic =
-                |record: &Record| about.is_none_or(|property| speaks_of(property, &record.subject, &record.diff));
+            // The embedding model hardly distinguishes one kind of check from another, so keywords do that.
+            let is_on_topic = |record: &Record| {
+                about.is_none_or(|property| mentions_property(property, &record.subject, &record.diff))
+            };
             let min_cosine = match (about, near_only) {
                 (Some(_), _) => MIN_COSINE_ON_TOPIC,
                 (None, true) => MIN_COSINE,
@@ -68,22 +69,22 @@ impl Retriever {
         queries.iter().map(search).collect()
     }
 
-    /// What the index's checker fixes teach. This needs no model.
-    pub fn lessons(&self) -> Result<Lessons> {
-        let mut lessons = Lessons::default();
+    /// The checks that the index's checker fixes added. This does not load the model.
+    pub fn known_fixes(&self) -> Result<KnownFixes> {
+        let mut known_fixes = KnownFixes::default();
         if let Some(ranker) = self.built()? {
             ranker.store.for_each(true, false, &mut |record, _| {
-                lessons.learn(&record);
+                known_fixes.add(&record);
                 Ok(())
             })?;
         }
-        Ok(lessons)
+        Ok(known_fixes)
     }
 }
 
 fn open_starter() -> Result<Box<dyn Reader>> {
     let (edition, precision) =
-        (&crate::base::source::sha256_hex(starter::TEXT.as_bytes())[..12], model::usual_precision());
+        (&crate::base::source::sha256_hex(starter::TEXT.as_bytes())[..12], model::default_precision());
     let address = Address::Folder(
         crate::base::cache::cache_folder()?.join(format!("starter-{FORMAT_VERSION}-{precision}-{edition}")),
     );
@@ -94,7 +95,7 @@ fn open_starter() -> Result<Box<dyn Reader>> {
     }
     let vectors = Embedder::load(precision)?.embed(&records.iter().map(words::text).collect::<Vec<_>>())?;
     let store = address.create(precision, Layout::default())?;
-    transfer::load(&*store, |visit| {
+    add_missing(&*store, |visit| {
         records.into_iter().zip(vectors).try_for_each(|(record, vector)| visit(record, Some(vector)))
     })?;
     store.reader()

@@ -1,4 +1,4 @@
-//! The fix examples that serve until an index is built.
+//! The built-in example fixes, which serve as precedents until an index is built.
 
 use serde::Deserialize;
 
@@ -36,7 +36,7 @@ pub fn records() -> Vec<Record> {
     starter.example.into_iter().map(record).collect()
 }
 
-/// Shots for few-shot detection where nothing can be retrieved.
+/// Examples for few-shot detection, for use when the index returns none.
 pub fn fixed_examples(count: usize) -> Vec<Precedent> {
     records().into_iter().take(count).map(|record| record.into_precedent(0.0)).collect()
 }

@@ -5,21 +5,18 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::Path;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Precision;
 use super::embed::DIMENSIONS;
 use super::record::Record;
 use super::setup::model;
-use super::store::{Address, Layout, Visit, Writer};
+use super::store::{Address, Layout, Loaded, Visit, add_missing};
 use crate::base::error::{Error, Explain, Result};
 
 const KIND: &str = "tensorguard-index";
 const FORMAT_VERSION: u32 = 1;
 const MAX_LINE_BYTES: u64 = 1 << 20;
-/// Large, so that a folder's parts need no merging afterwards.
-const BATCH: usize = 1 << 18;
 const EXPORT_AGAIN: &str = "make the file with `tensorguard index export`, and copy it whole and uncompressed";
 
 /// The first line.
@@ -29,7 +26,7 @@ struct Header {
     version: u32,
     model: String,
     precision: Precision,
-    /// How many lines follow, so that a file that was cut short shows.
+    /// How many lines follow, so that a truncated file is detected.
     changes: usize,
 }
 
@@ -42,38 +39,7 @@ struct Line {
     dense: Option<String>,
 }
 
-#[derive(Default, Serialize)]
-pub struct Loaded {
-    pub added: usize,
-    pub already_indexed: usize,
-    pub embedded: usize,
-}
-
-/// Adds the records and the vectors that `source` visits and the store lacks.
-pub fn load(store: &dyn Writer, source: impl FnOnce(&mut Visit) -> Result<()>) -> Result<Loaded> {
-    let mut has_vector: FxHashMap<_, _> =
-        store.reader()?.entries()?.iter().map(|entry| (entry.id, entry.is_embedded)).collect();
-    let (mut loaded, mut records, mut vectors) = (Loaded::default(), vec![], vec![]);
-    let write = |records: &mut Vec<Record>, vectors: &mut Vec<(Record, Vec<f32>)>| {
-        store.add(&std::mem::take(records))?;
-        store.add_vectors(&std::mem::take(vectors))
-    };
-    source(&mut |record, vector| {
-        let (id, had_vector) = (record.id(), has_vector.get(&record.id()).copied());
-        has_vector.insert(id, vector.is_some() || had_vector == Some(true));
-        if let Some(vector) = vector.filter(|_| had_vector != Some(true)) {
-            loaded.embedded += 1;
-            vectors.push((Record { diff: String::new(), details: String::new(), ..record.clone() }, vector));
-        }
-        *if had_vector.is_some() { &mut loaded.already_indexed } else { &mut loaded.added } += 1;
-        records.extend(had_vector.is_none().then_some(record));
-        if records.len().max(vectors.len()) == BATCH { write(&mut records, &mut vectors) } else { Ok(()) }
-    })?;
-    write(&mut records, &mut vectors)?;
-    store.tidy().map(|()| loaded)
-}
-
-/// Gives the number of changes written. An earlier file is replaced only by a whole one.
+/// Returns the number of changes written. An existing file is replaced only when the export is complete.
 pub fn export(address: &Address, path: &Path) -> Result<usize> {
     let store = address.open_built()?;
     let (failed, remedy) =
@@ -82,7 +48,7 @@ pub fn export(address: &Address, path: &Path) -> Result<usize> {
         return Err(Error::new(format!("{failed}: it is no plain file"), remedy));
     }
     let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    // Made as any file is, since a temporary one could be read by its owner alone.
+    // `make_in` gives the file the usual permissions. A plain temporary file could be read only by its owner.
     let mut file = BufWriter::new(
         tempfile::Builder::new().make_in(folder, |name| File::create_new(name)).explain(&failed, remedy)?,
     );
@@ -118,7 +84,7 @@ pub fn export(address: &Address, path: &Path) -> Result<usize> {
 /// Adds what the store lacks. The whole file is checked first, so a bad one changes nothing.
 pub fn import(path: &Path, address: &Address, layout: Layout) -> Result<Loaded> {
     let precision = read(path, &mut |_, _| Ok(()))?;
-    load(&*address.create(precision, layout)?, |visit| read(path, visit).map(drop))
+    add_missing(&*address.create(precision, layout)?, |visit| read(path, visit).map(drop))
 }
 
 fn read(path: &Path, visit: &mut Visit) -> Result<Precision> {

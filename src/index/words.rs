@@ -1,4 +1,4 @@
-//! What is read of a change or a query: its words, for the model and for BM25.
+//! Extracts the words of a change or a query, for the embedding model and for BM25.
 
 use std::sync::LazyLock;
 
@@ -6,20 +6,20 @@ use qdrant_edge::SparseVector;
 use qdrant_edge::bm25_embed::{EdgeBm25, EdgeBm25Config};
 use rustc_hash::FxHashSet;
 
-use super::gloss;
-use super::recognise::classify;
+use super::diff_lines::classify;
+use super::prior::{boost, prior};
 use super::record::Record;
-use super::standing::{boost, standing};
+use super::synonyms;
 
-/// More than the model reads, since a word is at least a token.
+/// Every word is at least one token, so the model never reads more words than this.
 const MAX_EMBEDDED_WORDS: usize = super::embed::MAX_TOKENS;
-/// The first words say the most. The rest would only fill the disk.
+/// The first words are the most informative, and indexing the rest would only use more disk.
 const MAX_DISTINCT_WORDS: usize = 72;
 const MAX_WORDS: usize = 400;
-const USUAL_WORDS: u8 = 100;
+const AVERAGE_WORDS: u8 = 100;
 
 static BM25: LazyLock<EdgeBm25> = LazyLock::new(|| {
-    EdgeBm25::new(EdgeBm25Config { avg_len: USUAL_WORDS.into(), ..EdgeBm25Config::default() })
+    EdgeBm25::new(EdgeBm25Config { avg_len: AVERAGE_WORDS.into(), ..EdgeBm25Config::default() })
         .unwrap_or_else(|error| panic!("the settings of BM25 are invalid: {error}"))
 });
 
@@ -57,14 +57,14 @@ pub fn code(record: &Record) -> impl Iterator<Item = &str> {
     lines.into_iter().map(|(_, line)| line)
 }
 
-/// What the model reads of a change.
+/// The text that is embedded for a change.
 pub fn text(record: &Record) -> String {
     let file = record.path.rsplit('/').next().and_then(|name| name.split('.').next());
     let subject = joined([record.subject.as_str()], MAX_EMBEDDED_WORDS / 4);
     format!("{subject}. {}. {}", joined(file, MAX_EMBEDDED_WORDS), joined(code(record), MAX_EMBEDDED_WORDS))
 }
 
-/// What the model reads of a query.
+/// The text that is embedded for a query.
 pub fn query_text(query: &str) -> String {
     Some(joined([query], MAX_EMBEDDED_WORDS))
         .filter(|text| !text.is_empty())
@@ -78,13 +78,13 @@ fn leading<'t>(texts: impl Iterator<Item = &'t str>) -> String {
     all.filter(is_kept).collect::<Vec<_>>().join(" ")
 }
 
-/// The BM25 weights of a change. The store applies each term's rarity.
+/// The BM25 weights of a change's terms. The store multiplies them by each term's IDF during a search.
 pub fn terms(record: &Record) -> SparseVector {
     let headings = record.diff.lines().filter_map(|line| line.strip_prefix("@@"));
     let about = [&record.subject, &record.subject, &record.details, &record.path].map(String::as_str);
     let own = leading(about.into_iter().chain(headings).chain(code(record)));
-    let mut terms = BM25.embed_document(&format!("{own} {}", gloss::of(record).join(" ")));
-    let boost = boost(standing(record));
+    let mut terms = BM25.embed_document(&format!("{own} {}", synonyms::of(record).join(" ")));
+    let boost = boost(prior(record));
     terms.values.iter_mut().for_each(|value| *value *= boost);
     terms
 }

@@ -1,4 +1,4 @@
-//! Replies on disk, one file for each request. Neither the prompt nor the key is stored.
+//! Stores replies on disk, one file for each request. Neither the prompt nor the API key is stored.
 
 use std::path::{Path, PathBuf};
 
@@ -28,12 +28,13 @@ impl ReplyCache {
         Ok(Self(folder.to_owned()))
     }
 
-    /// `request` is the one first meant, before any server's refusals reshaped it.
+    /// The file of a reply. `request` must be in its default shape, so that the name does not depend on which
+    /// parameters a server has rejected. Any change to a request's bytes makes users' cached replies unreachable.
     pub fn path(&self, endpoint: &str, request: &Value, run: u32) -> PathBuf {
         self.0.join(sha256_hex(format!("{endpoint}\n{run}\n{request}").as_bytes()) + ".json")
     }
 
-    /// A damaged entry is as good as none.
+    /// A damaged entry counts as absent.
     pub fn read(path: &Path) -> Option<Reply> {
         let text = crate::base::source::plain_text(&std::fs::read(path).ok()?).ok()?;
         let entry: Entry<Reply> = serde_json::from_str(&text).ok()?;

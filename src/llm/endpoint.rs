@@ -1,4 +1,4 @@
-//! Where requests go, and the key that they carry.
+//! Finds the address that requests go to, and the API key that they carry.
 
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
@@ -20,7 +20,7 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// `setting` reads the environment. Without `must_connect`, OpenAI's own address needs no key.
+    /// `setting` reads an environment variable. Unless `must_connect` is set, a missing key is not an error.
     pub fn find(flag: Option<&str>, setting: &dyn Fn(&str) -> Option<String>, must_connect: bool) -> Result<Self> {
         let named = flag.map(str::to_owned).or_else(|| setting("OPENAI_BASE_URL"));
         let azure = setting("AZURE_OPENAI_ENDPOINT").filter(|_| named.is_none() && setting("OPENAI_API_KEY").is_none());
@@ -28,7 +28,7 @@ impl Endpoint {
         let url = Url::parse(given.map_or(OPENAI, |url| url.trim()))
             .ok()
             .filter(|url| ["http", "https"].contains(&url.scheme()));
-        // The address is not repeated, since it may hold a key.
+        // The error does not quote the address, since it may hold a key.
         let mut url = url.ok_or_else(|| {
             Error::new("the model's endpoint is not an HTTP address", "pass --llm-url as in http://127.0.0.1:8080/v1")
         })?;
@@ -74,11 +74,11 @@ impl Endpoint {
     }
 
     /// The address without a password or a query, either of which may hold a key.
-    pub fn shown(&self) -> String {
+    pub fn display_url(&self) -> String {
         self.url.origin().ascii_serialization() + self.url.path().trim_end_matches("/chat/completions")
     }
 
-    /// `text` from the server, without any secret that it was sent.
+    /// Removes from the server's `text` any secret that the server was sent.
     pub fn redact(&self, text: &str) -> String {
         let in_query =
             self.url.query_pairs().filter(|(name, _)| name != "api-version").map(|(_, value)| value.into_owned());
@@ -98,7 +98,7 @@ impl Endpoint {
             .fold(text.to_owned(), |text, secret| text.replace(&secret, "[key]"))
     }
 
-    /// Ollama's own default is small, and it cuts a longer prompt without a word.
+    /// Ollama's default context is small, and it silently truncates a longer prompt.
     pub fn default_context_size(&self) -> usize {
         if self.url.port() == Some(OLLAMA_PORT) { 4096 } else { 32_768 }
     }

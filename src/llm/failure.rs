@@ -1,4 +1,4 @@
-//! What a server's error means, in the forms that the providers give it.
+//! Classifies a server's error response, in each of the forms that providers use.
 
 use std::time::Duration;
 
@@ -8,20 +8,20 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use crate::base::source::{one_line, shorten};
 
-pub struct Refusal {
+pub struct Rejection {
     pub param: Option<String>,
     pub message: String,
 }
 
 pub enum Failure {
-    /// It may pass, perhaps after the stated wait.
-    Passing(String, Option<Duration>),
-    /// The request is at fault. Another form of it may do.
-    Refused(String, Refusal),
-    /// This request cannot succeed, and others may.
-    Final(String),
-    /// Every later request would meet it too.
-    Lasting(String),
+    /// A retry may succeed, perhaps after the wait that the server asked for.
+    Transient(String, Option<Duration>),
+    /// The server rejected something in the request. It may accept the request in another shape.
+    Rejected(String, Rejection),
+    /// This request cannot succeed, but other requests may.
+    Permanent(String),
+    /// Every later request would fail in the same way.
+    Fatal(String),
 }
 
 impl Failure {
@@ -33,28 +33,28 @@ impl Failure {
         let is_kind = |kinds: &[&str]| {
             ["code", "type"].iter().any(|field| error[field].as_str().is_some_and(|kind| kinds.contains(&kind)))
         };
-        let answered = format!("{} answered {status}", endpoint.shown());
-        let said = format!("{answered}: {}", shorten(&one_line(message), 200));
+        let answered = format!("{} answered {status}", endpoint.display_url());
+        let description = format!("{answered}: {}", shorten(&one_line(message), 200));
         let is_too_long = is_kind(&["context_length_exceeded", "exceed_context_size_error"])
             || ["maximum context length", "context size"].iter().any(|words| message.contains(words));
         match status {
-            // The message may quote part of the key.
-            401 | 403 => Self::Lasting(format!("{answered}; check {}", endpoint.key_variable)),
+            // The server's message is left out, since it may quote part of the key.
+            401 | 403 => Self::Fatal(format!("{answered}; check {}", endpoint.key_variable)),
             _ if status == 402 || is_kind(&["insufficient_quota"]) => {
-                Self::Lasting(format!("{said}; the quota is used up, so check the account's billing"))
+                Self::Fatal(format!("{description}; the quota is used up, so check the account's billing"))
             }
-            404 | 405 => Self::Lasting(format!("{said}; check --model, and that --llm-url ends in /v1")),
-            300..=399 => Self::Lasting(format!(
+            404 | 405 => Self::Fatal(format!("{description}; check --model, and that --llm-url ends in /v1")),
+            300..=399 => Self::Fatal(format!(
                 "{answered}, a redirect, which the key does not follow; give --llm-url the final address"
             )),
             _ if is_too_long || status == 413 => {
-                Self::Final(format!("{said}; state the model's limit with --context-size"))
+                Self::Permanent(format!("{description}; state the model's limit with --context-size"))
             }
-            408 | 409 | 429 | 500.. => Self::Passing(said, retry_after(headers)),
-            _ if is_kind(&["content_filter"]) => Self::Final(said),
-            _ => Self::Refused(
-                said,
-                Refusal { param: error["param"].as_str().map(str::to_owned), message: message.to_owned() },
+            408 | 409 | 429 | 500.. => Self::Transient(description, retry_after(headers)),
+            _ if is_kind(&["content_filter"]) => Self::Permanent(description),
+            _ => Self::Rejected(
+                description,
+                Rejection { param: error["param"].as_str().map(str::to_owned), message: message.to_owned() },
             ),
         }
     }

@@ -1,11 +1,17 @@
-//! A completion, and the answer in it.
+//! Reads a chat completion, and finds the JSON answer in it.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Answer, Unanswered, tokens};
+use super::tokens;
 use crate::base::source::{one_line, shorten};
+
+/// Why a model's answer cannot be used.
+#[derive(Debug, Clone)]
+pub struct Unanswered(pub String);
+
+pub type Answer<T> = std::result::Result<T, Unanswered>;
 
 /// What is kept of a completion. Its fields are those of reply cache format 1.
 #[derive(Debug, Serialize, Deserialize)]
@@ -19,7 +25,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    /// `None` if `body` is no chat completion.
+    /// Returns `None` if `body` is not a chat completion.
     pub fn of(body: &Value) -> Option<Self> {
         let choice = body["choices"].get(0)?;
         let content = match &choice["message"]["content"] {
@@ -42,7 +48,7 @@ impl Reply {
 
     pub fn answer<T: DeserializeOwned>(&self, prompt: &str) -> Answer<T> {
         let why = match (self.finish_reason.as_str(), self.prompt_tokens) {
-            (_, Some(read)) if tokens::is_cut(prompt, read, self.is_ollama) => {
+            (_, Some(read)) if tokens::is_truncated(prompt, read, self.is_ollama) => {
                 format!(
                     "the server cut the prompt to {read} tokens; raise its context size, or state it with --context-size"
                 )
@@ -56,7 +62,7 @@ impl Reply {
     }
 }
 
-/// The last JSON object of the right form. Models put prose, fences and thoughts around it.
+/// Finds the last JSON object that has the right fields. Models put prose, code fences and reasoning around it.
 fn parse_reply<T: DeserializeOwned>(text: &str) -> Answer<T> {
     if let Ok(answer @ Value::Object(_)) = serde_json::from_str(text)
         && let Ok(answer) = serde_json::from_value(answer)
@@ -75,7 +81,7 @@ fn parse_reply<T: DeserializeOwned>(text: &str) -> Answer<T> {
             next = start + values.byte_offset();
             found = serde_json::from_value(value).or_else(|error| found.map_err(|_| error.to_string()));
         } else if text[next..].trim_start().starts_with('"') {
-            // What came before may have been a draft of this.
+            // An earlier object may only have been a draft of this malformed one.
             found = Err("its last JSON object is malformed".to_owned());
         }
     }

@@ -1,11 +1,11 @@
-//! The body of a request, reshaped to what the server has refused so far.
+//! Builds the body of a request. If the server rejects a parameter, later requests omit or replace it.
 
 use serde_json::{Value, json};
 
-use super::Prompt;
-use super::failure::Refusal;
+use super::failure::Rejection;
+use super::prompt::Prompt;
 
-/// A reasoning model's limit covers its hidden thoughts too.
+/// A reasoning model's token limit also covers its hidden reasoning, so it is this many times larger.
 const THINKING_FACTOR: usize = 8;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,18 +24,18 @@ enum Format {
     None,
 }
 
-/// The default is what most servers take. Each field only ever moves away from it.
+/// Which parameters a request has. The default suits most servers, and a field never returns to its default.
 #[derive(Debug, Default, Clone, Copy, PartialEq)]
-pub struct Form {
+pub struct RequestShape {
     limit: Limit,
     format: Format,
     no_temperature: bool,
     no_system_role: bool,
 }
 
-impl Form {
-    /// The most that the reply can cost.
-    pub fn allowance(self, reply_tokens: usize) -> usize {
+impl RequestShape {
+    /// The most tokens that the reply can use.
+    pub fn max_reply_tokens(self, reply_tokens: usize) -> usize {
         if self.limit == Limit::MaxTokens { reply_tokens } else { reply_tokens * THINKING_FACTOR }
     }
 
@@ -50,7 +50,7 @@ impl Form {
         }
         match self.limit {
             Limit::MaxTokens => body["max_tokens"] = json!(reply_tokens),
-            Limit::MaxCompletionTokens => body["max_completion_tokens"] = json!(self.allowance(reply_tokens)),
+            Limit::MaxCompletionTokens => body["max_completion_tokens"] = json!(self.max_reply_tokens(reply_tokens)),
             Limit::None => {}
         }
         match self.format {
@@ -63,9 +63,9 @@ impl Form {
         body
     }
 
-    /// The next form to try, if `refusal` is about something that this one sends.
-    pub fn without(self, refusal: &Refusal) -> Option<Self> {
-        let is_about = |word: &str| refusal.param.as_ref().unwrap_or(&refusal.message).contains(word);
+    /// Returns the next shape to try, if `rejection` is about a parameter that this shape sends.
+    pub fn without(self, rejection: &Rejection) -> Option<Self> {
+        let is_about = |word: &str| rejection.param.as_ref().unwrap_or(&rejection.message).contains(word);
         Some(match self {
             Self { limit: Limit::MaxTokens, .. } if is_about("max_tokens") => {
                 Self { limit: Limit::MaxCompletionTokens, ..self }
@@ -85,7 +85,7 @@ impl Form {
         })
     }
 
-    /// Requests in flight learn different things at once.
+    /// Combines two shapes, since concurrent requests may each have had a different parameter rejected.
     pub fn merge(self, other: Self) -> Self {
         Self {
             limit: self.limit.max(other.limit),

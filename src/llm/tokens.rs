@@ -1,39 +1,39 @@
-//! Token counts without the model's tokeniser, and the budget that they are held to.
+//! Estimates token counts without the model's tokeniser, and enforces the token budget.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use serde::Serialize;
 
-/// What a chat template adds around two messages.
-const FRAMING: usize = 32;
+/// The tokens that a chat template adds around two messages.
+const TEMPLATE_TOKENS: usize = 32;
 
-/// A little over what tokenisers make of code.
+/// Slightly overestimates what tokenisers produce for code.
 pub fn estimate(text: &str) -> usize {
-    text.len().div_ceil(3).max(at_least(text)) + FRAMING
+    text.len().div_ceil(3).max(lower_bound(text)) + TEMPLATE_TOKENS
 }
 
 /// No tokeniser joins two words into one token.
-fn at_least(text: &str) -> usize {
+fn lower_bound(text: &str) -> usize {
     text.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).count()
 }
 
-/// Whether a server that counted `read` tokens cannot have read all of `prompt`.
-pub fn is_cut(prompt: &str, read: usize, is_ollama: bool) -> bool {
-    // Ollama cuts to its context size, or to two more than half of that.
+/// Whether a server that reports `read` prompt tokens must have truncated `prompt`.
+pub fn is_truncated(prompt: &str, read: usize, is_ollama: bool) -> bool {
+    // Ollama truncates a prompt to its context size, or to half of that plus two.
     let is_at_a_limit = is_ollama && read >= 512 && (read.is_power_of_two() || (read - 2).is_power_of_two());
-    read > 0 && (read < at_least(prompt) || is_at_a_limit && prompt.len() > 4 * read)
+    read > 0 && (read < lower_bound(prompt) || is_at_a_limit && prompt.len() > 4 * read)
 }
 
 #[derive(Debug, Default, Clone, Copy, Serialize)]
 pub struct Usage {
-    /// Answered by the server.
+    /// How many requests the server answered.
     pub requests: usize,
-    /// Answered from the reply cache, at no cost.
+    /// How many requests the reply cache answered, at no cost.
     pub cached: usize,
     pub prompt_tokens: usize,
     pub reply_tokens: usize,
-    /// The server left some counts out.
+    /// True if the server omitted some token counts, which were then estimated.
     pub estimated: bool,
 }
 
@@ -53,8 +53,8 @@ impl std::fmt::Display for Usage {
 #[derive(Default)]
 struct Ledger {
     usage: Usage,
-    /// The most that the requests in flight can cost.
-    held: usize,
+    /// The most tokens that the requests in flight can use.
+    reserved: usize,
 }
 
 pub struct Budget {
@@ -62,12 +62,12 @@ pub struct Budget {
     ledger: Mutex<Ledger>,
 }
 
-/// Tokens set aside for one request, until it is dropped.
-pub struct Hold<'b>(&'b Budget, usize);
+/// Tokens that are reserved for one request, until this is dropped.
+pub struct Reservation<'b>(&'b Budget, usize);
 
-impl Drop for Hold<'_> {
+impl Drop for Reservation<'_> {
     fn drop(&mut self) {
-        self.0.ledger().held -= self.1;
+        self.0.ledger().reserved -= self.1;
     }
 }
 
@@ -88,17 +88,17 @@ impl Budget {
         change(&mut self.ledger().usage);
     }
 
-    /// Sets `tokens` aside, or gives `None` if they do not fit even when the requests in flight have ended.
-    pub async fn hold(&self, tokens: usize) -> Option<Hold<'_>> {
+    /// Reserves `tokens`. Returns `None` if they exceed the budget even after the requests in flight have ended.
+    pub async fn reserve(&self, tokens: usize) -> Option<Reservation<'_>> {
         loop {
             {
                 let mut ledger = self.ledger();
-                let committed = ledger.usage.prompt_tokens + ledger.usage.reply_tokens + ledger.held;
+                let committed = ledger.usage.prompt_tokens + ledger.usage.reply_tokens + ledger.reserved;
                 if self.limit.is_none_or(|limit| committed + tokens <= limit) {
-                    ledger.held += tokens;
-                    return Some(Hold(self, tokens));
+                    ledger.reserved += tokens;
+                    return Some(Reservation(self, tokens));
                 }
-                if ledger.held == 0 {
+                if ledger.reserved == 0 {
                     return None;
                 }
             }
@@ -112,7 +112,8 @@ mod tests {
     #[test]
     fn a_cut_shows_in_a_count_that_is_too_low_or_sits_at_a_limit() {
         let prompt = "total = weight * value;\n".repeat(400);
-        let cut = |is_ollama| [900, 2048, 2050, 2800, 4096, 0].map(|read| super::is_cut(&prompt, read, is_ollama));
+        let cut =
+            |is_ollama| [900, 2048, 2050, 2800, 4096, 0].map(|read| super::is_truncated(&prompt, read, is_ollama));
         assert_eq!(cut(true), [true, true, true, false, false, false]);
         assert_eq!(cut(false), [true, false, false, false, false, false], "elsewhere a round count is chance");
     }

@@ -4,19 +4,19 @@ use super::Case;
 use crate::analysis::rules::history;
 use crate::analysis::{Callable, Candidate, Program};
 use crate::base::finding::Status;
-use crate::index::Lessons;
+use crate::index::KnownFixes;
 
 /// Only fixes made before `until` count: a later one would judge a commit with hindsight.
-pub fn consult(lessons: &Lessons, until: Option<i64>, case: &mut Case) {
+pub fn consult(known_fixes: &KnownFixes, until: Option<i64>, case: &mut Case) {
     let until = until.or(case.commit.as_ref().map(|commit| commit.time)).unwrap_or(i64::MAX);
     let program = case.program.clone();
     for callable in program.target().callables().filter(|callable| case.functions.contains(&callable.function.span)) {
-        for mut candidate in repeats(lessons, until, &program, callable) {
+        for mut candidate in repeats(known_fixes, until, &program, callable) {
             let olds =
                 case.previous.iter().flat_map(|previous| previous.target().callables().map(move |old| (previous, old)));
             let mut earlier = olds
                 .filter(|(_, old)| old.function.full_name == callable.function.full_name)
-                .flat_map(|(previous, old)| repeats(lessons, until, previous, old));
+                .flat_map(|(previous, old)| repeats(known_fixes, until, previous, old));
             if case.is_change && earlier.any(|old| old.finding.is_same_gap(&candidate.finding)) {
                 continue;
             }
@@ -43,13 +43,14 @@ pub fn consult(lessons: &Lessons, until: Option<i64>, case: &mut Case) {
     case.candidates.sort_by_key(|candidate| candidate.finding.at.span);
 }
 
-fn repeats(lessons: &Lessons, until: i64, program: &Program, callable: Callable) -> Vec<Candidate> {
-    let applies = lessons
+fn repeats(known_fixes: &KnownFixes, until: i64, program: &Program, callable: Callable) -> Vec<Candidate> {
+    let applies = known_fixes
         .found_in(callable.text())
-        .filter(|(_, lesson)| lesson.time < until && lesson.language == program.dialect().language);
-    let candidate = |(offset, lesson): (usize, &crate::index::Lesson)| {
-        let mut candidate = history::inspect(program, callable, callable.function.span.start + offset, &lesson.check)?;
-        candidate.finding.precedents.push(lesson.precedent.clone());
+        .filter(|(_, known_fix)| known_fix.time < until && known_fix.language == program.dialect().language);
+    let candidate = |(offset, known_fix): (usize, &crate::index::KnownFix)| {
+        let mut candidate =
+            history::inspect(program, callable, callable.function.span.start + offset, &known_fix.check)?;
+        candidate.finding.precedents.push(known_fix.precedent.clone());
         Some(candidate)
     };
     applies.filter_map(candidate).collect()

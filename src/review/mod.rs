@@ -33,7 +33,7 @@ use crate::base::source::Span;
 use crate::change::paths::{PathFilter, is_source};
 use crate::change::tree::Tree;
 use crate::change::{Change, Commit, Content, FileChange};
-use crate::index::{Lessons, Retriever};
+use crate::index::{KnownFixes, Retriever};
 use crate::policy::baseline::Baseline;
 use crate::repair::{Verifier, repair};
 
@@ -47,7 +47,7 @@ pub struct Reviewer {
     /// Report what a change left as it was, and what it fixed, too.
     pub all_statuses: bool,
     pub retriever: Option<Retriever>,
-    pub lessons: Arc<Lessons>,
+    pub known_fixes: Arc<KnownFixes>,
     /// Lessons from this time on are not used. By default, it is the time of the commit under review.
     pub until: Option<i64>,
     pub agents: Option<Arc<Agents>>,
@@ -162,14 +162,14 @@ impl Review {
 
 impl Reviewer {
     pub fn new(min_confidence: Confidence) -> Self {
-        let (filter, screen, lessons, cache) = Default::default();
+        let (filter, screen, known_fixes, cache) = Default::default();
         Self {
             filter,
             screen,
             min_confidence,
             all_statuses: false,
             retriever: None,
-            lessons,
+            known_fixes,
             until: None,
             agents: None,
             checker_related: false,
@@ -254,7 +254,7 @@ impl Reviewer {
     }
 
     fn finish(&self, mut analysed: Analysed, review: &mut Review) {
-        analysed.cases.par_iter_mut().for_each(|case| history::consult(&self.lessons, self.until, case));
+        analysed.cases.par_iter_mut().for_each(|case| history::consult(&self.known_fixes, self.until, case));
         analysed.cases.par_iter_mut().for_each(screen::report_comments);
         // Before findings are merged, since which of them stands for the others depends on what is reviewed.
         self.screen.apply(&mut analysed, review);

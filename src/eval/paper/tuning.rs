@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use super::data::Change;
 use super::metrics::{self, by_commit};
-use crate::index::likelihood::{CODE_ONLY, SIGNS, Signs, WITH_MESSAGE, probability};
+use crate::index::likelihood::{CODE_ONLY, FEATURES, Features, WITH_MESSAGE, probability};
 
 const FOLDS: usize = 10;
 const STEPS: usize = 1500;
 
 struct Sample {
-    signs: Signs,
+    signs: Features,
     label: f64,
     /// A commit counts once, however many hunks it has.
     weight: f64,
@@ -20,9 +20,9 @@ struct Sample {
 }
 
 /// Logistic regression with a unit penalty on all weights but the constant, by gradient descent with momentum.
-fn fit(samples: &[&Sample]) -> Signs {
+fn fit(samples: &[&Sample]) -> Features {
     let rate = 2.0 / (samples.iter().map(|sample| sample.weight).sum::<f64>() + 4.0);
-    let (mut weights, mut velocity) = (Signs::default(), Signs::default());
+    let (mut weights, mut velocity) = (Features::default(), Features::default());
     for _ in 0..STEPS {
         let mut gradient = weights;
         gradient[0] = 0.0;
@@ -30,7 +30,7 @@ fn fit(samples: &[&Sample]) -> Signs {
             let error = sample.weight * (probability(&weights, &sample.signs) - sample.label);
             gradient.iter_mut().zip(sample.signs).for_each(|(slope, sign)| *slope += error * sign);
         }
-        for at in 0..SIGNS.len() {
+        for at in 0..FEATURES.len() {
             velocity[at] = 0.8 * velocity[at] - rate * gradient[at];
             weights[at] += velocity[at];
         }
@@ -44,14 +44,14 @@ pub fn run(changes: &[Change], with_messages: bool) -> (String, Value) {
     for (number, positions) in commits.iter().enumerate() {
         firsts.push((samples.len(), changes[positions[0]].clone()));
         samples.extend(positions.iter().map(|at| Sample {
-            signs: changes[*at].evidence(with_messages).signs(),
+            signs: changes[*at].evidence(with_messages).features(),
             label: changes[*at].is_buggy.into(),
             weight: 1.0 / positions.len() as f64,
             fold: number % FOLDS,
         }));
     }
     let without = |fold| fit(&samples.iter().filter(|sample| sample.fold != fold).collect::<Vec<_>>());
-    let (by_fold, weights) = ((0..FOLDS).map(without).collect::<Vec<Signs>>(), without(FOLDS));
+    let (by_fold, weights) = ((0..FOLDS).map(without).collect::<Vec<Features>>(), without(FOLDS));
     let frozen = if with_messages { &WITH_MESSAGE } else { &CODE_ONLY };
     let predict = |sample: &Sample| probability(&by_fold[sample.fold], &sample.signs) >= frozen.threshold;
     let (predictions, held_out): (Vec<bool>, Vec<Change>) =
@@ -60,7 +60,7 @@ pub fn run(changes: &[Change], with_messages: bool) -> (String, Value) {
         [predictions, vec![true; commits.len()]].map(|run| metrics::scores(&held_out, &[run])[2].rounded());
 
     let mut text = format!("{:38} fitted  frozen\n", "sign");
-    for ((sign, fitted), frozen) in SIGNS.iter().zip(weights).zip(frozen.weights) {
+    for ((sign, fitted), frozen) in FEATURES.iter().zip(weights).zip(frozen.weights) {
         let _ = writeln!(text, "{sign:38} {fitted:6.2}  {frozen:6.2}");
     }
     let _ = writeln!(
@@ -72,6 +72,6 @@ pub fn run(changes: &[Change], with_messages: bool) -> (String, Value) {
     );
     (
         text,
-        json!({"commits": commits.len(), "signs": SIGNS, "fitted": weights, "frozen": frozen.weights, "cross_validated": validated, "always_yes": always}),
+        json!({"commits": commits.len(), "signs": FEATURES, "fitted": weights, "frozen": frozen.weights, "cross_validated": validated, "always_yes": always}),
     )
 }

@@ -1,4 +1,5 @@
-//! Indexes history in stages: every change by its words, then vectors for the checker-related, then the rest.
+//! Indexes history in three stages. It first makes every change searchable by its words, then embeds the
+//! checker-related changes, and then embeds the rest.
 
 mod stage;
 
@@ -22,12 +23,12 @@ use super::{Device, Precision, words};
 use crate::base::error::{Error, Result};
 use crate::change::git::Repo;
 
-/// Neighbouring commits share their trees, which a worker then has at hand.
+/// Neighbouring commits share most of their trees, so one worker reads them together and reuses its cache.
 const COMMITS_AT_A_TIME: usize = 16;
-/// libgit2 keeps every tree that it has read. A worker opens its repository anew after this many commits.
+/// libgit2 keeps every tree that it has read, so a worker reopens its repository after this many commits.
 const COMMITS_CACHED: usize = 512;
 const MIN_TEXTS_AT_A_TIME: usize = 64;
-/// So that there is something to sort by length.
+/// A worker takes several batches at once, so that it can group texts of similar length.
 const BATCHES_AT_A_TIME: usize = 8;
 
 /// Some commits of a repository, newest first.
@@ -60,7 +61,8 @@ impl History {
         Ok(Self { repo: repo.reopen()?, name, commits })
     }
 
-    /// Goes by id and not by position, so that workers whose clones differ in their newest commits still agree.
+    /// Keeps this worker's share of the commits. They are divided by id and not by position, so that workers agree even
+    /// if their clones differ in the newest commits.
     pub fn keep_shard(&mut self, (part, parts): (u32, u32)) {
         self.commits.retain(|id| key(id) % u64::from(parts) == u64::from(part));
     }
@@ -102,7 +104,7 @@ pub fn build(histories: &[History], address: &Address, plan: &Plan) -> Result<Bu
 
     let started = Instant::now();
     histories.iter().try_for_each(|history| add_words(history, &*store, plan, &mut built))?;
-    store.tidy()?;
+    store.compact()?;
     built.mining_seconds = started.elapsed().as_secs_f64();
 
     let selected: FxHashSet<u64> = histories.iter().flat_map(|history| &history.commits).map(key).collect();
@@ -115,13 +117,13 @@ pub fn build(histories: &[History], address: &Address, plan: &Plan) -> Result<Bu
         add_vectors(name, entries, &mut embedders, &*store, plan)?;
         built.embedded += entries.len();
     }
-    store.tidy()?;
+    store.compact()?;
     built.embedding_seconds = started.elapsed().as_secs_f64() - built.mining_seconds;
     Ok(built)
 }
 
 fn add_words(history: &History, store: &dyn Writer, plan: &Plan, built: &mut Built) -> Result<()> {
-    // For each commit, how many of its changes are stored, and whether those are all.
+    // For each commit: how many of its changes are stored, and whether that is all of them.
     let (mut stored, mut known) = (FxHashMap::<u64, (usize, bool)>::default(), FxHashSet::<Uuid>::default());
     let entries = store.reader()?.entries()?;
     for entry in &entries {

@@ -1,4 +1,4 @@
-//! One stage of a build: workers on every core, and checkpoints written while they go on.
+//! Runs one stage of a build on every core, and saves checkpoints while the workers continue.
 
 use std::io::IsTerminal;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -9,22 +9,22 @@ use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::base::error::Result;
 
-/// With `MAX_UNSAVED`, this bounds the memory of a stage whatever its length.
+/// Together with `MAX_UNSAVED`, this bounds the memory that a stage uses, however many items it has.
 const MAX_QUEUED_ITEMS: usize = 1 << 12;
 const MAX_UNSAVED: usize = 1 << 13;
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
 pub struct Stage<'a, I> {
-    /// What the items are, and what is done to them.
+    /// Describes the items in progress messages, as in "commits of jax read".
     pub name: &'a str,
     pub items: &'a [I],
-    /// How many a worker takes at a time.
+    /// How many items a worker takes at a time.
     pub chunk: usize,
     pub checkpoint: Duration,
 }
 
 impl<I: Sync> Stage<'_, I> {
-    /// What one call of `work` gives is saved together.
+    /// The results of one call of `work` are always saved in the same checkpoint.
     pub fn run<W: Send, T: Send>(
         &self,
         workers: &mut [W],
@@ -44,7 +44,7 @@ impl<I: Sync> Stage<'_, I> {
             let (mut progress, mut unsaved, mut saved_at) =
                 (Progress::new(self.name, self.items.len()), vec![], Instant::now());
             for (count, results) in receiver {
-                // What was done before a failure is kept.
+                // Work that was finished before a failure is saved.
                 unsaved.extend(results.or_else(|error| save(&unsaved).and(Err(error)))?);
                 progress.advance(count);
                 if unsaved.len() >= MAX_UNSAVED || saved_at.elapsed() >= self.checkpoint {
@@ -58,7 +58,7 @@ impl<I: Sync> Stage<'_, I> {
     }
 }
 
-/// A bar on a terminal, and a line now and then in a log.
+/// Shows a progress bar on a terminal, and otherwise logs a line now and then.
 struct Progress<'a> {
     name: &'a str,
     bar: ProgressBar,

@@ -7,6 +7,7 @@ use crate::base::cache::{cache_folder, setting};
 use crate::base::error::{Error, Result};
 use crate::base::source::sha256_hex;
 use crate::index::Precision;
+use crate::index::blocking::outside_runtime;
 
 pub const NAME: &str = "all-MiniLM-L6-v2";
 const REPOSITORY: &str = "Xenova/all-MiniLM-L6-v2";
@@ -24,14 +25,14 @@ pub fn folder() -> Result<PathBuf> {
     setting("TENSORGUARD_MODEL_DIR").map_or_else(|| Ok(cache_folder()?.join(NAME)), |folder| Ok(folder.into()))
 }
 
-/// int8, unless only the fp32 model is here and nothing may be fetched.
-pub fn usual_precision() -> Precision {
+/// Chooses int8, unless only the fp32 model is installed and downloads are not allowed.
+pub fn default_precision() -> Precision {
     let has = |(name, _): (&str, &str)| folder().is_ok_and(|folder| folder.join(name).exists());
     let is_fixed = setting("TENSORGUARD_MODEL_DIR").or(setting("TENSORGUARD_OFFLINE")).is_some();
     if is_fixed && has(FP32) && !has(INT8) { Precision::Fp32 } else { Precision::Int8 }
 }
 
-/// The weights, then `FILES`. One that is missing or damaged is fetched again.
+/// Reads the weights, then each of `FILES`. A file that is missing or damaged is downloaded again.
 pub fn read(precision: Precision, fetch: Fetch) -> Result<[Vec<u8>; 5]> {
     let weights = if precision == Precision::Int8 { INT8 } else { FP32 };
     let (folder, mut contents) = (folder()?, <[Vec<u8>; 5]>::default());
@@ -45,15 +46,33 @@ pub fn read(precision: Precision, fetch: Fetch) -> Result<[Vec<u8>; 5]> {
                     format!("copy it from {REPOSITORY}"),
                 ));
             }
-            None => fetch.permit("the embedding model").and_then(|()| download(name, hash, &path))?,
+            None => fetch.permit("the embedding model").and_then(|()| download(&hub(), name, hash, &path))?,
         };
     }
     Ok(contents)
 }
 
-fn download(name: &str, hash: &str, path: &Path) -> Result<Vec<u8>> {
-    let hub = std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into());
+fn hub() -> String {
+    std::env::var("HF_ENDPOINT").unwrap_or_else(|_| "https://huggingface.co".into())
+}
+
+fn download(hub: &str, name: &str, hash: &str, path: &Path) -> Result<Vec<u8>> {
     let url = format!("{}/{REPOSITORY}/resolve/main/{name}", hub.trim_end_matches('/'));
     let remedy = "check the network, or set TENSORGUARD_MODEL_DIR to a copy of the model";
-    crate::base::cache::download(&url, hash, path, remedy)
+    outside_runtime(|| crate::base::cache::download(&url, hash, path, remedy))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_can_be_downloaded_from_inside_a_runtime() {
+        let (server, folder) = (tiny_http::Server::http("127.0.0.1:0").unwrap(), tempfile::tempdir().unwrap());
+        let (hub, path) = (format!("http://{}", server.server_addr()), folder.path().join("config.json"));
+        std::thread::spawn(move || server.recv().unwrap().respond(tiny_http::Response::from_string("{}")));
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        runtime.block_on(async { download(&hub, "config.json", &sha256_hex(b"{}"), &path) }).unwrap();
+        assert_eq!(std::fs::read(path).unwrap(), b"{}");
+    }
 }

@@ -105,7 +105,7 @@ fn install(destination: &Path) -> Result<()> {
             REMEDY,
         ));
     }
-    // What is there either does not load, or was put there just now by another run.
+    // An existing folder either holds a library that does not load, or was just installed by another run.
     let _ = std::fs::remove_dir_all(destination);
     std::fs::rename(staging.path(), destination)
         .or_else(|error| if destination.exists() { Ok(()) } else { Err(error) })

@@ -3,12 +3,16 @@
 use qdrant_client::qdrant::{self, CreateCollectionBuilder, UpsertPointsBuilder, VectorParamsBuilder};
 use serde_json::json;
 use tonic::Status;
+use uuid::Uuid;
 
 use super::Breadth::{Exact, Narrow, Wide};
+use super::interface::PAGE;
 use super::loopback::Loopback;
 use super::*;
 use crate::index::embed::DIMENSIONS;
-use crate::index::{transfer, words};
+use crate::index::entry::Entry;
+use crate::index::record::Record;
+use crate::index::{Precision, Retriever, transfer, words};
 
 fn axis(at: usize) -> Vec<f32> {
     (0..DIMENSIONS).map(|own| f32::from(own == at)).collect()
@@ -75,11 +79,11 @@ fn a_store_answers_at_every_stage() {
         assert!(address.open().unwrap().is_none());
         let (records, store) = (three(), create(address));
         assert!(address.open_built().unwrap().is_empty().unwrap());
-        let found = |probe: Probe, filter: Filter| {
-            let hits = address.open_built().unwrap().search(&probe, &filter, 5).unwrap();
+        let found = |query: StoreQuery, filter: Filter| {
+            let hits = address.open_built().unwrap().search(&query, &filter, 5).unwrap();
             hits.iter().map(|(id, _)| records.iter().position(|record| record.id() == *id).unwrap()).collect::<Vec<_>>()
         };
-        let by_words = |text| Probe::Words(words::query_terms(text));
+        let by_words = |text| StoreQuery::Sparse(words::query_terms(text));
         let (all, fixes) = (Filter::default, || Filter { fixes_only: true, ..Filter::default() });
 
         store.add(&records).unwrap();
@@ -89,7 +93,7 @@ fn a_store_answers_at_every_stage() {
             found(by_words("stride"), Filter { among: Some(vec![records[1].id(), records[2].id()]), ..all() }),
             [1]
         );
-        assert!(found(Probe::Near(&axis(0), Wide), all()).is_empty());
+        assert!(found(StoreQuery::Dense(&axis(0), Wide), all()).is_empty());
 
         store.add_vectors(&[(records[0].clone(), axis(0))]).unwrap();
         let reader = address.open_built().unwrap();
@@ -107,23 +111,40 @@ fn a_store_answers_at_every_stage() {
         assert!(entries.contains(&Entry { is_embedded: true, ..Entry::of(&records[0]) }));
 
         store.add_vectors(&[(records[1].clone(), axis(1)), (records[2].clone(), axis(2))]).unwrap();
-        store.tidy().unwrap();
+        store.compact().unwrap();
         let query: Vec<f32> = (0..DIMENSIONS).map(|at| [0.48, 0.64, 0.6].get(at).copied().unwrap_or(0.0)).collect();
-        assert_eq!([Narrow, Wide, Exact].map(|breadth| found(Probe::Near(&query, breadth), all())), [[1, 2, 0]; 3]);
         assert_eq!(
-            found(Probe::Near(&query, Wide), Filter { except_commit: records[2].commit.clone(), ..fixes() }),
+            [Narrow, Wide, Exact].map(|breadth| found(StoreQuery::Dense(&query, breadth), all())),
+            [[1, 2, 0]; 3]
+        );
+        assert_eq!(
+            found(StoreQuery::Dense(&query, Wide), Filter { except_commit: records[2].commit.clone(), ..fixes() }),
             [0]
         );
-        assert_eq!(found(Probe::Near(&query, Wide), Filter { before: Some(2), ..all() }), [1, 0]);
+        assert_eq!(found(StoreQuery::Dense(&query, Wide), Filter { before: Some(2), ..all() }), [1, 0]);
         assert_eq!(found(by_words("fix"), Filter { before: Some(2), ..all() }), [0]);
         assert_eq!(found(by_words("rank"), all()), [2], "a vector leaves the words in place");
-        // It was opened before the parts were merged.
+        // This reader was opened before the parts were merged.
         assert_eq!(json!(reader.records(&[records[2].id(), Uuid::nil()], true).unwrap()), json!([records[2]]));
-        assert_eq!(reader.search(&Probe::Near(&axis(0), Wide), &all(), 1).unwrap(), [(records[0].id(), 1.0)]);
+        assert_eq!(reader.search(&StoreQuery::Dense(&axis(0), Wide), &all(), 1).unwrap(), [(records[0].id(), 1.0)]);
 
         drop(store);
         let refusal = address.create(Precision::Fp32, Layout::default()).err().unwrap();
         assert!(refusal.cause.contains("in int8, not fp32"), "{refusal}");
+    });
+}
+
+#[test]
+fn a_store_can_be_used_and_dropped_inside_a_runtime() {
+    let diff = "@@ -1,3 +1,4 @@\n {\n+  CHECK(step > 0);\n   const int64_t windows = width / step;\n   return windows + padding;\n";
+    on_each_store(|address| {
+        // It has one thread, so this would also hang if the store needed the caller's runtime to make progress.
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            create(address).add(&[Record { diff: diff.into(), ..record(1, "a.cc", "Fix a zero step") }]).unwrap();
+            let fixes = Retriever::new(Some(&address.to_string())).known_fixes().unwrap();
+            let copy = "const int64_t windows = width / step;\nreturn windows + padding;\n";
+            assert_eq!(fixes.found_in(copy).map(|(_, fix)| fix.check.trim()).collect::<Vec<_>>(), ["CHECK(step > 0);"]);
+        });
     });
 }
 
@@ -135,7 +156,7 @@ fn an_export_carries_more_than_a_page_or_a_message_whole() {
     let fill = |visit: &mut Visit| {
         (0..PAGE + 50).try_for_each(|at| visit(long(at), (at % 9 > 0).then(|| axis(at % DIMENSIONS))))
     };
-    transfer::load(&*create(&source), fill).unwrap();
+    add_missing(&*create(&source), fill).unwrap();
     assert_eq!(transfer::export(&source, &file).unwrap(), PAGE + 50);
     on_each_store(|address| {
         let added = [(); 2].map(|()| transfer::import(&file, address, Layout::default()).unwrap().added);
@@ -173,14 +194,17 @@ fn an_index_of_format_1_opens_whole() {
                     && *vector == Some(axis(3))
             );
             let store = address.open_built().unwrap();
-            assert_eq!(store.search(&Probe::Near(&axis(3), Wide), &Filter::default(), 1).unwrap(), [(id, 1.0)]);
+            assert_eq!(store.search(&StoreQuery::Dense(&axis(3), Wide), &Filter::default(), 1).unwrap(), [(id, 1.0)]);
             assert_eq!((store.precision(), store.counts().unwrap().checker_related_embedded), (Precision::Fp32, 1));
         };
         is_whole();
         assert!(address.create(Precision::Int8, Layout::default()).is_err());
         let store = address.create(Precision::Fp32, Layout::default()).unwrap().reader().unwrap();
         is_whole();
-        assert_eq!(store.search(&Probe::Words(words::query_terms("stride")), &Filter::default(), 5).unwrap().len(), 1);
+        assert_eq!(
+            store.search(&StoreQuery::Sparse(words::query_terms("stride")), &Filter::default(), 5).unwrap().len(),
+            1
+        );
     });
 }
 
@@ -202,7 +226,7 @@ fn workers_that_start_together_share_one_collection_of_the_layout_asked() {
         .unwrap()
         .add(&three())
         .unwrap();
-    // The second worker looked before the first had made it.
+    // The second worker looks for the collection before the first has created it.
     server.hides_collections_once.store(true, std::sync::atomic::Ordering::SeqCst);
     assert_eq!(server::create(&url, Precision::Int8, Layout::default()).unwrap().counts().unwrap().changes, 3);
     let settings = &server.collections.lock().unwrap()["tensorguard_v2"].settings;
@@ -228,7 +252,10 @@ fn text_in_pieces_is_sealed_whole_even_where_the_last_is_tiny() {
     let store = create(&Address::Folder(folder.path().to_owned()));
     let records: Vec<Record> = (0..4097).map(|at| record(1, &format!("{at}.cc"), "Add")).collect();
     store.add(&records).unwrap();
-    let found =
-        store.reader().unwrap().search(&Probe::Words(words::query_terms("add")), &Filter::default(), 5000).unwrap();
+    let found = store
+        .reader()
+        .unwrap()
+        .search(&StoreQuery::Sparse(words::query_terms("add")), &Filter::default(), 5000)
+        .unwrap();
     assert_eq!(found.len(), records.len());
 }

@@ -1,25 +1,29 @@
-//! How many changes of a part have each term, so that parts that are searched apart give the BM25 scores of one.
+//! Counts how many changes of a part contain each term.
+//!
+//! Qdrant computes a term's inverse document frequency (IDF) within one shard, and each part is searched in a shard of
+//! its own. These counts let each part be scored with the IDF of the whole index.
 
 use qdrant_edge::SparseVector;
 use rustc_hash::FxHashMap;
 
-/// A term that every change is given and no word has. The engine tests each change's score for zero, and where about
-/// half are, wrong guesses at that branch take most of a search's time. Asking for this term too leaves none at zero.
+/// A term that is added to every change, and that no word maps to. The engine tests each change's score for zero. When
+/// about half of the scores are zero, mispredicting that branch takes most of a search's time. A query that includes
+/// this term leaves no score at zero.
 const FILLER: u32 = u32::MAX;
-/// What a change scores for it is at most this, which is lost in the rounding of any other score.
+/// The most that the filler adds to a score. It is lost in rounding when added to any real score.
 pub const FILLER_SCORE: f32 = 1e-12;
-/// It pays where the query's terms occur at least once in this many changes.
-const WORTH_FILLING: u32 = 6;
+/// The filler saves time only if the query's terms occur at least once for every this many changes.
+const FILLER_MIN_DENSITY: u32 = 6;
 
 #[derive(Default)]
 pub struct Frequencies {
-    /// Those with any term.
+    /// How many changes have at least one term.
     changes: u32,
     of_term: FxHashMap<u32, u32>,
 }
 
-/// The weight that Qdrant gives a term.
-fn rarity(changes: u32, with_term: u32) -> f32 {
+/// The IDF of a term, by the same formula as Qdrant's.
+fn idf(changes: u32, with_term: u32) -> f32 {
     ((changes as f32 - with_term as f32 + 0.5) / (with_term as f32 + 0.5) + 1.0).ln()
 }
 
@@ -47,24 +51,26 @@ impl Frequencies {
         [self.changes, self.of_term.len() as u32].into_iter().chain(pairs).flat_map(u32::to_le_bytes).collect()
     }
 
-    /// The terms that this part has, weighted so that once the engine applies their rarity here, they have their
-    /// rarity in `all` the parts.
-    pub fn as_among(&self, all: &[&Self], query: &SparseVector) -> SparseVector {
+    /// Rewrites `query` for this part. Terms that the part lacks are dropped. The others are weighted so that, after
+    /// the engine multiplies them by their IDF in this part, they have their IDF across `all` the parts.
+    pub fn with_global_idf(&self, all: &[&Self], query: &SparseVector) -> SparseVector {
         let changes = all.iter().map(|part| part.changes).sum();
         let weighted = |(term, weight): (&u32, &f32)| {
-            let here = rarity(self.changes, *self.of_term.get(term)?);
-            let overall = rarity(changes, all.iter().filter_map(|part| part.of_term.get(term)).sum());
+            let here = idf(self.changes, *self.of_term.get(term)?);
+            let overall = idf(changes, all.iter().filter_map(|part| part.of_term.get(term)).sum());
             Some((*term, weight * (overall / here)))
         };
         let (indices, values) = query.indices.iter().zip(&query.values).filter_map(weighted).unzip();
         SparseVector { indices, values }
     }
 
-    /// The same query, made quicker for a search of the whole part.
+    /// Adds the filler term to `query`, if that makes a search of the whole part faster.
     pub fn filled(&self, mut query: SparseVector) -> SparseVector {
         let occurrences: u64 =
             query.indices.iter().filter_map(|term| self.of_term.get(term)).map(|it| u64::from(*it)).sum();
-        if self.of_term.get(&FILLER) == Some(&self.changes) && occurrences > u64::from(self.changes / WORTH_FILLING) {
+        if self.of_term.get(&FILLER) == Some(&self.changes)
+            && occurrences > u64::from(self.changes / FILLER_MIN_DENSITY)
+        {
             query.indices.push(FILLER);
             query.values.push(FILLER_SCORE);
         }

@@ -6,14 +6,14 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::REBUILD;
+use super::errors::REBUILD;
 use super::part::Part;
 use crate::base::error::{Error, Explain, Result};
 use crate::index::Precision;
 use crate::index::setup::model;
-use crate::index::store::FORMAT_VERSION;
+use crate::index::store::interface::FORMAT_VERSION;
 
-pub const STAMP: &str = "format.json";
+pub const MANIFEST_FILE: &str = "format.json";
 
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
@@ -23,7 +23,7 @@ pub struct Manifest {
     pub parts: Vec<Part>,
 }
 
-pub enum Stamped {
+pub enum StoredFormat {
     Absent,
     Format1,
     Current(Manifest),
@@ -34,20 +34,20 @@ impl Manifest {
         Self { version: FORMAT_VERSION, model: model::NAME.into(), precision, parts: vec![] }
     }
 
-    pub fn read(folder: &Path) -> Result<Stamped> {
+    pub fn read(folder: &Path) -> Result<StoredFormat> {
         let failed = format!("cannot open the index at {}", folder.display());
-        let bytes = match std::fs::read(folder.join(STAMP)) {
+        let bytes = match std::fs::read(folder.join(MANIFEST_FILE)) {
             Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => {
-                return Ok(Stamped::Absent);
+                return Ok(StoredFormat::Absent);
             }
             other => other.explain(&failed, REBUILD)?,
         };
-        let stamp: serde_json::Value = serde_json::from_slice(&bytes).explain(&failed, REBUILD)?;
-        let (version, name) = (&stamp["version"], stamp["model"].as_str().unwrap_or(""));
+        let stored: serde_json::Value = serde_json::from_slice(&bytes).explain(&failed, REBUILD)?;
+        let (version, name) = (&stored["version"], stored["model"].as_str().unwrap_or(""));
         match version.as_u64().filter(|_| name == model::NAME) {
-            Some(1) => Ok(Stamped::Format1),
+            Some(1) => Ok(StoredFormat::Format1),
             Some(version) if version == u64::from(FORMAT_VERSION) => {
-                serde_json::from_value(stamp).map(Stamped::Current).explain(&failed, REBUILD)
+                serde_json::from_value(stored).map(StoredFormat::Current).explain(&failed, REBUILD)
             }
             _ => Err(Error::new(
                 format!(
@@ -59,7 +59,7 @@ impl Manifest {
         }
     }
 
-    /// Replaces the file whole, and durably. Only the holder of the lock may.
+    /// Replaces the file atomically, and flushes it to disk. The caller must hold the writer's lock.
     pub fn write(&self, folder: &Path, name: &str) -> std::io::Result<()> {
         let staged = folder.join("format.new");
         let mut file = File::create(&staged)?;

@@ -1,17 +1,18 @@
-//! Qdrant's engine in this process, on a folder.
+//! Stores the index in a folder, with Qdrant's engine running in this process.
 //!
-//! The engine lets one process open a shard, and loses what it has not flushed. So the index is a list of
-//! parts, each a sealed Qdrant segment. A writer adds a whole part and then replaces the list, and a reader
-//! opens each part of one list in a shard of its own.
+//! The engine lets only one process open a shard, and loses whatever it has not flushed. So the index is a list of
+//! parts, each of which is a sealed (immutable) Qdrant segment. A writer adds a whole part and then replaces the list.
+//! A reader opens each listed part in a temporary shard of its own.
 
-mod digest;
+mod errors;
 mod format1;
 mod frequency;
 mod manifest;
-mod opened;
+mod open_part;
 mod part;
 mod reader;
 mod seal;
+mod sidecar;
 mod sketch;
 #[cfg(test)]
 mod tests;
@@ -22,27 +23,22 @@ use std::fs::{File, TryLockError};
 use std::path::Path;
 use std::time::{Duration, Instant};
 
+use errors::REBUILD;
 #[cfg(test)]
 pub use format1::write_for_test as write_format1;
-use manifest::{Manifest, STAMP, Stamped};
+use manifest::{MANIFEST_FILE, Manifest, StoredFormat};
 use writer::FolderWriter;
 
-use super::Reader;
+use super::interface::Reader;
 use crate::base::error::{Error, Explain, Result};
 use crate::index::Precision;
 
 const LOCK: &str = "lock";
-const REBUILD: &str =
-    "check the disk and the temporary folder; only if the index is damaged, delete its folder and build it again";
 const POLL: Duration = Duration::from_millis(50);
 const UPGRADE_WAIT: Duration = Duration::from_secs(60);
-const POLLS_IN_SILENCE: usize = 40;
+const POLLS_BEFORE_NOTICE: usize = 40;
 
-fn checked<T>(folder: &Path, result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
-    result.explain(format_args!("cannot read the index at {}", folder.display()), REBUILD)
-}
-
-/// Waits for the writer's lock, for as long as it `is_needed`.
+/// Waits for the writer's lock. Returns `None` if `is_needed` turns false in the meantime.
 fn lock(folder: &Path, is_needed: impl Fn() -> Result<bool>) -> Result<Option<File>> {
     let (failed, remedy) = (format!("cannot lock the index at {}", folder.display()), "check that it can be written");
     let file = File::create(folder.join(LOCK)).explain(&failed, remedy)?;
@@ -51,7 +47,7 @@ fn lock(folder: &Path, is_needed: impl Fn() -> Result<bool>) -> Result<Option<Fi
             Ok(()) => break,
             Err(TryLockError::Error(error)) => return Err(error).explain(&failed, remedy),
             Err(TryLockError::WouldBlock) if !is_needed()? => return Ok(None),
-            Err(TryLockError::WouldBlock) if polls == POLLS_IN_SILENCE => {
+            Err(TryLockError::WouldBlock) if polls == POLLS_BEFORE_NOTICE => {
                 tracing::info!("waiting for another build of the index at {}", folder.display());
             }
             Err(TryLockError::WouldBlock) => std::thread::sleep(POLL),
@@ -60,14 +56,14 @@ fn lock(folder: &Path, is_needed: impl Fn() -> Result<bool>) -> Result<Option<Fi
     Ok(Some(file))
 }
 
-/// The list of parts, after any upgrade.
+/// Reads the manifest, after upgrading the folder if it is in format 1.
 fn current(folder: &Path) -> Result<Option<Manifest>> {
-    let is_old = || Manifest::read(folder).map(|stamp| matches!(stamp, Stamped::Format1));
+    let is_old = || Manifest::read(folder).map(|stored| matches!(stored, StoredFormat::Format1));
     loop {
         match Manifest::read(folder)? {
-            Stamped::Absent => return Ok(None),
-            Stamped::Current(manifest) => return Ok(Some(manifest)),
-            Stamped::Format1 => {
+            StoredFormat::Absent => return Ok(None),
+            StoredFormat::Current(manifest) => return Ok(Some(manifest)),
+            StoredFormat::Format1 => {
                 let started = Instant::now();
                 let is_old = || match is_old()? {
                     true if started.elapsed() > UPGRADE_WAIT => Err(Error::new(
@@ -106,7 +102,7 @@ pub fn create(folder: &Path, precision: Precision) -> Result<FolderWriter> {
     let (failed, remedy) =
         (format!("cannot create an index at {}", folder.display()), "give --index an empty folder that can be written");
     std::fs::create_dir_all(folder).explain(&failed, remedy)?;
-    // In this order, since the lock is the first file that another build makes.
+    // The tests are in this order because another build may be creating the index now, and its first file is the lock.
     if folder.read_dir().explain(&failed, remedy)?.next().is_some()
         && !folder.join(LOCK).exists()
         && current(folder)?.is_none()
@@ -116,9 +112,11 @@ pub fn create(folder: &Path, precision: Precision) -> Result<FolderWriter> {
     current(folder)?;
     let lock = lock(folder, || Ok(true))?;
     let manifest = match Manifest::read(folder)? {
-        Stamped::Current(manifest) => manifest,
-        Stamped::Absent if !folder.join(part::PARTS).exists() => Manifest::new(precision),
-        _ => return Err(Error::new(format!("{failed}: its {STAMP} is lost or was replaced"), REBUILD)),
+        StoredFormat::Current(manifest) => manifest,
+        StoredFormat::Absent if !folder.join(part::PARTS).exists() => Manifest::new(precision),
+        _ => return Err(Error::new(format!("{failed}: its {MANIFEST_FILE} is lost or was replaced"), REBUILD)),
     };
-    FolderWriter::new(folder, STAMP, manifest, lock)
+    let writer = FolderWriter::new(folder, MANIFEST_FILE, manifest, lock)?;
+    format1::remove_if_upgraded(folder);
+    Ok(writer)
 }

@@ -1,25 +1,72 @@
-//! Makes one sealed Qdrant segment of some points, with its digest.
+//! Writes a new part: one sealed Qdrant segment, with its entries and its sidecar file.
 
+use std::fs::File;
+use std::io;
 use std::path::{Path, PathBuf};
 
 use qdrant_edge::{
     EdgeConfig, EdgeOptimizersConfig, EdgeShard, HnswIndexConfig, PointInsertOperations, PointOperations,
-    UpdateOperation, WalOptions,
+    PointStructPersisted, UpdateOperation, WalOptions,
 };
 
-use super::digest;
-use super::part::{Failure, Kind, SEGMENTS, Take};
+use super::errors::{Failure, catch_panic};
+use super::part::{ENTRIES, Kind, PARTS, Part, SEGMENTS};
+use super::sidecar;
 use crate::index::entry::Entry;
 
 /// Only a segment that the engine has sealed has this file.
 const SEALED_MARK: &str = "id_tracker.mappings";
-/// Adding a term to an open segment takes time in proportion to the points that have it already. So text goes
-/// into pieces of this many points, which sealing joins.
+/// Adding a term to an open segment takes time in proportion to the points that already have the term. So text is
+/// written to small segments of this many points, which are joined when the part is sealed.
 const TEXT_PIECE: usize = 4096;
+const STAGING: &str = "staging";
+/// While a part is written, each point is stored three times: in the log, in an open segment and in the sealed one.
+const STAGED_BYTES_PER_POINT: u64 = 12 << 10;
+const SPARE_BYTES: u64 = 64 << 20;
 
-fn config(kind: Kind) -> EdgeConfig {
+/// Takes the points of a new part, a page at a time.
+pub type Take<'a> = dyn FnMut(Vec<PointStructPersisted>) -> Result<(), Failure> + 'a;
+
+/// Writes a part with the points that `fill` supplies. They must be the points of `entries`.
+pub fn write_part(
+    folder: &Path,
+    kind: Kind,
+    fixes: bool,
+    config: &EdgeConfig,
+    entries: &[Entry],
+    fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
+) -> Result<Part, Failure> {
+    // The engine writes through memory maps, so a full disk would kill the process with no message.
+    let (needed, free) = (SPARE_BYTES + entries.len() as u64 * STAGED_BYTES_PER_POINT, fs4::available_space(folder)?);
+    if free < needed {
+        return Err(format!("the next step needs {} MB of disk, and {} MB are free", needed >> 20, free >> 20).into());
+    }
+    let staging = folder.join(PARTS).join(STAGING);
+    std::fs::create_dir_all(&staging)?;
+    let sealed = catch_panic(|| seal(&staging, kind, config, entries, fill)).and_then(|segment| {
+        std::fs::write(segment.join(ENTRIES), entries.iter().flat_map(|entry| entry.to_bytes()).collect::<Vec<u8>>())?;
+        let name = segment.file_name().unwrap_or_default().to_string_lossy().parse()?;
+        let part = Part { name, kind, fixes, points: entries.len() };
+        sync_tree(&segment)?;
+        std::fs::rename(segment, part.path(folder))?;
+        File::open(folder.join(PARTS))?.sync_all()?;
+        Ok(part)
+    });
+    std::fs::remove_dir_all(staging)?;
+    sealed
+}
+
+fn sync_tree(path: &Path) -> io::Result<()> {
+    if path.is_dir() {
+        path.read_dir()?.try_for_each(|entry| sync_tree(&entry?.path()))?;
+    }
+    File::open(path)?.sync_all()
+}
+
+/// The engine's settings while a part is written.
+pub fn config(kind: Kind) -> EdgeConfig {
     EdgeConfig {
-        // No graph: sketches do its work.
+        // No HNSW graph is built, because the sketches shortlist the nearest vectors.
         hnsw_config: HnswIndexConfig {
             m: 0,
             on_disk: Some(true),
@@ -37,29 +84,30 @@ fn config(kind: Kind) -> EdgeConfig {
     }
 }
 
-fn segments(shard: &Path) -> std::io::Result<Vec<PathBuf>> {
+fn segments(shard: &Path) -> io::Result<Vec<PathBuf>> {
     shard.join(SEGMENTS).read_dir()?.map(|entry| Ok(entry?.path())).collect()
 }
 
-/// Works in the empty folder `staging`, and gives the segment's folder within it.
-pub fn seal(
+/// Builds the segment inside the empty folder `staging`, and returns its path.
+fn seal(
     staging: &Path,
     kind: Kind,
+    config: &EdgeConfig,
     entries: &[Entry],
     fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
 ) -> Result<PathBuf, Failure> {
-    let (joined, workshop) = (staging.join(SEGMENTS), staging.join("piece"));
+    let (joined, piece_folder) = (staging.join(SEGMENTS), staging.join("piece"));
     std::fs::create_dir(&joined)?;
     let begin = || -> Result<EdgeShard, Failure> {
-        std::fs::create_dir(&workshop)?;
-        Ok(EdgeShard::new(&workshop, config(kind))?)
+        std::fs::create_dir(&piece_folder)?;
+        Ok(EdgeShard::new(&piece_folder, config.clone())?)
     };
     let finish = |piece: EdgeShard| {
         drop(piece);
-        for segment in segments(&workshop)? {
+        for segment in segments(&piece_folder)? {
             std::fs::rename(&segment, joined.join(segment.file_name().unwrap_or_default()))?;
         }
-        std::fs::remove_dir_all(&workshop)
+        std::fs::remove_dir_all(&piece_folder)
     };
     let mut open: Option<(EdgeShard, usize)> = None;
     fill(&mut |page| {
@@ -75,24 +123,25 @@ pub fn seal(
         Ok(())
     })?;
     open.map(|(piece, _)| finish(piece)).transpose()?;
-    // The engine joins no fewer than three.
+    // The engine merges segments only if there are at least three, so an empty one is added.
     if segments(staging)?.len() == 2 {
         finish(begin()?)?;
     }
 
-    let shard = EdgeShard::load(staging, Some(config(kind)))?;
+    let shard = EdgeShard::load(staging, Some(config.clone()))?;
     shard.optimize()?;
     let (points, stored) = (entries.len(), shard.info().points_count);
-    let digest = digest::of(kind, &shard, entries)?;
+    let sidecar = sidecar::of(kind, &shard, entries)?;
     drop(shard);
     let mut made = segments(staging)?;
-    // Sealing leaves an empty segment beside the full one. Under a kilobyte of vectors is not sealed.
+    // Sealing leaves an empty segment beside the full one. Less than a kilobyte of vectors stays in one unsealed
+    // segment.
     if made.len() == 2 {
         made.retain(|segment| segment.join(SEALED_MARK).exists());
     }
     match &made[..] {
         [segment] if stored == points => {
-            std::fs::write(segment.join(digest::file_name(kind)), digest)?;
+            std::fs::write(segment.join(sidecar::file_name(kind)), sidecar)?;
             Ok(segment.clone())
         }
         _ => Err(format!("{points} points came out as {stored} in {} segments", made.len()).into()),

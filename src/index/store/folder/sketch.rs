@@ -1,26 +1,26 @@
-//! One bit for each dimension of each vector of a part: enough to tell which few are worth comparing in full.
+//! Sign sketches: one bit for each dimension of a vector, which is enough to shortlist the vectors to compare in full.
 //!
-//! A query in words is far from any change's vector, so a graph has to be searched widely, with a cache miss or a
-//! read of the disk at each step. All the sketches are read in less time than that, and are quick to make.
+//! A query in words is far from every change's vector, so an HNSW graph has to be searched widely, with a cache miss or
+//! a disk read at each step. Scanning all the sketches takes less time, and they are quick to build.
 //!
-//! A sketch is the signs of a vector's difference from the part's mean, with a scale that makes the product with
-//! them a nearly unbiased estimate. The idea is RaBitQ's, less its random rotation.
+//! A sketch holds the signs of the vector's difference from the part's mean, and a scale that makes its dot product
+//! with a query a nearly unbiased estimate. This is RaBitQ without its random rotation.
 
 use multiversion::multiversion;
 
 use crate::index::embed::DIMENSIONS;
 
 const WORDS: usize = DIMENSIONS / 64;
-/// A block holds this many sketches word by word, so that one instruction works on several.
+/// A block holds this many sketches, interleaved word by word, so that one instruction works on several of them.
 const LANES: usize = 64;
 const MEAN_BYTES: usize = 4 * DIMENSIONS;
 const SCALES_BYTES: usize = 4 * LANES;
 const BLOCK_BYTES: usize = SCALES_BYTES + 8 * WORDS * LANES;
-/// The bits that are kept of each dimension of a query.
+/// Each dimension of a query is quantised to this many bits.
 const PLANES: usize = 4;
 const TOP_LEVEL: f32 = ((1 << PLANES) - 1) as f32;
 
-/// A row, and an estimate of its product with the query.
+/// A row, and an estimate of its dot product with the query.
 pub type Estimate = (usize, f32);
 
 pub struct Sketches {
@@ -41,7 +41,7 @@ fn bits(values: &[f32], is_set: impl Fn(f32) -> bool) -> u64 {
 }
 
 impl Sketches {
-    /// Empty ones, to be taken about the mean of the `sample`.
+    /// Makes empty sketches, centred on the mean of the `sample`.
     pub fn new<'v>(rows: usize, sample: impl ExactSizeIterator<Item = &'v [f32]>) -> Self {
         let (mut mean, count) = ([0.0; DIMENSIONS], sample.len() as f32);
         sample.for_each(|vector| mean.iter_mut().zip(vector).for_each(|(sum, value)| *sum += value / count));
@@ -70,7 +70,7 @@ impl Sketches {
         }
     }
 
-    /// The `count` rows that seem nearest, of those that are `wanted`, in no order.
+    /// Returns the `count` rows with the best estimates among those that are `wanted`, in no particular order.
     pub fn nearest(&self, vector: &[f32], count: usize, wanted: impl Fn(usize) -> bool) -> Vec<Estimate> {
         let (mean, blocks) = self.bytes.split_at(MEAN_BYTES);
         let (query, mut best, mut floor) = (Query::of(vector), vec![], f32::MIN);
@@ -93,7 +93,7 @@ impl Sketches {
     }
 }
 
-/// Gives the best score of those that it drops.
+/// Keeps the `count` best items, and returns the best score among those that were dropped.
 pub fn keep_best<T>(scored: &mut Vec<(T, f32)>, count: usize) -> f32 {
     if scored.len() <= count {
         return f32::MIN;
@@ -121,7 +121,7 @@ impl Query {
     }
 }
 
-/// Fills in a block's estimates, and gives a bit for each that is above `floor`.
+/// Computes a block's estimates, and returns a mask of those that are above `floor`.
 // The compiler vectorises these loops across the lanes only in this order, and with no closure in them.
 #[multiversion(targets("x86_64+avx512f+avx512vl+avx512vpopcntdq", "x86_64+avx2+popcnt", "x86_64+popcnt"))]
 fn estimate(block: &[u8; BLOCK_BYTES], query: &Query, floor: f32, estimates: &mut [f32; LANES]) -> u64 {

@@ -1,4 +1,4 @@
-//! What only a folder does: it searches its parts apart, and by their digests.
+//! Tests of what is specific to a folder: its parts are searched separately, with the help of their sidecar files.
 
 use std::path::PathBuf;
 
@@ -16,12 +16,12 @@ use super::*;
 use crate::index::embed::DIMENSIONS;
 use crate::index::entry::Entry;
 use crate::index::record::Record;
-use crate::index::store::{Breadth, DENSE, Filter, Probe, WORDS, Writer};
+use crate::index::store::interface::{Breadth, DENSE, Filter, StoreQuery, WORDS, Writer};
 use crate::index::words;
 
 const SUBJECTS: [&str; 5] = ["stride", "stride rank", "rank of a shape", "padding", "shape stride padding"];
 
-/// Like the model's, they all lean one way.
+/// Random unit vectors that, like the model's, have a mean far from zero.
 fn vectors(seed: u64, count: usize) -> Vec<Vec<f32>> {
     let mut random = fastrand::Rng::with_seed(seed);
     let vector = || {
@@ -49,16 +49,16 @@ fn embedded(count: usize) -> Vec<(Record, Vec<f32>)> {
     (0..count).map(|at| record(at, SUBJECTS[at % SUBJECTS.len()])).zip(vectors(1, count)).collect()
 }
 
-fn search(folder: &Path, probe: &Probe, filter: &Filter, top: usize) -> Vec<(Uuid, f32)> {
-    open(folder).unwrap().unwrap().search(probe, filter, top).unwrap()
+fn search(folder: &Path, query: &StoreQuery, filter: &Filter, top: usize) -> Vec<(Uuid, f32)> {
+    open(folder).unwrap().unwrap().search(query, filter, top).unwrap()
 }
 
 fn parts(folder: &Path) -> Vec<Part> {
     current(folder).unwrap().unwrap().parts
 }
 
-fn digests(folder: &Path) -> Vec<PathBuf> {
-    parts(folder).iter().map(|part| part.path(folder).join(digest::file_name(part.kind))).collect()
+fn sidecars(folder: &Path) -> Vec<PathBuf> {
+    parts(folder).iter().map(|part| part.path(folder).join(sidecar::file_name(part.kind))).collect()
 }
 
 #[test]
@@ -83,12 +83,12 @@ fn the_nearest_are_found_across_parts_and_under_a_filter_that_bars_most() {
     let folder = tempfile::tempdir().unwrap();
     let (store, all) = (create(folder.path(), Precision::Int8).unwrap(), embedded(1501));
     all.chunks(750).for_each(|part| store.add_vectors(part).unwrap());
-    // The last is alone in its part, and so is that part's mean.
+    // The last vector is alone in its part, so it equals that part's mean.
     for query in [3, 900, 1500].map(|at| &all[at]) {
         let own = Filter { except_commit: query.0.commit.clone(), ..Filter::default() };
         for filter in [Filter::default(), own, Filter { before: Some(6), ..Filter::default() }] {
             let [narrow, exact] = [Breadth::Narrow, Breadth::Exact]
-                .map(|it| search(folder.path(), &Probe::Near(&query.1, it), &filter, 5));
+                .map(|it| search(folder.path(), &StoreQuery::Dense(&query.1, it), &filter, 5));
             assert!(narrow.len() == 5 && narrow == exact, "{narrow:?} {exact:?}");
         }
     }
@@ -119,7 +119,7 @@ fn parts_searched_apart_give_the_scores_that_the_engine_gives_them_together() {
         };
         let (expected, found) = (
             together.shard.search(request).unwrap(),
-            search(folder.path(), &Probe::Words(terms), &Filter::default(), 100),
+            search(folder.path(), &StoreQuery::Sparse(terms), &Filter::default(), 100),
         );
         assert!(!found.is_empty() && found.len() == expected.len(), "{found:?} {expected:?}");
         for point in expected {
@@ -138,8 +138,8 @@ fn parts_searched_apart_give_the_scores_that_the_engine_gives_them_together() {
     assert!(ids.len() == 48 && ids.is_sorted());
 }
 
-/// As the first release of format 2 did: with a graph, and with no digest or filler.
-fn write_undigested(folder: &Path, kind: Kind, all: &[(Record, Vec<f32>)]) -> Part {
+/// Writes a part as the first release of format 2 did: with an HNSW graph, and with no sidecar file or filler term.
+fn write_without_sidecar(folder: &Path, kind: Kind, all: &[(Record, Vec<f32>)]) -> Part {
     let config = EdgeConfig {
         hnsw_config: HnswIndexConfig {
             on_disk: Some(true),
@@ -174,12 +174,12 @@ fn write_undigested(folder: &Path, kind: Kind, all: &[(Record, Vec<f32>)]) -> Pa
 }
 
 #[test]
-fn a_folder_with_no_digests_or_with_broken_ones_answers_as_a_new_one_does() {
+fn a_folder_with_no_sidecar_files_or_with_broken_ones_answers_as_a_new_one_does() {
     let ([old, new], all) = ([(); 2].map(|()| tempfile::tempdir().unwrap()), embedded(520));
     let (old, new, (earlier, later)) = (old.path(), new.path(), all.split_at(500));
-    let listed = [Kind::Text, Kind::Vectors].map(|kind| write_undigested(old, kind, earlier));
-    let stamp = json!({"version": 2, "model": "all-MiniLM-L6-v2", "precision": "int8", "parts": listed});
-    std::fs::write(old.join(STAMP), stamp.to_string()).unwrap();
+    let listed = [Kind::Text, Kind::Vectors].map(|kind| write_without_sidecar(old, kind, earlier));
+    let stored = json!({"version": 2, "model": "all-MiniLM-L6-v2", "precision": "int8", "parts": listed});
+    std::fs::write(old.join(MANIFEST_FILE), stored.to_string()).unwrap();
     let add = |folder: &Path, some: &[(Record, Vec<f32>)]| {
         let store = create(folder, Precision::Int8).unwrap();
         store.add(&some.iter().map(|(record, _)| record.clone()).collect::<Vec<_>>()).unwrap();
@@ -187,20 +187,20 @@ fn a_folder_with_no_digests_or_with_broken_ones_answers_as_a_new_one_does() {
         store
     };
     let agree = || {
-        for (probe, top) in
-            [(Probe::Near(&all[7].1, Breadth::Wide), 5), (Probe::Words(words::query_terms("rank")), 999)]
+        for (query, top) in
+            [(StoreQuery::Dense(&all[7].1, Breadth::Wide), 5), (StoreQuery::Sparse(words::query_terms("rank")), 999)]
         {
-            let [old, new] = [old, new].map(|folder| search(folder, &probe, &Filter::default(), top));
+            let [old, new] = [old, new].map(|folder| search(folder, &query, &Filter::default(), top));
             // A tiny part keeps its weights in 32 bits, and others in 16.
             let is_in_old = |(id, score): &(Uuid, f32)| old.iter().any(|it| it.0 == *id && (it.1 - score).abs() < 1e-3);
             assert!(!new.is_empty() && old.len() == new.len() && new.iter().all(is_in_old));
         }
     };
     add(new, earlier);
-    assert!(digests(new).iter().all(|file| file.exists()) && !digests(old).iter().any(|file| file.exists()));
+    assert!(sidecars(new).iter().all(|file| file.exists()) && !sidecars(old).iter().any(|file| file.exists()));
     agree();
 
-    for file in digests(old) {
+    for file in sidecars(old) {
         let whole = std::fs::read(&file).unwrap();
         std::fs::write(&file, &whole[..whole.len() - 8]).unwrap();
         agree();
@@ -210,7 +210,7 @@ fn a_folder_with_no_digests_or_with_broken_ones_answers_as_a_new_one_does() {
     add(new, later);
     let store = add(old, later);
     agree();
-    store.tidy().unwrap();
+    store.compact().unwrap();
     assert_eq!(parts(old).len(), 2);
     agree();
 }

@@ -1,4 +1,4 @@
-//! Some parts, linked into a temporary shard that only this process opens, and the reading of its points.
+//! Opens parts by linking them into a temporary shard that belongs to this process, and reads their points.
 
 use std::path::Path;
 
@@ -10,9 +10,10 @@ use qdrant_edge::{
 use tempfile::TempDir;
 use uuid::Uuid;
 
-use super::part::{Failure, Kind, Part, SEGMENTS, contained};
+use super::errors::{Failure, catch_panic};
+use super::part::{Kind, Part, SEGMENTS};
 use crate::index::record::Record;
-use crate::index::store::{DENSE, PAGE};
+use crate::index::store::interface::{DENSE, PAGE};
 
 pub struct View {
     pub shard: EdgeShard,
@@ -30,18 +31,18 @@ impl View {
         for part in parts {
             link(part.path(&folder), segments.join(part.name.to_string()))?;
         }
-        let view = Self { shard: contained(|| Ok(EdgeShard::load(scratch.path(), Some(kind.config()))?))?, scratch };
+        let view = Self { shard: catch_panic(|| Ok(EdgeShard::load(scratch.path(), Some(kind.config()))?))?, scratch };
         let (found, listed) = (view.shard.info().points_count, parts.iter().map(|part| part.points).sum::<usize>());
         if found != listed {
-            view.abandon();
+            view.close_without_flush();
             return Err(format!("its parts hold {found} points, not {listed}").into());
         }
         Ok(view)
     }
 
-    /// Ends the view without the flush that closing a shard makes: a reader has nothing to write, and no
-    /// time to wait for the disk. The memory is kept until the process ends.
-    pub fn abandon(self) {
+    /// Skips the flush that closing a shard makes, since a reader has nothing to write and should not wait for the
+    /// disk. The shard's memory is kept until the process ends.
+    pub fn close_without_flush(self) {
         std::mem::forget(self.shard);
         drop(self.scratch);
     }
@@ -77,7 +78,7 @@ pub fn pages(shard: &EdgeShard, content: Content) -> impl Iterator<Item = Result
     })
 }
 
-/// The points of all the shards with their payloads, in the order of their ids. An error comes at once.
+/// The points of all the shards with their payloads, in the order of their ids. An error sorts before any point.
 pub fn in_order(shards: Vec<&EdgeShard>) -> impl Iterator<Item = Result<Point, Failure>> {
     let id = |point: &Result<Point, Failure>| point.as_ref().ok().map(|point| point.id);
     shards.into_iter().map(|shard| pages(shard, Content::Payload).flatten_ok()).kmerge_by(move |a, b| id(a) < id(b))

@@ -1,4 +1,4 @@
-//! Adds parts to a folder, and merges small ones so that there stay few.
+//! Adds parts to a folder, and merges small parts so that their number stays low.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -8,27 +8,28 @@ use qdrant_edge::{PointId, PointStruct, PointStructPersisted, Vector, Vectors};
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use super::format1;
+use super::errors::Failure;
 use super::frequency::with_filler;
 use super::manifest::Manifest;
-use super::part::{self, Failure, Kind, Part, Take};
+use super::part::{self, Kind, Part};
 use super::reader::Snapshot;
+use super::seal::{self, Take, write_part};
 use super::view::{Content, View, pages};
 use crate::base::error::{Explain, Result};
 use crate::index::entry::Entry;
 use crate::index::record::Record;
-use crate::index::store::{DENSE, PAGE, Reader, WORDS, Writer};
+use crate::index::store::interface::{DENSE, PAGE, Reader, WORDS, Writer};
 use crate::index::words;
 
 /// This bounds the memory and the time of one merge.
 const MAX_MERGED_POINTS: usize = 1 << 18;
 const REMEDY: &str = "free some disk space and run it again; what was stored before is kept";
 
-/// When the smallest parts are merged.
+/// Decides when the smallest parts are merged.
 struct Policy {
-    /// There must be this many of them.
+    /// The least number of parts that are merged at once.
     parts: usize,
-    /// None is more than this many times the size of all the smaller ones.
+    /// A part joins a merge only if it is at most this many times the total size of the smaller ones.
     ratio: usize,
 }
 
@@ -36,11 +37,11 @@ const WHILE_ADDING: Policy = Policy { parts: 12, ratio: 1 };
 const AT_THE_END: Policy = Policy { parts: 2, ratio: 4 };
 
 impl Policy {
-    /// How many of the parts of these sizes, smallest first, to merge.
+    /// Given the parts' sizes in ascending order, returns how many of the first to merge.
     fn choose(&self, sizes: impl Iterator<Item = usize>) -> Option<usize> {
         let mut total = 0;
         let joins = |size: &usize| {
-            // So that one tiny part does not stand in the way of the others.
+            // The total counts as at least a page, so that one tiny part does not keep the others from merging.
             let is_alike = *size <= self.ratio * total.max(PAGE) || total == 0;
             total += size;
             is_alike && total <= MAX_MERGED_POINTS
@@ -52,7 +53,7 @@ impl Policy {
 pub struct FolderWriter {
     folder: PathBuf,
     /// The file that the list of parts is written to.
-    stamp: &'static str,
+    manifest_file: &'static str,
     manifest: Mutex<Manifest>,
     _lock: Option<File>,
 }
@@ -62,10 +63,9 @@ pub fn point(record: &Record, name: &str, vector: impl Into<Vector>, payload: Va
 }
 
 impl FolderWriter {
-    pub fn new(folder: &Path, stamp: &'static str, manifest: Manifest, lock: Option<File>) -> Result<Self> {
-        let writer = Self { folder: folder.to_owned(), stamp, manifest: Mutex::new(manifest), _lock: lock };
+    pub fn new(folder: &Path, manifest_file: &'static str, manifest: Manifest, lock: Option<File>) -> Result<Self> {
+        let writer = Self { folder: folder.to_owned(), manifest_file, manifest: Mutex::new(manifest), _lock: lock };
         writer.replace(&[], || Ok(vec![]))?;
-        format1::remove_if_upgraded(folder);
         Ok(writer)
     }
 
@@ -73,15 +73,15 @@ impl FolderWriter {
         self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The one step that changes the index: readers see all of it or none.
+    /// Replaces the `old` parts with new ones. Every change to the index goes through here, and is atomic for readers.
     fn replace(&self, old: &[Part], write_new: impl FnOnce() -> std::result::Result<Vec<Part>, Failure>) -> Result<()> {
         let mut manifest = self.manifest();
         let outcome = write_new().and_then(|new| {
             let mut next = manifest.clone();
             next.parts.retain(|part| !old.contains(part));
             next.parts.extend(new);
-            next.write(&self.folder, self.stamp)?;
-            part::sweep(&self.folder, &next.parts);
+            next.write(&self.folder, self.manifest_file)?;
+            part::remove_unlisted(&self.folder, &next.parts);
             *manifest = next;
             Ok(())
         });
@@ -101,7 +101,7 @@ impl FolderWriter {
             let fill = |take: &mut Take| {
                 items.chunks(PAGE).try_for_each(|page| take(page.par_iter().map(|item| point(item)).collect()))
             };
-            Part::write(&self.folder, kind, fixes, &entries, fill)
+            write_part(&self.folder, kind, fixes, &seal::config(kind), &entries, fill)
         };
         self.replace(&[], || {
             [(true, fixes), (false, others)].into_iter().filter(|group| !group.1.is_empty()).map(write).collect()
@@ -125,7 +125,7 @@ impl FolderWriter {
         let entries =
             parts.iter().map(|part| part.entries(&self.folder)).collect::<std::io::Result<Vec<_>>>()?.concat();
         let Part { kind, fixes, .. } = parts[0];
-        Part::write(&self.folder, kind, fixes, &entries, |take| {
+        write_part(&self.folder, kind, fixes, &seal::config(kind), &entries, |take| {
             let view = View::of(&self.folder, kind, parts)?;
             let copy = |point: qdrant_edge::Record| {
                 Some(PointStructPersisted { id: point.id, vector: point.vector?.into(), payload: point.payload })
@@ -160,7 +160,7 @@ impl Writer for FolderWriter {
         )
     }
 
-    fn tidy(&self) -> Result<()> {
+    fn compact(&self) -> Result<()> {
         self.merge(&AT_THE_END)
     }
 }

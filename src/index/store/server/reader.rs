@@ -3,18 +3,18 @@
 use qdrant_client::Payload;
 use qdrant_client::qdrant::point_id::PointIdOptions;
 use qdrant_client::qdrant::{
-    self, Condition, CountPointsBuilder, GetPointsBuilder, PointId, QueryPointsBuilder, RetrievedPoint,
-    ScrollPointsBuilder, SearchParamsBuilder, VectorInput, VectorsSelector, vector_output,
+    self, Condition, GetPointsBuilder, PointId, QueryPointsBuilder, RetrievedPoint, ScrollPointsBuilder,
+    SearchParamsBuilder, VectorInput, VectorsSelector, vector_output,
 };
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::Collection;
+use super::collection::Collection;
 use crate::base::error::{Explain, Result};
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;
-use crate::index::store::{Filter, PAGE, Probe, Reader, Visit, WORDS};
+use crate::index::store::interface::{Filter, PAGE, Reader, StoreQuery, Visit, WORDS};
 
 /// The fields that an entry does not need.
 const TEXT_FIELDS: [&str; 5] = ["source", "path", "subject", "details", "diff"];
@@ -40,11 +40,6 @@ fn conditions(filter: &Filter) -> qdrant::Filter {
 }
 
 impl Collection {
-    pub(super) fn count(&self, must: Vec<Condition>) -> Result<usize> {
-        let request = CountPointsBuilder::new(self.name()).filter(qdrant::Filter::must(must)).exact(true).build();
-        Ok(self.link.call(|| self.link.client.count(request.clone()))?.result.map_or(0, |result| result.count as usize))
-    }
-
     fn record(&self, payload: impl Into<Value>) -> Result<Record> {
         serde_json::from_value(payload.into())
             .explain(format_args!("`{}` holds a point that is no record", self.name()), "build the index again")
@@ -53,7 +48,7 @@ impl Collection {
     fn scroll(&self, request: ScrollPointsBuilder, mut visit: impl FnMut(RetrievedPoint) -> Result<()>) -> Result<()> {
         let mut request = request.limit(PAGE as u32).build();
         loop {
-            let page = self.link.call(|| self.link.client.scroll(request.clone()))?;
+            let page = self.connection.call(|| self.connection.client.scroll(request.clone()))?;
             page.result.into_iter().try_for_each(&mut visit)?;
             let Some(next) = page.next_page_offset else { return Ok(()) };
             request.offset = Some(next);
@@ -68,7 +63,7 @@ impl Reader for Collection {
 
     fn is_empty(&self) -> Result<bool> {
         let request = ScrollPointsBuilder::new(self.name()).limit(1).with_payload(false).build();
-        Ok(self.link.call(|| self.link.client.scroll(request.clone()))?.result.is_empty())
+        Ok(self.connection.call(|| self.connection.client.scroll(request.clone()))?.result.is_empty())
     }
 
     fn counts(&self) -> Result<Counts> {
@@ -86,7 +81,8 @@ impl Reader for Collection {
 
     fn entries(&self) -> Result<Vec<Entry>> {
         let (mut entries, embedded) = (vec![], [Condition::has_vector(self.dense())]);
-        // In this order, so that a point that gets its vector meanwhile is listed twice and not missed.
+        // Points without a vector are listed first, so that one that is embedded meanwhile is listed twice and not
+        // missed.
         for (filter, is_embedded) in
             [(qdrant::Filter::must_not(embedded.clone()), false), (qdrant::Filter::must(embedded), true)]
         {
@@ -104,21 +100,21 @@ impl Reader for Collection {
         Ok(entries)
     }
 
-    fn search(&self, probe: &Probe, filter: &Filter, top: usize) -> Result<Vec<(Uuid, f32)>> {
-        let (name, input) = match probe {
-            Probe::Words(_) if self.version == 1 => return Ok(vec![]),
-            Probe::Words(terms) => {
+    fn search(&self, query: &StoreQuery, filter: &Filter, top: usize) -> Result<Vec<(Uuid, f32)>> {
+        let (name, input) = match query {
+            StoreQuery::Sparse(_) if self.version == 1 => return Ok(vec![]),
+            StoreQuery::Sparse(terms) => {
                 (WORDS.to_owned(), VectorInput::new_sparse(terms.indices.clone(), terms.values.clone()))
             }
-            Probe::Near(vector, _) => (self.dense(), VectorInput::new_dense(vector.to_vec())),
+            StoreQuery::Dense(vector, _) => (self.dense(), VectorInput::new_dense(vector.to_vec())),
         };
-        let params = SearchParamsBuilder::default().hnsw_ef(probe.hnsw_ef() as u64).exact(probe.is_exact());
+        let params = SearchParamsBuilder::default().hnsw_ef(query.hnsw_ef() as u64).exact(query.is_exact());
         let query = QueryPointsBuilder::new(self.name())
             .query(qdrant::Query::new_nearest(input))
             .using(name)
             .filter(conditions(filter));
         let query = query.params(params).limit(top as u64).with_payload(false).build();
-        let points = self.link.call(|| self.link.client.query(query.clone()))?.result;
+        let points = self.connection.call(|| self.connection.client.query(query.clone()))?.result;
         Ok(points.into_iter().filter_map(|point| Some((uuid(point.id)?, point.score))).collect())
     }
 
@@ -127,7 +123,7 @@ impl Reader for Collection {
         for page in ids.chunks(PAGE) {
             let ids: Vec<PointId> = page.iter().map(|id| id.to_string().into()).collect();
             let request = GetPointsBuilder::new(self.name(), ids).with_payload(true).build();
-            for point in self.link.call(|| self.link.client.get_points(request.clone()))?.result {
+            for point in self.connection.call(|| self.connection.client.get_points(request.clone()))?.result {
                 records.push(self.record(Payload::from(point.payload))?);
             }
         }

@@ -1,4 +1,5 @@
-//! A part's digest: a small file, worked out from its points, that a search reads in their place.
+//! A part's sidecar file, which holds its term frequencies or its sketches. It is derived from the part's points, and
+//! can be rebuilt from them.
 
 use std::io::Write;
 use std::path::Path;
@@ -6,12 +7,13 @@ use std::path::Path;
 use qdrant_edge::{EdgeShard, PointId, VectorInternal};
 use rustc_hash::FxHashMap;
 
+use super::errors::Failure;
 use super::frequency::Frequencies;
-use super::part::{Failure, Kind};
+use super::part::Kind;
 use super::sketch::Sketches;
 use super::view::{Content, pages, take_vector, vector_of};
 use crate::index::entry::Entry;
-use crate::index::store::WORDS;
+use crate::index::store::interface::WORDS;
 
 /// The number is the version of the file's format.
 pub fn file_name(kind: Kind) -> &'static str {
@@ -21,7 +23,7 @@ pub fn file_name(kind: Kind) -> &'static str {
     }
 }
 
-/// Of a shard that holds the points of `entries`.
+/// Computes the file's content from a shard that holds the points of `entries`.
 pub fn of(kind: Kind, shard: &EdgeShard, entries: &[Entry]) -> Result<Vec<u8>, Failure> {
     match kind {
         Kind::Text => Ok(frequencies(shard)?.to_bytes()),
@@ -55,9 +57,9 @@ fn sketches(shard: &EdgeShard, entries: &[Entry]) -> Result<Sketches, Failure> {
     sketches.ok_or_else(|| "a part is empty".into())
 }
 
-/// Into a part that others may be reading, or giving the same file.
+/// Saves the file atomically, since other processes may be reading the part or saving the same file.
 pub fn save(part: &Path, kind: Kind, bytes: &[u8]) -> std::io::Result<()> {
-    // Made as any file is, since a temporary one could be read by its owner alone.
+    // `make_in` gives the file the usual permissions. A plain temporary file could be read only by its owner.
     let mut file = tempfile::Builder::new().make_in(part, |name| std::fs::File::create_new(name))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;

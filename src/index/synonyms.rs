@@ -1,15 +1,18 @@
-//! The words that people have for what a change does to checks. Its own words leave out digits and operators.
+//! Adds English words for what a change does to checks, such as "multiple" for `%`.
+//!
+//! The words of the change itself leave out digits and operators, so a query in English would not match them.
 
-use super::recognise::{Role, classify, is_library_code};
+use super::diff_lines::{Role, classify};
+use super::recognise::is_library_code;
 use super::record::Record;
 
 /// Conditions are looked for in this many added lines, and as many removed ones.
-const TELLING_LINES: usize = 30;
-/// A larger change does a little of everything.
+const MAX_LINES_READ: usize = 30;
+/// A larger change would match nearly every pattern, so it gets no synonyms.
 const MAX_CHANGED_LINES: usize = 80;
 
-/// Signs in code, and the words that people have for what they test.
-const GLOSSES: [(&str, &str); 19] = [
+/// Patterns in code, separated by `|`, and the words that people use for what they test.
+const SYNONYMS: [(&str, &str); 19] = [
     ("< 0|<= 0|> 0|>= 0|>= 1|< 1|0 <|positive|negative", "negative positive"),
     ("= 0|> 0|, 0)|zero", "zero"),
     ("empty|numel() =|numel() >|elements() =|elements() >|size() > 0|size() == 0|size == 0|) == 0", "empty"),
@@ -36,17 +39,17 @@ pub fn sides(diff: &str) -> [Vec<&str>; 2] {
     ['+', '-'].map(|mark| diff.lines().filter_map(|line| line.strip_prefix(mark)).collect())
 }
 
-/// For the conditions that a diff brings or takes away.
-pub fn of_conditions(diff: &str) -> impl Iterator<Item = &'static str> {
-    let [new, old] = sides(diff).map(|lines| lines[..lines.len().min(TELLING_LINES)].join("\n").to_lowercase());
-    let differs = move |sign: &str| {
-        (new.contains(sign) || old.contains(sign)) && new.matches(sign).count() != old.matches(sign).count()
+/// The synonyms of the conditions that a diff adds or removes.
+pub fn for_conditions(diff: &str) -> impl Iterator<Item = &'static str> {
+    let [new, old] = sides(diff).map(|lines| lines[..lines.len().min(MAX_LINES_READ)].join("\n").to_lowercase());
+    let differs = move |pattern: &str| {
+        (new.contains(pattern) || old.contains(pattern)) && new.matches(pattern).count() != old.matches(pattern).count()
     };
-    GLOSSES.iter().filter(move |(signs, _)| signs.split('|').any(&differs)).map(|(_, words)| *words)
+    SYNONYMS.iter().filter(move |(patterns, _)| patterns.split('|').any(&differs)).map(|(_, words)| *words)
 }
 
-/// For what was wrong before: a message, a missing check, or one that refused too much.
-fn of_fault(diff: &str) -> Option<&'static str> {
+/// Words for what was wrong before the change: a bad message, a missing check, or a check that rejected too much.
+fn for_kind_of_bug(diff: &str) -> Option<&'static str> {
     let unquoted = |line: &&str| line.split(['"', '\'']).step_by(2).flat_map(str::split_whitespace).collect::<String>();
     let [new, old] = sides(diff).map(|lines| lines.iter().map(unquoted).collect::<String>());
     let lines = classify(diff);
@@ -59,11 +62,15 @@ fn of_fault(diff: &str) -> Option<&'static str> {
     }
 }
 
-/// All of them, for a small change of the library.
+/// All the synonyms of a change. Only a small change to library source has any.
 pub fn of(record: &Record) -> Vec<&'static str> {
     let diff = &record.diff;
     let is_small = !diff.ends_with('…') && sides(diff).iter().map(Vec::len).sum::<usize>() < MAX_CHANGED_LINES;
-    if is_small && is_library_code(&record.path) { of_conditions(diff).chain(of_fault(diff)).collect() } else { vec![] }
+    if is_small && is_library_code(&record.path) {
+        for_conditions(diff).chain(for_kind_of_bug(diff)).collect()
+    } else {
+        vec![]
+    }
 }
 
 #[cfg(test)]
@@ -72,13 +79,13 @@ mod tests {
 
     #[test]
     fn a_small_change_of_the_library_is_put_into_words() {
-        let said = |path: &str, diff: &str| {
+        let synonyms = |path: &str, diff: &str| {
             of(&Record { path: path.into(), diff: diff.into(), ..Record::default() }).join(" ")
         };
         let added = "+  TORCH_CHECK(width % step);\n";
-        assert_eq!(said("a.cc", added), "multiple divisible accepted unchecked silently never");
-        assert_eq!(said("a.cc", "-  CHECK(a, \"x\");\n+  CHECK(a, \"y\");\n"), "message");
-        assert!(said("a.py", "-  if a:\n-    raise Error(a)\n").starts_with("rejected"));
-        assert_eq!([said("tests/a.cc", added), said("a.cc", &added.repeat(80))], ["", ""]);
+        assert_eq!(synonyms("a.cc", added), "multiple divisible accepted unchecked silently never");
+        assert_eq!(synonyms("a.cc", "-  CHECK(a, \"x\");\n+  CHECK(a, \"y\");\n"), "message");
+        assert!(synonyms("a.py", "-  if a:\n-    raise Error(a)\n").starts_with("rejected"));
+        assert_eq!([synonyms("tests/a.cc", added), synonyms("a.cc", &added.repeat(80))], ["", ""]);
     }
 }
