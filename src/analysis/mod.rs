@@ -4,6 +4,7 @@
 
 mod algebra;
 mod candidate;
+mod encoding;
 mod equivalence;
 mod gaps;
 mod program;

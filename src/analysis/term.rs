@@ -301,31 +301,4 @@ impl<'p> Terms<'p> {
             _ => false,
         }
     }
-
-    /// A text for `id` that is the same in every walk of the same code.
-    pub fn canonical(&self, id: Id) -> String {
-        self.canonical_to(id, 8)
-    }
-
-    fn canonical_to(&self, id: Id, depth: usize) -> String {
-        let Some(depth) = depth.checked_sub(1) else { return "_".into() };
-        let mut args: Vec<String> = self.args(id).iter().take(12).map(|arg| self.canonical_to(*arg, depth)).collect();
-        let head = match self.op(id) {
-            Op::Input(role, _) => format!("{role:?}"),
-            Op::Fresh(..) | Op::Counter(..) | Op::Sized(_) | Op::Tensor(_) | Op::Closure(_) => "_".into(),
-            Op::Total(_) => "Total".into(),
-            Op::Sum(constant) => {
-                // Ids, and so the order and the sign, depend on the order of evaluation.
-                args = args.into_iter().step_by(2).collect();
-                args.sort();
-                format!("Sum{}", constant.unsigned_abs())
-            }
-            op @ (Op::And | Op::Or | Op::Mul | Op::Same) => {
-                args.sort();
-                format!("{op:?}")
-            }
-            op => format!("{op:?}"),
-        };
-        format!("{head}({})", args.join(","))
-    }
 }

@@ -4,28 +4,29 @@ use std::sync::OnceLock;
 
 use crate::base::source::Span;
 
+/// The numbers reach fingerprints, through operations that are not understood, so they must not change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum BinaryOp {
-    Add,
-    Sub,
-    Mul,
+    Add = 0,
+    Sub = 1,
+    Mul = 2,
     /// Integer division where both sides are integers: C++ `/`, Python `//`.
-    Div,
+    Div = 3,
     /// Python `/`.
-    RealDiv,
-    Mod,
-    Lt,
-    Le,
-    Gt,
-    Ge,
-    Eq,
-    Ne,
-    And,
-    Or,
-    In,
-    NotIn,
-    Shl,
-    Bits,
+    RealDiv = 4,
+    Mod = 5,
+    Lt = 6,
+    Le = 7,
+    Gt = 8,
+    Ge = 9,
+    Eq = 10,
+    Ne = 11,
+    And = 12,
+    Or = 13,
+    In = 14,
+    NotIn = 15,
+    Shl = 16,
+    Bits = 17,
 }
 
 impl BinaryOp {
