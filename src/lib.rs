@@ -3,21 +3,25 @@
 //! The command line is the interface. `docs/architecture.md` has the map.
 
 mod agents;
-mod analysis;
 mod base;
 mod change;
 mod cli;
 mod eval;
+mod exec;
 mod history;
 mod index;
+mod judge;
 mod library;
 mod llm;
+mod logic;
 mod policy;
+mod program;
 mod refactoring;
 mod repair;
 mod report;
 mod reproduce;
 mod review;
+mod rules;
 mod syntax;
 
 pub use cli::run;

@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::analysis::{Callable, Program};
 use crate::base::finding::{Finding, Precedent};
 use crate::base::source::shorten;
+use crate::program::{Callable, Program};
 
 const MAX_HELPERS: usize = 6;
 const HELPER_CHARS: usize = 2_000;

@@ -7,10 +7,10 @@ use super::briefing::{Briefing, finding_data, precedent_data};
 use super::prompts::Question;
 use super::schema::{list, object, one_of, text, words};
 use super::{Agents, Answer, Strategy, Unanswered};
-use crate::analysis::Candidate;
-use crate::analysis::rules::{Hazard, MODEL_REVIEW};
 use crate::base::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
 use crate::base::source::{Span, identifiers, mentions, one_line, shorten};
+use crate::rules::Candidate;
+use crate::rules::{Hazard, MODEL_REVIEW};
 
 const MAX_BUGS: usize = 3;
 

@@ -7,10 +7,10 @@ use super::briefing::{Briefing, finding_data, precedent_data};
 use super::prompts::Question;
 use super::schema::{object, text};
 use super::{Agents, Answer};
-use crate::analysis::Candidate;
 use crate::base::finding::{Finding, Fix};
 use crate::base::source::{Edit, Span};
 use crate::repair::Verifier;
+use crate::rules::Candidate;
 
 const ATTEMPTS: usize = 2;
 

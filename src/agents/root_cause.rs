@@ -7,9 +7,9 @@ use super::briefing::{Briefing, finding_data};
 use super::prompts::Question;
 use super::schema::{object, one_of, text, words};
 use super::{Agents, Answer, Unanswered};
-use crate::analysis::Candidate;
 use crate::base::finding::{Element, Finding, Origin, Symptom, Violation};
 use crate::base::source::{one_line, shorten};
+use crate::rules::Candidate;
 
 const MAX_CHARS: usize = 700;
 

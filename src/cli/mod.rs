@@ -19,9 +19,9 @@ use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use serde_json::{Value, json};
 
-use crate::analysis::rules;
 use crate::base::error::{Error, Explain, Result};
 use crate::report::{Format, printable_line};
+use crate::rules;
 
 const CANNOT_RUN: u8 = 2;
 /// The analysis recurses as deep as the code nests, through every call that it follows.
@@ -148,10 +148,11 @@ fn execute(command: Command, format: Format) -> Result<u8> {
 fn explain(id: Option<&str>) -> Result<Output> {
     let describe = |rule: &rules::Rule| json!({"rule": rule.id, "summary": rule.summary, "page": rule.page});
     let Some(id) = id else {
-        let list = rules::ALL.iter().map(|rule| format!("{:20} {}\n", rule.id, rule.summary)).collect();
-        return Ok(Output::new(list, json!({"rules": rules::ALL.map(describe).to_vec()})));
+        let list = rules::all().map(|rule| format!("{:20} {}\n", rule.id, rule.summary)).collect();
+        return Ok(Output::new(list, json!({"rules": rules::all().map(describe).collect::<Vec<_>>()})));
     };
-    let rule = rules::find(id)
-        .map_err(|why| Error::new(why, format!("the rules are {}", rules::ALL.map(|rule| rule.id).join(", "))))?;
+    let rule = rules::find(id).map_err(|why| {
+        Error::new(why, format!("the rules are {}", rules::all().map(|rule| rule.id).collect::<Vec<_>>().join(", ")))
+    })?;
     Ok(Output::new(format!("{}: {}\n\n{}\n", rule.id, rule.summary, rule.page), describe(rule)))
 }

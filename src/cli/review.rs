@@ -100,10 +100,11 @@ impl<'a> Session<'a> {
         let Loaded { content, note, .. } =
             home.load(args.config.as_deref(), config::FILE, config::REMEDY, Config::parse)?;
         let (config, mut notes) = (content.unwrap_or_default(), Vec::from_iter(note));
-        crate::library::dialect::own::teach(config.own_checks());
+        let dialects = crate::library::dialect::Dialects::with_checks(config.own_checks());
         let fail_on = args.fail_on.or(config.fail_on).unwrap_or(Level::High).confidence();
         let shown = args.min_confidence.or(config.min_confidence).unwrap_or(Confidence::Medium);
         let mut reviewer = Reviewer::new(fail_on.map_or(shown, |level| level.min(shown)));
+        reviewer.cache.dialects = dialects;
         let config::Paths { only, exclude, include } = config.paths;
         reviewer.filter = PathFilter {
             include: [include, args.include.clone()].concat(),

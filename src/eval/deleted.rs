@@ -9,13 +9,13 @@ use serde_json::json;
 use super::causes::{Cause, Wanted, counts};
 use super::draw::draw_order;
 use super::halves::{Development, Halves, Outcome, Score, Scores, guarded, report};
-use crate::analysis::{Callable, Unit};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Property};
 use crate::base::source::{Language, SourceFile, Span, one_line, shorten};
 use crate::change::paths::is_source;
 use crate::change::tree::{self, Tree};
 use crate::history::conditions::{self, Check};
+use crate::program::{Callable, Unit};
 use crate::review::{Examination, Examiner, Focus, Reviewer};
 
 /// A check whose message has one of these states a limit of the implementation, which no analysis can infer.
@@ -56,7 +56,7 @@ fn cases_of(unit: &Arc<Unit>) -> Vec<Case> {
     for (function, callable) in unit.callables().enumerate() {
         for check in conditions::checks(callable).into_iter().filter(|check| is_eligible(unit, check)) {
             let subjects = conditions::subjects_of(callable, &check.conditions);
-            let property = conditions::main_property(unit.dialect, &check.conditions);
+            let property = conditions::main_property(&unit.dialect, &check.conditions);
             let case = Case { unit: unit.clone(), function, span: check.span, subjects, property };
             cases.extend(Some(case).filter(|case| !case.subjects.is_empty()));
         }
@@ -88,7 +88,7 @@ impl Case {
         let blanks = blanks.map(|byte| if b"\r\n".contains(&byte) { char::from(byte) } else { ' ' });
         let mut text = file.text.clone();
         text.replace_range(start..end, &empty_statement.chars().chain(blanks).collect::<String>());
-        let unit = Unit::parse(SourceFile::new(&file.path, text), language);
+        let unit = Unit::parse(SourceFile::new(&file.path, text), language, &Default::default());
         let own = self.callable().function;
         let still_parses = unit.module.functions.iter().any(|function| {
             function.span.start == own.span.start && (function.first_error.is_none() || own.first_error.is_some())

@@ -1,10 +1,10 @@
 //! The checks of a function, split into the conditions that they enforce.
 
-use crate::analysis::Callable;
-use crate::analysis::rules::{called, callee_path, find_checks, property_of};
 use crate::base::finding::Property;
 use crate::base::source::{Language, Span, squeeze};
+use crate::library::checks::{self, called, callee_path, property_of};
 use crate::library::dialect::Dialect;
+use crate::program::Callable;
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
 
 /// A guard with one of these in its name passes on the status of a call. It states no condition of its own.
@@ -94,9 +94,9 @@ fn enforced(dialect: &Dialect, call: &Call, tests: &[&Expr]) -> Option<Expr> {
 
 /// The checks of a function, in order. One whose test also writes to a variable is left out.
 pub fn checks(callable: Callable<'_>) -> Vec<Check<'_>> {
-    let (dialect, mut checks) = (callable.unit.dialect, vec![]);
+    let (dialect, mut checks) = (&*callable.unit.dialect, vec![]);
     let writes = |expr: &Expr| matches!(expr.kind, ExprKind::Assign { .. } | ExprKind::Unary(UnaryOp::AddressOf, _));
-    for check in find_checks(dialect, callable.function).into_iter().filter(|check| !check.is_debug_only(dialect)) {
+    for check in checks::find(dialect, callable.function).into_iter().filter(|check| !check.is_debug_only(dialect)) {
         let (stmt, mut span) = (check.stmt, check.stmt.span);
         if let StmtKind::If { then, otherwise, .. } = &stmt.kind {
             if then.len() > MAX_STATEMENTS_IN_CHECK {
@@ -119,7 +119,7 @@ pub fn checks(callable: Callable<'_>) -> Vec<Check<'_>> {
 
 /// The variables and fields that `expr` reads. Modules, types, constants and a kernel's context are left out.
 pub fn subjects(callable: Callable, expr: &Expr) -> Vec<String> {
-    let (dialect, function) = (callable.unit.dialect, callable.function);
+    let (dialect, function) = (&*callable.unit.dialect, callable.function);
     let is_python = dialect.language == Language::Python;
     let is_subject = |name: &str| {
         if let Some(param) = function.params.iter().find(|param| param.name == name) {

@@ -7,12 +7,12 @@ use serde::{Deserialize, Serialize};
 use super::archive::{Archive, Place};
 use super::conditions::{self, Check, Condition, Form};
 use super::{guards, reverts, small_commits};
-use crate::analysis::{Callable, Unit};
 use crate::base::error::Result;
 use crate::base::finding::{Property, Violation};
 use crate::base::source::{Language, Span, identifiers, mentions, squeeze};
 use crate::change::git::Repo;
 use crate::change::tree::file_name;
+use crate::program::{Callable, Unit};
 use crate::syntax::ir::{ExprKind, StmtKind, unqualified, walk_stmts};
 use crate::syntax::statements::Code;
 
@@ -172,12 +172,13 @@ fn mine_commit(archive: &Archive, repo_name: &str, id: Oid) -> Result<Vec<FixPai
         if pairs.len() == MAX_PAIRS_PER_COMMIT || !guards::has_new_guard(&old_code, &new_code) {
             continue;
         }
-        let [old_unit, new_unit] = [&old_code, &new_code].map(|code| Unit::parse((*code.file).clone(), language));
+        let [old_unit, new_unit] =
+            [&old_code, &new_code].map(|code| Unit::parse((*code.file).clone(), language, &Default::default()));
         for (old, new) in changed_functions(&old_unit, &new_unit) {
             let (old, new) = (Side::new(old, &old_code), Side::new(new, &new_code));
             let mut gained = gained_conditions(&old, &new);
-            let property = conditions::main_property(new_unit.dialect, gained.iter().map(|(_, condition)| *condition));
-            gained.retain(|(_, condition)| condition.property(new_unit.dialect).is_akin(property));
+            let property = conditions::main_property(&new_unit.dialect, gained.iter().map(|(_, condition)| *condition));
+            gained.retain(|(_, condition)| condition.property(&new_unit.dialect).is_akin(property));
             let subjects = conditions::subjects_of(new.callable, gained.iter().map(|(_, condition)| *condition));
             let subjects = known_before(subjects, old.callable, new.callable);
             let texts: Vec<String> = gained.iter().map(|(_, it)| squeeze(new_code.file.slice(it.span()))).collect();

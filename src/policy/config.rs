@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use crate::agents::Strategy;
-use crate::analysis::rules;
 use crate::base::finding::Confidence;
 use crate::base::settings;
 use crate::change::paths::Category;
 use crate::library::dialect::Failure;
 use crate::library::dialect::own::OwnCheck;
+use crate::rules;
 
 pub const FILE: &str = "tensorguard.toml";
 pub const REMEDY: &str = "correct it; docs/configuration.md lists the keys";

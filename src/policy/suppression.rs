@@ -2,9 +2,9 @@
 
 use std::ops::RangeInclusive;
 
-use crate::analysis::rules;
 use crate::base::finding::Finding;
 use crate::base::source::{Language, SourceFile, Span, is_word_char};
+use crate::rules;
 use crate::syntax::blank_literals;
 
 const MARK: &str = "tensorguard:";

@@ -7,8 +7,8 @@ mod verify;
 pub use apply::{apply, by_file};
 pub use verify::Verifier;
 
-use crate::analysis::Candidate;
 use crate::base::finding::Fix;
+use crate::rules::Candidate;
 
 /// The first of the analysis's own patches that passes verification, or why none does.
 pub fn repair(verifier: &Verifier, candidate: &Candidate) -> Result<Fix, String> {

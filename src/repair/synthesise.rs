@@ -1,8 +1,9 @@
 //! Writes the missing check in the idiom of the file.
 
-use crate::analysis::{Candidate, GuardPlan, Placement, Program, Remedy};
 use crate::base::source::{Edit, Language, SourceFile, Span, glob_matches};
 use crate::library::dialect::{FixTemplate, MessageStyle};
+use crate::program::Program;
+use crate::rules::{Candidate, GuardPlan, Placement, Remedy};
 use crate::syntax::ir::Function;
 
 const LINE_WIDTH: usize = 80;

@@ -1,9 +1,11 @@
 //! The only place where a `Fix` is made.
 
-use crate::analysis::rules::removed::{self, Version};
-use crate::analysis::{Analysis, Callable, Candidate, Program, Unit, analyse};
 use crate::base::finding::{Finding, Fix, Location};
 use crate::base::source::{Edit, Span, identifiers, mentions, squeeze};
+use crate::judge::{Analysis, analyse_for};
+use crate::program::{Callable, Program, Unit};
+use crate::rules::Candidate;
+use crate::rules::removed::{self, Version};
 use crate::syntax::ir::{ExprKind, Function, walk_exprs};
 
 pub struct Verifier<'a> {
@@ -14,10 +16,11 @@ pub struct Verifier<'a> {
     pub known: &'a [Candidate],
 }
 
-/// Where `offset` lies once `edits` are made.
-fn shifted(offset: usize, before: &Unit, edits: &[Edit]) -> usize {
-    let earlier: Vec<Edit> = edits.iter().filter(|edit| edit.span.end <= offset).cloned().collect();
-    offset + before.file.edited(&earlier).text.len() - before.file.text.len()
+/// Where `site` begins once `edits` are made to the file `before`.
+fn shifted(site: &Location, before: &Unit, edits: &[Edit]) -> usize {
+    let is_earlier = |edit: &&Edit| site.file.path == before.file.path && edit.span.end <= site.span.start;
+    let earlier: Vec<Edit> = edits.iter().filter(is_earlier).cloned().collect();
+    site.span.start + before.file.edited(&earlier).text.len() - before.file.text.len()
 }
 
 fn error_count(unit: &Unit) -> usize {
@@ -25,7 +28,7 @@ fn error_count(unit: &Unit) -> usize {
 }
 
 impl Verifier<'_> {
-    /// Accepts `edits` as a fix of `candidate`, or says why not. Without an obligation to prove, as for
+    /// Accepts `edits` as a fix of `candidate`, or says why not. Without a use to prove, as for
     /// a model's own finding, the other tests still apply and the fix is marked unchecked.
     pub fn verify(&self, candidate: &Candidate, edits: Vec<Edit>) -> Result<Fix, String> {
         let (before, finding) = (self.program.target(), &candidate.finding);
@@ -53,27 +56,24 @@ impl Verifier<'_> {
         if let Some(name) = stray_name(original, patched.function) {
             return Err(format!("`{name}` is not in scope there"));
         }
-        let analysis = analyse(&program, &|callable| callable.is(patched));
+        let patched_use = candidate.use_site.as_ref().map(|site| (site, shifted(site, before, &edits)));
+        let is_the_use = |at: &Location| {
+            patched_use.is_some_and(|(site, start)| {
+                let is_rewritten = edits.iter().any(|edit| edit.span.contains(site.span));
+                at.file.path == site.file.path
+                    && (at.span.start == start || is_rewritten && squeeze(at.text()) == squeeze(site.text()))
+            })
+        };
+        let analysis = analyse_for(&program, &|callable| callable.is(patched), &|_, at| is_the_use(at));
         self.compare_findings(finding, &analysis)?;
         if finding.rule == removed::RULE.id {
             self.restores(finding, Version { program: &program, callable: patched })?;
-        } else if let Some(site) = &candidate.use_site {
-            let start = if site.file.path == before.file.path {
-                shifted(site.span.start, before, &edits)
-            } else {
-                site.span.start
-            };
-            let is_the_use = |at: &Location| {
-                at.file.path == site.file.path
-                    && (at.span.start == start
-                        || squeeze(at.text()) == squeeze(site.text())
-                            && edits.iter().any(|edit| edit.span.contains(site.span)))
-            };
-            if !analysis.proven.iter().any(|(rule, at)| *rule == finding.rule && is_the_use(at)) {
-                return Err("the use is not proven safe with it, or can no longer be reached".into());
-            }
+        } else if candidate.use_site.is_some()
+            && !analysis.proven.iter().any(|(rule, at)| *rule == finding.rule && is_the_use(at))
+        {
+            return Err("the use is not proven safe with it, or can no longer be reached".into());
         }
-        let checked = finding.rule != crate::analysis::rules::MODEL_REVIEW.id;
+        let checked = finding.rule != crate::rules::MODEL_REVIEW.id;
         Ok(Fix { diff: before.file.diff(&after.file), edits, checked, by_model: false })
     }
 
@@ -133,7 +133,7 @@ impl Verifier<'_> {
         let mut olds =
             namesakes.filter(|old| finding.related.iter().any(|related| old.function.span.contains(related.at.span)));
         let old = Version { program, callable: olds.next().ok_or("the old version is not at hand")? };
-        if !crate::analysis::can_return(patched.program, patched.callable) {
+        if !crate::judge::can_return(patched.program, patched.callable) {
             return Err("the function rejects every input with it".into());
         }
         match removed::compare(old, patched, &String::new)
@@ -173,7 +173,7 @@ fn stray_name(original: Callable, patched: &Function) -> Option<String> {
         let is_stray = |(name, at): &(String, Span)| {
             let first = declared.iter().filter(|(known, _)| known == name).map(|(_, start)| *start).min();
             let is_param = function.params.iter().any(|param| param.name == *name);
-            let dialect = original.unit.dialect;
+            let dialect = &original.unit.dialect;
             let is_constant =
                 dialect.dtypes.values().any(|constant| constant == name) || dialect.names.failures.has(name);
             !is_param

@@ -4,8 +4,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::{Report, printable, wording};
-use crate::analysis::rules::{self, Rule};
 use crate::base::finding::{Confidence, Finding, Related};
+use crate::rules::{self, Rule};
 
 const MAX_RESULTS: usize = 25_000;
 const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
@@ -58,7 +58,7 @@ fn result(&(finding, blocks): &(&Finding, bool)) -> Value {
     );
     json!({
         "ruleId": finding.rule,
-        "ruleIndex": rules::ALL.iter().position(|rule| rule.id == finding.rule),
+        "ruleIndex": rules::all().position(|rule| rule.id == finding.rule),
         "level": level,
         "message": message(&wording::explanation(finding)),
         "locations": [location(&finding.at.file.path, finding.at.line())],
@@ -83,7 +83,7 @@ pub fn render(report: &Report) -> Value {
         "version": "2.1.0",
         "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
         "runs": [{
-            "tool": {"driver": {"name": "TensorGuard", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules::ALL.map(rule).to_vec()}},
+            "tool": {"driver": {"name": "TensorGuard", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules::all().map(rule).collect::<Vec<_>>()}},
             "invocations": [{
                 "executionSuccessful": !report.review.is_incomplete(),
                 "exitCode": report.exit_status(),

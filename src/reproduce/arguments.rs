@@ -3,8 +3,8 @@
 use fastrand::Rng;
 
 use super::operator::{Operator, Parameter, Sort};
-use crate::analysis::witness::{Aim, Tensor, Value, Witness, dtype_named};
 use crate::base::source::{identifiers, mentions};
+use crate::judge::witness::{Aim, Tensor, Value, Witness, dtype_named};
 
 const MAX_RANK: usize = 5;
 const MAX_SIZE: i64 = 16;

@@ -5,9 +5,9 @@ use rayon::prelude::*;
 use super::operator::Operator;
 use super::probe::Probe;
 use super::{Attempt, Candidate, Origin, Outcome, Reproducer, Reproduction, gist};
-use crate::analysis::witness::Witness;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Trial, Verdict};
+use crate::judge::witness::Witness;
 use crate::review::Review;
 
 const MAX_WAYS: usize = 6;

@@ -9,9 +9,9 @@ use super::arguments::{Arguments, Builder, Start};
 use super::operator::{Call, Operator};
 use super::run::{Ending, Outcome, Runner};
 use super::select::normalised;
-use crate::analysis::witness::{Aim, Witness};
 use crate::base::error::Result;
 use crate::base::source::mentions;
+use crate::judge::witness::{Aim, Witness};
 
 /// Sizes, numbers and fills to start from, at each rank.
 const STARTS: [(i64, i64, i64); 6] = [(2, 1, 1), (2, 1, 0), (2, 2, 1), (2, 0, 0), (1, 1, 0), (4, 1, 1)];

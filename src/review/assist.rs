@@ -2,10 +2,10 @@
 
 use super::{Case, Review};
 use crate::agents::{Agents, Briefing, Strategy, Unanswered};
-use crate::analysis::Candidate;
 use crate::base::finding::{Finding, Precedent, Skipped, Status};
 use crate::base::source::Span;
 use crate::index::{Query, Retriever};
+use crate::rules::Candidate;
 
 const PRECEDENTS_SHOWN: usize = 2;
 const SHOTS: usize = 2;

@@ -10,9 +10,9 @@ use rustc_hash::FxHashSet;
 use super::Reviewer;
 use super::related::analyse_in;
 use super::workspace::Workspace;
-use crate::analysis::{Callable, Program, Unit, calls};
 use crate::base::finding::Finding;
 use crate::change::tree::Tree;
+use crate::program::{Callable, Program, Unit, calls};
 
 /// Examines the files of one tree, and reads each of them only once.
 pub struct Examiner<'r> {

@@ -1,10 +1,11 @@
 //! Earlier fixes as evidence: code that one of them mended, repeated without its check.
 
 use super::Case;
-use crate::analysis::rules::history;
-use crate::analysis::{Callable, Candidate, Program};
 use crate::base::finding::Status;
 use crate::index::KnownFixes;
+use crate::program::{Callable, Program};
+use crate::rules::Candidate;
+use crate::rules::history;
 
 /// Only fixes made before `until` count: a later one would judge a commit with hindsight.
 pub fn consult(known_fixes: &KnownFixes, until: Option<i64>, case: &mut Case) {

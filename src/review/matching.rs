@@ -3,10 +3,11 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Case;
-use crate::analysis::rules::removed;
-use crate::analysis::{Candidate, Unit};
 use crate::base::finding::{Confidence, Finding, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
+use crate::program::Unit;
+use crate::rules::Candidate;
+use crate::rules::removed;
 
 /// Gives each candidate its status. What is left in `earlier` was fixed.
 pub fn take_earlier(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) {

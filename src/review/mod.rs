@@ -24,9 +24,6 @@ pub use screen::Screen;
 use workspace::UnitCache;
 
 use crate::agents::Agents;
-use crate::analysis::rules::BAD_SUPPRESSION;
-use crate::analysis::witness::{Witness, witnesses};
-use crate::analysis::{Candidate, Program};
 use crate::base::error::Result;
 use crate::base::finding::{Confidence, Finding, Skipped, Status};
 use crate::base::source::Span;
@@ -34,8 +31,12 @@ use crate::change::paths::{PathFilter, is_source};
 use crate::change::tree::Tree;
 use crate::change::{Change, Commit, Content, FileChange};
 use crate::index::{KnownFixes, Retriever};
+use crate::judge::witness::{Witness, witnesses};
 use crate::policy::baseline::Baseline;
+use crate::program::Program;
 use crate::repair::{Verifier, repair};
+use crate::rules::BAD_SUPPRESSION;
+use crate::rules::Candidate;
 
 /// Changes analysed side by side. Their parsed files are held until the batch is reported.
 const BATCH: usize = 8;
@@ -56,7 +57,7 @@ pub struct Reviewer {
     /// Leave out the functions of an audit that do not touch these lines.
     pub only_lines: Option<RangeInclusive<usize>>,
     pub wants_witnesses: bool,
-    cache: UnitCache,
+    pub cache: UnitCache,
 }
 
 #[derive(Default)]

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::analysis::{Callable, Unit};
 use crate::base::source::{Language, Span};
+use crate::program::{Callable, Unit};
 use crate::refactoring::{self, Member, Pairing, Sides, Sort, Version};
 use crate::syntax::statements::Code;
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::workspace::Workspace;
-use crate::analysis::{Analysis, Callable, Program, Unit, analyse};
 use crate::base::source::{Language, glob_matches, identifiers, is_word_char, mentions};
 use crate::change::paths::categories;
 use crate::change::tree::{confined, file_name, join, parent};
+use crate::judge::{Analysis, analyse};
+use crate::program::{Callable, Program, Unit};
 use crate::syntax::ir::Import;
 
 const MAX_INCLUDED: usize = 60;
@@ -47,7 +48,7 @@ pub fn program(workspace: &Workspace, unit: Arc<Unit>, focus: &dyn Fn(Callable) 
         for kernels in kernel_files(workspace, &unit, focus) {
             add(&mut program.units, kernels);
         }
-        program.registry = workspace.registry(unit.dialect, parent(&unit.file.path));
+        program.registry = workspace.registry(&unit.dialect, parent(&unit.file.path));
     }
     program
 }
@@ -79,7 +80,7 @@ fn kernel_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> 
 
 /// The files of the same name for other backends, if a function in `focus` is for one backend.
 fn twin_files(workspace: &Workspace, unit: &Unit, focus: &dyn Fn(Callable) -> bool) -> Vec<Arc<Unit>> {
-    let dialect = unit.dialect;
+    let dialect = &unit.dialect;
     if !unit
         .callables()
         .any(|callable| focus(callable) && dialect.without_backend(&callable.function.name) != callable.function.name)

@@ -10,12 +10,14 @@ use super::moves::{self, Position};
 use super::related::{self, analyse_in};
 use super::workspace::{Workspace, damage};
 use super::{Analysed, Case, Reviewer};
-use crate::analysis::rules::removed::{self, Version};
-use crate::analysis::{Analysis, Callable, Candidate, Program, Unit, analyse, calls};
 use crate::base::finding::{Confidence, Skipped, Status};
 use crate::base::source::{Language, SourceFile, Span, squeeze};
 use crate::change::paths::is_source;
 use crate::change::{Change, Content, FileChange};
+use crate::judge::{Analysis, analyse};
+use crate::program::{Callable, Program, Unit, calls};
+use crate::rules::Candidate;
+use crate::rules::removed::{self, Version};
 
 /// One file, or one hunk of it, before and after.
 struct Sides {
@@ -166,7 +168,8 @@ impl Scan<'_> {
         else {
             return Ok(vec![]);
         };
-        let parse = |file: &SourceFile| Some(Arc::new(Unit::parse(file.clone(), language)));
+        let parse =
+            |file: &SourceFile| Some(Arc::new(Unit::parse(file.clone(), language, &self.reviewer.cache.dialects)));
         let is_generated = |file: &SourceFile| self.reviewer.filter.is_generated_text(&file.text);
         // An old side that is no text is as good as none: everything in the new one is reviewed.
         let old = || file.old_path.as_ref().and_then(|path| self.before.unit(path).ok().flatten());

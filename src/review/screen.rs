@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::{Analysed, Case, Review};
-use crate::analysis::Candidate;
-use crate::analysis::rules::{self, BAD_SUPPRESSION, Hazard, MODEL_REVIEW};
 use crate::base::finding::{Confidence, Property, Status, Symptom, Violation};
 use crate::policy::baseline::Baseline;
 use crate::policy::config::Level;
 use crate::policy::suppression::{self, Suppression};
+use crate::rules::Candidate;
+use crate::rules::{self, BAD_SUPPRESSION, Hazard, MODEL_REVIEW};
 
 const COMMENT: Hazard = Hazard {
     violation: Violation::Unnecessary,

@@ -2,12 +2,13 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::analysis::{Registry, Unit};
 use crate::base::finding::Skipped;
 use crate::base::memo::Memo;
 use crate::base::source::{Language, SourceFile};
 use crate::change::tree::{Tree, join, parent};
-use crate::library::dialect::Dialect;
+use crate::library::dialect::{Dialect, Dialects};
+use crate::library::operators::Registry;
+use crate::program::Unit;
 use crate::syntax::MAX_NESTING;
 
 /// The source text whose parse is kept for later commits of a range.
@@ -18,6 +19,7 @@ const CACHED_TEXT_BYTES: usize = 32 << 20;
 pub struct UnitCache {
     units: Memo<(String, String), Arc<Unit>>,
     bytes: Mutex<usize>,
+    pub dialects: Dialects,
 }
 
 impl UnitCache {
@@ -32,7 +34,7 @@ impl UnitCache {
                 self.units.clear();
             }
             drop(bytes);
-            Arc::new(Unit::parse(file.clone(), language))
+            Arc::new(Unit::parse(file.clone(), language, &self.dialects))
         })
     }
 }
@@ -90,7 +92,7 @@ impl<'a> Workspace<'a> {
     }
 
     /// The operator declarations in `folder` or the nearest folder above it that has any.
-    pub fn registry(&self, dialect: &'static Dialect, folder: &str) -> Option<Arc<Registry>> {
+    pub fn registry(&self, dialect: &Dialect, folder: &str) -> Option<Arc<Registry>> {
         self.registries.get((dialect.name, folder.to_owned()), || {
             let mut found = Registry::default();
             for source in &dialect.registries {

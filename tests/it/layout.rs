@@ -10,7 +10,7 @@ use graph::{Edges, Graph};
 use crate::support::{PROJECT, Scratch};
 
 /// A top-level module imports only from those before it.
-const LAYERS: &str = "base syntax logic library analysis program exec rules judge repair change refactoring workspace \
+const LAYERS: &str = "base syntax logic library program exec rules judge repair change refactoring workspace \
                       index llm agents policy review history reproduce report eval cli lib";
 
 fn source() -> PathBuf {

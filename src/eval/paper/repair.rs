@@ -8,11 +8,12 @@ use serde::Serialize;
 use super::bench::Bench;
 use super::data::Change;
 use crate::agents::{Agents, Answer, HunkBriefing};
-use crate::analysis::{Program, Unit, same_checks};
 use crate::base::finding::Confidence;
 use crate::base::source::{Language, SourceFile};
 use crate::change::fragment::enclosure;
 use crate::change::tree::Overlay;
+use crate::judge::same_checks;
+use crate::program::{Program, Unit};
 use crate::review::Reviewer;
 use crate::syntax::normalise;
 
@@ -60,8 +61,9 @@ fn enclosed(change: &Change, code: &str, language: Language) -> (SourceFile, [us
 fn judge(change: &Change, patched: &Answer<Option<String>>) -> Verdict {
     let language = Language::of(&change.path);
     let normal = |code: &str| normalise(code, language.unwrap_or(Language::Cpp));
-    let program =
-        |code: &str, language| Program::of(Arc::new(Unit::parse(enclosed(change, code, language).0, language)));
+    let program = |code: &str, language| {
+        Program::of(Arc::new(Unit::parse(enclosed(change, code, language).0, language, &Default::default())))
+    };
     let agree =
         |a: &str, b: &str| language.is_some_and(|language| same_checks(&program(a, language), &program(b, language)));
     let (before, after) = (change.before(), change.after());

@@ -1,8 +1,5 @@
 //! The check macros and functions that a project names in its configuration.
 
-use std::sync::OnceLock;
-
-use super::Failure;
 use crate::base::source::{identifiers, is_word_char};
 use crate::syntax::ir::{ExprKind, StmtKind};
 use crate::syntax::parse_statements;
@@ -39,15 +36,4 @@ impl TryFrom<String> for OwnCheck {
         };
         read().ok_or_else(|| format!("\"{text}\" is no check; {FORM}"))
     }
-}
-
-static OWN: OnceLock<Vec<(Failure, OwnCheck)>> = OnceLock::new();
-
-/// Adds these to every dialect. A process reviews one project, and calls this before it parses anything.
-pub fn teach(checks: Vec<(Failure, OwnCheck)>) {
-    OWN.get_or_init(|| checks);
-}
-
-pub(super) fn taught() -> &'static [(Failure, OwnCheck)] {
-    OWN.get().map_or(&[], Vec::as_slice)
 }

@@ -5,24 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::patterns::Patterns;
-
-/// What a value is, as far as the rules care.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Tensor,
-    Integer,
-    Unsigned,
-    Real,
-    /// A boolean, or a status that stands for one.
-    Truth,
-    Integers,
-    Tensors,
-    List,
-    /// A user's value that has no declared type.
-    Untyped,
-    Other,
-}
+use crate::logic::Kind;
 
 /// What a guard does when its condition is false.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -178,7 +161,7 @@ pub struct DialectFile {
     pub functions: BTreeMap<String, String>,
     pub methods: BTreeMap<String, String>,
     pub fields: BTreeMap<String, String>,
-    pub spelling: BTreeMap<String, String>,
+    pub templates: BTreeMap<String, String>,
     pub preludes: Vec<Prelude>,
     pub registries: Vec<RegistrySource>,
     pub fixes: Vec<FixTemplate>,

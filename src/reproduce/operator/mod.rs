@@ -10,8 +10,8 @@ use std::sync::OnceLock;
 pub use source::{Call, Library};
 
 use super::sources::Sources;
-use crate::analysis::witness::{Entry, Slot, Value};
 use crate::base::source::{identifiers, is_word_char};
+use crate::judge::witness::{Entry, Slot, Value};
 use crate::library::dialect::{Kind, Type};
 
 const MAX_NAMED_IN_A_REPORT: usize = 3;

@@ -1,7 +1,7 @@
 //! A Python function, called by its module's path.
 
 use super::{Library, Operator, Parameter, Sort, is_name};
-use crate::analysis::witness::{Entry, Value};
+use crate::judge::witness::{Entry, Value};
 use crate::library::dialect::{Kind, Type};
 
 /// Words that tell a whole number from an array, where a parameter has no annotation.

@@ -1,7 +1,7 @@
 //! Writes a call of an operator as Python.
 
 use super::Operator;
-use crate::analysis::witness::{Tensor, Value};
+use crate::judge::witness::{Tensor, Value};
 
 const KEYWORDS: &str = "and as assert async await break class continue def del elif else except finally for from global if import in is lambda nonlocal not or pass raise return try while with yield";
 const LINE_WIDTH: usize = 80;

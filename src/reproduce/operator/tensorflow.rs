@@ -3,8 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::{Library, Operator, Parameter, Sort, calls, literal, pieces, quoted};
-use crate::analysis::witness::{Value, dtype_named};
 use crate::base::source::identifiers;
+use crate::judge::witness::{Value, dtype_named};
 use crate::reproduce::sources::Sources;
 
 const OTHER_DTYPES: [&str; 7] = ["string", "resource", "variant", "qint32", "uint32", "uint64", "bfloat16"];

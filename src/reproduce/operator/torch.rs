@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::{Library, Operator, Parameter, Sort, calls, literal, pieces, quoted};
-use crate::analysis::witness::{self, Value};
-use crate::analysis::{Program, Unit};
 use crate::base::source::{Language, SourceFile, identifiers};
+use crate::judge::witness::{self, Value};
+use crate::program::{Program, Unit};
 use crate::reproduce::sources::Sources;
 
 /// The dispatch keys that a CPU serves, with the kind of tensor that selects each.
@@ -141,7 +141,7 @@ fn from_table(text: &str) -> Vec<Operator> {
 
 /// With no schema, an operator takes what its function takes.
 fn from_function(file: &SourceFile, namespace: &str, name: &str, function: &str) -> Option<Operator> {
-    let program = Program::of(Arc::new(Unit::parse(file.clone(), Language::Cpp)));
+    let program = Program::of(Arc::new(Unit::parse(file.clone(), Language::Cpp, &Default::default())));
     let entry = witness::entry(&program, program.target().named(function).next()?);
     let parameters = entry.parameters.iter().map(|it| Parameter { default: None, ..super::python::parameter(it) });
     Some(Operator { parameters: parameters.collect(), ..from_schema(namespace, name) })

@@ -1,0 +1,92 @@
+//! Reading the elements of lists and tensors, one at a time or over a whole range.
+
+use super::evaluator::Evaluator;
+use super::event::Use;
+use crate::logic::{Id, Op};
+
+impl<'p> Evaluator<'_, 'p> {
+    /// Reads `list[indices...]`, which must be in bounds.
+    pub(super) fn index(&mut self, list: Id, indices: &[Id]) -> Id {
+        let Op::Grid(kind, rank) = self.terms.op(list) else {
+            let [index] = *indices else { return self.opaque() };
+            self.need_element(list, index);
+            return self.terms.element(list, index);
+        };
+        let mut path = self.terms.args(list).to_vec();
+        for index in indices {
+            let axis = self.terms.int(path.len() as i64 - 1);
+            let extent = self.terms.dim(path[0], axis);
+            let axis_as_list = self.terms.node(Op::Sized(0), &[extent]);
+            self.need_element(axis_as_list, *index);
+            path.push(*index);
+        }
+        if path.len() <= usize::from(rank) {
+            return self.terms.node(Op::Grid(kind, rank), &path);
+        }
+        let (data, position) = (self.terms.node(Op::Data(kind), &path[..1]), self.terms.node(Op::List, &path[1..]));
+        self.terms.element(data, position)
+    }
+
+    /// A test such as a thread's `i < count` makes an unknown index a counter over that range.
+    pub(super) fn tested_limit(&mut self, index: Id) -> Option<Id> {
+        let terms = &mut *self.terms;
+        if terms.is_understood(index) || !self.frames.last()?.callable.function.on_device {
+            return None;
+        }
+        let bounds: Vec<Id> = self
+            .state
+            .facts
+            .iter()
+            .filter(|fact| terms.op(**fact) == Op::AtMostZero)
+            .map(|fact| terms.arg(*fact, 0))
+            .collect();
+        let limits: Vec<Id> = bounds.into_iter().map(|bound| terms.sub(index, bound)).collect();
+        let mut known =
+            limits.into_iter().filter(|limit| terms.is_understood(*limit) && terms.as_int(*limit).is_none());
+        known
+            .next()
+            .filter(|limit| known.next().is_none() && terms.operands(*limit).iter().all(|part| terms.is_extent(*part)))
+    }
+
+    pub(super) fn need_element(&mut self, list: Id, index: Id) {
+        match self.tested_limit(index).filter(|_| matches!(self.terms.op(list), Op::Data(_))) {
+            Some(last) => self.need_range(list, last),
+            None => self.emit_use(Use::Element { list, index }),
+        }
+    }
+
+    /// Every element of `list` up to `last` is read.
+    pub(super) fn need_range(&mut self, list: Id, last: Id) {
+        let (counter, first) = (self.counter("thread"), self.terms.int(0));
+        self.symbols.bounds.insert(counter, (first, last));
+        self.each(Some(counter), |evaluator| {
+            let range = [evaluator.terms.le(first, counter), evaluator.terms.le(counter, last)];
+            range.into_iter().for_each(|fact| evaluator.assume(fact));
+            let known = evaluator.state.facts.len();
+            evaluator.emit_use(Use::Element { list, index: counter });
+            known
+        });
+    }
+
+    pub(super) fn counter(&mut self, name: &'p str) -> Id {
+        let number = self.next_number(name);
+        self.terms.leaf(Op::Counter(name, number))
+    }
+
+    /// Runs one iteration aside. It returns how many facts were its premises; what it learnt
+    /// beyond them holds afterwards for every value of the counter.
+    pub(super) fn each(&mut self, counter: Option<Id>, iteration: impl FnOnce(&mut Self) -> usize) {
+        let entry = self.state.clone();
+        let known = iteration(self);
+        let finished = std::mem::replace(&mut self.state, entry);
+        for fact in finished.facts.iter().skip(known).filter(|_| finished.live) {
+            // A check that does not depend on the iteration is given credit, although the loop may not run.
+            let kept = counter.map_or(*fact, |counter| self.for_all(counter, *fact));
+            self.assume(kept);
+        }
+    }
+
+    pub(super) fn for_all(&mut self, counter: Id, fact: Id) -> Id {
+        if self.terms.contains(fact, counter) { self.terms.node(Op::Forall, &[counter, fact]) } else { fact }
+    }
+}

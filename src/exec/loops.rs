@@ -1,0 +1,244 @@
+//! Loops. A body is walked once, for an arbitrary iteration.
+
+use super::evaluator::{CALL_BUDGET, Descend, Evaluator};
+use super::frame::Step;
+use crate::logic::{Id, Op};
+use crate::syntax::ir::{BinaryOp, Comprehension, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
+
+/// A loop over a literal list of at most this length is walked once for each item.
+const MAX_UNROLLED: usize = 12;
+
+/// The variables and fields that `block` may change.
+fn assigned(block: &[Stmt]) -> Vec<&Expr> {
+    let mut targets = vec![];
+    walk_exprs(block, &mut |expr| {
+        if let ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) = &expr.kind {
+            targets.push(&**target);
+        }
+    });
+    walk_stmts(block, &mut |stmt| {
+        if let StmtKind::Expr(expr) = &stmt.kind
+            && let Some(ExprKind::Member { base, arrow: false, .. }) = expr.as_call().map(|call| &call.callee.kind)
+        {
+            targets.push(base);
+        }
+    });
+    targets
+}
+
+impl<'p> Evaluator<'_, 'p> {
+    pub(super) fn counted_loop(
+        &mut self,
+        setup: &'p [Stmt],
+        test: Option<&'p Expr>,
+        step: Option<&'p Expr>,
+        body: &'p [Stmt],
+    ) {
+        setup.iter().for_each(|stmt| self.statement(stmt));
+        let stepped = step.and_then(|step| match &step.kind {
+            ExprKind::Assign { target, op: Some(op @ (BinaryOp::Add | BinaryOp::Sub)), value } => {
+                let is_steady = assigned(body).iter().all(|other| other.as_name() != target.as_name());
+                Some((
+                    target.as_name().filter(|_| is_steady)?,
+                    &**target,
+                    *op == BinaryOp::Add,
+                    matches!(value.kind, ExprKind::Int(1)),
+                ))
+            }
+            _ => None,
+        });
+        let Some((name, target, ascends, by_one)) = stepped else {
+            step.into_iter().for_each(|step| step.walk(&mut |part| self.forget_assigned(part)));
+            return self.iterate(None, body, |evaluator| evaluator.assume_test(test));
+        };
+        let start = self.eval(target);
+        let counter = self.counter(name);
+        self.iterate(Some(counter), body, |evaluator| {
+            evaluator.assign(target, counter);
+            let begun = if ascends { evaluator.terms.le(start, counter) } else { evaluator.terms.le(counter, start) };
+            evaluator.assume(begun);
+            let Some(formula) = test.map(|test| evaluator.condition(test)) else { return };
+            evaluator.assume(formula);
+            if let Some(limit) = evaluator.limit(formula, counter, ascends).filter(|_| by_one) {
+                evaluator.symbols.bounds.insert(counter, if ascends { (start, limit) } else { (limit, start) });
+            }
+        });
+        self.forget(target);
+    }
+
+    fn forget_assigned(&mut self, expr: &'p Expr) {
+        if let ExprKind::Assign { target, .. } = &expr.kind {
+            self.forget(target);
+        }
+    }
+
+    fn assume_test(&mut self, test: Option<&'p Expr>) {
+        if let Some(formula) = test.map(|test| self.condition(test)) {
+            self.assume(formula);
+        }
+    }
+
+    /// The last value of `counter` that the loop's test admits.
+    fn limit(&mut self, test: Id, counter: Id, ascends: bool) -> Option<Id> {
+        let sign = if ascends { 1 } else { -1 };
+        let bounds = self.terms.conjuncts(test).into_iter().filter(|part| self.terms.op(*part) == Op::AtMostZero);
+        let mut sums = bounds
+            .map(|part| self.terms.arg(part, 0))
+            .filter(|sum| self.terms.linear(*sum).coefficient(counter) == sign);
+        let (sum, None) = (sums.next()?, sums.next()) else { return None };
+        Some(self.terms.add_scaled(counter, -sign, sum))
+    }
+
+    /// Makes `counter` run over `list`, and gives the element that it stands for.
+    fn enter_list(&mut self, counter: Id, list: Id) -> Id {
+        let lists = if self.terms.op(list) == Op::Zipped { self.terms.args(list).to_vec() } else { vec![list] };
+        let lens: Vec<Id> = lists.iter().map(|list| self.terms.len(*list)).collect();
+        let (first, last) = (self.terms.int(0), self.terms.offset(lens[0], -1));
+        let mut range: Vec<Id> = lens.iter().map(|len| self.terms.lt(counter, *len)).collect();
+        range.push(self.terms.at_least(counter, 0));
+        range.into_iter().for_each(|fact| self.assume(fact));
+        self.symbols.bounds.insert(counter, (first, last));
+        self.terms.element(list, counter)
+    }
+
+    pub(super) fn for_each(&mut self, target: &'p Expr, source: &'p Expr, body: &'p [Stmt]) {
+        let list = self.eval(source);
+        if self.is_python() {
+            self.need_present(list, source);
+        }
+        let items = self.terms.args(list);
+        if self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED && self.work() < CALL_BUDGET {
+            for item in items.iter() {
+                self.flow.jumps.push(vec![]);
+                self.bind(target, *item);
+                self.block(body);
+                let jumped = self.flow.jumps.pop().unwrap_or_default();
+                self.join_all(jumped);
+            }
+            return;
+        }
+        let counter = self.counter(target.as_name().unwrap_or("item"));
+        self.iterate(Some(counter), body, |evaluator| {
+            let element = evaluator.enter_list(counter, list);
+            evaluator.bind(target, element);
+        });
+        self.forget(target);
+    }
+
+    fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl FnOnce(&mut Self)) {
+        let targets = assigned(body);
+        let mut accumulators = self.accumulators(body, &targets);
+        targets.iter().for_each(|target| self.forget(target));
+        self.each(counter, |evaluator| {
+            enter(evaluator);
+            evaluator.start_totals(&mut accumulators);
+            let known = evaluator.state.facts.len();
+            evaluator.flow.jumps.push(vec![]);
+            evaluator.within(evaluator.loop_step(counter), |evaluator| evaluator.block(body));
+            let jumped = evaluator.flow.jumps.pop().unwrap_or_default();
+            evaluator.join_all(jumped);
+            known
+        });
+        self.finish_totals(&accumulators);
+        if self.is_python() {
+            // What the body binds outlives it.
+            for target in
+                targets.into_iter().filter(|target| matches!(target.kind, ExprKind::Name(_) | ExprKind::List(_)))
+            {
+                let unknown = self.opaque();
+                if target.as_name().is_none_or(|name| !self.state.values.contains_key(&self.variable(name))) {
+                    self.bind(target, unknown);
+                }
+            }
+        }
+    }
+
+    fn loop_step(&self, counter: Option<Id>) -> Step<'p> {
+        let is_understood = |counter: &Id| {
+            self.symbols
+                .bounds
+                .get(counter)
+                .is_some_and(|(low, high)| self.terms.is_understood(*low) && self.terms.is_understood(*high))
+        };
+        Step::Loop(counter.filter(is_understood))
+    }
+
+    /// A list made by a comprehension, as `Forall` over the truth of its elements, or of their negations.
+    pub(super) fn comprehension(&mut self, each: &'p Comprehension, negate: bool) -> Id {
+        let list = self.eval(&each.source);
+        let saved = self.state.values.clone();
+        let result = self.quantify(list, negate, |evaluator, element| {
+            evaluator.bind(&each.target, element);
+            let filter =
+                each.filter.as_ref().map_or(evaluator.terms.boolean(true), |filter| evaluator.condition(filter));
+            evaluator.assume(filter);
+            (filter, evaluator.eval(&each.element))
+        });
+        self.state.values = saved;
+        result
+    }
+
+    /// That `test` gives true, or with `negate` false, for each element that passes its filter.
+    pub(super) fn quantify(&mut self, list: Id, negate: bool, mut test: impl FnMut(&mut Self, Id) -> (Id, Id)) -> Id {
+        let is_literal = self.terms.op(list) == Op::List && self.terms.args(list).len() <= MAX_UNROLLED;
+        let items: Vec<Option<Id>> =
+            if is_literal { self.terms.args(list).iter().copied().map(Some).collect() } else { vec![None] };
+        let mut all = vec![];
+        for item in items {
+            let counter = self.counter("each");
+            self.each(Some(counter), |evaluator| {
+                let element = item.unwrap_or_else(|| evaluator.enter_list(counter, list));
+                let (filter, value) =
+                    evaluator.within(evaluator.loop_step(Some(counter)), |evaluator| test(evaluator, element));
+                let truth = evaluator.truth(value);
+                let wanted = if negate { evaluator.terms.not(truth) } else { truth };
+                let filtered = evaluator.terms.implies(&[filter], wanted);
+                all.push(evaluator.for_all(counter, filtered));
+                usize::MAX
+            });
+        }
+        self.terms.and(&all)
+    }
+
+    /// Runs `work(first, last)` on an arbitrary part of `begin..end`, as a thread pool does.
+    pub(super) fn over(&mut self, begin: Id, end: Id, work: Id) {
+        let (first, last) = (self.counter("first"), self.counter("last"));
+        let (before_end, after_begin) = (self.terms.offset(end, -1), self.terms.offset(begin, 1));
+        self.symbols.bounds.extend([(first, (begin, before_end)), (last, (after_begin, end))]);
+        let range = [self.terms.le(begin, first), self.terms.lt(first, last), self.terms.le(last, end)];
+        self.each(None, |evaluator| {
+            range.into_iter().for_each(|fact| evaluator.assume(fact));
+            let known = evaluator.state.facts.len();
+            evaluator.within(evaluator.loop_step(Some(last)), |evaluator| evaluator.run_closure(work, &[first, last]));
+            known
+        });
+        self.forget_captured(work);
+    }
+
+    /// Runs a lambda that code out of sight calls any number of times.
+    pub(super) fn run_callback(&mut self, closure: Id) {
+        self.forget_captured(closure);
+        self.each(None, |evaluator| {
+            evaluator.within(Step::Loop(None), |evaluator| evaluator.run_closure(closure, &[]));
+            usize::MAX
+        });
+    }
+
+    fn forget_captured(&mut self, closure: Id) {
+        if let Op::Closure(index) = self.terms.op(closure) {
+            assigned(&self.symbols.closures[index as usize].0.body).into_iter().for_each(|target| self.forget(target));
+        }
+    }
+
+    /// Whether `test` holds for every element, or with `some` for at least one.
+    pub(super) fn holds_for(&mut self, list: Id, test: Option<Id>, some: bool) -> Id {
+        let list = match self.terms.op(list) {
+            Op::Call("begin" | "cbegin") => self.terms.arg(list, 0),
+            _ => list,
+        };
+        let all = self.quantify(list, some, |evaluator, element| {
+            (evaluator.terms.boolean(true), test.map_or(element, |test| evaluator.run_closure(test, &[element])))
+        });
+        if some { self.terms.not(all) } else { all }
+    }
+}

@@ -1,0 +1,34 @@
+//! The evaluator. It runs a function symbolically, following its calls, and tells an observer what happens.
+//!
+//! It knows no rule. `event` lists what an observer is told, and `point` what it can look at.
+
+mod assignment;
+mod blocks;
+mod calls;
+mod closures;
+mod contracts;
+mod elements;
+mod evaluator;
+mod event;
+mod expressions;
+mod frame;
+mod guards;
+mod loops;
+mod operators;
+mod point;
+mod render;
+mod resolve;
+mod state;
+mod statements;
+mod tensors;
+mod totals;
+mod trace;
+mod variables;
+mod walk;
+
+pub use event::{Escape, Event, Observer, Use};
+pub use frame::{Frame, Step};
+pub use point::{Point, Position};
+pub use render::Renderer;
+pub use trace::{Guard, GuardKind, Trace};
+pub use walk::{guards_of, walk};

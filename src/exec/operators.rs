@@ -1,0 +1,145 @@
+//! Conditions and binary operators, with C++'s conversions between signed and unsigned.
+
+use super::evaluator::{Descend, Evaluator};
+use super::event::Use;
+use super::frame::Step;
+use crate::logic::{Id, Kind, Op};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
+
+impl<'p> Evaluator<'_, 'p> {
+    pub(super) fn short_circuit(&mut self, conjunction: bool, left: &'p Expr, right: &'p Expr) -> Id {
+        let first = self.eval(left);
+        let formula = self.truth(first);
+        let second = self.given(left, formula, conjunction, right);
+        if self.is_python() && !conjunction && !self.terms.is_formula(first) && !self.terms.is_formula(second) {
+            return self.terms.ite(formula, first, second);
+        }
+        let both = [formula, self.truth(second)];
+        if conjunction { self.terms.and(&both) } else { self.terms.or(&both) }
+    }
+
+    pub(super) fn binary(&mut self, expr: &'p Expr, op: BinaryOp, left: &'p Expr, right: &'p Expr) -> Id {
+        let (a, b) = (self.eval(left), self.eval(right));
+        self.at(expr);
+        if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
+            self.emit_use(Use::Division { op, dividend: a, divisor: b, written: Some([left, right]) });
+        }
+        if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {
+            self.emit_use(Use::Offset { pointer: a, offset: b });
+        }
+        if matches!(&expr.kind, ExprKind::Assign { .. }) {
+            self.note_step(a, b);
+        }
+        let result = self.operate(op, a, b);
+        // A signed value converts to a huge one beside an unsigned operand.
+        let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
+        if converts && matches!(op, BinaryOp::Lt | BinaryOp::Le) && self.terms.is_counter(a) {
+            self.at(right);
+            self.emit_use(Use::UnsignedLimit { limit: b });
+        }
+        let (small, is_less) = match op {
+            BinaryOp::Lt | BinaryOp::Le if converts => (a, true),
+            BinaryOp::Gt | BinaryOp::Ge if converts && self.terms.as_int(b).is_none() => (a, false),
+            BinaryOp::Gt | BinaryOp::Ge if converts => return result,
+            _ => return result,
+        };
+        let (natural, other_natural) = (self.terms.at_least(small, 0), self.terms.at_least(b, 0));
+        match is_less {
+            _ if self.terms.is_extent(small) => {
+                if is_less {
+                    result
+                } else {
+                    self.terms.and(&[result, other_natural])
+                }
+            }
+            true => self.terms.and(&[natural, result]),
+            false => self.terms.implies(&[natural], result),
+        }
+    }
+
+    fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
+        match &expr.kind {
+            ExprKind::Cast(ty, _) => self.dialect.type_of(ty).kind == Kind::Unsigned,
+            ExprKind::Name(_) if self.terms.is_counter(value) => {
+                self.declared_type(expr).is_some_and(|ty| self.dialect.type_of(ty).kind == Kind::Unsigned)
+            }
+            ExprKind::Binary(BinaryOp::Sub, left, _) => {
+                self.is_unsigned(left, value)
+                    && self.terms.operands(value).iter().all(|part| self.terms.op(*part) != Op::Numel)
+            }
+            ExprKind::Call(call) => call.name() == "size" && call.args.is_empty() && self.terms.op(value) != Op::Numel,
+            _ => false,
+        }
+    }
+
+    /// A binary operator on values, with no use to test.
+    pub(super) fn operate(&mut self, op: BinaryOp, a: Id, b: Id) -> Id {
+        let terms = &mut *self.terms;
+        let kinds = [terms.kind(a), terms.kind(b)];
+        let is_numeric = kinds
+            .iter()
+            .all(|kind| matches!(kind, Kind::Integer | Kind::Unsigned | Kind::Untyped | Kind::Other | Kind::Truth));
+        match op {
+            BinaryOp::Lt => terms.lt(a, b),
+            BinaryOp::Le => terms.le(a, b),
+            BinaryOp::Gt => terms.lt(b, a),
+            BinaryOp::Ge => terms.le(b, a),
+            BinaryOp::Eq => terms.eq(a, b),
+            BinaryOp::In if terms.op(b) == Op::List => {
+                let equal: Vec<Id> = terms.args(b).iter().map(|item| terms.eq(a, *item)).collect();
+                terms.or(&equal)
+            }
+            BinaryOp::In if terms.op(b) == Op::Range => {
+                let bounds = [terms.le(terms.arg(b, 0), a), terms.lt(a, terms.arg(b, 1))];
+                terms.and(&bounds)
+            }
+            BinaryOp::In => {
+                let member = terms.node(Op::Call("in"), &[a, b]);
+                terms.truth(member)
+            }
+            BinaryOp::Ne | BinaryOp::NotIn => {
+                let positive = self.operate(if op == BinaryOp::Ne { BinaryOp::Eq } else { BinaryOp::In }, a, b);
+                self.terms.not(positive)
+            }
+            BinaryOp::And | BinaryOp::Or => {
+                let both = [terms.truth(a), terms.truth(b)];
+                if op == BinaryOp::And { terms.and(&both) } else { terms.or(&both) }
+            }
+            _ if op == BinaryOp::RealDiv || kinds.contains(&Kind::Real) => {
+                let result = terms.node(Op::Call("arithmetic"), &[a, b]);
+                terms.node(Op::Real, &[result])
+            }
+            BinaryOp::Add if is_numeric => terms.add(a, b),
+            BinaryOp::Sub if is_numeric => terms.sub(a, b),
+            BinaryOp::Mul if is_numeric => terms.mul(a, b),
+            BinaryOp::Div if is_numeric => terms.divide(Op::Div, a, b),
+            BinaryOp::Mod if is_numeric => terms.divide(Op::Mod, a, b),
+            _ => {
+                let operator = terms.int(op as i64);
+                terms.node(Op::Call("operator"), &[operator, a, b])
+            }
+        }
+    }
+
+    pub(super) fn condition(&mut self, expr: &'p Expr) -> Id {
+        let value = self.eval(expr);
+        self.truth(value)
+    }
+
+    /// Evaluates `expr` only where `test` is as given, and keeps what it learns as conditional.
+    pub(super) fn given(&mut self, test: &'p Expr, formula: Id, holds: bool, expr: &'p Expr) -> Id {
+        let side = if holds { formula } else { self.terms.not(formula) };
+        let (known, live) = (self.state.facts.len(), self.state.live);
+        self.assume(side);
+        let premises = self.state.facts.len();
+        let value = self.within(Step::Given(test, holds), |evaluator| evaluator.eval(expr));
+        let learnt = self.state.facts.split_off(premises.min(self.state.facts.len()));
+        self.state.facts.truncate(known);
+        self.state.live = live;
+        for fact in learnt {
+            let conditional = self.terms.implies(&[side], fact);
+            self.assume(conditional);
+        }
+        value
+    }
+}

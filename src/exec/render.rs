@@ -1,0 +1,283 @@
+//! Writes terms back as source text, in the words of one function.
+
+use super::frame::Frame;
+use super::state::{Place, State};
+use crate::base::source::{Language, one_line};
+use crate::library::dialect::Dialect;
+use crate::logic::algebra::Linear;
+use crate::logic::{Id, Op, Terms};
+use crate::syntax::ir::{Expr, ExprKind};
+
+pub struct Renderer<'a, 'p> {
+    terms: &'a Terms<'p>,
+    frame: &'a Frame<'p>,
+    dialect: &'p Dialect,
+    /// The variables in scope, parameters and early declarations first.
+    variables: Vec<(&'p str, Id)>,
+}
+
+impl<'a, 'p> Renderer<'a, 'p> {
+    pub(super) fn new(terms: &'a Terms<'p>, dialect: &'p Dialect, frame: &'a Frame<'p>, state: &State<'p>) -> Self {
+        let in_scope = |(place, value): (&Place<'p>, &Id)| match *place {
+            Place::Variable(number, name) if number == frame.number && frame.declared.contains_key(name) => {
+                Some((name, *value))
+            }
+            Place::Field(object, name) if Some(object) == frame.this && dialect.language == Language::Cpp => {
+                Some((name, *value))
+            }
+            _ => None,
+        };
+        let mut variables: Vec<(&str, Id)> = state.values.iter().filter_map(in_scope).collect();
+        variables.sort_by_key(|(name, _)| (frame.declared.get(name).map_or(usize::MAX, |(_, span)| span.start), *name));
+        Self { terms, frame, dialect, variables }
+    }
+
+    pub fn source(&self, expr: &Expr) -> String {
+        one_line(self.frame.callable.unit.file.slice(expr.span))
+    }
+
+    /// The variables that hold `id`.
+    pub fn names(&self, id: Id) -> impl Iterator<Item = &'p str> {
+        self.variables.iter().filter(move |(_, value)| *value == id).map(|(name, _)| *name)
+    }
+
+    /// The variables that hold a shape, a view or a pointer of `id`, or an object with it as a field.
+    pub fn holders(&self, id: Id) -> Vec<&'p str> {
+        let views = self
+            .variables
+            .iter()
+            .filter(|(_, value)| *value != id && self.terms.owner(*value) == id)
+            .map(|(name, _)| *name);
+        let is_view = |value: &Id| *value != id && self.terms.owner(*value) == id;
+        let mut written: Vec<&Expr> =
+            self.frame.written.iter().filter(|(value, _)| is_view(value)).map(|(_, expr)| *expr).collect();
+        written.sort_by_key(|expr| expr.span);
+        views.chain(written.into_iter().filter_map(|expr| expr.variables().first().copied())).collect()
+    }
+
+    /// How the function wrote `id`, if every variable in that text is still in scope.
+    pub fn written(&self, id: Id) -> Option<&'p Expr> {
+        let is_current = |name: &&str| {
+            !self.frame.declared.contains_key(name) || self.variables.iter().any(|(known, _)| known == name)
+        };
+        self.frame.written.get(&id).copied().filter(|expr| {
+            expr.as_name().is_none_or(|name| !self.frame.declared.contains_key(name))
+                && expr.variables().iter().all(is_current)
+        })
+    }
+
+    fn operand_text(&self, expr: &Expr) -> String {
+        let needs_parentheses = !expr.parenthesised
+            && matches!(
+                expr.kind,
+                ExprKind::Binary(..) | ExprKind::Choice { .. } | ExprKind::Unary(..) | ExprKind::Cast(..)
+            );
+        let text = self.source(expr);
+        if needs_parentheses && !text.contains("_cast<") { format!("({text})") } else { text }
+    }
+
+    /// `id` as an operand that binds tighter than any operator.
+    pub fn value(&self, id: Id) -> Option<String> {
+        let terms = self.terms;
+        if let Op::Int(value) = terms.op(id) {
+            return Some(value.to_string());
+        }
+        let nullable =
+            self.variables.iter().find(|(_, value)| terms.op(*value) == Op::Nullable && terms.arg(*value, 0) == id);
+        if let Some(name) = self.names(id).next().or(nullable.map(|(name, _)| *name)) {
+            return Some(name.to_owned());
+        }
+        let infix = |operator: &str| {
+            Some(format!("({} {operator} {})", self.value(terms.arg(id, 0))?, self.value(terms.arg(id, 1))?))
+        };
+        self.written(id).map(|expr| self.operand_text(expr)).or_else(|| match terms.op(id) {
+            Op::Const(name) => Some(name.to_owned()),
+            Op::Rank => self.rank(id),
+            Op::Dim => self.template("dim", id),
+            Op::Call("room") if !terms.args(id).is_empty() => self.template("room", id),
+            Op::Numel => self.template("numel", id),
+            Op::Len => self.template("len", id),
+            Op::Dtype => self.template("dtype", id),
+            Op::Device => self.template("device", id),
+            Op::Property("dtype_of") => self.template("dtype_of", id),
+            Op::Element if !matches!(terms.op(terms.arg(id, 0)), Op::Data(_)) => {
+                Some(format!("{}[{}]", self.value(terms.arg(id, 0))?, self.value(terms.arg(id, 1))?))
+            }
+            Op::Sum(_) => Some(format!("({})", self.sum(&terms.linear(id), false)?)),
+            Op::Mul => infix("*"),
+            Op::Div => infix(if self.dialect.language == Language::Python { "//" } else { "/" }),
+            Op::Mod => infix("%"),
+            _ => None,
+        })
+    }
+
+    fn rank(&self, rank: Id) -> Option<String> {
+        let is_shape =
+            |value: &Id| self.terms.op(*value) == Op::Shape && self.terms.arg(*value, 0) == self.terms.arg(rank, 0);
+        match self.variables.iter().find(|(_, value)| is_shape(value)) {
+            Some((shape, _)) if self.dialect.language == Language::Python => Some(format!("len({shape})")),
+            _ => self.template("rank", rank),
+        }
+    }
+
+    /// Fills the dialect's template for an accessor: `{0}` is the object, `{0.}` the object with `.` or `->`.
+    fn template(&self, name: &str, id: Id) -> Option<String> {
+        let (template, args) = (self.dialect.templates.get(name)?, self.terms.args(id));
+        let object = args[0];
+        let taken = |(value, receiver): (&Id, &(&'p Expr, bool))| {
+            (*value == object || self.terms.op(*value) == Op::Nullable && self.terms.arg(*value, 0) == object)
+                .then_some(*receiver)
+        };
+        let receiver = self.frame.receivers.iter().filter_map(taken).min_by_key(|(expr, _)| expr.span);
+        let text = self.value(object).or_else(|| receiver.map(|(expr, _)| self.operand_text(expr)))?;
+        let is_pointer = match (receiver, self.frame.declared.get(text.as_str())) {
+            (_, Some((ty, _))) if self.dialect.type_of(ty).optional => name != "present",
+            (Some((expr, arrow)), _) if self.source(expr) == text => arrow,
+            (_, declared) => declared.is_some_and(|(ty, _)| ty.contains('*')),
+        };
+        let access = if is_pointer && self.dialect.language == Language::Cpp { "->" } else { "." };
+        let index = args.get(1).map_or(Some(String::new()), |index| self.axis(object, *index))?;
+        Some(template.replace("{0.}", &format!("{text}{access}")).replace("{0}", &text).replace("{1}", &index))
+    }
+
+    fn axis(&self, tensor: Id, index: Id) -> Option<String> {
+        let linear = self.terms.linear(index);
+        let from_end = matches!(linear.parts[..], [(atom, 1)] if self.terms.op(atom) == Op::Rank && self.terms.arg(atom, 0) == tensor);
+        if from_end && self.dialect.language == Language::Python {
+            Some(linear.constant.to_string())
+        } else {
+            self.sum(&linear, false)
+        }
+    }
+
+    /// With `signed`, lengths are cast so that they compare safely with signed values.
+    fn sum(&self, linear: &Linear, signed: bool) -> Option<String> {
+        let mut text = String::new();
+        let (positive, negative): (Vec<_>, Vec<_>) = linear.parts.iter().partition(|part| part.1 > 0);
+        for &(atom, coefficient) in positive.into_iter().chain(negative) {
+            let cast = (signed && self.terms.op(atom) == Op::Len && self.names(atom).next().is_none())
+                .then(|| self.template("signed_len", atom));
+            let operand = cast.flatten().or_else(|| self.value(atom))?;
+            text += match (text.is_empty(), coefficient > 0) {
+                (true, true) => "",
+                (true, false) => "-",
+                (false, true) => " + ",
+                (false, false) => " - ",
+            };
+            text += &if coefficient.abs() == 1 { operand } else { format!("{} * {operand}", coefficient.abs()) };
+        }
+        Some(match linear.constant {
+            constant if text.is_empty() => constant.to_string(),
+            0 => text,
+            constant => format!("{text} {} {}", if constant > 0 { '+' } else { '-' }, constant.abs()),
+        })
+    }
+
+    /// `formula`, or with `holds` false its negation.
+    pub fn formula(&self, formula: Id, holds: bool) -> Option<String> {
+        let (terms, python) = (self.terms, self.dialect.language == Language::Python);
+        match terms.op(formula) {
+            Op::Not => self.formula(terms.arg(formula, 0), !holds),
+            op @ (Op::And | Op::Or) => {
+                let part = |part: &Id| {
+                    let text = self.formula(*part, holds)?;
+                    Some(if matches!(terms.op(*part), Op::And | Op::Or) { format!("({text})") } else { text })
+                };
+                Some(
+                    terms
+                        .args(formula)
+                        .iter()
+                        .map(part)
+                        .collect::<Option<Vec<_>>>()?
+                        .join(self.connective((op == Op::And) == holds)),
+                )
+            }
+            Op::AtMostZero | Op::IsZero => self.comparison(formula, holds),
+            Op::Present => {
+                let subject = terms.arg(formula, 0);
+                let text = match terms.op(subject) {
+                    Op::Property("dense") => self.template("dense", subject)?,
+                    _ if self
+                        .names(subject)
+                        .any(|name| self.frame.declared.get(name).is_some_and(|(ty, _)| ty.contains('*'))) =>
+                    {
+                        self.template("non_null", formula)?
+                    }
+                    _ => self.template("present", formula)?,
+                };
+                Some(match () {
+                    () if holds => text,
+                    () if python => text.replace(" is not ", " is "),
+                    () if text.contains(" != ") => text.replace(" != ", " == "),
+                    () => format!("!{text}"),
+                })
+            }
+            _ => None,
+        }
+    }
+
+    pub fn connective(&self, conjunction: bool) -> &'static str {
+        match (self.dialect.language, conjunction) {
+            (Language::Python, true) => " and ",
+            (Language::Python, false) => " or ",
+            (Language::Cpp, true) => " && ",
+            (Language::Cpp, false) => " || ",
+        }
+    }
+
+    /// A test from the source, or its negation, as an operand of `and` or `or`.
+    pub fn test(&self, test: &Expr, holds: bool) -> String {
+        match (holds, self.dialect.language, &test.kind) {
+            (true, ..) => self.operand_text(test),
+            (false, _, ExprKind::Unary(crate::syntax::ir::UnaryOp::Not, inner)) => self.operand_text(inner),
+            (false, Language::Python, _) => format!("not {}", self.operand_text(test)),
+            (false, Language::Cpp, _) => format!("!{}", self.operand_text(test)),
+        }
+    }
+
+    fn comparison(&self, formula: Id, holds: bool) -> Option<String> {
+        let terms = self.terms;
+        let linear = terms.linear(terms.arg(formula, 0));
+        let side = |sign: i64| Linear {
+            parts: linear.parts.iter().filter(|part| part.1 * sign > 0).map(|(atom, k)| (*atom, k * sign)).collect(),
+            constant: 0,
+        };
+        let (mut left, mut right) = (side(1), Linear { constant: -linear.constant, ..side(-1) });
+        // Each operator, then its negation and its mirror image.
+        const OPERATORS: [(&str, &str, &str); 6] = [
+            ("<=", ">", ">="),
+            ("<", ">=", ">"),
+            (">=", "<", "<="),
+            (">", "<=", "<"),
+            ("==", "!=", "=="),
+            ("!=", "==", "!="),
+        ];
+        let entry = |operator| OPERATORS.iter().find(|entry| entry.0 == operator).unwrap_or(&OPERATORS[0]);
+        let mut operator = if terms.op(formula) == Op::IsZero { "==" } else { "<=" };
+        if operator == "<=" && right.constant == -1 {
+            (operator, right.constant) = ("<", 0);
+        }
+        let names_value = |side: &Linear| {
+            side.parts.iter().any(|part| !terms.is_extent(part.0) && !matches!(terms.op(part.0), Op::Const(_)))
+        };
+        if left.parts.is_empty() && names_value(&right) {
+            // `-n <= axis`, not `0 <= n + axis`.
+            left.parts = right
+                .parts
+                .extract_if(.., |part| terms.is_extent(part.0))
+                .map(|(atom, coefficient)| (atom, -coefficient))
+                .collect();
+        }
+        if left.parts.is_empty() || names_value(&right) && !names_value(&left) {
+            (left.constant, right.constant) = (-right.constant, 0);
+            (left, right, operator) = (right, left, entry(operator).2);
+        }
+        let signed = linear.parts.iter().any(|part| terms.op(part.0) != Op::Len);
+        Some(format!(
+            "{} {} {}",
+            self.sum(&left, signed)?,
+            if holds { operator } else { entry(operator).1 },
+            self.sum(&right, signed)?
+        ))
+    }
+}

@@ -1,0 +1,104 @@
+//! Which definition a call means.
+
+use super::evaluator::{CALL_BUDGET, Evaluator, MAX_CALL_DEPTH};
+use crate::logic::{Id, Kind};
+use crate::program::Callable;
+use crate::syntax::ir::{Expr, Param, unqualified};
+
+pub struct Argument<'p> {
+    pub expr: &'p Expr,
+    pub value: Id,
+}
+
+impl<'p> Evaluator<'_, 'p> {
+    pub(super) fn candidates(&self, path: &str) -> Vec<Callable<'p>> {
+        let here = self.frame().callable;
+        let name = unqualified(path);
+        let qualifier = unqualified(path[..path.len() - name.len()].trim_end_matches([':', '.']));
+        if self.is_python() {
+            return self.python_candidates(here, qualifier, name);
+        }
+        let lineage = here.function.class.as_ref().map(|class| self.program.lineage(class)).unwrap_or_default();
+        let mut found = self.program.visible(here.unit, name);
+        found.retain(|callee| match callee.function.class.as_deref() {
+            _ if qualifier == "std" => false,
+            Some(class) => {
+                callee.is_constructor() || class == qualifier || qualifier.is_empty() && lineage.contains(&class)
+            }
+            None => true,
+        });
+        found
+    }
+
+    fn python_candidates(&self, here: Callable<'p>, qualifier: &str, name: &str) -> Vec<Callable<'p>> {
+        let is_free = |callee: &Callable| {
+            callee.function.class.is_none()
+                && callee.function.decorators.iter().all(|decorator| !decorator.contains("overload"))
+        };
+        let in_scope = |callee: &Callable| {
+            here.function.full_name.starts_with(callee.function.full_name.trim_end_matches(name).trim_end_matches('.'))
+        };
+        let wanted = if qualifier.is_empty() { name } else { qualifier };
+        let Some(import) = here.unit.module.imports.iter().find(|import| import.alias.as_deref() == Some(wanted))
+        else {
+            return here
+                .unit
+                .named(name)
+                .filter(|callee| qualifier.is_empty() && is_free(callee) && in_scope(callee))
+                .collect();
+        };
+        let (module, name) = match &import.item {
+            Some(item) if qualifier.is_empty() => (import.module.clone(), item.as_str()),
+            Some(item) => (format!("{}.{item}", import.module), name),
+            None => (import.module.clone(), name),
+        };
+        let suffix = format!("/{}.py", module.trim_start_matches('.').replace('.', "/"));
+        let units = self.program.units.iter().filter(|unit| format!("/{}", unit.file.path).ends_with(&suffix));
+        units
+            .flat_map(|unit| unit.named(name))
+            .filter(|callee| is_free(callee) && callee.function.full_name == name)
+            .collect()
+    }
+
+    /// The overload that fits best, if the walk may enter it.
+    pub(super) fn choose(&self, candidates: Vec<Callable<'p>>, args: &[Argument]) -> Option<Callable<'p>> {
+        if self.frames.len() > MAX_CALL_DEPTH || self.work() > CALL_BUDGET {
+            return None;
+        }
+        let mismatches = |callee: &Callable<'p>| {
+            let class = |kind| match kind {
+                Kind::Tensor => Some(0),
+                Kind::Integer | Kind::Unsigned | Kind::Real | Kind::Truth => Some(1),
+                Kind::Integers | Kind::Tensors | Kind::List => Some(2),
+                Kind::Untyped | Kind::Other => None,
+            };
+            let clashes = |(param, arg): &(&Param, &Argument)| {
+                class(self.dialect.type_of(&param.ty).kind)
+                    .zip(class(self.terms.kind(arg.value)))
+                    .is_some_and(|(wanted, given)| wanted != given)
+            };
+            self.explicit_params(*callee).iter().zip(args).filter(clashes).count()
+        };
+        // A declaration elsewhere may give defaults that the definition does not show.
+        let fits = |callee: &Callable<'p>| {
+            let params = self.explicit_params(*callee);
+            accepts(params, args.len())
+                || candidates.len() == 1 && !self.is_python() && !callee.function.private && args.len() < params.len()
+        };
+        let is_open = |callee: &Callable| self.frames.iter().any(|frame| frame.callable.is(*callee));
+        candidates.iter().copied().filter(|callee| fits(callee) && !is_open(callee)).min_by_key(mismatches)
+    }
+
+    pub(super) fn explicit_params(&self, callee: Callable<'p>) -> &'p [Param] {
+        let params = &callee.function.params;
+        let has_receiver = self.is_python()
+            && callee.function.class.is_some()
+            && params.first().is_some_and(|first| ["self", "cls"].contains(&first.name.as_str()));
+        &params[usize::from(has_receiver)..]
+    }
+}
+
+fn accepts(params: &[Param], count: usize) -> bool {
+    let required = params.iter().filter(|param| param.default.is_none() && !param.variadic).count();
+    required <= count && count <= params.len() || params.iter().any(|param| param.variadic)
+}

@@ -1,0 +1,104 @@
+//! What is known at one point of a walk, and how two paths join.
+
+use rustc_hash::FxHashMap;
+
+use crate::library::dialect::Kind;
+use crate::logic::algebra::MAX_FORMULA_SIZE;
+use crate::logic::{Id, Op, Terms};
+
+/// Deeper values are forgotten, which bounds the work on any one term.
+const MAX_VALUE_DEPTH: u16 = 24;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Place<'p> {
+    /// A variable of the frame with this number.
+    Variable(u32, &'p str),
+    Field(Id, &'p str),
+    /// What the function being left returns.
+    Result,
+}
+
+#[derive(Clone)]
+pub struct State<'p> {
+    pub values: FxHashMap<Place<'p>, Id>,
+    /// In the order learnt, so that two paths share a prefix.
+    pub facts: Vec<Id>,
+    /// Whether any path gets here.
+    pub live: bool,
+}
+
+impl<'p> State<'p> {
+    pub fn new() -> Self {
+        Self { values: FxHashMap::default(), facts: vec![], live: true }
+    }
+
+    pub fn assume(&mut self, terms: &Terms, formula: Id) {
+        self.live &= terms.as_bool(formula) != Some(false);
+        for fact in terms.conjuncts(formula) {
+            if !self.facts.contains(&fact) {
+                self.facts.push(fact);
+            }
+        }
+    }
+
+    pub fn store(&mut self, terms: &mut Terms<'p>, place: Place<'p>, value: Id) {
+        let value = if (terms.depth(value) > MAX_VALUE_DEPTH || terms.size(value) > MAX_FORMULA_SIZE)
+            && !terms.is_formula(value)
+        {
+            // Keeping the inputs as arguments lets a later check of the value count for them.
+            let inputs = terms.inputs(value);
+            let identity = terms.leaf(Op::Fresh("", value.number(), Kind::Other));
+            terms.node(Op::Call("deep"), &[&[identity], &inputs[..]].concat())
+        } else {
+            value
+        };
+        self.values.insert(place, value);
+    }
+
+    /// Joins two paths. `test`, if known, is what holds on `self` and not on `other`.
+    pub fn join(mut self, other: Self, test: Option<Id>, terms: &mut Terms<'p>) -> Self {
+        if !self.live || !other.live {
+            return if self.live { self } else { other };
+        }
+        let shared = self.facts.iter().zip(&other.facts).take_while(|(a, b)| a == b).count();
+        let (own, theirs) = (self.facts.split_off(shared), &other.facts[shared..]);
+        let test = test.or_else(|| {
+            distinguishing(terms, &own, theirs)
+                .or_else(|| distinguishing(terms, theirs, &own).map(|test| terms.not(test)))
+        });
+        let test = match test {
+            Some(test) => {
+                for (side, facts, opposite) in [(test, &own[..], theirs), (terms.not(test), theirs, &own[..])] {
+                    let given = terms.conjuncts(side);
+                    for fact in facts.iter().filter(|fact| !given.contains(fact)) {
+                        let kept = if opposite.contains(fact) { *fact } else { terms.implies(&[side], *fact) };
+                        self.assume(terms, kept);
+                    }
+                }
+                test
+            }
+            None => {
+                let sides = [terms.and(&own), terms.and(theirs)];
+                let either = terms.or(&sides);
+                own.iter().filter(|fact| theirs.contains(fact)).for_each(|fact| self.assume(terms, *fact));
+                self.assume(terms, either);
+                sides[0]
+            }
+        };
+        let mut differing: Vec<_> =
+            other.values.into_iter().filter(|(place, value)| self.values.get(place) != Some(value)).collect();
+        differing.sort();
+        for (place, their_value) in differing {
+            let value = self.values.get(&place).map_or(their_value, |own| terms.ite(test, *own, their_value));
+            self.store(terms, place, value);
+        }
+        self
+    }
+}
+
+/// The branch condition that opens `own`, if its negation opens `theirs`.
+fn distinguishing(terms: &mut Terms, own: &[Id], theirs: &[Id]) -> Option<Id> {
+    let first = *own.first()?;
+    let negated = terms.not(first);
+    theirs.starts_with(&terms.conjuncts(negated)).then_some(first)
+}

@@ -1,0 +1,216 @@
+//! Inputs, pointers, shapes and allocations, and the conversions between values.
+
+use super::evaluator::Evaluator;
+use super::event::Use;
+use crate::base::finding::Location;
+use crate::base::source::identifiers;
+use crate::logic::{Id, Kind, Op, Role, Type};
+use crate::syntax::ir::Expr;
+
+impl<'p> Evaluator<'_, 'p> {
+    pub(super) fn element_kind(&self, ty: &str) -> Kind {
+        match self.dialect.type_of(ty.trim_end_matches(['*', ' '])).kind {
+            Kind::Integer | Kind::Unsigned => Kind::Integer,
+            _ => Kind::Real,
+        }
+    }
+
+    pub(super) fn input(&mut self, role: Role, ty: Type, key: Id) -> Id {
+        let input = self.terms.node(Op::Input(role, ty), &[key]);
+        // An input picked by a position that is not known may be any other, checked or not.
+        if role != Role::Inferred && !matches!(self.terms.op(key), Op::Int(_) | Op::Text(_) | Op::Const(_)) {
+            self.trace.maybe_checked.insert(input);
+        }
+        let frame = &self.frames[self.frames.len() - 1];
+        if let Some(site) = frame.site {
+            self.trace.origins.entry(input).or_insert_with(|| Location::new(&frame.callable.unit.file, site));
+        }
+        input
+    }
+
+    pub(super) fn attribute(&mut self, name: Id, target: Option<&'p Expr>) -> Id {
+        let ty = target
+            .and_then(|target| self.declared_type(target))
+            .map_or(Kind::Other.into(), |ty| self.dialect.type_of(ty));
+        let (Op::Text(text), false) = (self.terms.op(name), ty.kind == Kind::Other) else { return self.opaque() };
+        let input = self.input(Role::Attribute, ty, name);
+        let minimums = self
+            .program
+            .registry
+            .as_ref()
+            .map(|registry| registry.minimums(text, &self.program.target().file.text))
+            .unwrap_or_default();
+        // Where operators differ, a bound above the lowest could contradict a check, and so prove everything.
+        if let Some(&lowest) = minimums.iter().min() {
+            let quantity = if matches!(ty.kind, Kind::Integers | Kind::List) { self.terms.len(input) } else { input };
+            let declared = self.terms.at_least(quantity, lowest);
+            self.assume(declared);
+            self.trace.maybe_checked.extend(minimums.iter().any(|minimum| *minimum > lowest).then_some(quantity));
+        }
+        input
+    }
+
+    /// An argument that an interpreter passes in a slot of its stack.
+    pub(super) fn unboxed(&mut self, slot: Id, kind: Kind) -> Id {
+        match self.terms.op(slot) {
+            Op::Element if self.terms.is_understood(slot) => {
+                self.input(Role::Operand, kind.into(), self.terms.arg(slot, 1))
+            }
+            _ => self.fresh("", kind),
+        }
+    }
+
+    /// The tensor inside `holder`. That of a variable has the dtype that it was last given.
+    pub(super) fn stored_tensor(&mut self, holder: Id, written: Option<&'p Expr>) -> Id {
+        let ty = written.and_then(|holder| self.declared_type(holder)).unwrap_or("");
+        if identifiers(ty).any(|word| self.dialect.names.variables.has(word)) {
+            self.terms.node(Op::Property("stored"), &[holder])
+        } else {
+            self.opaque()
+        }
+    }
+
+    pub(super) fn layout_property(&mut self, name: &'p str, tensors: Id) -> Id {
+        if self.terms.op(tensors) == Op::List {
+            let each: Vec<Id> =
+                self.terms.args(tensors).iter().map(|tensor| self.layout_property(name, *tensor)).collect();
+            return self.terms.and(&each);
+        }
+        let subject =
+            if name == "placed" { self.terms.attribute_of(Op::Device, tensors) } else { self.terms.owner(tensors) };
+        let property = self.terms.node(Op::Property(name), &[subject]);
+        self.trace.examined.insert(if name == "placed" { subject } else { property });
+        self.terms.present(property)
+    }
+
+    /// A pointer to the elements of `tensor`. With `checked`, the library compares the dtype with `ty`.
+    pub(super) fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
+        let tensor = self.terms.owner(tensor);
+        self.trace.uses_raw_memory = true;
+        self.trace.read_raw.insert(tensor);
+        let (is_type_checked, reads_one_element) = (checked && ty.is_some(), self.around.reads_one_element);
+        self.emit_use(Use::Pointer { tensor, is_type_checked, reads_one_element });
+        match ty {
+            Some(ty) => self.typed_pointer(tensor, ty, checked),
+            None => {
+                self.trace.hands_on_untyped = true;
+                self.terms.node(Op::Untyped, &[tensor])
+            }
+        }
+    }
+
+    fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
+        let dtype = self.terms.attribute_of(Op::Dtype, tensor);
+        let typed = self.terms.node(Op::Property("typed"), &[dtype]);
+        let typed = self.terms.present(typed);
+        if !checked && !self.state.facts.contains(&typed) && !self.around.dispatched.contains(&dtype) {
+            self.emit_use(Use::Reinterpret { tensor, ty, dispatched: self.around.dispatched.last().copied() });
+        }
+        // This is a fact of the path, since another branch may read the tensor as another type.
+        self.assume(typed);
+        self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
+    }
+
+    /// A shape is built from `sizes`, by a constructor that aborts on a bad one.
+    pub(super) fn build_shape(&mut self, sizes: Id) {
+        self.emit_use(Use::Shape { sizes });
+        if self.terms.op(sizes) == Op::Data(Kind::Integer) && self.terms.is_input_list(sizes) {
+            // From here on, the constructor has looked at each of them.
+            self.trace.maybe_checked.insert(sizes);
+        }
+        if self.terms.op(sizes) == Op::List {
+            let items = self.terms.args(sizes);
+            let is_multiplied = items.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1;
+            items.iter().for_each(|&size| self.emit_use(Use::Dimension { size, shape: None, is_multiplied }));
+        }
+    }
+
+    pub(super) fn new_tensor(&mut self, shape: Id) -> Id {
+        if !matches!(self.terms.op(shape), Op::List | Op::Shape) {
+            let identity = self.opaque();
+            return self.terms.node(Op::Call("tensor"), &[identity, shape]);
+        }
+        let number = self.next_number("tensor");
+        self.terms.node(Op::Tensor(number), &[shape])
+    }
+
+    /// An allocation that raises on a negative size.
+    pub(super) fn allocate(&mut self, shape: Id, options: Id) -> Id {
+        let shape = if self.terms.kind(shape) == Kind::Integer { self.terms.node(Op::List, &[shape]) } else { shape };
+        for size in
+            self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
+        {
+            if self.terms.is_understood(size) {
+                let natural = self.terms.at_least(size, 0);
+                self.assume(natural);
+            }
+        }
+        let (tensor, terms) = (self.new_tensor(shape), &*self.terms);
+        let named = terms.subterms(options).into_iter().filter(|part| terms.op(*part) == Op::Property("option"));
+        let dtype = named.map(|option| terms.arg(option, 0)).find(|dtype| matches!(terms.op(*dtype), Op::Const(_)));
+        self.trace.allocated_as.extend(dtype.map(|dtype| (tensor, dtype)));
+        tensor
+    }
+
+    /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.
+    pub(super) fn vector(&mut self, count: Id) -> Id {
+        let source =
+            if matches!(self.terms.op(count), Op::Call("begin" | "cbegin")) { self.terms.arg(count, 0) } else { count };
+        if matches!(self.terms.kind(source), Kind::Integers | Kind::Tensors | Kind::List) {
+            return source;
+        }
+        if !matches!(self.terms.kind(count), Kind::Integer | Kind::Unsigned) {
+            return self.fresh("vector", Kind::List);
+        }
+        self.emit_use(Use::Allocation { count });
+        let number = self.next_number("list");
+        self.terms.node(Op::Sized(number), &[count])
+    }
+
+    pub(super) fn truth(&mut self, value: Id) -> Id {
+        if !self.is_python() || self.terms.is_formula(value) {
+            return self.terms.truth(value);
+        }
+        let mut parts = vec![];
+        let kind = self.terms.kind(value);
+        if self.terms.is_optional(value) || !matches!(kind, Kind::Integer | Kind::Integers | Kind::Tensors | Kind::List)
+        {
+            parts.push(self.terms.present(value));
+        }
+        if matches!(kind, Kind::Integer | Kind::Untyped | Kind::Truth | Kind::Other) {
+            parts.push(self.terms.nonzero(value));
+        }
+        if matches!(kind, Kind::Integers | Kind::Tensors | Kind::List | Kind::Untyped) {
+            let len = self.terms.len(value);
+            parts.push(self.terms.at_least(len, 1));
+        }
+        self.terms.and(&parts)
+    }
+
+    /// `value` as a variable or cast of type `ty` holds it.
+    pub(super) fn convert(&mut self, value: Id, ty: &'p str) -> Id {
+        let kind = self.dialect.type_of(ty).kind;
+        match self.terms.op(value) {
+            Op::Untyped
+                if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) =>
+            {
+                self.typed_pointer(self.terms.arg(value, 0), ty, false)
+            }
+            // Braces around one list of numbers copy it.
+            Op::List
+                if !matches!(kind, Kind::List | Kind::Tensors)
+                    && !ty.contains("[]")
+                    && let [only] = self.terms.args(value)[..]
+                    && self.terms.kind(only) == Kind::Integers =>
+            {
+                only
+            }
+            _ if kind == Kind::Real && self.terms.kind(value) != Kind::Real => self.terms.node(Op::Real, &[value]),
+            _ if kind == Kind::Integers && ty.contains("ArrayRef") && self.terms.kind(value) == Kind::Integer => {
+                self.terms.node(Op::List, &[value])
+            }
+            _ if kind == Kind::Truth && !self.is_python() => self.truth(value),
+            _ => value,
+        }
+    }
+}

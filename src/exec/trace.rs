@@ -1,0 +1,74 @@
+//! What a walk has seen so far: its guards, its inputs, and what became of them.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::base::finding::Location;
+use crate::logic::Id;
+use crate::program::Callable;
+use crate::syntax::ir::{Expr, Stmt};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum GuardKind {
+    Rejects,
+    Aborts,
+    DebugOnly,
+    /// It returns early, with no error.
+    Leaves,
+}
+
+pub struct Guard<'p> {
+    pub kind: GuardKind,
+    /// What holds after it.
+    pub formula: Id,
+    /// What was known before it.
+    pub known: Vec<Id>,
+    pub callable: Callable<'p>,
+    /// The statement of the walked function that holds it or calls it. A prelude's guards have none.
+    pub root_stmt: Option<&'p Stmt>,
+    pub stmt: &'p Stmt,
+    /// The condition, where the guard is a call that takes one and raises an error.
+    pub condition: Option<&'p Expr>,
+    /// How many branches and loops of its function enclose it.
+    pub nesting: usize,
+}
+
+impl Guard<'_> {
+    pub fn location(&self) -> Location {
+        Location::new(&self.callable.unit.file, self.stmt.span)
+    }
+}
+
+#[derive(Default)]
+pub struct Trace<'p> {
+    pub guards: Vec<Guard<'p>>,
+    /// Every condition that was branched on.
+    pub tested: Vec<Id>,
+    /// The facts on a successful return, if there is one.
+    pub exit_facts: Option<Vec<Id>>,
+    pub parameters: Vec<Id>,
+    /// The names that the walked function declares.
+    pub variables: FxHashSet<&'p str>,
+    pub origins: FxHashMap<Id, Location>,
+    /// Values handed to code that is out of sight and may check them.
+    pub maybe_checked: FxHashSet<Id>,
+    /// Such code was given the kernel's context.
+    pub has_context_escaped: bool,
+    /// It was given the context, and the kernel has looked at the outcome.
+    pub are_operands_maybe_checked: bool,
+    /// Tensors passed whole to code that is out of sight, which may have checks of its own.
+    pub handed_on: FxHashSet<Id>,
+    /// The dtypes, devices and layouts that the code has looked at.
+    pub examined: FxHashSet<Id>,
+    /// The dtype that each new tensor was given by name.
+    pub allocated_as: FxHashMap<Id, Id>,
+    /// The keys of the functions that the walk entered.
+    pub walked: FxHashSet<usize>,
+    /// It takes a pointer to some tensor's elements, and so gets no help from the library's own checks.
+    pub uses_raw_memory: bool,
+    /// The tensors whose elements are read directly.
+    pub read_raw: FxHashSet<Id>,
+    /// It takes a pointer with no type, which says nothing of the dtype behind it.
+    pub hands_on_untyped: bool,
+    /// The walk ran out of its budget before the end.
+    pub exhausted: bool,
+}

@@ -1,0 +1,85 @@
+//! Reading variables and fields, and forgetting what a write may have changed.
+
+use super::evaluator::Evaluator;
+use super::state::Place;
+use crate::logic::{Id, Kind, Op};
+use crate::syntax::ir::{Expr, ExprKind, UnaryOp, unqualified};
+
+impl<'p> Evaluator<'_, 'p> {
+    pub(super) fn name(&mut self, name: &'p str) -> Id {
+        if let Some(value) = self.place_of_name(name).and_then(|place| self.read(place)) {
+            return value;
+        }
+        let (names, unit) = (&self.dialect.names, self.frame().callable.unit);
+        match self.program.constant(unit, unqualified(name)).map(|value| &value.kind) {
+            _ if name == "this" => self.frame().this.unwrap_or_else(|| self.terms.leaf(Op::Const(name))),
+            _ if unqualified(name) == "nullopt" => self.terms.leaf(Op::Null),
+            Some(ExprKind::Int(value)) => self.terms.int(*value),
+            _ if names.failures.has(name) => self.terms.boolean(false),
+            _ if names.successes.has(name) => self.terms.boolean(true),
+            _ => self.terms.leaf(Op::Const(name)),
+        }
+    }
+
+    /// A local variable, or else a member of the current object.
+    pub(super) fn place_of_name(&self, name: &'p str) -> Option<Place<'p>> {
+        let local = self.variable(name);
+        if self.state.values.contains_key(&local) {
+            return Some(local);
+        }
+        let field = Place::Field(self.frame().this.filter(|_| !self.is_python())?, name);
+        (name.ends_with('_')
+            || self.state.values.contains_key(&field)
+            || self.frame().field_type(self.program, name).is_some())
+        .then_some(field)
+    }
+
+    pub(super) fn read(&mut self, place: Place<'p>) -> Option<Id> {
+        match (self.state.values.get(&place), place) {
+            (None, Place::Field(object, name)) => Some(self.terms.node(Op::Field(name), &[object])),
+            (value, _) => value.copied(),
+        }
+    }
+
+    /// Makes the value of a variable, field or list element unknown.
+    pub(super) fn forget(&mut self, target: &'p Expr) {
+        match &target.kind {
+            ExprKind::Name(name) => {
+                let Some(place) = self.place_of_name(name) else { return };
+                let old = self.state.values.get(&place).copied();
+                let kind = old.map_or(Kind::Other, |old| self.terms.kind(old));
+                if old != self.frame().this || old.is_none() {
+                    let unknown = self.fresh(name, kind);
+                    self.state.values.insert(place, unknown);
+                }
+            }
+            ExprKind::Member { name, .. } => {
+                self.state.values.retain(|place, _| !matches!(place, Place::Field(_, field) if field == name))
+            }
+            ExprKind::Index(base, _) => self.forget_elements(base),
+            ExprKind::Unary(UnaryOp::Deref, inner)
+                if matches!(self.peek(inner).map(|old| self.terms.op(old)), Some(Op::Data(_))) => {}
+            ExprKind::Unary(_, inner) => self.forget(inner),
+            ExprKind::List(targets) => targets.iter().for_each(|target| self.forget(target)),
+            _ => {}
+        }
+    }
+
+    pub(super) fn peek(&self, expr: &'p Expr) -> Option<Id> {
+        self.state.values.get(&self.place_of_name(expr.as_name()?)?).copied()
+    }
+
+    /// After a write to one element, a list keeps only its length.
+    pub(super) fn forget_elements(&mut self, base: &'p Expr) {
+        let (Some(place), Some(old)) = (base.as_name().and_then(|name| self.place_of_name(name)), self.peek(base))
+        else {
+            return;
+        };
+        let is_list = matches!(self.terms.kind(old), Kind::Integers | Kind::Tensors | Kind::List);
+        if is_list && !matches!(self.terms.op(old), Op::Data(_) | Op::Grid(..) | Op::Sized(_)) {
+            let (len, number) = (self.terms.len(old), self.next_number("list"));
+            let sized = self.terms.node(Op::Sized(number), &[len]);
+            self.state.values.insert(place, sized);
+        }
+    }
+}

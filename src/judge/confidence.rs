@@ -1,0 +1,47 @@
+//! How sure a finding is. `docs/rules.md` has the same table in words.
+
+use super::verdict::{FrameView, Unproven};
+use crate::base::finding::{Confidence, Property};
+use crate::base::source::Language;
+use crate::library::operators::is_private;
+use crate::program::Reach;
+use crate::rules::{Candidate, Hazard};
+
+/// Sets the confidence of `candidate`, which reports `unproven` in the function of `view`.
+pub fn assess(candidate: &mut Candidate, hazard: &Hazard, unproven: &Unproven, view: &FrameView) {
+    let (unit, function) = (view.callable.unit, view.callable.function);
+    candidate.finding.confidence = level(hazard, unproven, unit.dialect.language);
+    if unproven.reach == Reach::Internal && !hazard.is_self_evident {
+        candidate.finding.notes.push("no path from a user to this function was found, so a caller may check it".into());
+    }
+    if function.class.as_ref().is_some_and(|class| is_private(class, &unit.file.text)) {
+        candidate.cap(Confidence::Medium, "users reach this kernel only through a rewritten graph");
+    }
+    if unproven.views.iter().any(|view| view.callable.function.is_registered_lambda) {
+        candidate.cap(Confidence::Medium, "the framework may check what it gives a registered lambda");
+    }
+    if let Some(why) = unproven.mitigation {
+        candidate.cap(Confidence::Medium, why);
+    }
+    if unproven.views.iter().any(|view| view.callable.function.first_error.is_some_and(|error| error < view.span.start))
+    {
+        candidate.cap(candidate.finding.confidence.lower(), "code before the use could not be parsed");
+    }
+}
+
+fn level(hazard: &Hazard, unproven: &Unproven, language: Language) -> Confidence {
+    if hazard.is_self_evident {
+        return hazard.confidence;
+    }
+    let level = match unproven.reach {
+        Reach::Entry => hazard.confidence,
+        // A negative index wraps in Python, so this one can go wrong in silence.
+        Reach::Public if language == Language::Python && hazard.property == Property::Index => hazard.confidence,
+        // A weak check shows that its author expected bad input here.
+        Reach::Public if unproven.weak_guard.is_some() => hazard.confidence,
+        Reach::Public => hazard.confidence.lower(),
+        Reach::Internal => Confidence::Low,
+    };
+    // Python raises where C++ crashes.
+    if language == Language::Python { level.lower() } else { level }
+}

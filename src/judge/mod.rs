@@ -1,0 +1,19 @@
+//! The judge. It decides whether each claim of the rules is enforced, and how sure a finding is.
+//!
+//! Nothing here does I/O.
+
+mod analysis;
+mod confidence;
+mod equivalence;
+mod findings;
+mod observer;
+mod placement;
+mod roots;
+mod unknown;
+mod unproven;
+mod verdict;
+mod views;
+pub mod witness;
+
+pub use analysis::{Analysis, analyse, analyse_for, can_return, use_outcomes};
+pub use equivalence::same_checks;

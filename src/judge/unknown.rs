@@ -1,0 +1,146 @@
+//! When a failed proof shows nothing, because something that the evaluator does not understand may establish the goal.
+
+use crate::base::finding::Property;
+use crate::base::outcome::Reason;
+use crate::exec::{Point, Step};
+use crate::logic::{Id, Op, Role};
+use crate::rules::Goal;
+
+/// Why values that break the goal would not show a bug, if there is such a reason. `property` is what the goal is about.
+pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<Reason> {
+    let terms = &*point.terms;
+    let operands = terms.operands(goal.about.unwrap_or(goal.wanted));
+    let (keys, unknowns): (Vec<Id>, Vec<Id>) = operands.iter().partition(|operand| terms.is_understood(**operand));
+    let inputs: Vec<Id> = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
+    let parts: Vec<Id> =
+        keys.iter().flat_map(|key| terms.reachable(*key, |id| !matches!(terms.op(id), Op::Input(..)))).collect();
+    if inputs.is_empty() || !unknowns.is_empty() && !goal.open_ended {
+        return Some(Reason::UnknownValue);
+    }
+    let is_operand = |part: &Id| matches!(terms.op(*part), Op::Input(Role::Operand, _));
+    if parts.iter().any(|part| {
+        point.trace.maybe_checked.contains(part) || point.trace.are_operands_maybe_checked && is_operand(part)
+    }) {
+        return Some(Reason::UnresolvedCall);
+    }
+    if inputs.iter().any(|input| may_have_alias(point, *input)) {
+        return Some(Reason::PossibleAlias);
+    }
+    let about_emptiness = matches!(property, Property::Empty | Property::Zero | Property::Size | Property::Shape)
+        && keys.iter().any(|key| matches!(terms.op(*key), Op::Dim | Op::Numel | Op::Len));
+    // A loop of unknown length may be one that does not run for this input.
+    let in_unknown_loop =
+        || point.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
+    if about_emptiness && property != Property::Shape && in_unknown_loop() {
+        return Some(Reason::UnknownLoop);
+    }
+    let may_help = |fact: &Id| {
+        let unknowns: Vec<Id> =
+            terms.operands(*fact).into_iter().filter(|operand| !is_understood_operand(point, *operand)).collect();
+        let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
+        let wraps_key = |unknown: &Id| {
+            let inner = terms.reachable(*unknown, |id| {
+                !is_property(id) && !terms.is_understood(id)
+                    || terms.op(id) == Op::List
+                    || id == *unknown && !is_property(id)
+            });
+            inner.iter().any(|part| {
+                parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none()
+                    || terms.operands(*part).iter().any(|operand| keys.contains(operand))
+            })
+        };
+        let hides_emptiness = |unknown: &Id| {
+            about_emptiness && matches!(terms.op(*unknown), Op::Numel | Op::Dim) && property != Property::Shape
+        };
+        unknowns.iter().any(|unknown| wraps_key(unknown) || hides_emptiness(unknown))
+            || (!unknowns.is_empty() || goal.open_ended)
+                && keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal))
+    };
+    point.state.facts.iter().any(may_help).then_some(Reason::UnknownTest)
+}
+
+/// Whether a kernel that takes this operand by position checks others by name, or the reverse.
+fn may_have_alias(point: &Point, input: Id) -> bool {
+    // The first is often a handle that a shared helper takes by position.
+    let is_named = |input: Id| match (point.terms.op(input), point.terms.op(point.terms.arg(input, 0))) {
+        (Op::Input(Role::Operand, _), Op::Text(_)) => Some(true),
+        (Op::Input(Role::Operand, _), Op::Int(1..)) => Some(false),
+        _ => None,
+    };
+    let mut checked = point.trace.guards.iter().flat_map(|guard| point.terms.inputs(guard.formula));
+    is_named(input).is_some_and(|own| checked.any(|other| is_named(other) == Some(!own)))
+}
+
+/// Whether a check limits the goal's value on the side that the goal wants, by whatever amount.
+pub fn has_any_limit(point: &Point, goal: &Goal) -> bool {
+    let keys = point.terms.operands(goal.about.unwrap_or(goal.wanted));
+    let is_own =
+        |fact: &&Id| point.trace.guards.iter().any(|guard| point.terms.conjuncts(guard.formula).contains(fact));
+    point
+        .state
+        .facts
+        .iter()
+        .filter(is_own)
+        .any(|fact| keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal)))
+}
+
+/// Whether the prover knows all there is to know about an operand of a fact.
+fn is_understood_operand(point: &Point, operand: Id) -> bool {
+    let inner = if point.terms.op(operand) == Op::Present { point.terms.arg(operand, 0) } else { operand };
+    point.terms.is_understood(inner)
+}
+
+/// Whether `fact` limits `key` on the side on which `goal` wants it limited.
+fn bounds_as_wanted(point: &Point, fact: Id, key: Id, goal: &Goal) -> bool {
+    let terms = &*point.terms;
+    // The sign that `key` has where the literal says "at most zero"; 0 where either may do.
+    let side = |literal: Id| match terms.op(literal) {
+        Op::AtMostZero => polarity(point, terms.arg(literal, 0), key),
+        _ => 0,
+    };
+    let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
+    let literals = terms.reachable(fact, is_connective).into_iter().filter(|id| !is_connective(*id));
+    let mut about_key = literals.filter(|literal| {
+        let is_whole = terms.op(*literal) == Op::Same
+            && terms.args(*literal).iter().any(|list| terms.contains(key, terms.owner(*list)));
+        is_whole || terms.operands(*literal).iter().any(|operand| is_like(point, *operand, key))
+    });
+    // A branch on the sign sets no limit.
+    let is_sign_test = |literal: Id| {
+        goal.open_ended && terms.op(literal) == Op::AtMostZero && {
+            let sum = terms.linear(terms.arg(literal, 0));
+            sum.parts.len() == 1 && sum.constant.abs() <= 1 && literal != fact
+        }
+    };
+    about_key.any(|literal| side(literal) * side(goal.wanted) >= 0 && !is_sign_test(literal))
+}
+
+/// 1 if `value` grows with `key`, -1 if it shrinks, and 0 if that cannot be told.
+fn polarity(point: &Point, value: Id, key: Id) -> i64 {
+    let terms = &*point.terms;
+    let of_atom = |atom: Id| match terms.op(atom) {
+        _ if is_like(point, atom, key) => 1,
+        Op::Ite => (polarity(point, terms.arg(atom, 1), key) + polarity(point, terms.arg(atom, 2), key)).signum(),
+        _ => 0,
+    };
+    terms
+        .linear(value)
+        .parts
+        .iter()
+        .map(|(atom, coefficient)| of_atom(*atom) * coefficient.signum())
+        .sum::<i64>()
+        .signum()
+}
+
+/// Whether two operands are the same, or may be the same element of one list.
+fn is_like(point: &Point, a: Id, b: Id) -> bool {
+    let terms = &*point.terms;
+    let is_indexed = terms.op(a) == terms.op(b)
+        && matches!(terms.op(a), Op::Element | Op::Dim)
+        && terms.arg(a, 0) == terms.arg(b, 0);
+    let are_totals =
+        matches!((terms.op(a), terms.op(b)), (Op::Total(_), Op::Total(_))) && terms.arg(a, 0) == terms.arg(b, 0);
+    a == b
+        || are_totals
+        || is_indexed && (terms.as_int(terms.arg(a, 1)).is_none() || terms.as_int(terms.arg(b, 1)).is_none())
+}

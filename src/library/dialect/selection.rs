@@ -1,0 +1,51 @@
+//! The dialects of one project, and which of them a file is written in.
+
+use std::sync::{Arc, LazyLock, OnceLock};
+
+use super::definition::{Dialect, FILES, read};
+use super::own::OwnCheck;
+use super::schema::Failure;
+use crate::base::source::{Language, SourceFile};
+
+/// The built-in dialects, each with the checks that a project's configuration adds. A clone shares what is loaded.
+#[derive(Clone)]
+pub struct Dialects {
+    own_checks: Arc<[(Failure, OwnCheck)]>,
+    loaded: Arc<[OnceLock<Arc<Dialect>>; FILES.len()]>,
+}
+
+impl Default for Dialects {
+    fn default() -> Self {
+        static BUILT_IN: LazyLock<Dialects> = LazyLock::new(|| Dialects::with_checks(vec![]));
+        BUILT_IN.clone()
+    }
+}
+
+impl Dialects {
+    pub fn with_checks(own_checks: Vec<(Failure, OwnCheck)>) -> Self {
+        Self { own_checks: own_checks.into(), loaded: Arc::default() }
+    }
+
+    fn get(&self, index: usize) -> Arc<Dialect> {
+        self.loaded[index].get_or_init(|| Arc::new(Dialect::load(index, &self.own_checks))).clone()
+    }
+
+    #[cfg(test)]
+    pub fn all(&self) -> impl Iterator<Item = Arc<Dialect>> {
+        (0..FILES.len()).map(|index| self.get(index))
+    }
+
+    /// The dialect whose folders hold the file, or else the one whose markers it shows most often.
+    pub fn of(&self, file: &SourceFile, language: Language) -> Arc<Dialect> {
+        static MARKERS: LazyLock<Vec<(Vec<String>, Vec<String>)>> =
+            LazyLock::new(|| (0..FILES.len()).map(read).map(|file| (file.markers, file.folders)).collect());
+        let score = |index: &usize| -> (bool, usize) {
+            let hits = |marker: &String| {
+                file.text.matches(marker.as_str()).count() + 3 * file.path.matches(marker.as_str()).count()
+            };
+            let (words, folders) = &MARKERS[*index];
+            (file.path.split('/').any(|part| folders.iter().any(|folder| folder == part)), words.iter().map(hits).sum())
+        };
+        self.get((0..FILES.len()).rev().filter(|index| FILES[*index].1 == language).max_by_key(score).unwrap_or(0))
+    }
+}

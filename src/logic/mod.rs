@@ -1,0 +1,14 @@
+//! Terms, formulas and the prover. Nothing here knows a library or a programming language.
+
+pub mod algebra;
+mod encoding;
+mod equality;
+mod kind;
+pub mod prover;
+mod shapes;
+pub mod solver;
+mod substitution;
+mod term;
+
+pub use kind::{Kind, Type};
+pub use term::{Id, Op, Role, Terms};

@@ -1,0 +1,11 @@
+//! Parsed files, their functions, and who calls whom. Nothing here does I/O.
+
+mod callers;
+mod reach;
+mod scope;
+mod unit;
+
+pub use callers::{calls, with_callers};
+pub use reach::Reach;
+pub use scope::Program;
+pub use unit::{Callable, Unit};

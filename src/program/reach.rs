@@ -1,0 +1,85 @@
+//! Whether users call a function directly.
+
+use super::scope::Program;
+use super::unit::Callable;
+use crate::base::source::identifiers;
+use crate::logic::Kind;
+
+/// How sure it is that users reach a function with no other check on the way.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Reach {
+    Internal,
+    /// Other files can call it, and no caller was found.
+    Public,
+    Entry,
+}
+
+impl Program {
+    pub fn reach(&self, callable: Callable) -> Reach {
+        let (function, dialect) = (callable.function, self.dialect());
+        let names = &dialect.names;
+        let decorated =
+            function.decorators.iter().any(|decorator| names.registrars.has(decorator.split('(').next().unwrap_or("")));
+        let has_prelude_rule = dialect
+            .preludes
+            .iter()
+            .any(|rule| function.name.ends_with(&rule.of) || function.decorators.contains(&rule.of));
+        let serves_entry = || {
+            callable
+                .unit
+                .callables()
+                .any(|other| other.function.class == function.class && names.entries.has(&other.function.name))
+        };
+        // The framework gives a kernel its context, and nothing else that a user chooses.
+        let takes_values = function.params.iter().any(|param| {
+            param.ty.contains("Tensor") || matches!(dialect.type_of(&param.ty).kind, Kind::Integer | Kind::Unsigned)
+        });
+        if function
+            .class
+            .as_ref()
+            .zip(self.registry.as_ref())
+            .is_some_and(|(class, registry)| registry.is_retired(class, &callable.unit.file.text))
+        {
+            return Reach::Internal;
+        }
+        if has_prelude_rule {
+            return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
+        }
+        if decorated
+            || names.entries.has(&function.name) && !(function.class.is_some() && takes_values)
+            || matches!(&function.params[..], [only] if identifiers(&only.ty).any(|word| names.entry_parameters.has(word)))
+            || function.params.iter().any(|param| {
+                param.ty.matches('*').count() + usize::from(param.ty.contains('<')) == 2
+                    && identifiers(&param.ty).any(|word| names.boxes.has(word))
+            })
+            || callable.is_constructor() && serves_entry()
+            || function.class.is_none() && self.is_registered(&function.name)
+        {
+            return Reach::Entry;
+        }
+        let is_special = function.on_device || function.name.starts_with("operator") || function.defined_by_macro;
+        // Where the library lists its operators, a function that is not listed is none.
+        let has_list = self.registry.as_ref().is_some_and(|registry| registry.lists_entries());
+        if function.private || is_special || has_list || !dialect.public_is_entry {
+            Reach::Internal
+        } else {
+            Reach::Public
+        }
+    }
+
+    fn is_registered(&self, name: &str) -> bool {
+        self.registry.as_ref().is_some_and(|registry| registry.is_entry(name))
+            || self.units.iter().any(|unit| unit.registered.contains(name))
+    }
+
+    /// Whether a kernel's base class calls this method, so that no walk can tell which class's version runs.
+    pub fn is_override(&self, method: Callable) -> bool {
+        let bases = method.function.class.as_ref().map(|class| self.lineage(class)).unwrap_or_default();
+        let is_inherited = |caller: &Callable| {
+            caller.function.class.as_deref().is_some_and(|class| bases.iter().skip(1).any(|base| *base == class))
+        };
+        let takes_context = method.function.params.iter().any(|param| self.dialect().is_context(&param.ty));
+        takes_context
+            && self.target().callables().filter(is_inherited).any(|caller| caller.mentions(&method.function.name))
+    }
+}

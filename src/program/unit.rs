@@ -1,0 +1,87 @@
+//! A parsed file, and the functions in it.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::base::source::{Language, SourceFile};
+use crate::library::dialect::{Dialect, Dialects};
+use crate::syntax::ir::{Function, Module};
+
+/// A parsed file.
+pub struct Unit {
+    pub file: Arc<SourceFile>,
+    pub module: Module,
+    pub dialect: Arc<Dialect>,
+    functions: FxHashMap<String, Vec<usize>>,
+    /// The names that the file registers as operators.
+    pub(super) registered: FxHashSet<String>,
+    /// The pairs of dispatch stub and kernel that it registers.
+    pub stubs: Vec<(String, String)>,
+}
+
+impl Unit {
+    pub fn parse(file: SourceFile, language: Language, dialects: &Dialects) -> Self {
+        let dialect = dialects.of(&file, language);
+        Self::parse_as(file, dialect)
+    }
+
+    pub fn parse_as(file: SourceFile, dialect: Arc<Dialect>) -> Self {
+        let module = crate::syntax::parse(&file, dialect.language);
+        let mut functions: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+        for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro)
+        {
+            functions.entry(function.name.clone()).or_default().push(index);
+        }
+        let calls = module.registrations.iter().map(|(callee, words)| (callee, words));
+        let blocks = module.functions.iter().map(|block| (&block.name, &block.mentions));
+        let registered = calls
+            .clone()
+            .chain(blocks)
+            .filter(|(name, _)| dialect.names.registrars.has(name))
+            .flat_map(|(_, words)| words)
+            .cloned()
+            .collect();
+        let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
+        let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
+        Self { dialect, file: Arc::new(file), module, functions, registered, stubs }
+    }
+
+    pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {
+        self.module.functions.iter().map(|function| Callable { unit: self, function })
+    }
+
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Callable<'_>> + use<'_> {
+        let indices = self.functions.get(name).into_iter().flatten();
+        indices.map(|index| Callable { unit: self, function: &self.module.functions[*index] })
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Callable<'p> {
+    pub unit: &'p Unit,
+    pub function: &'p Function,
+}
+
+impl<'p> Callable<'p> {
+    pub fn is(self, other: Callable) -> bool {
+        std::ptr::eq(self.function, other.function)
+    }
+
+    /// An identity that can be hashed.
+    pub fn key(self) -> usize {
+        std::ptr::from_ref(self.function).addr()
+    }
+
+    pub fn text(self) -> &'p str {
+        self.unit.file.slice(self.function.span)
+    }
+
+    pub fn mentions(self, name: &str) -> bool {
+        self.function.mentions.binary_search_by(|mentioned| mentioned.as_str().cmp(name)).is_ok()
+    }
+
+    pub fn is_constructor(self) -> bool {
+        self.function.class.as_ref() == Some(&self.function.name)
+    }
+}

@@ -1,0 +1,105 @@
+//! A finding together with what the analysis knows about mending it.
+
+use super::rule::Hazard;
+use crate::base::finding::{Confidence, Element, Finding, Location, Origin, Property, Status, Violation};
+use crate::base::source::{Edit, Span};
+use crate::library::checks::{property_of, subjects};
+use crate::program::Callable;
+use crate::syntax::ir::Expr;
+
+#[derive(Debug, Clone)]
+pub struct Placement {
+    /// The start of the statement that the check goes before.
+    pub before: usize,
+    /// The condition there, with the branches that lie between it and the use.
+    pub condition: String,
+    pub negated: String,
+    pub in_lambda: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct GuardPlan {
+    pub condition: String,
+    pub negated: String,
+    /// What the error message should print.
+    pub values: Vec<String>,
+    /// Best first.
+    pub placements: Vec<Placement>,
+    /// The edits that extend a weak check in place.
+    pub extends: Option<Vec<Edit>>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Remedy {
+    Guard(GuardPlan),
+    Rewrite(Vec<Edit>),
+}
+
+#[derive(Debug, Clone)]
+pub struct Candidate {
+    pub finding: Finding,
+    /// Best first.
+    pub remedies: Vec<Remedy>,
+    /// The use whose obligation is open. A patch must prove it.
+    pub use_site: Option<Location>,
+    /// How many parts of that obligation are open.
+    pub open_goals: usize,
+}
+
+impl Candidate {
+    /// A candidate with what every finding has. The rule fills in the rest.
+    pub fn new(hazard: &Hazard, callable: Callable, span: Span, message: String, root_cause: String) -> Self {
+        let finding = Finding {
+            rule: hazard.rule.id,
+            at: Location::new(&callable.unit.file, span),
+            function: callable.function.full_name.clone(),
+            function_span: callable.function.span,
+            subjects: vec![],
+            property: hazard.property,
+            violation: hazard.violation,
+            element: if hazard.violation == Violation::Misleading {
+                Element::ErrorMessage
+            } else {
+                hazard.property.element()
+            },
+            symptom: hazard.symptom,
+            confidence: hazard.confidence,
+            doubted_from: None,
+            status: Status::Preexisting,
+            commit: None,
+            origin: Origin::Analysis,
+            message,
+            root_cause,
+            root_cause_by_model: false,
+            condition: None,
+            example: None,
+            related: vec![],
+            notes: vec![],
+            precedents: vec![],
+            fix: None,
+            trial: None,
+            introduced_by: None,
+            predicate: crate::base::source::squeeze(callable.unit.file.slice(span)),
+            ordinal: 0,
+        };
+        Self { finding, remedies: vec![], use_site: None, open_goals: 0 }
+    }
+
+    pub fn cap(&mut self, confidence: Confidence, why: &str) {
+        if self.finding.confidence > confidence {
+            self.finding.confidence = confidence;
+            self.finding.notes.push(format!("confidence is held at {confidence}: {why}"));
+        }
+    }
+}
+
+/// A candidate about a check, with the subjects and the property of its `test`.
+pub fn about_check(hazard: &Hazard, callable: Callable, span: Span, test: Option<&Expr>) -> Candidate {
+    let mut candidate =
+        Candidate::new(hazard, callable, span, hazard.headline.to_owned(), hazard.consequence.to_owned());
+    candidate.finding.subjects = subjects(test);
+    if let Some(test) = test.filter(|_| hazard.property == Property::Other) {
+        candidate.finding.property = property_of(&callable.unit.dialect, test);
+    }
+    candidate
+}

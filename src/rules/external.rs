@@ -1,0 +1,25 @@
+//! The rules whose findings come from outside the analysis.
+
+use super::rule::Rule;
+
+pub static MODEL_REVIEW: Rule = Rule {
+    id: "model-review",
+    summary: "A model saw a checker bug that the analysis did not.",
+    page: "\
+Reported only with --model. The detection agent reads each changed function with its
+helpers, and may name a bug that no rule covers. Its text is labelled as a model's.
+
+The analysis has nothing to prove here, so the finding is at most medium, and a
+patch for it is shown as unchecked and never applied by --fix.",
+};
+
+pub static BAD_SUPPRESSION: Rule = Rule {
+    id: "bad-suppression",
+    summary: "A suppression comment that is malformed, or that suppresses nothing.",
+    page: "\
+A finding is suppressed by a comment on its line, or directly above it, that names its rule and gives a reason:
+
+    // tensorguard: ignore[zero-divisor] the caller rejects zero
+
+One with no reason or an unknown rule suppresses nothing. One whose finding is gone would hide the next.",
+};

@@ -1,0 +1,102 @@
+//! `unbounded-index`: its page and hazards, and offsets from a pointer. Reads of an element are in `bounds`.
+
+use super::claim::{Claim, Goal};
+use super::rule::{Hazard, Rule};
+use crate::base::finding::{Confidence, Property, Violation};
+use crate::base::outcome::Reason;
+use crate::exec::{Event, Point, Use};
+use crate::logic::{Id, Op, Terms};
+
+pub static RULE: Rule = Rule {
+    id: "unbounded-index",
+    summary: "An index or axis comes from the user and is not bounded on both sides.",
+    page: "\
+An index, an axis or a loop bound that the user chooses must lie within the list that it
+indexes. A bound on one side only, a bound that is off by one, and a bound on one of two
+indices are reported as insufficient.
+
+Reported:
+
+    TORCH_CHECK(axis < input.dim());
+    const int64_t length = input.sizes()[axis];
+
+Instead:
+
+    TORCH_CHECK(axis < input.dim() && axis >= 0);
+    const int64_t length = input.sizes()[axis];
+
+`maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.
+
+A cursor that adds up a user's lengths, and an argument that is added to a pointer, need an upper bound.",
+};
+
+pub static UNBOUNDED: Hazard = Hazard {
+    headline: "{} comes from the user, and may be out of bounds",
+    need: "an index within the bounds",
+    consequence: "it reads or writes out of bounds",
+    ..Hazard::missing(&RULE, Property::Index, Confidence::High)
+};
+
+pub static UNKNOWN_LENGTH: Hazard = Hazard { confidence: Confidence::Medium, ..UNBOUNDED };
+
+pub static OVERRUN: Hazard = Hazard {
+    violation: Violation::Improper,
+    confidence: Confidence::Medium,
+    headline: "the loop runs past the end of {}",
+    ..UNBOUNDED
+};
+
+pub static CURSOR: Hazard = Hazard {
+    headline: "{} adds up lengths from the user, and may pass the end",
+    need: "lengths that add up to no more than there is",
+    ..UNKNOWN_LENGTH
+};
+
+/// `pointer + offset`, where the offset is computed from an element of an input or from an argument.
+fn offset<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>> {
+    let is_read_index = |part: &Id| {
+        terms.op(*part) == Op::Element
+            && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
+            && terms.is_user_value(*part)
+    };
+    let Some(index) = terms.operands(offset).into_iter().find(is_read_index) else {
+        return position(terms, pointer, offset);
+    };
+    let zero = terms.int(0);
+    // An index that is scaled picks a row.
+    let rows = if index == offset { terms.numel(pointer) } else { terms.dim(pointer, zero) };
+    let upper = Goal { open_ended: true, about: Some(index), ..Goal::from(terms.lt(index, rows)) };
+    Some(Claim::new(&UNKNOWN_LENGTH, index, [Goal::from(terms.at_least(index, 0)), upper]))
+}
+
+/// An argument or a running total says where in an input to start. An unsigned sum needs only an upper bound.
+fn position<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>> {
+    let parts = terms.operands(offset);
+    let is_chosen =
+        |part: &&Id| matches!(terms.op(**part), Op::Input(..) | Op::Total(_)) && terms.is_user_value(**part);
+    let is_input = terms.arms(terms.owner(pointer)).iter().any(|arm| matches!(terms.op(*arm), Op::Input(..)));
+    let start = *parts.iter().find(is_chosen).filter(|_| is_input)?;
+    let is_total = matches!(terms.op(start), Op::Total(_));
+    // Beside a loop's counter, an argument is the length of a row.
+    if !is_total && parts.iter().any(|part| matches!(terms.op(*part), Op::Counter(..) | Op::Fresh(..))) {
+        return None;
+    }
+    let (count, end) = (terms.numel(pointer), if is_total { offset } else { start });
+    let goal = Goal { open_ended: true, about: Some(start), ..Goal::from(terms.le(end, count)) };
+    Some(Claim::new(if is_total { &CURSOR } else { &UNKNOWN_LENGTH }, start, [goal]))
+}
+
+pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+    let Event::Use(Use::Offset { pointer, offset: distance }) = *event else { return vec![] };
+    let terms = &mut *point.terms;
+    if let Some(claim) = offset(terms, pointer, distance) {
+        return vec![claim];
+    }
+    if terms.as_int(distance).is_some() {
+        return vec![];
+    }
+    let count = terms.numel(pointer);
+    let claim =
+        Claim::new(&UNKNOWN_LENGTH, terms.owner(pointer), [terms.at_least(distance, 0), terms.le(distance, count)]);
+    vec![claim.inconclusive(Reason::UnknownRange).given_understood(terms, distance)]
+}

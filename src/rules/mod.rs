@@ -1,0 +1,41 @@
+//! The rules. Each file holds one rule's page, its messages and its logic, and `registry` lists them.
+//!
+//! Most turn the evaluator's events into claims for the judge. The rest inspect checks as they are written.
+
+mod aborting;
+mod asserted;
+mod bounds;
+mod candidate;
+mod claim;
+mod count;
+mod divisor;
+mod dtype;
+mod empty;
+mod external;
+pub mod history;
+mod index;
+mod ineffective;
+mod late;
+mod misleading;
+mod mismatch;
+mod option;
+mod optional;
+mod overflow;
+mod peers;
+mod queries;
+mod rank;
+mod redundant;
+mod registry;
+pub mod removed;
+mod rule;
+mod size;
+mod threads;
+mod twins;
+mod unheeded;
+mod window;
+
+pub use candidate::{Candidate, GuardPlan, Placement, Remedy};
+pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};
+pub use external::{BAD_SUPPRESSION, MODEL_REVIEW};
+pub use registry::{Watchers, all, find, inspect};
+pub use rule::{Hazard, Rule};

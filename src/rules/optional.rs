@@ -1,0 +1,53 @@
+//! `unguarded-optional`.
+
+use super::claim::Claim;
+use super::rule::{Hazard, Rule};
+use crate::base::finding::{Confidence, Property};
+use crate::exec::{Event, Point, Use};
+use crate::logic::Op;
+
+pub static RULE: Rule = Rule {
+    id: "unguarded-optional",
+    summary: "An optional, a pointer or a None is used without a test.",
+    page: "\
+`*x` and `x->` on an empty optional are undefined behaviour, as they are on the null that a
+lookup such as TFLite's `GetInput` may return. In Python, the same goes for an argument that
+may be None. Testing only its twin is reported as insufficient.
+
+Reported:
+
+    if (weight.has_value()) out = out * *weight + *bias;
+
+Instead:
+
+    if (weight.has_value()) {
+      TORCH_CHECK(bias.has_value(), \"bias is required with weight\");
+      out = out * *weight + *bias;
+    }
+
+`value()` throws by itself, and is not reported.",
+};
+
+static OPTIONAL: Hazard = Hazard {
+    headline: "{} may be absent, and is used without a test",
+    need: "that the value is present",
+    consequence: "it dereferences a value that is not there",
+    ..Hazard::missing(&RULE, Property::Null, Confidence::High)
+};
+
+static POINTER: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} may be null, and is used without a test",
+    consequence: "it dereferences a null pointer",
+    ..OPTIONAL
+};
+
+pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+    let Event::Use(Use::Dereference { value, .. }) = *event else { return vec![] };
+    let hazard = match point.terms.op(value) {
+        Op::Input(_, ty) if ty.optional => &OPTIONAL,
+        Op::Nullable => &POINTER,
+        _ => return vec![],
+    };
+    vec![Claim::new(hazard, value, [point.terms.present(value)])]
+}

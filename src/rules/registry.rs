@@ -1,0 +1,108 @@
+//! The list of rules, and how each is run.
+
+use Detector::{Events, Peers, Source, Stateful};
+
+use super::candidate::Candidate;
+use super::claim::{Claim, Watcher};
+use super::rule::Rule;
+use super::{
+    aborting, asserted, bounds, count, divisor, dtype, empty, external, history, index, ineffective, late, misleading,
+    mismatch, option, optional, overflow, peers, rank, redundant, removed, size, threads, twins, unheeded, window,
+};
+use crate::base::settings::suggestion;
+use crate::exec::{Event, Point};
+use crate::library::checks::{self, Check};
+use crate::program::{Callable, Program};
+
+type Claims = for<'p> fn(&Event<'_, 'p>, &mut Point<'_, 'p>) -> Vec<Claim<'p>>;
+
+enum Detector {
+    /// Turns one event into claims.
+    Events(Claims),
+    /// The same, with a memory of the walk's earlier events.
+    Stateful(for<'p> fn(&'p Program) -> Box<dyn Watcher<'p> + 'p>),
+    /// Inspects a function and its checks as they are written.
+    Source(fn(&Program, Callable, &[Check]) -> Vec<Candidate>),
+    /// Compares a function with others. It runs last, since it may add evidence to what the others found.
+    Peers(fn(&Program, Callable, &mut Vec<Candidate>)),
+}
+
+/// The rules with no detector need two versions of the code, an index or a model, so the review runs them.
+static RULES: &[(&Rule, &[Detector])] = &[
+    (&rank::RULE, &[Events(rank::claims)]),
+    (&divisor::RULE, &[Events(divisor::claims)]),
+    (&index::RULE, &[Stateful(bounds::watcher), Events(index::claims)]),
+    (&empty::RULE, &[Events(empty::claims)]),
+    (&optional::RULE, &[Events(optional::claims)]),
+    (&mismatch::RULE, &[Events(mismatch::claims)]),
+    (&size::RULE, &[Events(size::claims)]),
+    (&overflow::RULE, &[Events(overflow::claims)]),
+    (&count::RULE, &[Events(count::claims), Source(window::inspect)]),
+    (&option::RULE, &[Source(option::inspect)]),
+    (&dtype::RULE, &[Events(dtype::claims)]),
+    (&peers::RULE, &[Events(peers::claims)]),
+    (&twins::RULE, &[Peers(twins::inspect)]),
+    (&aborting::RULE, &[Events(aborting::claims), Source(asserted::inspect)]),
+    (
+        &ineffective::RULE,
+        &[Stateful(late::watcher), Source(ineffective::inspect), Source(threads::inspect), Source(unheeded::inspect)],
+    ),
+    (&misleading::RULE, &[Source(misleading::inspect)]),
+    (&redundant::RULE, &[Source(redundant::inspect)]),
+    (&removed::RULE, &[]),
+    (&history::RULE, &[]),
+    (&external::MODEL_REVIEW, &[]),
+    (&external::BAD_SUPPRESSION, &[]),
+];
+
+pub fn all() -> impl Iterator<Item = &'static Rule> {
+    RULES.iter().map(|(rule, _)| *rule)
+}
+
+pub fn find(id: &str) -> Result<&'static Rule, String> {
+    let unknown = || format!("there is no rule `{id}`{}", suggestion(id, all().map(|rule| rule.id)));
+    all().find(|rule| rule.id == id).ok_or_else(unknown)
+}
+
+fn detectors() -> impl Iterator<Item = &'static Detector> {
+    RULES.iter().flat_map(|(_, detectors)| *detectors)
+}
+
+/// Runs the rules that need no events, and adds what they find to `candidates`.
+pub fn inspect(program: &Program, callable: Callable, candidates: &mut Vec<Candidate>) {
+    let checks = checks::find(program.dialect(), callable.function);
+    for detector in detectors() {
+        if let Source(inspect) = detector {
+            candidates.extend(inspect(program, callable, &checks));
+        }
+    }
+    for detector in detectors() {
+        if let Peers(inspect) = detector {
+            inspect(program, callable, candidates);
+        }
+    }
+}
+
+impl<'p> Watcher<'p> for Claims {
+    fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+        self(event, point)
+    }
+}
+
+/// The rules that read events, set up for one walk.
+pub struct Watchers<'p>(Vec<Box<dyn Watcher<'p> + 'p>>);
+
+impl<'p> Watchers<'p> {
+    pub fn new(program: &'p Program) -> Self {
+        let watcher = |detector: &Detector| match detector {
+            Events(claims) => Some(Box::new(*claims) as Box<dyn Watcher<'p>>),
+            Stateful(watcher) => Some(watcher(program)),
+            Source(_) | Peers(_) => None,
+        };
+        Self(detectors().filter_map(watcher).collect())
+    }
+
+    pub fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+        self.0.iter_mut().flat_map(|watcher| watcher.claims(event, point)).collect()
+    }
+}

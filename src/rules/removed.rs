@@ -1,0 +1,472 @@
+//! `removed-check`.
+
+use super::candidate::{Candidate, Remedy};
+use super::{Hazard, Rule};
+use crate::base::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
+use crate::base::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
+use crate::exec::{Guard, GuardKind, Trace, guards_of};
+use crate::library::checks::{as_check, property_of, subjects};
+use crate::logic::prover::Prover;
+use crate::logic::{Id, Op, Terms};
+use crate::program::{Callable, Program};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
+
+pub static RULE: Rule = Rule {
+    id: "removed-check",
+    summary: "The change deletes or weakens a check whose value is still used.",
+    page: "\
+`scan` proves each check of the old function from what the new one enforces. A check that
+was reworded, split, or moved into a helper or elsewhere in the change is not reported.
+
+Reported:
+
+    -  TORCH_CHECK(stride > 0, \"stride must be positive\");
+    +  TORCH_CHECK(stride >= 0, \"stride must not be negative\");
+
+Where the analysis also finds the use that the check protected, the two are one finding,
+under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
+operator learns a new case: it is medium, or low in a function that was largely rewritten
+or in a change that removes checks from six or more. The patch puts the old check back.",
+};
+
+const REMOVED: Hazard =
+    Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+
+/// A function that gains more lines than this, or loses as many statements, has been reworked, and may handle the case now.
+const REWORK_LINES: usize = 12;
+
+/// A change that lifts a "not supported" and adds this much code elsewhere has added the support.
+const FEATURE_CHARS: usize = 400;
+
+/// One function in one version.
+#[derive(Clone, Copy)]
+pub struct Version<'p> {
+    pub program: &'p Program,
+    pub callable: Callable<'p>,
+}
+
+struct Comparison<'p> {
+    old: Version<'p>,
+    new: Version<'p>,
+    terms: Terms<'p>,
+    prover: Prover,
+    before: Trace<'p>,
+    after: Trace<'p>,
+}
+
+/// `added_elsewhere` gives what the change adds outside this function, without white space.
+pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String) -> Vec<Candidate> {
+    let (mut terms, mut prover) = (Terms::default(), Prover::default());
+    let before = guards_of(old.program, old.callable, &mut terms, &mut prover);
+    if before.guards.is_empty() {
+        return vec![];
+    }
+    let after = guards_of(new.program, new.callable, &mut terms, &mut prover);
+    let mut comparison = Comparison { old, new, terms, prover, before, after };
+    let mut candidates: Vec<Candidate> = vec![];
+    let mut reported = vec![];
+    for index in 0..comparison.before.guards.len() {
+        let span = comparison.before.guards[index].root_stmt.map(|stmt| stmt.span);
+        if !reported.contains(&span)
+            && let Some(candidate) = comparison.judge(index, added_elsewhere)
+        {
+            reported.push(span);
+            // Checks that went together are one finding.
+            match candidates.iter_mut().find(|known| {
+                known.finding.at.span == candidate.finding.at.span
+                    && known.finding.confidence == candidate.finding.confidence
+            }) {
+                Some(known) => absorb(known, candidate),
+                None => candidates.push(candidate),
+            }
+        }
+    }
+    candidates
+}
+
+fn absorb(first: &mut Candidate, other: Candidate) {
+    let subjects = &mut first.finding.subjects;
+    subjects.extend(other.finding.subjects.into_iter().filter(|name| !subjects.contains(name)).collect::<Vec<_>>());
+    subjects.truncate(4);
+    first.finding.related.extend(other.finding.related);
+    if let (Some(Remedy::Rewrite(own)), Some(Remedy::Rewrite(more))) =
+        (first.remedies.last_mut(), other.remedies.last())
+    {
+        own.extend(more.iter().cloned());
+    }
+}
+
+fn tests_of<'p>(version: Version, stmt: &'p Stmt) -> Vec<&'p Expr> {
+    match as_check(version.program.dialect(), stmt) {
+        Some(check) if !check.tests.is_empty() => check.tests,
+        _ => stmt.exprs(),
+    }
+}
+
+/// The statement up to its message or body, without white space.
+fn head(version: Version, stmt: &Stmt) -> String {
+    squeeze(written_head(version, stmt))
+}
+
+fn written_head<'p>(version: Version<'p>, stmt: &Stmt) -> &'p str {
+    let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
+    version.callable.unit.file.slice(Span::new(stmt.span.start, end))
+}
+
+impl<'p> Comparison<'p> {
+    fn judge(&mut self, index: usize, added_elsewhere: &dyn Fn() -> String) -> Option<Candidate> {
+        let guard = &self.before.guards[index];
+        let (kind, formula) = (guard.kind, guard.formula);
+        let stmt = guard
+            .root_stmt
+            .filter(|stmt| matches!(stmt.kind, StmtKind::Expr(_) | StmtKind::If { .. } | StmtKind::Assert { .. }))?;
+        let is_own = guard.callable.is(self.old.callable);
+        if kind == GuardKind::DebugOnly
+            || self.terms.as_bool(formula).is_some()
+            || !is_own && (kind == GuardKind::Leaves || !self.is_call_to_check(stmt))
+        {
+            return None;
+        }
+        let tests = tests_of(self.old, stmt);
+        // The status of an action goes when the action does. It was never a check of an input.
+        let is_action = |test: &&Expr| {
+            test.as_call()
+                .is_some_and(|call| !self.old.program.dialect().names.checkers.has(call.name()) && call.args.len() > 2)
+        };
+        let is_status = |test: &&Expr| test.any(|part| part.as_call().is_some_and(|call| call.name() == "ok"));
+        // An early return that compares nothing is a short cut.
+        let compares =
+            |test: &&Expr| test.any(|part| matches!(&part.kind, ExprKind::Binary(op, ..) if op.is_comparison()));
+        let is_short_cut = kind == GuardKind::Leaves && !tests.iter().any(compares);
+        if !self.terms.is_understood(formula)
+            && (tests.iter().all(is_action) || tests.iter().all(is_status) || is_short_cut)
+        {
+            return None;
+        }
+        if let Some(assertion) = self.downgrade(index).and_then(|index| self.after.guards[index].root_stmt) {
+            return Some(self.candidate(
+                stmt,
+                &tests,
+                Some(assertion),
+                "is now an assertion, not an error",
+                Confidence::Medium,
+            ));
+        }
+        let counterpart = self
+            .after
+            .guards
+            .iter()
+            .find(|other| other.root_stmt.is_some_and(|other| self.reads_the_same(stmt, other)));
+        let is_unchanged = counterpart.is_some();
+        // Under a test of the value's type, it still covers every input that it was written for.
+        let is_under_type_test = |other: &Guard| {
+            other.nesting > 0
+                && other.known.iter().any(|fact| {
+                    !guard.known.contains(fact)
+                        && self
+                            .terms
+                            .subterms(*fact)
+                            .iter()
+                            .any(|part| self.terms.op(*part) == Op::Property("isinstance"))
+                })
+        };
+        // Two walks number their counters apart, so checks over a list cannot be compared.
+        let is_over_list = self.terms.subterms(formula).iter().any(|part| self.terms.op(*part) == Op::Forall);
+        if counterpart.is_some_and(|other| is_over_list || is_under_type_test(other)) {
+            return None;
+        }
+        // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
+        if is_unchanged
+            && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)
+            || self.is_enforced(index)
+        {
+            return None;
+        }
+        let names = self.surviving(subjects(tests.iter().copied()));
+        if names.is_empty() {
+            return None;
+        }
+        let added = added_elsewhere();
+        let moved = tests.iter().all(|test| added.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
+        let is_newly_handed_over = self
+            .terms
+            .subterms(formula)
+            .iter()
+            .any(|part| self.after.maybe_checked.contains(part) && !self.before.maybe_checked.contains(part));
+        if moved || is_newly_handed_over {
+            return None;
+        }
+        let successor = self.successor(formula, &names);
+        let mut confidence = self.confidence(index, successor)?;
+        let message = self.old.callable.unit.file.slice(stmt.span).to_lowercase();
+        let is_restriction = ["notimplemented", "not implemented", "not supported", "unsupported"]
+            .iter()
+            .any(|words| message.contains(words));
+        let is_replaced = successor.is_some_and(|other| {
+            self.terms.is_understood(formula) && !self.terms.is_understood(self.after.guards[other].formula)
+        });
+        if is_replaced || is_restriction && added.len() > FEATURE_CHARS {
+            confidence = Confidence::Low;
+        }
+        let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
+        let what = match successor {
+            _ if is_unchanged => "no longer runs on every path",
+            Some(_) => "is weakened",
+            None => "is removed",
+        };
+        Some(self.candidate(stmt, &tests, successor, what, confidence))
+    }
+
+    /// Whether two checks differ only in layout, and in variables that were renamed throughout the function.
+    fn reads_the_same(&self, old: &Stmt, new: &Stmt) -> bool {
+        let (before, after) = (written_head(self.old, old), written_head(self.new, new));
+        let signs = |text: &str| squeeze(&text.replace(|c: char| c.is_alphabetic() || c == '_', ""));
+        let is_renamed = |from: &str, to: &str| {
+            self.is_variable(from)
+                && self.after.variables.contains(to)
+                && !mentions(self.new.callable.text(), from)
+                && !mentions(self.old.callable.text(), to)
+        };
+        signs(before) == signs(after)
+            && identifiers(before).count() == identifiers(after).count()
+            && identifiers(before).zip(identifiers(after)).all(|(from, to)| from == to || is_renamed(from, to))
+    }
+
+    /// The variables among `names` that the new function still has. One that went with the check
+    /// stands for those that it was computed from.
+    fn surviving(&self, mut names: Vec<String>) -> Vec<String> {
+        let function = self.old.callable.function;
+        let is_field = |name: &str| {
+            function
+                .class
+                .as_ref()
+                .and_then(|class| self.old.program.class(class))
+                .is_some_and(|class| class.fields.iter().any(|field| field.0 == name))
+        };
+        let is_kept = |name: &str| mentions(self.new.callable.text(), name);
+        let mut next = 0;
+        while let Some(name) = names.get(next).cloned() {
+            next += 1;
+            walk_stmts(if is_kept(&name) { &[] } else { &function.body }, &mut |stmt| {
+                let source = match &stmt.kind {
+                    StmtKind::Declare { name: declared, value, .. } if *declared == name => value.as_ref(),
+                    StmtKind::Expr(Expr { kind: ExprKind::Assign { target, value, .. }, .. })
+                        if target.variables().contains(&name.as_str()) =>
+                    {
+                        Some(&**value)
+                    }
+                    StmtKind::ForEach { target, source, .. } if target.variables().contains(&name.as_str()) => {
+                        Some(source)
+                    }
+                    _ => None,
+                };
+                for variable in source.into_iter().flat_map(Expr::variables) {
+                    names.extend((!names.iter().any(|known| known == variable)).then(|| variable.to_owned()));
+                }
+            });
+        }
+        names.retain(|name| is_kept(name) && (name.ends_with('_') || self.is_variable(name) || is_field(name)));
+        names
+    }
+
+    /// A new assertion that stands where a proper error was raised.
+    fn downgrade(&self, index: usize) -> Option<usize> {
+        let old = &self.before.guards[index];
+        let has =
+            |guards: &[Guard], kind| guards.iter().position(|guard| guard.kind == kind && guard.formula == old.formula);
+        let is_new = old.kind == GuardKind::Rejects
+            && has(&self.before.guards, GuardKind::Aborts).is_none()
+            && has(&self.after.guards, GuardKind::Rejects).is_none();
+        has(&self.after.guards, GuardKind::Aborts).filter(|_| is_new)
+    }
+
+    fn is_call_to_check(&self, stmt: &Stmt) -> bool {
+        let checkers = &self.old.program.dialect().names.checkers;
+        stmt.exprs().iter().any(|expr| expr.any(|part| part.as_call().is_some_and(|call| checkers.has(call.name()))))
+            && !matches!(&stmt.kind, StmtKind::Expr(Expr { kind: ExprKind::Assign { .. }, .. }))
+    }
+
+    /// Whether `name` is a parameter or variable, not a module, a type or a constant.
+    fn is_variable(&self, name: &str) -> bool {
+        self.before.variables.contains(name)
+    }
+
+    fn is_enforced(&mut self, index: usize) -> bool {
+        let guard = &self.before.guards[index];
+        if guard.kind == GuardKind::Leaves {
+            let operands = self.terms.operands(guard.formula);
+            let tested: Vec<Id> = self
+                .after
+                .tested
+                .iter()
+                .chain(self.after.guards.iter().map(|guard| &guard.formula))
+                .flat_map(|test| self.terms.operands(*test))
+                .collect();
+            let is_retested = |test: &Id| {
+                !self.before.tested.contains(test)
+                    && self.terms.operands(*test).iter().any(|operand| operands.contains(operand))
+            };
+            return self.after.tested.iter().any(is_retested)
+                && operands.iter().all(|operand| tested.contains(operand))
+                || self.after.tested.contains(&self.terms.not(guard.formula));
+        }
+        let is_conditional = guard.nesting > 0 || !self.terms.is_understood(guard.formula);
+        if is_conditional
+            && self
+                .after
+                .guards
+                .iter()
+                .any(|other| other.formula == guard.formula && other.kind != GuardKind::DebugOnly)
+        {
+            return true;
+        }
+        let Some(exit_facts) = &self.after.exit_facts else { return true };
+        let facts = [&guard.known[..], exit_facts].concat();
+        !matches!(
+            self.prover.refute(&mut self.terms, &facts, guard.formula),
+            crate::logic::solver::Answer::Satisfied(_)
+        )
+    }
+
+    /// A guard of the new function that the old one lacks, about the same values.
+    fn successor(&self, formula: Id, names: &[String]) -> Option<usize> {
+        let operands = self.terms.operands(formula);
+        let old_text = squeeze(self.old.callable.text());
+        let is_related = |guard: &Guard, stmt: &Stmt| {
+            let own_names = subjects(tests_of(self.new, stmt));
+            self.terms.operands(guard.formula).iter().any(|operand| operands.contains(operand))
+                || !self.terms.is_understood(formula)
+                    && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
+        };
+        let is_new = |stmt: &Stmt| !old_text.contains(&(head(self.new, stmt) + &closing(self.new, stmt)));
+        self.after
+            .guards
+            .iter()
+            .position(|guard| guard.root_stmt.is_some_and(|stmt| is_new(stmt) && is_related(guard, stmt)))
+    }
+
+    fn confidence(&mut self, index: usize, successor: Option<usize>) -> Option<Confidence> {
+        let guard = &self.before.guards[index];
+        let diff = similar::TextDiff::from_lines(self.old.callable.text(), self.new.callable.text());
+        let old_text = squeeze(self.old.callable.text());
+        let is_fresh = |change: &similar::Change<&str>| {
+            change.tag() == similar::ChangeTag::Insert && !old_text.contains(&squeeze(change.value()))
+        };
+        let added = diff.iter_all_changes().filter(is_fresh).count();
+        let new_text = squeeze(self.new.callable.text());
+        let lines = self.old.callable.unit.file.lines(self.old.callable.function.span);
+        let is_guard = |start: usize| {
+            self.before
+                .guards
+                .iter()
+                .filter_map(|guard| guard.root_stmt)
+                .any(|stmt| (stmt.span.start..stmt.span.end).contains(&start))
+        };
+        let is_lost_work = |(start, line): &(usize, &str)| {
+            line.contains(';')
+                && !new_text.contains(&squeeze(line))
+                && !is_guard(start + line.len() - line.trim_start().len())
+        };
+        let added = added + lines.filter(is_lost_work).count().saturating_sub(REWORK_LINES / 2) * 2;
+        let is_weaker = successor.is_none_or(|successor| {
+            let successor = &self.after.guards[successor];
+            let premises = [&guard.known[..], &[guard.formula]].concat();
+            successor.kind == GuardKind::DebugOnly || self.prover.proves(&mut self.terms, &premises, successor.formula)
+        });
+        match guard.kind {
+            // Neither implies the other: the check was changed, not weakened.
+            _ if !is_weaker && !self.terms.is_understood(guard.formula) => None,
+            _ if !is_weaker => Some(Confidence::Low),
+            GuardKind::Rejects if added <= REWORK_LINES => Some(Confidence::Medium),
+            _ if added <= 1 => Some(Confidence::Medium),
+            GuardKind::Leaves => None,
+            _ => Some(Confidence::Low),
+        }
+    }
+
+    fn candidate(
+        &self,
+        stmt: &Stmt,
+        tests: &[&Expr],
+        successor: Option<&Stmt>,
+        what: &str,
+        confidence: Confidence,
+    ) -> Candidate {
+        let (old_file, new_file) = (&self.old.callable.unit.file, &self.new.callable.unit.file);
+        let shown = Span::new(
+            tests.first().map_or(stmt.span.start, |test| test.span.start),
+            tests.last().map_or(stmt.span.end, |test| test.span.end),
+        );
+        let test = shorten(&one_line(old_file.slice(shown)), 80);
+
+        let place = self.new_position(stmt.span.start);
+        let next_code = place + new_file.text[place..].len() - new_file.text[place..].trim_start().len();
+        let line =
+            Span::new(next_code, next_code + new_file.text[next_code..].lines().next().unwrap_or("").trim_end().len());
+        let root_cause = format!(
+            "Before the change, the check on `{test}` stopped some inputs here. It {what}, nothing else in the function or its helpers refuses them properly, and the values are still used."
+        );
+        let mut candidate = Candidate::new(
+            &REMOVED,
+            self.new.callable,
+            successor.map_or(line, |stmt| stmt.span),
+            format!("the check on `{test}` {what}"),
+            root_cause,
+        );
+        let finding = &mut candidate.finding;
+        finding.subjects = subjects(tests.iter().copied());
+        finding.subjects.sort_by_key(|name| !self.is_variable(name));
+        finding.property = stmt.exprs().first().map_or(Property::Other, |whole| {
+            property_of(
+                self.old.program.dialect(),
+                if tests.len() == 1 && self.is_plain(stmt) { tests[0] } else { whole },
+            )
+        });
+        finding.element = finding.property.element();
+        finding.violation = if successor.is_some() { Violation::Insufficient } else { Violation::Missing };
+        (finding.confidence, finding.status, finding.predicate) =
+            (confidence, Status::Introduced, head(self.old, stmt));
+        finding.related.push(Related {
+            at: Location::new(old_file, stmt.span),
+            note: "before the change, it was checked here".into(),
+        });
+        let restore = |span| {
+            Remedy::Rewrite(vec![Edit { span, text: old_file.slice(old_file.whole_lines(stmt.span)).to_owned() }])
+        };
+        let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
+        if !has_else {
+            candidate.remedies.extend(successor.map(|stmt| restore(new_file.whole_lines(stmt.span))));
+            candidate.remedies.push(restore(Span::new(place, place)));
+        }
+        candidate
+    }
+
+    /// Whether the check's one test is its whole condition.
+    fn is_plain(&self, stmt: &Stmt) -> bool {
+        let contract = crate::library::checks::called(stmt)
+            .and_then(|call| self.old.program.dialect().functions.find(call.name(), call.args.len()));
+        contract.is_none_or(|contract| contract.steps.iter().all(|step| step.as_name().is_some()))
+    }
+
+    /// The start of the line in the new function that stands where `offset` stood in the old.
+    fn new_position(&self, offset: usize) -> usize {
+        let lines = |version: Version<'p>| {
+            let span = version.callable.unit.file.whole_lines(version.callable.function.span);
+            (span.start, version.callable.unit.file.slice(span).split_inclusive('\n').collect::<Vec<_>>())
+        };
+        let ((old_start, old_lines), (new_start, new_lines)) = (lines(self.old), lines(self.new));
+        let line = self.old.callable.unit.file.slice(Span::new(old_start, offset)).matches('\n').count();
+        let operations = similar::capture_diff_slices(similar::Algorithm::Patience, &old_lines, &new_lines);
+        let position = operations.iter().find(|op| op.old_range().contains(&line)).map_or(0, |op| match op.tag() {
+            similar::DiffTag::Equal => op.new_range().start + line - op.old_range().start,
+            _ => op.new_range().start,
+        });
+        new_start + new_lines[..position.min(new_lines.len() - 1)].iter().map(|line| line.len()).sum::<usize>()
+    }
+}
+
+/// The character after a check's condition, so that `a < b` is not taken for the start of `a < b && c`.
+fn closing(version: Version, stmt: &Stmt) -> String {
+    let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
+    version.callable.unit.file.text[end..].trim_start().chars().take(1).collect()
+}
