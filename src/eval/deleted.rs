@@ -96,7 +96,7 @@ impl Case {
         if still_parses { Ok(unit) } else { Err("the function does not parse without the check".into()) }
     }
 
-    fn score(&self, original: &Examination, blanked: &Examination) -> Score {
+    fn score(&self, original: &Examination, blanked: &Examination, is_sealed: bool) -> Score {
         let wanted = Wanted { subjects: &self.subjects, property: self.property };
         let new = new_findings(original, blanked, counts);
         let on_subject = |mut findings: Vec<Finding>| {
@@ -112,7 +112,18 @@ impl Case {
             (Some(Cause::BothSides), blanked.findings.iter().filter(is_on_check).cloned().collect()),
         ];
         let found = explanations.into_iter().find(|(_, findings)| !findings.is_empty());
-        let (cause, findings) = found.unwrap_or((Some(Cause::NoFinding), vec![]));
+        let (cause, findings) = found.unwrap_or_else(|| {
+            if is_sealed {
+                return (Some(Cause::Sealed), vec![]);
+            }
+            let uses = blanked.uses();
+            // A function that only validates has no uses of its own. They are then in its callers.
+            let cause = match wanted.cause_from_uses(&uses, |other| other.start == function.start) {
+                Cause::NoUseSeen => wanted.cause_from_uses(&uses, |_| true),
+                cause => cause,
+            };
+            (Some(cause), vec![])
+        });
         Score { cause, findings, is_backwards: None }
     }
 
@@ -165,13 +176,18 @@ fn source_files(reviewer: &Reviewer, tree: &dyn Tree, named: &[PathBuf]) -> Resu
 }
 
 /// Scores the cases of one function, which share the analysis of the original file.
-fn run_function(examiner: &Examiner, cases: &[Case], plan: &Plan) -> Vec<std::result::Result<Score, String>> {
+fn run_function(
+    examiner: &Examiner,
+    cases: &[Case],
+    plan: &Plan,
+    is_sealed: bool,
+) -> Vec<std::result::Result<Score, String>> {
     let unit = &cases[0].unit;
     let focus = if plan.whole_files { Focus::whole_file(unit) } else { Focus::protected_by(unit, cases[0].callable()) };
     let original = guarded(|| Ok(examiner.examine(unit.clone(), &focus)));
     let score = |case: &Case| {
         let original = original.as_ref().map_err(String::clone)?;
-        Ok(case.score(original, &examiner.examine(Arc::new(case.blanked()?), &focus)))
+        Ok(case.score(original, &examiner.examine(Arc::new(case.blanked()?), &focus), is_sealed))
     };
     cases.iter().map(|case| guarded(|| score(case))).collect()
 }
@@ -200,7 +216,10 @@ pub fn run(tree: Arc<dyn Tree>, named: &[PathBuf], plan: &Plan) -> Result<Scores
     cases.retain(|case| plan.halves.include(is_sealed(case)));
     cases.sort_by_cached_key(|case| (case.path().to_owned(), case.function, case.span));
     let functions: Vec<&[Case]> = cases.chunk_by(|a, b| a.callable().is(b.callable())).collect();
-    let scores = functions.par_iter().with_max_len(1).flat_map_iter(|cases| run_function(&examiner, cases, plan));
+    let scores = functions
+        .par_iter()
+        .with_max_len(1)
+        .flat_map_iter(|cases| run_function(&examiner, cases, plan, is_sealed(&cases[0])));
     let scored = cases.iter().zip(scores.collect::<Vec<_>>());
     let outcomes: Vec<Outcome> = scored.map(|(case, score)| case.outcome(is_sealed(case), score)).collect();
     let mut scores = report(&outcomes, plan.halves);

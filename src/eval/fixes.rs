@@ -15,6 +15,7 @@ use super::halves::{Development, Halves, Outcome, Score, Scores, guarded, report
 use super::pairs::surplus;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Property};
+use crate::base::source::Span;
 use crate::change::git::Repo;
 use crate::change::tree::{Disk, Tree};
 use crate::history::FixPair;
@@ -52,7 +53,13 @@ fn examine(
     Ok(Some(examination))
 }
 
-fn score(wanted: &Wanted, before: Option<Examination>, after: Option<Examination>) -> Score {
+fn score(
+    wanted: &Wanted,
+    lines: (usize, usize),
+    is_sealed: bool,
+    before: Option<Examination>,
+    after: Option<Examination>,
+) -> Score {
     let (Some(before), Some(after)) = (before, after) else {
         return Score { cause: Some(Cause::NotParsed), findings: vec![], is_backwards: Some(false) };
     };
@@ -70,8 +77,16 @@ fn score(wanted: &Wanted, before: Option<Examination>, after: Option<Examination
         (Some(Cause::WrongProperty), only_in(&before, &after, &|it| counts(it) && wanted.shares_subject(&it.subjects))),
         (Some(Cause::WrongSubject), only_in(&before, &after, &counts)),
     ];
+    let from_uses = || {
+        if is_sealed {
+            return (Some(Cause::Sealed), vec![]);
+        }
+        let is_on_lines =
+            |function: Span| before.line(function.start) <= lines.1 && lines.0 <= before.line(function.end);
+        (Some(wanted.cause_from_uses(&before.uses(), is_on_lines)), vec![])
+    };
     let (cause, findings) =
-        explanations.into_iter().find(|(_, findings)| !findings.is_empty()).unwrap_or((Some(Cause::NoFinding), vec![]));
+        explanations.into_iter().find(|(_, findings)| !findings.is_empty()).unwrap_or_else(from_uses);
     Score { cause, findings, is_backwards: Some(!only_in(&after, &before, matches).is_empty()) }
 }
 
@@ -98,7 +113,7 @@ pub fn mined(pairs: &[FixPair], clones: &Clones, halves: Halves) -> Result<Score
             let [old, new] = trees(&libraries[repo.as_str()].repo, fix).map_err(|error| error.one_line())?;
             let before = examine(&reviewer.examiner(old), path, pair.before)?;
             let after = examine(&reviewer.examiner(new), path, pair.after)?;
-            Ok(score(&Wanted { subjects, property: *property }, before, after))
+            Ok(score(&Wanted { subjects, property: *property }, pair.before, is_sealed(pair), before, after))
         });
         let title = format!("{repo} {fix:.10} {path} {function} ({property} of {})", subjects.join(", "));
         Outcome { is_sealed: is_sealed(pair), title, fields: json!(pair), score }
@@ -126,7 +141,7 @@ pub fn releases(pairs: &[ReleasePair], sources: &Path) -> Result<Scores> {
         let score = guarded(|| {
             let before = examine(&examiners[&old], path, pair.before)?;
             let after = examine(&examiners[&new], path, pair.after)?;
-            Ok(score(&Wanted { subjects, property: *property }, before, after))
+            Ok(score(&Wanted { subjects, property: *property }, pair.before, false, before, after))
         });
         let title = format!("{old} {path} {function} ({property} of {})", subjects.join(", "));
         Outcome { is_sealed: false, title, fields: json!(pair), score }

@@ -11,7 +11,9 @@ use super::Reviewer;
 use super::related::analyse_in;
 use super::workspace::Workspace;
 use crate::base::finding::Finding;
+use crate::base::outcome::UseOutcome;
 use crate::change::tree::Tree;
+use crate::judge::use_outcomes;
 use crate::program::{Callable, Program, Unit, calls};
 
 /// Examines the files of one tree, and reads each of them only once.
@@ -22,9 +24,12 @@ pub struct Examiner<'r> {
 pub struct Examination {
     /// The findings of the functions in focus, at every confidence.
     pub findings: Vec<Finding>,
+    program: Program,
+    focus: Focus,
 }
 
 /// The functions of a file to analyse, by the offsets at which they start.
+#[derive(Clone)]
 pub struct Focus(FxHashSet<usize>);
 
 impl Reviewer {
@@ -43,16 +48,34 @@ impl Examiner<'_> {
     /// `unit` may be an edited copy of one of the tree's files. It then takes that file's place.
     pub fn examine(&self, unit: Arc<Unit>, focus: &Focus) -> Examination {
         let path = unit.file.path.clone();
-        let (_, analysis) = analyse_in(&self.workspace, unit, &|callable| {
-            callable.unit.file.path == path && focus.0.contains(&callable.function.span.start)
-        });
-        Examination { findings: analysis.candidates.into_iter().map(|candidate| candidate.finding).collect() }
+        let (program, analysis) = analyse_in(&self.workspace, unit, &|callable| focus.has(&path, callable));
+        let findings = analysis.candidates.into_iter().map(|candidate| candidate.finding).collect();
+        Examination { findings, program, focus: focus.clone() }
+    }
+}
+
+impl Examination {
+    /// What became of each use in the file's functions. This walks them again.
+    pub fn uses(&self) -> Vec<UseOutcome> {
+        let target = self.program.target();
+        let mut uses = use_outcomes(&self.program, &|callable| self.focus.has(&target.file.path, callable));
+        uses.retain(|outcome| target.callables().any(|callable| callable.function.span == outcome.function));
+        uses
+    }
+
+    /// The line of the examined file that holds `offset`.
+    pub fn line(&self, offset: usize) -> usize {
+        self.program.target().file.line(offset)
     }
 }
 
 impl Focus {
     fn of<'u>(functions: impl IntoIterator<Item = Callable<'u>>) -> Self {
         Self(functions.into_iter().map(|callable| callable.function.span.start).collect())
+    }
+
+    fn has(&self, path: &str, callable: Callable) -> bool {
+        callable.unit.file.path == path && self.0.contains(&callable.function.span.start)
     }
 
     pub fn whole_file(unit: &Unit) -> Self {

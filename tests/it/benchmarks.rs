@@ -131,7 +131,7 @@ fn mined_fixes_are_scored_and_the_sealed_half_shows_only_totals() {
     let (all, none) = (json!({"count": 1, "of": 1, "percent": 100.0}), json!({"count": 0, "of": 1, "percent": 0.0}));
     assert_eq!(json["sealed"], json!({"caught": all, "errors": 0, "backwards": none}));
     assert_eq!(json["open"]["caught"], json!({"count": 1, "of": 2, "percent": 50.0}));
-    assert_eq!(json["open"]["causes"], json!({"no finding": 1}));
+    assert_eq!(json["open"]["causes"], json!({"no use seen": 1}));
     let finding = &json["open"]["results"][0]["findings"][0];
     assert_eq!(json!([finding["rule"], finding["path"], finding["line"]]), json!(["zero-divisor", OPEN, 4]));
     assert!(run(&pairs, " --half open --format json").json().get("sealed").is_none());
@@ -179,6 +179,12 @@ fn release_pairs_are_scored_on_two_folders() {
     work.write(&format!("src/lib-2.0/{SEALED}"), operator("\n"));
     assert_eq!(run().assert(0, "").json()["open"]["causes"], json!({"reported on both sides": 1}));
     work.write(&format!("src/lib-2.0/{SEALED}"), operator(GUARD));
+    for (old, cause) in [("  TORCH_CHECK(parts != 0);", "proven safe"), ("  validate_parts(parts);", "unknown: a call")]
+    {
+        work.write(&format!("src/lib-1.0/{SEALED}"), operator(old));
+        run().assert(0, &format!("\"cause\": \"{cause}"));
+    }
+    work.write(&format!("src/lib-1.0/{SEALED}"), operator(""));
     let json = run().json();
     assert_eq!(json["open"]["caught"], json!({"count": 1, "of": 1, "percent": 100.0}));
     assert!(json.get("sealed").is_none());
