@@ -23,5 +23,6 @@ mod reproduce;
 mod review;
 mod rules;
 mod syntax;
+mod workspace;
 
 pub use cli::run;

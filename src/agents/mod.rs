@@ -17,7 +17,7 @@ use futures::StreamExt;
 pub use hunk::{HunkBriefing, Shot};
 use prompts::{Prompts, Question};
 
-use crate::base::error::{Explain, Result};
+use crate::base::error::Result;
 pub use crate::llm::{Answer, Unanswered};
 use crate::llm::{Chat, Mode, Settings};
 
@@ -36,7 +36,6 @@ pub struct Agents {
     pub strategy: Strategy,
     pub chat: Chat,
     prompts: Prompts,
-    runtime: tokio::runtime::Runtime,
     fitting: Mutex<Fitting>,
 }
 
@@ -51,15 +50,7 @@ pub struct Fitting {
 
 impl Agents {
     pub fn new(settings: Settings, strategy: Strategy, overrides: Option<&Path>) -> Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.explain("cannot start the model client", "check the limit on open files")?;
-        Ok(Self {
-            strategy,
-            prompts: Prompts::load(overrides)?,
-            chat: Chat::new(settings)?,
-            runtime,
-            fitting: Mutex::default(),
-        })
+        Ok(Self { strategy, prompts: Prompts::load(overrides)?, chat: Chat::new(settings)?, fitting: Mutex::default() })
     }
 
     pub fn fitting(&self) -> MutexGuard<'_, Fitting> {
@@ -71,13 +62,22 @@ impl Agents {
     }
 
     /// Runs a few tasks at a time, and gives their results in order.
-    pub fn run_all<T>(&self, tasks: impl Iterator<Item = impl Future<Output = T>>) -> Vec<T> {
+    pub async fn join_all<F: Future>(&self, tasks: Vec<F>) -> Vec<F::Output> {
         // Unordered, so that one slow reply does not hold up the rest.
-        let numbered = tasks.enumerate().map(|(position, task)| async move { (position, task.await) });
+        let numbered =
+            Vec::from_iter(tasks.into_iter().enumerate().map(|(position, task)| async move { (position, task.await) }));
         let running = futures::stream::iter(numbered).buffer_unordered(self.chat.settings.concurrency);
-        let mut results: Vec<(usize, T)> = self.runtime.block_on(running.collect());
+        let mut results: Vec<(usize, F::Output)> = running.collect().await;
         results.sort_by_key(|(position, _)| *position);
         results.into_iter().map(|(_, result)| result).collect()
+    }
+
+    /// [`Self::join_all`] for a command that has no async runtime.
+    pub fn run_all<T>(&self, tasks: impl Iterator<Item = impl Future<Output = Answer<T>>>) -> Vec<Answer<T>> {
+        let tasks = Vec::from_iter(tasks);
+        let count = tasks.len();
+        crate::base::runtime::block_on(self.join_all(tasks))
+            .unwrap_or_else(|error| (0..count).map(|_| Err(Unanswered(error.one_line()))).collect())
     }
 
     async fn ask<T: serde::de::DeserializeOwned>(&self, question: Question) -> Answer<T> {

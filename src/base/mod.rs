@@ -6,5 +6,6 @@ pub mod error;
 pub mod finding;
 pub mod memo;
 pub mod outcome;
+pub mod runtime;
 pub mod settings;
 pub mod source;

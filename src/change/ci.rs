@@ -17,22 +17,23 @@ fn variable(name: &str) -> Option<String> {
     crate::base::cache::setting(name).and_then(|value| value.into_string().ok())
 }
 
-/// A new branch has a `before` of zeros.
-fn named(id: &str) -> Option<String> {
+/// For a new branch, the services give an id of zeros as the previous commit.
+fn unless_zero(id: &str) -> Option<String> {
     id.contains(|digit| digit != '0').then(|| id.to_owned())
 }
 
 struct Job {
     what: &'static str,
-    /// The commits that it was started on.
+    /// The commits that the job was started for.
     tips: Vec<String>,
     /// Revisions for the base, best first.
     bases: Vec<String>,
-    /// The request's own tip, where HEAD may be its merge into the base.
+    /// The last commit of the request, if HEAD may be the merge of that commit into the base.
     merged: Option<String>,
     is_request: bool,
-    /// It is a push to a branch that was there, whose old tip is the first of `bases`.
+    /// The job is for a push to an existing branch. The branch's previous commit is the first of `bases`.
     has_before: bool,
+    /// How to get the full history on this service.
     deepen: &'static str,
 }
 
@@ -40,7 +41,7 @@ fn github() -> Option<Job> {
     let event = variable("GITHUB_EVENT_PATH")
         .and_then(|path| serde_json::from_slice::<Value>(&std::fs::read(path).ok()?).ok())
         .unwrap_or_default();
-    let field = |pointer: &str| event.pointer(pointer).and_then(Value::as_str).and_then(named);
+    let field = |pointer: &str| event.pointer(pointer).and_then(Value::as_str).and_then(unless_zero);
     let branch = |name: Option<String>| name.map(|name| format!("origin/{name}"));
     let (own_tip, is_request) = (field("/pull_request/head/sha"), variable("GITHUB_BASE_REF").is_some());
     let (what, bases) = match (field("/merge_group/base_sha"), event.get("before")) {
@@ -49,7 +50,7 @@ fn github() -> Option<Job> {
         (_, Some(_)) => ("the push", [field("/before"), branch(field("/repository/default_branch"))]),
         _ => return None,
     };
-    // With no event to go by, the ref tells that HEAD is the merge.
+    // Without an event file, a ref that ends in `/merge` shows that HEAD is the merge commit.
     let merged =
         own_tip.clone().or(variable("GITHUB_REF").filter(|name| name.ends_with("/merge")).map(|_| String::new()));
     let (tips, bases) =
@@ -66,7 +67,7 @@ fn github() -> Option<Job> {
 }
 
 fn gitlab() -> Option<Job> {
-    let id = |name| variable(name).as_deref().and_then(named);
+    let id = |name| variable(name).as_deref().and_then(unless_zero);
     let request = id("CI_MERGE_REQUEST_TARGET_BRANCH_SHA").or(id("CI_MERGE_REQUEST_DIFF_BASE_SHA"));
     let (what, bases) = match &request {
         Some(base) => ("the merge request", vec![base.clone()]),
@@ -93,10 +94,10 @@ fn gitlab() -> Option<Job> {
     })
 }
 
-/// `None` where there is no job with a base. Unless `insists`, a job that is about another commit does not count.
-pub fn base(repo: &Repo, insists: bool) -> Result<Option<Base>> {
+/// `None` if there is no job with a base. A job that was started for another commit counts only if `is_required`.
+pub fn base(repo: &Repo, is_required: bool) -> Result<Option<Base>> {
     let (Some(job), Ok(head)) = (github().or_else(gitlab), repo.resolve("HEAD")) else { return Ok(None) };
-    if !insists && !job.tips.is_empty() && !job.tips.contains(&head.to_string()) {
+    if !is_required && !job.tips.is_empty() && !job.tips.contains(&head.to_string()) {
         return Ok(None);
     }
     let (what, is_shallow) = (job.what, repo.lock().is_shallow());
@@ -125,7 +126,7 @@ pub fn base(repo: &Repo, insists: bool) -> Result<Option<Base>> {
             "the push was forced, and the clone does not have the commit before it",
             "fetch that commit, or give `scan` a range",
         )),
-        // A first push, or one that only goes back.
+        // This is the first push, or it only moves the branch back to an earlier commit.
         None => Ok(None),
     }
 }

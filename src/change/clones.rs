@@ -1,4 +1,4 @@
-//! A folder of clones, to which those that are missing are added.
+//! Opens repositories in a folder of clones, and clones those that are missing.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -52,7 +52,7 @@ pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
         (format!("cannot clone {name}"), format!("check its address, or clone it yourself into {}", folder.display()));
     tracing::info!("cloning {name} into {}", folder.display());
     std::fs::create_dir_all(clones.join(owner)).explain(&failed, &remedy)?;
-    // Made beside its place, so that a clone that was killed is never taken for a whole one.
+    // Clone into a temporary folder first, so that an interrupted clone is never mistaken for a complete one.
     let staging =
         tempfile::Builder::new().prefix(".cloning-").tempdir_in(clones.join(owner)).explain(&failed, &remedy)?;
     let staged = staging.path().join(own);

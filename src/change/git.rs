@@ -6,15 +6,19 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use git2::{Delta, Diff, DiffFindOptions, DiffOptions, FileMode, ObjectType, Oid, Repository, Sort};
 
-use super::tree::{Disk, Entry, Overlay, Read, Tree, join, parent};
-use super::{Change, Commit, Content, FileChange, partial};
+use super::partial::Fetcher;
+use super::tree::{BulkReader, Disk, Entry, Overlay, Read, Tree, join, parent};
+use super::{Change, Commit, Content, FileChange};
 use crate::base::error::{Error, Explain, Result};
 
 const DAMAGED: &str = "run `git fsck`; in a partial clone, fetch the missing objects";
 const DEEPEN: &str = "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)";
 
 #[derive(Clone)]
-pub struct Repo(Arc<Mutex<Repository>>);
+pub struct Repo {
+    repository: Arc<Mutex<Repository>>,
+    fetcher: Fetcher,
+}
 
 fn git<T>(result: std::result::Result<T, git2::Error>) -> Result<T> {
     result.map_err(|error| Error::new(format!("git: {}", error.message()), DAMAGED))
@@ -30,16 +34,17 @@ impl Repo {
             git2::ErrorCode::NotFound => Error::new(format!("{} is not in a git repository", folder.display()), remedy),
             _ => Error::new(format!("cannot open the repository at {}: {}", folder.display(), error.message()), remedy),
         })?;
-        Ok(Self(Arc::new(Mutex::new(repository))))
+        Ok(Self { repository: Arc::new(Mutex::new(repository)), fetcher: Fetcher::default() })
     }
 
     /// The same repository, with a lock of its own.
     pub fn reopen(&self) -> Result<Self> {
-        git(Repository::open(self.lock().path())).map(|repository| Self(Arc::new(Mutex::new(repository))))
+        let repository = git(Repository::open(self.lock().path()))?;
+        Ok(Self { repository: Arc::new(Mutex::new(repository)), fetcher: self.fetcher.clone() })
     }
 
     pub fn lock(&self) -> MutexGuard<'_, Repository> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn work_tree(&self) -> Option<PathBuf> {
@@ -130,7 +135,7 @@ impl Repo {
         git(walk.take(limit.unwrap_or(usize::MAX)).collect())
     }
 
-    /// Whether `later` is `earlier`, or comes from it.
+    /// Whether `later` is `earlier` or one of its descendants.
     pub fn descends(&self, later: Oid, earlier: Oid) -> bool {
         later == earlier || self.lock().graph_descendant_of(later, earlier).unwrap_or(false)
     }
@@ -154,8 +159,8 @@ impl Repo {
     pub fn between(&self, base: Option<Oid>, tip: Oid) -> Result<Change> {
         let files = {
             let (repository, ids) = (self.lock(), [base.unwrap_or(tip), tip].map(|id| id.to_string()));
-            // All at once, and before renames are looked for.
-            partial::fetch_by(&repository, &["diff-tree", "-r", "--shortstat", &ids[0], &ids[1]]);
+            // In a partial clone, this fetches all changed files in one request, before rename detection needs them.
+            self.fetcher.fetch_by(&repository, &["diff-tree", "-r", "--shortstat", &ids[0], &ids[1]]);
             changed_files(diff_commits(&repository, base, tip)?)
         };
         let (before, after) = (self.tree_or_empty(base)?, self.tree(tip)?);
@@ -167,7 +172,7 @@ impl Repo {
         self.between(self.parents(id)?.first().copied(), id)
     }
 
-    /// A commit of a range. A merge counts only for what none of its parents had.
+    /// A commit of a range. For a merge, only the files that differ from every parent are kept.
     pub fn in_range(&self, id: Oid) -> Result<Change> {
         let mut change = self.single(id)?;
         for other in self.parents(id)?.into_iter().skip(1) {
@@ -186,7 +191,7 @@ impl Repo {
         self.pending_since(self.resolve("HEAD").ok(), unstaged)
     }
 
-    /// The same, together with the commits after `base`.
+    /// Like [`Self::pending`], but measured from `base`, so that the commits after it count too.
     pub fn pending_since(&self, base: Option<Oid>, unstaged: bool) -> Result<Change> {
         let remedy = "name a commit or a range, or pass --repo with a work tree";
         let work_tree =
@@ -223,13 +228,21 @@ impl Repo {
         let missing = |error: git2::Error| format!("its content is not in this clone ({}); {DAMAGED}", error.message());
         let repository = self.lock();
         let again = |error| {
-            if partial::fetch_by(&repository, &["cat-file", "-s", &id.to_string()]) {
+            if self.fetcher.fetch_by(&repository, &["cat-file", "-s", &id.to_string()]) {
                 repository.find_blob(id)
             } else {
                 Err(error)
             }
         };
         repository.find_blob(id).or_else(again).map(|blob| Some(blob.content().to_vec())).map_err(missing)
+    }
+
+    fn blob_reader(&self) -> BulkReader<'static> {
+        let own = self.reopen().unwrap_or_else(|_| self.clone());
+        Box::new(move |entry| {
+            let content = entry.blob.map(|id| own.lock().find_blob(id).map(|blob| blob.content().to_vec()));
+            content.transpose().map_err(|error| error.message().to_owned())
+        })
     }
 }
 
@@ -277,8 +290,13 @@ impl Tree for CommitTree {
         let entry = |entry: git2::TreeEntry| Entry {
             path: join(folder, &String::from_utf8_lossy(entry.name_bytes())),
             is_folder: entry.kind() == Some(ObjectType::Tree),
+            blob: (entry.kind() == Some(ObjectType::Blob)).then(|| entry.id()),
         };
         Ok(tree.iter().filter(is_plain).map(entry).collect())
+    }
+
+    fn bulk_reader(&self) -> BulkReader<'_> {
+        self.repo.blob_reader()
     }
 }
 
@@ -294,14 +312,18 @@ impl Tree for StagedTree {
 
     fn list(&self, folder: &str) -> std::result::Result<Vec<Entry>, String> {
         let prefix = join(folder, "");
-        let below =
-            self.blobs.range(prefix.clone()..).map(|(path, _)| path).take_while(|path| path.starts_with(&prefix));
-        let entry = |path: &String| Entry {
+        let below = self.blobs.range(prefix.clone()..).take_while(|(path, _)| path.starts_with(&prefix));
+        let entry = |(path, id): (&String, &Oid)| Entry {
             path: join(folder, path[prefix.len()..].split('/').next().unwrap_or("")),
             is_folder: parent(path) != folder,
+            blob: (parent(path) == folder).then_some(*id),
         };
         let mut entries: Vec<Entry> = below.map(entry).collect();
         entries.dedup_by(|a, b| a.path == b.path);
         Ok(entries)
+    }
+
+    fn bulk_reader(&self) -> BulkReader<'_> {
+        self.repo.blob_reader()
     }
 }

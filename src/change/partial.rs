@@ -1,12 +1,16 @@
-//! Partial clones. libgit2 cannot fetch what one lacks, so git is asked to read it, which does.
+//! Fetches the objects that a partial clone lacks. libgit2 cannot, but git does so whenever it reads one.
 
 use std::process::{Command, Stdio};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use git2::Repository;
 
-/// A remote that failed once is not waited for again.
-static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+#[derive(Clone, Default)]
+pub struct Fetcher {
+    /// After one failure, the remote is not tried again.
+    has_failed: Arc<AtomicBool>,
+}
 
 fn is_partial(repository: &Repository) -> bool {
     let has_promisor = |config: git2::Config| {
@@ -17,18 +21,20 @@ fn is_partial(repository: &Repository) -> bool {
     repository.config().is_ok_and(has_promisor)
 }
 
-/// Runs a git command for the objects that it brings in, and tells whether it did.
-pub fn fetch_by(repository: &Repository, arguments: &[&str]) -> bool {
-    if HAS_FAILED.load(Ordering::Relaxed)
-        || crate::base::cache::setting("TENSORGUARD_OFFLINE").is_some()
-        || !is_partial(repository)
-    {
-        return false;
+impl Fetcher {
+    /// Runs a git command so that it fetches the objects that it reads. Returns whether it ran and succeeded.
+    pub fn fetch_by(&self, repository: &Repository, arguments: &[&str]) -> bool {
+        if self.has_failed.load(Ordering::Relaxed)
+            || crate::base::cache::setting("TENSORGUARD_OFFLINE").is_some()
+            || !is_partial(repository)
+        {
+            return false;
+        }
+        let mut git = Command::new("git");
+        git.arg("--git-dir").arg(repository.path()).args(arguments).env("GIT_TERMINAL_PROMPT", "0");
+        let status = git.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
+        let succeeded = status.is_ok_and(|status| status.success());
+        self.has_failed.fetch_or(!succeeded, Ordering::Relaxed);
+        succeeded
     }
-    let mut git = Command::new("git");
-    git.arg("--git-dir").arg(repository.path()).args(arguments).env("GIT_TERMINAL_PROMPT", "0");
-    let status = git.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).status();
-    let succeeded = status.is_ok_and(|status| status.success());
-    HAS_FAILED.fetch_or(!succeeded, Ordering::Relaxed);
-    succeeded
 }

@@ -25,7 +25,7 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
             _ if patch.binary => {
                 Content::Unreadable("the patch has it as binary; make the patch with `git diff --text`".into())
             }
-            // A patch is judged by the settings that it found.
+            // Both versions of settings files are kept, since a patch is reviewed with the settings from before it.
             None if [".toml", ".json"].iter().any(|ending| path.ends_with(ending)) => {
                 let (old, new) = sides(&patch.hunks, old_path.as_deref(), &path, &after).unwrap_or_default();
                 before.files.entry(path.clone()).or_insert(old);
@@ -45,7 +45,7 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
                 ),
             },
         };
-        // Only the file can tell that what is missing was blank.
+        // Without the file, nothing confirms that the missing lines were blank.
         if patch.hunks.iter().any(|hunk| hunk.is_padded) && !after.files.contains_key(&path) {
             return Err(Error::new(
                 "malformed patch: its last hunk is cut short",
@@ -94,11 +94,12 @@ fn paths(patch: &FilePatch, tree: &dyn Tree) -> Result<(Option<String>, Option<S
 fn sides(hunks: &[Hunk], old_path: Option<&str>, new_path: &str, tree: &dyn Tree) -> Option<(Vec<u8>, Vec<u8>)> {
     let load = |path: &str| SourceFile::from_bytes(path, &tree.read(path).ok()??).ok();
     // `diff -N` gives a new file an old name.
-    let unborn = || matches!(hunks, [only] if only.old_start == 0).then(|| SourceFile::new(new_path, String::new()));
+    let empty_file =
+        || matches!(hunks, [only] if only.old_start == 0).then(|| SourceFile::new(new_path, String::new()));
     let forward = || {
         let old = old_path.map_or_else(
             || Some(SourceFile::new(new_path, String::new())),
-            |path| load(path).or_else(|| load(new_path)).or_else(unborn),
+            |path| load(path).or_else(|| load(new_path)).or_else(empty_file),
         )?;
         let new = apply(&old, hunks.iter().map(|hunk| (hunk.old_start, &hunk.old[..], &hunk.new[..])))?;
         Some((old, new))
@@ -107,7 +108,7 @@ fn sides(hunks: &[Hunk], old_path: Option<&str>, new_path: &str, tree: &dyn Tree
         let new = load(new_path).filter(|_| old_path.is_some())?;
         Some((apply(&new, hunks.iter().map(|hunk| (hunk.new_start, &hunk.new[..], &hunk.old[..])))?, new))
     };
-    // Where both ways fit, the side with more lines is the surer match.
+    // If the patch applies in both directions, trust the side that matches more lines.
     let grows = hunks.iter().map(|hunk| hunk.new.len()).sum::<usize>() > hunks.iter().map(|hunk| hunk.old.len()).sum();
     let (old, new) = if grows { backward().or_else(forward) } else { forward().or_else(backward) }?;
     Some((old.to_bytes()?, new.to_bytes()?))
@@ -119,7 +120,7 @@ fn apply<'a>(
     hunks: impl Iterator<Item = (usize, &'a [String], &'a [String])>,
 ) -> Option<SourceFile> {
     let lines: Vec<&str> = file.text.split_inclusive('\n').collect();
-    // A patch that has been through a shell or a mailer may not have its other characters as the file does.
+    // A shell or a mailer may have changed the patch's non-ASCII characters, so they are ignored.
     let bare = |line: &str| line.replace(|c: char| !c.is_ascii(), "").trim_end().to_owned();
     let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
     let (mut edits, mut next) = (vec![], 0);

@@ -43,15 +43,15 @@ pub enum Category {
 pub struct PathFilter {
     /// Categories to review although they are left out by default.
     pub include: Vec<Category>,
-    /// Patterns over the whole path or any one component.
+    /// A file is left out if a pattern matches its whole path, or any one component.
     pub exclude: Vec<String>,
-    /// If there are any, a path must match one.
+    /// If this has any patterns, a file must match one of them.
     pub only: Vec<String>,
 }
 
 impl PathFilter {
-    /// Whether `path` is source that is left out. Components of `named`, which the user asked
-    /// for by name, do not count against it.
+    /// Whether `path` is left out. `named` is the file or folder that the user asked for, and its own name is not
+    /// held against it: naming `tests` reviews the tests.
     pub fn leaves_out(&self, path: &str, named: &str) -> bool {
         let own = path.strip_prefix(named).unwrap_or(path);
         self.exclude.iter().any(|pattern| matches(pattern, path))
@@ -63,15 +63,20 @@ impl PathFilter {
         self.only.is_empty() || self.only.iter().any(|pattern| matches(pattern, path))
     }
 
-    /// Whether the first lines say that a program wrote the file.
+    /// Whether a file with this text is left out as generated.
     pub fn is_generated_text(&self, text: &str) -> bool {
-        let declares = |line: &str| {
-            let line = line.trim_start().to_ascii_lowercase();
-            line.starts_with(['/', '#', '*'])
-                && (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
-        };
-        !self.include.contains(&Category::Generated) && text.lines().take(20).any(declares)
+        !self.include.contains(&Category::Generated) && says_it_is_generated(text)
     }
+}
+
+/// Whether a comment in the first lines says that a program wrote the file.
+pub fn says_it_is_generated(text: &str) -> bool {
+    let declares = |line: &str| {
+        let line = line.trim_start().to_ascii_lowercase();
+        line.starts_with(['/', '#', '*'])
+            && (line.contains("@generated") || line.contains("generated") && line.contains("do not edit"))
+    };
+    text.lines().take(20).any(declares)
 }
 
 fn matches(pattern: &str, path: &str) -> bool {
@@ -87,6 +92,15 @@ fn matches(pattern: &str, path: &str) -> bool {
 
 pub fn is_source(path: &str) -> bool {
     Language::of(path).is_some()
+}
+
+pub fn is_header(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, suffix)| ["h", "hh", "hpp", "hxx", "cuh"].contains(&suffix))
+}
+
+/// Whether a folder of this name holds tests, vendored code or generated code.
+pub fn is_left_out_folder(name: &str) -> bool {
+    [TEST_FOLDERS, VENDOR_FOLDERS, GENERATED_FOLDERS].into_iter().flatten().any(|pattern| glob_matches(pattern, name))
 }
 
 pub fn categories(path: &str) -> impl Iterator<Item = Category> {

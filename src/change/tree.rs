@@ -12,13 +12,22 @@ pub type Read = Result<Option<Vec<u8>>, String>;
 pub struct Entry {
     pub path: String,
     pub is_folder: bool,
+    /// The id of the file's content, if the tree is in git.
+    pub blob: Option<git2::Oid>,
 }
+
+pub type BulkReader<'t> = Box<dyn Fn(&Entry) -> Read + 't>;
 
 pub trait Tree: Send + Sync {
     fn read(&self, path: &str) -> Read;
 
     /// The entries directly in `folder`, which is empty for the root.
     fn list(&self, folder: &str) -> Result<Vec<Entry>, String>;
+
+    /// A reader for one thread that reads thousands of files. It shares no lock, and never uses the network.
+    fn bulk_reader(&self) -> BulkReader<'_> {
+        Box::new(|entry| self.read(&entry.path))
+    }
 
     /// Whether a link takes `path` out of the tree.
     fn is_escaped_by(&self, _path: &str) -> bool {
@@ -52,7 +61,7 @@ pub fn confined(path: &Path) -> Option<String> {
     Some(parts.join("/"))
 }
 
-/// Every file of `tree` in order, but for what is hidden or in a folder that it does not `enter`.
+/// The sorted paths of the files of `tree`, without hidden ones, in the folders that `enters` accepts.
 pub fn files(tree: &dyn Tree, enters: impl Fn(&str) -> bool) -> Vec<String> {
     let (mut paths, mut folders) = (vec![], vec![String::new()]);
     while let Some(folder) = folders.pop() {
@@ -98,8 +107,11 @@ impl Tree for Disk {
             let kind = entry.file_type().map_err(|error| error.to_string())?;
             // A link may loop or leave the tree, and its target is reviewed where it lies.
             if !kind.is_symlink() {
-                entries
-                    .push(Entry { path: join(folder, &entry.file_name().to_string_lossy()), is_folder: kind.is_dir() });
+                entries.push(Entry {
+                    path: join(folder, &entry.file_name().to_string_lossy()),
+                    is_folder: kind.is_dir(),
+                    blob: None,
+                });
             }
         }
         entries.sort_by(|a, b| a.path.cmp(&b.path));
@@ -128,11 +140,25 @@ impl Tree for Overlay {
     }
 
     fn list(&self, folder: &str) -> Result<Vec<Entry>, String> {
-        let mut entries = self.base.as_ref().and_then(|base| base.list(folder).ok()).unwrap_or_default();
-        let own = self.files.keys().filter(|path| parent(path) == folder);
-        entries.extend(own.map(|path| Entry { path: path.clone(), is_folder: false }));
+        let prefix = join(folder, "");
+        let own = |path: &String| {
+            let below = path.strip_prefix(&prefix)?;
+            let name = below.split('/').next()?;
+            Some(Entry { path: join(folder, name), is_folder: name != below, blob: None })
+        };
+        // The sort is stable, so a file in memory replaces the one in the base.
+        let mut entries: Vec<Entry> = self.files.keys().filter_map(own).collect();
+        entries.extend(self.base.as_ref().and_then(|base| base.list(folder).ok()).unwrap_or_default());
         entries.sort_by(|a, b| a.path.cmp(&b.path));
         entries.dedup_by(|a, b| a.path == b.path);
         Ok(entries)
+    }
+
+    fn bulk_reader(&self) -> BulkReader<'_> {
+        let base = self.base.as_ref().map(|base| base.bulk_reader());
+        Box::new(move |entry| match &base {
+            Some(read) if !self.files.contains_key(&entry.path) => read(entry),
+            _ => self.read(&entry.path),
+        })
     }
 }

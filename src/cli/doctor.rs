@@ -3,7 +3,7 @@
 use serde_json::{Map, json};
 
 use super::args::Doctor;
-use super::{CANNOT_RUN, Output};
+use super::outputs::{CANNOT_RUN, Output};
 use crate::base::error::Result;
 use crate::report::printable_line;
 

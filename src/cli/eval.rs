@@ -7,7 +7,8 @@ use clap::ValueEnum;
 use serde_json::json;
 
 use super::args::{self, Eval};
-use super::{Output, model};
+use super::model;
+use super::outputs::Output;
 use crate::agents::Agents;
 use crate::base::error::{Error, Explain, Result};
 use crate::change::git::Repo;

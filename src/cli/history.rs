@@ -5,7 +5,8 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::{Output, args, outputs};
+use super::args;
+use super::outputs::{self, Output};
 use crate::base::error::{Error, Explain, Result};
 use crate::base::finding::Introduction;
 use crate::change::git::Repo;

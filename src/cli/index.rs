@@ -5,8 +5,8 @@ use std::time::Duration;
 use jiff::civil::Date;
 use serde_json::{Value, json};
 
-use super::Output;
 use super::args::{Build, Cluster, Index, IndexCommand};
+use super::outputs::Output;
 use crate::base::error::{Error, Result};
 use crate::change::git::Repo;
 use crate::index::build::{History, Plan};

@@ -17,34 +17,13 @@ use std::process::ExitCode;
 
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
-use serde_json::{Value, json};
+use outputs::{CANNOT_RUN, Output};
+use serde_json::json;
 
 use crate::base::error::{Error, Explain, Result};
+use crate::base::runtime::STACK_BYTES;
 use crate::report::{Format, printable_line};
 use crate::rules;
-
-const CANNOT_RUN: u8 = 2;
-/// The analysis recurses as deep as the code nests, through every call that it follows.
-const STACK_BYTES: usize = 256 << 20;
-
-/// A command's result in both formats.
-struct Output {
-    text: String,
-    json: Value,
-    status: u8,
-}
-
-impl Output {
-    fn new(text: String, json: Value) -> Self {
-        Self { text, json, status: 0 }
-    }
-
-    fn print(self, format: Format) -> Result<u8> {
-        let (format, content) =
-            if format == Format::Json { (format, format!("{:#}\n", self.json)) } else { (Format::Text, self.text) };
-        outputs::print(format, &content).map(|()| self.status)
-    }
-}
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Output, args};
+use super::args;
+use super::outputs::Output;
 use crate::agents::{Agents, Strategy};
 use crate::base::error::Result;
 use crate::llm::{Mode, Settings};

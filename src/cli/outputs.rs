@@ -1,14 +1,45 @@
-//! Writes a review to standard output and to files, each in its format.
+//! Writes results to standard output and to files, each in its format.
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::CANNOT_RUN;
-use super::review::Outcome;
-use crate::base::error::{Error, Explain, Result};
-use crate::report::{Format, printable_line};
+use serde_json::Value;
 
-/// A reader that has stopped reading is no error.
+use crate::base::error::{Error, Explain, Result};
+use crate::report::{Format, Report, printable_line};
+
+pub const CANNOT_RUN: u8 = 2;
+
+/// A command's result in both formats.
+pub struct Output {
+    pub text: String,
+    pub json: Value,
+    pub status: u8,
+}
+
+impl Output {
+    pub fn new(text: String, json: Value) -> Self {
+        Self { text, json, status: 0 }
+    }
+
+    pub fn print(self, format: Format) -> Result<u8> {
+        let (format, content) =
+            if format == Format::Json { (format, format!("{:#}\n", self.json)) } else { (Format::Text, self.text) };
+        print(format, &content).map(|()| self.status)
+    }
+}
+
+/// The result of a command that reviews code.
+pub enum Outcome {
+    Reviewed {
+        report: Box<Report>,
+        has_refused_fix: bool,
+    },
+    /// The prompts of a dry run.
+    Prompts(Output),
+}
+
+/// A closed pipe, as after `| head`, is not an error.
 pub fn print(format: Format, content: &str) -> Result<()> {
     let mut out: Box<dyn Write> =
         if format == Format::Text { Box::new(anstream::stdout().lock()) } else { Box::new(std::io::stdout()) };
@@ -49,7 +80,7 @@ pub fn deliver(
     let write_all = |render: &dyn Fn(Format) -> String| {
         files.iter().try_for_each(|(format, path)| write(*format, path, render(*format)))
     };
-    // Emptied first, so that a bad path shows at once, and no earlier result outlives a failure.
+    // The files are emptied first, so that a bad path fails at once, and a failed run leaves no earlier result behind.
     let outcome = refuse(format, files, |format| format != Format::Csv, "csv is for history")
         .and_then(|()| write_all(&|_| String::new()))
         .and_then(|()| review())

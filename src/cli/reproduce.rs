@@ -4,9 +4,9 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::review::Outcome;
+use super::outputs::{Outcome, Output};
 use super::target::{self, Place};
-use super::{Output, args, model};
+use super::{args, model};
 use crate::base::error::{Error, Explain, Result};
 use crate::change::tree::confined;
 use crate::eval::{manifest, reproduction};

@@ -1,66 +1,65 @@
 //! `scan`, `audit` and `check`.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use super::outputs::Outcome;
 use super::target::{self, Target};
-use super::{Output, args, model};
+use super::{args, model};
+use crate::agents::Agents;
 use crate::base::error::{Error, Explain, Result};
 use crate::base::finding::Confidence;
 use crate::change::paths::PathFilter;
 use crate::change::tree::files;
 use crate::index::Retriever;
+use crate::library::dialect::Dialects;
 use crate::policy::baseline::{self, Baseline};
 use crate::policy::config::{self, Config, Level};
-use crate::policy::{Home, Loaded};
+use crate::policy::{Loaded, ProjectFiles};
 use crate::report::{Format, Report};
 use crate::review::{Review, Reviewer};
+use crate::workspace::Workspace;
 
 /// As a value of `--model`, the model that the configuration names.
 const CONFIGURED_MODEL: &str = "config";
 
-pub enum Outcome {
-    Reviewed { report: Box<Report>, has_refused_fix: bool },
-    Prompts(Output),
-}
-
 pub fn scan(args: &args::Scan) -> Result<Outcome> {
     let target = target::changes(args)?;
-    let mut session = Session::new(&args.review, &target.home, true)?;
+    let mut session = Session::new(&args.review, &target.project, true)?;
     session.reviewer.all_statuses = args.all_statuses;
     session.reviewer.checker_related = args.checker_related;
-    session.conclude(target, false, |reviewer, changes, _| reviewer.scan(changes))
+    session.run(target, false, |_, _| Ok(()))
 }
 
 pub fn check(args: &args::Check, format: Format) -> Result<Outcome> {
     // lintrunner names the files of the last commit beside those with uncommitted work.
     let target = target::named_files(args, format == Format::Lintrunner)?;
-    let session = Session::new(&args.review, &target.home, true)?;
-    session.conclude(target, true, |reviewer, named, _| reviewer.check(named.change, &named.paths, !named.has_base))
+    let session = Session::new(&args.review, &target.project, true)?;
+    session.run(target, true, |_, _| Ok(()))
 }
 
 pub fn audit(args: &args::Audit) -> Result<Outcome> {
     let target = target::files(args)?;
-    let mut session = Session::new(&args.review, &target.home, !args.write_baseline)?;
-    session.reviewer.screen.accepts_from = args.write_baseline.then_some(session.reviewer.min_confidence);
-    let dating = args.origin.then(|| super::history::dating(args, target.home.root.as_deref())).transpose()?;
-    session.conclude(target, true, |reviewer, files, home| {
-        let mut review = reviewer.audit(files.tree, &files.paths)?;
-        dating.into_iter().for_each(|date| date(&mut review));
+    let mut session = Session::new(&args.review, &target.project, !args.write_baseline)?;
+    session.reviewer.finding_filter.accepts_from = args.write_baseline.then_some(session.reviewer.min_confidence);
+    let dating = args.origin.then(|| super::history::dating(args, target.project.root.as_deref())).transpose()?;
+    session.run(target, true, |review, project| {
+        dating.into_iter().for_each(|date| date(review));
         if args.write_baseline {
-            let path = write_baseline(args.review.baseline.as_deref(), home, &mut review)?;
+            let path = write_baseline(args.review.baseline.as_deref(), project, review)?;
             review.note(format!("the baseline is written to {}", path.display()));
         }
-        Ok(review)
+        Ok(())
     })
 }
 
-fn write_baseline(named: Option<&Path>, home: &Home, review: &mut Review) -> Result<PathBuf> {
-    let path = named.map(Path::to_owned).or_else(|| Some(home.root.as_ref()?.join(baseline::FILE)));
+fn write_baseline(named: Option<&Path>, project: &ProjectFiles, review: &mut Review) -> Result<PathBuf> {
+    let path = named.map(Path::to_owned).or_else(|| Some(project.root.as_ref()?.join(baseline::FILE)));
     let path = path.ok_or_else(|| Error::new("a bare clone has no place for a baseline", "pass --baseline FILE"))?;
     let failed = format!("cannot write {}", path.display());
     if path.exists() {
         let older = Baseline::parse(&std::fs::read(&path).explain(&failed, "check that it can be read")?);
-        let is_kept = |file: &str| !review.audited.contains(file) && !matches!(home.tree.read(file), Ok(None));
+        let is_kept = |file: &str| !review.audited.contains(file) && !matches!(project.tree.read(file), Ok(None));
         review.accepted.inherit(older.explain(&failed, "delete it first, if it is to be replaced")?, is_kept);
     }
     std::fs::write(&path, review.accepted.to_text())
@@ -68,10 +67,11 @@ fn write_baseline(named: Option<&Path>, home: &Home, review: &mut Review) -> Res
     Ok(path)
 }
 
-/// The flags, over the project's configuration.
+/// The settings of one run: the project's configuration, overridden by the flags.
 struct Session<'a> {
     args: &'a args::Review,
     reviewer: Reviewer,
+    agents: Option<Arc<Agents>>,
     fail_on: Option<Confidence>,
     notes: Vec<String>,
 }
@@ -96,29 +96,29 @@ fn configured(flags: &args::Model, config: config::Model) -> Result<args::Model>
 }
 
 impl<'a> Session<'a> {
-    fn new(args: &'a args::Review, home: &Home, uses_baseline: bool) -> Result<Self> {
+    fn new(args: &'a args::Review, project: &ProjectFiles, uses_baseline: bool) -> Result<Self> {
         let Loaded { content, note, .. } =
-            home.load(args.config.as_deref(), config::FILE, config::REMEDY, Config::parse)?;
+            project.load(args.config.as_deref(), config::FILE, config::REMEDY, Config::parse)?;
         let (config, mut notes) = (content.unwrap_or_default(), Vec::from_iter(note));
-        let dialects = crate::library::dialect::Dialects::with_checks(config.own_checks());
+        let workspace = Workspace::new(Dialects::with_checks(config.own_checks()));
         let fail_on = args.fail_on.or(config.fail_on).unwrap_or(Level::High).confidence();
         let shown = args.min_confidence.or(config.min_confidence).unwrap_or(Confidence::Medium);
         let mut reviewer = Reviewer::new(fail_on.map_or(shown, |level| level.min(shown)));
-        reviewer.cache.dialects = dialects;
+        reviewer.workspace = workspace;
         let config::Paths { only, exclude, include } = config.paths;
         reviewer.filter = PathFilter {
             include: [include, args.include.clone()].concat(),
             exclude: [exclude, args.exclude.clone()].concat(),
             only,
         };
-        reviewer.screen.levels = config.rules;
+        reviewer.finding_filter.levels = config.rules;
         if uses_baseline && !args.no_baseline {
-            let loaded = home.load(args.baseline.as_deref(), baseline::FILE, baseline::REMEDY, Baseline::parse)?;
-            reviewer.screen.baseline = loaded.content.unwrap_or_default();
-            reviewer.screen.baseline_predates_change = loaded.predates_change;
+            let loaded = project.load(args.baseline.as_deref(), baseline::FILE, baseline::REMEDY, Baseline::parse)?;
+            reviewer.finding_filter.baseline = loaded.content.unwrap_or_default();
+            reviewer.finding_filter.baseline_predates_change = loaded.predates_change;
             notes.extend(loaded.note);
         }
-        reviewer.agents = model::agents(&configured(&args.model, config.model)?, || Ok(None))?;
+        let agents = model::agents(&configured(&args.model, config.model)?, || Ok(None))?;
         let retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
         match retriever.as_ref().map(Retriever::known_fixes) {
             Some(Ok(known_fixes)) => (reviewer.known_fixes, reviewer.retriever) = (known_fixes.into(), retriever),
@@ -126,36 +126,38 @@ impl<'a> Session<'a> {
             Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
             None => {}
         }
-        Ok(Self { args, reviewer, fail_on, notes })
+        Ok(Self { args, reviewer, agents, fail_on, notes })
     }
 
-    fn conclude<T>(
+    /// Runs the review, lets `amend` add to it, and applies the fixes if they were asked for.
+    fn run(
         self,
-        target: Target<T>,
+        target: Target,
         old_findings_block: bool,
-        run: impl FnOnce(&Reviewer, T, &Home) -> Result<Review>,
+        amend: impl FnOnce(&mut Review, &ProjectFiles) -> Result<()>,
     ) -> Result<Outcome> {
-        let Self { args, reviewer, fail_on, notes } = self;
-        if args.fix && target.home.root.is_none() {
+        let Self { args, reviewer, agents, fail_on, notes } = self;
+        if args.fix && target.project.root.is_none() {
             return Err(Error::new(
                 "--fix needs a work tree, and this clone is bare",
                 "run it in a checkout, or use --format patch",
             ));
         }
-        let mut review = run(&reviewer, target.content, &target.home)?;
-        let is_blind = || {
+        let mut review = reviewer.review_blocking(agents.as_deref(), target.subject)?;
+        amend(&mut review, &target.project)?;
+        let only_matches_nothing = || {
             !reviewer.filter.only.is_empty()
-                && !files(&*target.home.tree, |_| true).iter().any(|path| reviewer.filter.is_within(path))
+                && !files(&*target.project.tree, |_| true).iter().any(|path| reviewer.filter.is_within(path))
         };
-        if review.coverage.files == 0 && is_blind() {
+        if review.coverage.files == 0 && only_matches_nothing() {
             return Err(Error::new("`only` under [paths] matches no file of the repository", config::REMEDY));
         }
-        if let Some(prompts) = model::dry_run(reviewer.agents.as_deref()) {
+        if let Some(prompts) = model::dry_run(agents.as_deref()) {
             return Ok(Outcome::Prompts(prompts));
         }
         review.notes.extend(notes.into_iter().chain(reviewer.retriever.as_ref().and_then(Retriever::notice)));
         let applied = target
-            .home
+            .project
             .root
             .filter(|_| args.fix)
             .map(|root| crate::repair::apply(&root, &review.findings))
@@ -168,7 +170,7 @@ impl<'a> Session<'a> {
             old_findings_block,
             allow_incomplete: args.allow_incomplete,
             trusts_model: args.trust_model,
-            usage: reviewer.agents.as_ref().map(|agents| agents.chat.usage()),
+            usage: agents.as_ref().map(|agents| agents.chat.usage()),
             applied: applied.findings,
             reproduction: None,
         });

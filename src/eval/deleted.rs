@@ -11,7 +11,7 @@ use super::draw::draw_order;
 use super::halves::{Development, Halves, Outcome, Score, Scores, guarded, report};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Property};
-use crate::base::source::{Language, SourceFile, Span, one_line, shorten};
+use crate::base::source::{Language, Span, one_line, shorten};
 use crate::change::paths::is_source;
 use crate::change::tree::{self, Tree};
 use crate::history::conditions::{self, Check};
@@ -74,7 +74,7 @@ impl Case {
     }
 
     /// The file with an empty statement in place of the check. Everything else keeps its offset.
-    fn blanked(&self) -> std::result::Result<Unit, String> {
+    fn blanked(&self, examiner: &Examiner) -> std::result::Result<(Examiner, Arc<Unit>), String> {
         let (file, language, Span { start, mut end }) = (&self.unit.file, self.unit.dialect.language, self.span);
         let (check, rest) = (file.slice(self.span), file.slice(Span::new(end, file.text.len())));
         let empty_statement = match language {
@@ -88,12 +88,13 @@ impl Case {
         let blanks = blanks.map(|byte| if b"\r\n".contains(&byte) { char::from(byte) } else { ' ' });
         let mut text = file.text.clone();
         text.replace_range(start..end, &empty_statement.chars().chain(blanks).collect::<String>());
-        let unit = Unit::parse(SourceFile::new(&file.path, text), language, &Default::default());
+        let edited = examiner.edited(&file.path, text);
+        let unit = edited.unit(&file.path)?;
         let own = self.callable().function;
         let still_parses = unit.module.functions.iter().any(|function| {
             function.span.start == own.span.start && (function.first_error.is_none() || own.first_error.is_some())
         });
-        if still_parses { Ok(unit) } else { Err("the function does not parse without the check".into()) }
+        if still_parses { Ok((edited, unit)) } else { Err("the function does not parse without the check".into()) }
     }
 
     fn score(&self, original: &Examination, blanked: &Examination, is_sealed: bool) -> Score {
@@ -184,10 +185,11 @@ fn run_function(
 ) -> Vec<std::result::Result<Score, String>> {
     let unit = &cases[0].unit;
     let focus = if plan.whole_files { Focus::whole_file(unit) } else { Focus::protected_by(unit, cases[0].callable()) };
-    let original = guarded(|| Ok(examiner.examine(unit.clone(), &focus)));
+    let original = guarded(|| examiner.examine(unit.clone(), &focus));
     let score = |case: &Case| {
         let original = original.as_ref().map_err(String::clone)?;
-        Ok(case.score(original, &examiner.examine(Arc::new(case.blanked()?), &focus), is_sealed))
+        let (edited, unit) = case.blanked(examiner)?;
+        Ok(case.score(original, &edited.examine(unit, &focus)?, is_sealed))
     };
     cases.iter().map(|case| guarded(|| score(case))).collect()
 }

@@ -48,7 +48,7 @@ fn examine(
     if focus.is_empty() {
         return Ok(None);
     }
-    let mut examination = examiner.examine(unit, &focus);
+    let mut examination = examiner.examine(unit, &focus)?;
     examination.findings.retain(|finding| finding.at.file.path == path && lines.contains(&finding.at.line()));
     Ok(Some(examination))
 }

@@ -10,6 +10,7 @@ use crate::base::finding::{Confidence, Finding};
 use crate::base::source::identifiers;
 use crate::history::{Archive, Origin, Quartiles, Tracer, days_between};
 use crate::report::json::finding;
+use crate::review::Subject;
 
 struct Outcome<'a> {
     pair: &'a Pair,
@@ -35,7 +36,7 @@ fn replay<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Ou
     let Some(origin) = traced.origins.into_iter().next() else { return Ok(outcome) };
     if !origin.is_bulk_import {
         // By default, a scan uses only the fixes that are older than its commit.
-        let review = library.reviewer(level, None).scan([repo.single(origin.id)].into_iter())?;
+        let review = library.review(&library.reviewer(level, None), Subject::change(repo.single(origin.id)?))?;
         outcome.unanswered = super::unanswered(&review).collect();
         let is_the_bug = |finding: &Finding| {
             let function = &finding.at.file;

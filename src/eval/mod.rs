@@ -28,7 +28,7 @@ use crate::base::error::Result;
 use crate::base::finding::{Confidence, Finding};
 use crate::change::git::Repo;
 use crate::index::KnownFixes;
-use crate::review::{Review, Reviewer, UNANSWERED};
+use crate::review::{Review, Reviewer, Subject, UNANSWERED};
 
 pub struct Clones {
     pub folder: PathBuf,
@@ -48,8 +48,11 @@ impl Library {
     fn reviewer(&self, level: Confidence, until: Option<i64>) -> Reviewer {
         let mut reviewer = Reviewer::new(level);
         (reviewer.known_fixes, reviewer.until) = (self.known_fixes.clone(), until);
-        reviewer.agents = self.agents.clone();
         reviewer
+    }
+
+    fn review(&self, reviewer: &Reviewer, subject: Subject) -> Result<Review> {
+        reviewer.review_blocking(self.agents.as_deref(), subject)
     }
 }
 

@@ -11,7 +11,7 @@ use super::{Clones, Scored, Share, brief};
 use crate::base::error::Result;
 use crate::base::finding::Confidence;
 use crate::report::json::finding;
-use crate::review::Review;
+use crate::review::{Review, Subject};
 
 #[derive(Deserialize)]
 pub struct Ordinary {
@@ -42,9 +42,10 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
     for case in cases {
         let (library, started) = (&repos[case.repo.as_str()], Instant::now());
         let repo = &library.repo;
-        let review = library
-            .reviewer(level.min(Confidence::Medium), None)
-            .scan(std::iter::once(repo.single(repo.resolve(&case.commit)?)))?;
+        let review = library.review(
+            &library.reviewer(level.min(Confidence::Medium), None),
+            Subject::change(repo.single(repo.resolve(&case.commit)?)?),
+        )?;
         outcomes.push(Outcome { case, review, seconds: started.elapsed().as_secs_f64() });
     }
     let (mut text, mut json) = (String::new(), json!({"commits": cases.len()}));

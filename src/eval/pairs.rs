@@ -12,6 +12,7 @@ use super::{Clones, Library, Scored, Share, brief};
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Property, Violation};
 use crate::report::json::finding;
+use crate::review::Subject;
 
 #[derive(Deserialize)]
 pub struct Pair {
@@ -91,13 +92,14 @@ fn score<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Out
     let time = repo.commit(fix)?.time;
     let mut reviewer = library.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60)));
     let parent = *repo.parents(fix)?.first().ok_or_else(|| Error::new("it has no parent", "correct the manifest"))?;
-    let reverted = reviewer.scan(std::iter::once(repo.between(Some(fix), parent)))?;
+    let reverted = library.review(&reviewer, Subject::change(repo.between(Some(fix), parent)?))?;
     let mut unanswered: Vec<String> = super::unanswered(&reverted).collect();
     let revert = reverted.findings.into_iter().filter(|finding| pair.holds(finding, pair.before)).collect();
     let mut audit = |commit: Oid, span: (usize, usize)| -> Result<Vec<Finding>> {
         // The rest of the file cannot match, and would cost a model's time.
-        reviewer.only_lines = reviewer.agents.is_some().then_some(span.0..=span.1);
-        let review = reviewer.audit(repo.tree(commit)?, std::slice::from_ref(&pair.path))?;
+        reviewer.only_lines = library.agents.is_some().then_some(span.0..=span.1);
+        let review =
+            library.review(&reviewer, Subject::Files { tree: repo.tree(commit)?, paths: vec![pair.path.clone()] })?;
         unanswered.extend(super::unanswered(&review));
         match review.skipped.iter().find(|skipped| skipped.incomplete && skipped.line.is_none()) {
             Some(unread) => Err(Error::new(unread.reason.clone(), "fetch the whole clone")),

@@ -111,7 +111,7 @@ impl Tracer {
                 .is_some_and(|code| concerns(&it.place.path, code.line(it.statement)))
         });
         if !archive.by_lines && files.len() <= MAX_FILES {
-            traced.fixed_findings = self.reviewer.findings_of(&archive.repo.single(fix)?);
+            traced.fixed_findings = self.reviewer.findings_of(&archive.repo.single(fix)?)?;
             traced.fixed_findings.retain(|it| it.status == Status::Fixed && concerns(&it.at.file.path, it.at.line()));
         }
         let checks: Vec<Vec<u64>> = suspects.iter().flat_map(|suspect| suspect.checks.clone()).collect();

@@ -75,7 +75,7 @@ impl FindingHistory<'_> {
             self.archive.repo.tree(parent)?,
             path,
             before.code.span(old.element.statements.end - 1),
-        );
+        )?;
         let is_same = |other: &Finding| {
             other.rule == self.finding.rule
                 && (other.predicate == self.finding.predicate
@@ -91,7 +91,7 @@ impl FindingHistory<'_> {
             self.archive.repo.tree(step.place.commit)?,
             &step.place.path,
             code.span(step.statement),
-        );
+        )?;
         Ok(proven.contains(&self.finding.rule) && findings.iter().all(|other| other.rule != self.finding.rule))
     }
 

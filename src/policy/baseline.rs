@@ -10,19 +10,20 @@ pub const FILE: &str = "tensorguard-baseline.json";
 pub const REMEDY: &str = "write it again with `tensorguard audit --write-baseline`";
 const FORMAT_VERSION: u32 = 1;
 
-/// A finding apart from its file and its line.
+/// What identifies a finding, whichever file and line it is in.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-struct Gap {
+struct Key {
     function: String,
     rule: String,
-    /// A hash of what is wrong.
-    gap: String,
+    /// A hash of the condition that is not checked.
+    #[serde(rename = "gap")]
+    condition_hash: String,
 }
 
-impl Gap {
+impl Key {
     fn of(finding: &Finding) -> Self {
-        let gap = crate::base::source::sha256_hex(finding.predicate.as_bytes())[..16].to_owned();
-        Self { function: finding.function.clone(), rule: finding.rule.to_owned(), gap }
+        let condition_hash = crate::base::source::sha256_hex(finding.predicate.as_bytes())[..16].to_owned();
+        Self { function: finding.function.clone(), rule: finding.rule.to_owned(), condition_hash }
     }
 }
 
@@ -30,7 +31,7 @@ impl Gap {
 struct Entry {
     path: String,
     #[serde(flatten)]
-    gap: Gap,
+    key: Key,
     count: usize,
 }
 
@@ -39,9 +40,9 @@ struct File {
     findings: Vec<Entry>,
 }
 
-/// For each gap, how many times each file has it.
+/// For each key, how many such findings each file has.
 #[derive(Default, Clone)]
-pub struct Baseline(BTreeMap<Gap, BTreeMap<String, usize>>);
+pub struct Baseline(BTreeMap<Key, BTreeMap<String, usize>>);
 
 impl Baseline {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
@@ -51,18 +52,18 @@ impl Baseline {
             return Err(format!("it has format {}, and this release reads format {FORMAT_VERSION}", json["version"]));
         }
         let mut baseline = Self::default();
-        for Entry { path, gap, count } in
+        for Entry { path, key, count } in
             serde_json::from_value::<File>(json).map_err(|error| error.to_string())?.findings
         {
-            baseline.0.entry(gap).or_default().insert(path, count);
+            baseline.0.entry(key).or_default().insert(path, count);
         }
         Ok(baseline)
     }
 
-    /// One finding a line, in order of path, so that it merges well.
+    /// Writes one finding on each line, sorted by path, so that git can merge the file.
     pub fn to_text(&self) -> String {
-        let entries = self.0.iter().flat_map(|(gap, files)| {
-            files.iter().map(|(path, count)| Entry { path: path.clone(), gap: gap.clone(), count: *count })
+        let entries = self.0.iter().flat_map(|(key, files)| {
+            files.iter().map(|(path, count)| Entry { path: path.clone(), key: key.clone(), count: *count })
         });
         let mut lines: Vec<String> = entries.map(|entry| format!("\n  {}", serde_json::json!(entry))).collect();
         lines.sort();
@@ -70,20 +71,20 @@ impl Baseline {
     }
 
     pub fn add(&mut self, finding: &Finding) {
-        let count = self.0.entry(Gap::of(finding)).or_default().entry(finding.at.file.path.clone()).or_default();
+        let count = self.0.entry(Key::of(finding)).or_default().entry(finding.at.file.path.clone()).or_default();
         *count = (*count).max(finding.ordinal + 1);
     }
 
-    /// Takes over the entries of `older` for the files that `is_kept`.
+    /// Copies the entries of `older` for the files that `is_kept` accepts.
     pub fn inherit(&mut self, older: Self, is_kept: impl Fn(&str) -> bool) {
-        for (gap, files) in older.0 {
-            self.0.entry(gap).or_default().extend(files.into_iter().filter(|(path, _)| is_kept(path)));
+        for (key, files) in older.0 {
+            self.0.entry(key).or_default().extend(files.into_iter().filter(|(path, _)| is_kept(path)));
         }
     }
 
-    /// An entry for a file that no longer `exists` serves wherever the function now is.
+    /// If the file of an entry no longer exists, the entry applies to the function in whichever file it now is.
     pub fn covers(&self, finding: &Finding, exists: impl Fn(&str) -> bool) -> bool {
-        let mut files = self.0.get(&Gap::of(finding)).into_iter().flatten();
+        let mut files = self.0.get(&Key::of(finding)).into_iter().flatten();
         files.any(|(path, count)| finding.ordinal < *count && (*path == finding.at.file.path || !exists(path)))
     }
 }

@@ -1,4 +1,4 @@
-//! `tensorguard.toml`. Nothing in it can say where a key or source text goes.
+//! Reads `tensorguard.toml`. No setting in it can choose where an API key or source text is sent.
 
 use std::collections::BTreeMap;
 

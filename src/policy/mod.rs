@@ -2,74 +2,7 @@
 
 pub mod baseline;
 pub mod config;
+mod project_files;
 pub mod suppression;
 
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-
-use crate::base::error::{Explain, Result};
-use crate::change::tree::{Tree, confined};
-
-/// Where a project's files are read from.
-pub struct Home {
-    pub root: Option<PathBuf>,
-    pub tree: Arc<dyn Tree>,
-    /// Before and after a change that must not set its own rules.
-    pub sides: Option<[Arc<dyn Tree>; 2]>,
-}
-
-pub struct Loaded<T> {
-    pub content: Option<T>,
-    /// It is as it was before the change.
-    pub predates_change: bool,
-    pub note: Option<String>,
-}
-
-impl Home {
-    fn relative(&self, path: &Path) -> Option<String> {
-        // The file's own name is not resolved, since a change could make it a link to anywhere.
-        let absolute = std::path::absolute(path).ok()?;
-        let located = absolute.parent()?.canonicalize().ok()?.join(absolute.file_name()?);
-        confined(located.strip_prefix(self.root.as_ref()?.canonicalize().ok()?).ok()?)
-    }
-
-    /// The file that a flag has `named`, or else the `usual` one if there is one.
-    pub fn load<T>(
-        &self,
-        named: Option<&Path>,
-        usual: &str,
-        remedy: &str,
-        parse: impl Fn(&[u8]) -> std::result::Result<T, String>,
-    ) -> Result<Loaded<T>> {
-        let failed = format!("cannot use {}", named.unwrap_or(Path::new(usual)).display());
-        let path = named.map_or(Some(usual.to_owned()), |named| self.relative(named));
-        let read =
-            |tree: &Arc<dyn Tree>| path.as_ref().map_or(Ok(None), |path| tree.read(path)).explain(&failed, remedy);
-        let parsed = |bytes: Option<Vec<u8>>| bytes.map(|bytes| parse(&bytes)).transpose().explain(&failed, remedy);
-        let current = || match named {
-            Some(named) => std::fs::read(named).map(Some).explain(&failed, remedy),
-            None => read(&self.tree),
-        };
-        let Some([base, tip]) = &self.sides else {
-            return Ok(Loaded { content: parsed(current()?)?, predates_change: false, note: None });
-        };
-        let (old, new) = (read(base)?, read(tip)?);
-        let is_same = |a: &Option<Vec<u8>>, b: &Option<Vec<u8>>| {
-            let bare = |bytes: &Vec<u8>| bytes.iter().copied().filter(|byte| *byte != b'\r').collect::<Vec<u8>>();
-            a.as_ref().map(bare) == b.as_ref().map(bare)
-        };
-        // A link is no file to git, and could lead to one that the change wrote.
-        let is_link = self.root.iter().zip(&path).any(|(root, path)| root.join(path).is_symlink());
-        if is_same(&old, &new) && !is_link {
-            let current = current()?;
-            return Ok(Loaded { predates_change: is_same(&old, &current), content: parsed(current)?, note: None });
-        }
-        // One that the change breaks would stop every later review.
-        parsed(new.filter(|_| !is_link))?;
-        let content = parsed(old).unwrap_or(None);
-        let judge = if content.is_some() { "the base's version" } else { "the defaults, as the base has no valid one" };
-        let why = if is_link { "is a link" } else { "is edited by this change" };
-        let note = format!("{} {why}, so the change is judged by {judge}", path.unwrap_or_default());
-        Ok(Loaded { content, predates_change: true, note: Some(note) })
-    }
-}
+pub use project_files::{Loaded, ProjectFiles};

@@ -13,26 +13,26 @@ pub struct Suppression {
     pub span: Span,
     pub rules: Vec<String>,
     pub reason: String,
-    /// Its own line, and if that has no code, those down to the next that has.
+    /// The lines that it applies to: its own, and if no code stands there, all down to the next line of code.
     lines: RangeInclusive<usize>,
 }
 
 impl Suppression {
-    /// Why it suppresses nothing, if that is so whatever the findings are.
-    pub fn fault(&self) -> Option<String> {
+    /// What is wrong with the comment itself. Such a comment suppresses nothing.
+    pub fn syntax_error(&self) -> Option<String> {
         let unknown = self.rules.iter().find_map(|id| rules::find(id).err());
-        let lack = match () {
+        let missing_part = match () {
             () if self.rules.is_empty() => Some("it names no rule"),
             () if !self.reason.contains(is_word_char) => Some("it gives no reason"),
             () => None,
         };
-        unknown.or(lack.map(str::to_owned))
+        unknown.or(missing_part.map(str::to_owned))
     }
 
     pub fn covers(&self, finding: &Finding) -> bool {
         let (file, span) = (&finding.at.file, finding.at.span);
         let is_near = *self.lines.start() <= file.line(span.end) && finding.at.line() <= *self.lines.end();
-        is_near && self.rules.iter().any(|id| id == finding.rule) && self.fault().is_none()
+        is_near && self.rules.iter().any(|id| id == finding.rule) && self.syntax_error().is_none()
     }
 }
 

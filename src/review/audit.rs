@@ -1,27 +1,26 @@
 //! Reviews whole files.
 
-use std::sync::Arc;
-
 use rayon::prelude::*;
 
-use super::related::analyse_in;
-use super::workspace::{Workspace, damage};
-use super::{Analysed, Case, Reviewer};
+use super::case::{Analysed, Case};
+use super::parse_failure;
+use super::reviewer::Reviewer;
 use crate::base::error::{Error, Result};
 use crate::base::finding::Skipped;
 use crate::change::paths::is_source;
 use crate::change::tree::{Tree, file_name};
+use crate::workspace::{Snapshot, stop_if_cancelled};
 
-pub fn analyse_paths(reviewer: &Reviewer, tree: Arc<dyn Tree>, named: &[String]) -> Result<Analysed> {
-    let workspace = Workspace::new(tree, &reviewer.cache);
-    let (mut analysed, mut paths) = (Analysed { tree: Some(workspace.tree.clone()), ..Analysed::default() }, vec![]);
+pub fn analyse_paths(reviewer: &Reviewer, snapshot: &Snapshot, named: &[String]) -> Result<Analysed> {
+    let (mut analysed, mut paths) = (Analysed { tree: Some(snapshot.tree().clone()), ..Analysed::default() }, vec![]);
     for name in named {
-        collect(reviewer, &*workspace.tree, name, &mut paths, &mut analysed)?;
+        collect(reviewer, &**snapshot.tree(), name, &mut paths, &mut analysed)?;
     }
     paths.sort();
     paths.dedup();
     let is_generated = |path: &String| {
-        workspace.file(path).ok().flatten().is_some_and(|file| reviewer.filter.is_generated_text(&file.text))
+        !reviewer.cancel.is_cancelled()
+            && snapshot.file(path).ok().flatten().is_some_and(|file| reviewer.filter.is_generated_text(&file.text))
     };
     analysed.coverage.left_out += paths.extract_if(.., |path| !named.contains(path) && is_generated(path)).count();
     if paths.is_empty() && analysed.skipped.is_empty() {
@@ -33,8 +32,8 @@ pub fn analyse_paths(reviewer: &Reviewer, tree: Arc<dyn Tree>, named: &[String])
         };
         return Err(Error::new("there are no source files to review", remedy));
     }
-    let outcomes: Vec<_> = paths.par_iter().with_max_len(1).map(|path| analyse_file(&workspace, path)).collect();
-    for (case, skipped) in outcomes {
+    let analyse = |path: &String| stop_if_cancelled(&reviewer.cancel).and_then(|()| analyse_file(snapshot, path));
+    for (case, skipped) in paths.par_iter().with_max_len(1).map(analyse).collect::<Result<Vec<_>>>()? {
         analysed.coverage.files += usize::from(case.is_some());
         analysed.coverage.functions += case.as_ref().map_or(0, |case| case.functions.len());
         analysed.cases.extend(case);
@@ -75,21 +74,21 @@ fn collect(
     Ok(())
 }
 
-fn analyse_file(workspace: &Workspace, path: &str) -> (Option<Case>, Vec<Skipped>) {
+fn analyse_file(snapshot: &Snapshot, path: &str) -> Result<(Option<Case>, Vec<Skipped>)> {
     let started = std::time::Instant::now();
-    let unit = match workspace.unit(path) {
+    let unit = match snapshot.unit(path) {
         Ok(Some(unit)) => unit,
-        Ok(None) => return (None, vec![Skipped::unreadable(path, "it is not a regular file")]),
-        Err(why) => return (None, vec![Skipped::unreadable(path, &why)]),
+        Ok(None) => return Ok((None, vec![Skipped::unreadable(path, "it is not a regular file")])),
+        Err(why) => return Ok((None, vec![Skipped::unreadable(path, &why)])),
     };
-    let (program, mut analysis) = analyse_in(workspace, unit.clone(), &|_| true);
+    let (program, mut analysis) = snapshot.analyse_in(unit.clone(), &|_| true)?;
     let related: Vec<&str> = program.units[1..].iter().map(|unit| unit.file.path.as_str()).collect();
     tracing::debug!(path, ms = started.elapsed().as_millis(), dialect = unit.dialect.name, ?related, "analysed");
-    analysis.skipped.extend(damage(&unit));
+    analysis.skipped.extend(parse_failure::of_file(&unit));
     let functions = unit.module.functions.iter().map(|function| function.span).collect();
     let (known, candidates) = (analysis.candidates.clone(), analysis.candidates);
-    (
+    Ok((
         Some(Case { program, previous: None, commit: None, functions, known, candidates, is_change: false }),
         analysis.skipped,
-    )
+    ))
 }

@@ -7,18 +7,17 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::Reviewer;
-use super::related::analyse_in;
-use super::workspace::Workspace;
+use super::reviewer::Reviewer;
 use crate::base::finding::Finding;
 use crate::base::outcome::UseOutcome;
 use crate::change::tree::Tree;
 use crate::judge::use_outcomes;
 use crate::program::{Callable, Program, Unit, calls};
+use crate::workspace::Snapshot;
 
 /// Examines the files of one tree, and reads each of them only once.
-pub struct Examiner<'r> {
-    workspace: Workspace<'r>,
+pub struct Examiner {
+    snapshot: Snapshot,
 }
 
 pub struct Examination {
@@ -33,24 +32,29 @@ pub struct Examination {
 pub struct Focus(FxHashSet<usize>);
 
 impl Reviewer {
-    pub fn examiner(&self, tree: Arc<dyn Tree>) -> Examiner<'_> {
-        Examiner { workspace: Workspace::new(tree, &self.cache) }
+    pub fn examiner(&self, tree: Arc<dyn Tree>) -> Examiner {
+        Examiner { snapshot: self.snapshot(tree) }
     }
 }
 
-impl Examiner<'_> {
+impl Examiner {
     /// The parsed file, or why it cannot be read.
     pub fn unit(&self, path: &str) -> Result<Arc<Unit>, String> {
-        let unit = self.workspace.unit(path).map_err(|why| format!("cannot read {path}: {why}"))?;
+        let unit = self.snapshot.unit(path).map_err(|why| format!("cannot read {path}: {why}"))?;
         unit.ok_or_else(|| format!("there is no source file {path}"))
     }
 
-    /// `unit` may be an edited copy of one of the tree's files. It then takes that file's place.
-    pub fn examine(&self, unit: Arc<Unit>, focus: &Focus) -> Examination {
+    /// The same tree with `text` in the file at `path`. No other file is read or parsed again.
+    pub fn edited(&self, path: &str, text: String) -> Self {
+        Self { snapshot: self.snapshot.edited(path, text.into_bytes()) }
+    }
+
+    pub fn examine(&self, unit: Arc<Unit>, focus: &Focus) -> Result<Examination, String> {
         let path = unit.file.path.clone();
-        let (program, analysis) = analyse_in(&self.workspace, unit, &|callable| focus.has(&path, callable));
+        let analysed = self.snapshot.analyse_in(unit, &|callable| focus.has(&path, callable));
+        let (program, analysis) = analysed.map_err(|error| error.cause)?;
         let findings = analysis.candidates.into_iter().map(|candidate| candidate.finding).collect();
-        Examination { findings, program, focus: focus.clone() }
+        Ok(Examination { findings, program, focus: focus.clone() })
     }
 }
 

@@ -1,22 +1,23 @@
-//! Decides which findings are one: across two versions, across rules, and across files.
+//! Decides which findings are the same: across two versions, across rules, and across files.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Case;
+use super::case::Case;
 use crate::base::finding::{Confidence, Finding, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
 use crate::rules::Candidate;
 use crate::rules::removed;
 
-/// Gives each candidate its status. What is left in `earlier` was fixed.
-pub fn take_earlier(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) {
+/// Marks each candidate as introduced or preexisting, and removes its match from `earlier`. What remains there was fixed.
+pub fn assign_statuses(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) {
     let tests: [fn(&Finding, &Finding) -> bool; 4] = [
         Finding::is_same_gap,
         // The value was renamed, or is computed in another way.
         |old, new| {
             old.function == new.function
-                && (outline(old) == outline(new) || old.subjects.first() == new.subjects.first())
+                && (use_without_subjects(old) == use_without_subjects(new)
+                    || old.subjects.first() == new.subjects.first())
         },
         // The function was renamed or split.
         has_same_use,
@@ -25,7 +26,7 @@ pub fn take_earlier(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) 
     candidates.iter_mut().for_each(|candidate| candidate.finding.status = Status::Introduced);
     for (pass, is_match) in tests.into_iter().enumerate() {
         for candidate in candidates.iter_mut().filter(|candidate| candidate.finding.status == Status::Introduced) {
-            // An open obligation that now asks for more has lost part of its guard.
+            // If more of its conditions are unproven than before, the use has lost part of its guard, and the finding is new.
             let has_grown = |old: &Candidate| {
                 pass > 0 && candidate.open_goals > old.open_goals && has_same_use(&old.finding, &candidate.finding)
             };
@@ -42,8 +43,7 @@ pub fn take_earlier(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) 
     }
 }
 
-/// The use without the names of its subjects.
-fn outline(finding: &Finding) -> String {
+fn use_without_subjects(finding: &Finding) -> String {
     let words = finding.at.text().split_inclusive(|c| !is_word_char(c));
     squeeze(
         &words
@@ -60,15 +60,15 @@ fn has_same_use(a: &Finding, b: &Finding) -> bool {
     squeeze(a.at.text()) == squeeze(b.at.text())
 }
 
-/// Whether `candidate` is `old`, moved here from a file that is now `remainder`.
+/// Whether `candidate` is `old`, moved here from another file. `remainder` is that file after the change.
 pub fn is_moved(old: &Candidate, candidate: &Candidate, remainder: Option<&Unit>) -> bool {
     let count = |text: &str| text.matches(old.finding.at.text()).count();
     let has_left = remainder.is_none_or(|unit| count(&unit.file.text) < count(&old.finding.at.file.text));
     has_left && old.finding.rule == candidate.finding.rule && has_same_use(&old.finding, &candidate.finding)
 }
 
-/// A gap that left one file for another was not fixed.
-pub fn forget_moved(cases: &mut [Case]) {
+/// A finding that moved to another file must not also be reported as fixed.
+pub fn drop_moved(cases: &mut [Case]) {
     let kept = cases
         .iter()
         .flat_map(|case| &case.candidates)
@@ -81,7 +81,7 @@ pub fn forget_moved(cases: &mut [Case]) {
     cases.iter_mut().for_each(|case| case.candidates.retain(|candidate| !has_moved(&candidate.finding)));
 }
 
-/// A removed check and the use that it protected are one finding, and a sure one.
+/// A removed check and the use that it protected become one finding, with a higher confidence.
 pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
     for check in removed {
         let shares_subject = |candidate: &Candidate| {
@@ -109,7 +109,7 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
 }
 
 /// A change that takes checks out of many functions is removing a feature or a restriction on purpose.
-pub fn spare_deliberate_removals(cases: &mut [Case]) {
+pub fn lower_deliberate_removals(cases: &mut [Case]) {
     const DELIBERATE: usize = 6;
     let removals: Vec<&mut Candidate> = cases
         .iter_mut()
@@ -122,8 +122,9 @@ pub fn spare_deliberate_removals(cases: &mut [Case]) {
     }
 }
 
-/// The caller of a dispatch stub serves every backend, so a kernel leaves to it a gap that it reports too.
-pub fn leave_to_entries(cases: &mut [Case]) {
+/// If a kernel and the caller of its dispatch stub have the same finding, only the caller's is kept, since a check
+/// there serves every backend.
+pub fn prefer_stub_callers(cases: &mut [Case]) {
     let key = |candidate: &Candidate| {
         let (finding, input) =
             (&candidate.finding, &candidate.finding.related.first().filter(|_| candidate.use_site.is_some())?.at);
@@ -175,7 +176,7 @@ pub fn merge_shared_uses(cases: &mut [Case]) {
     }
 }
 
-/// A gap that several backends of one operator share is one finding, with the others as related places.
+/// A finding that several backends of one operator share is reported once, with the others as related places.
 pub fn merge_backends(cases: &mut [Case]) {
     let mut first: FxHashMap<_, (usize, usize)> = FxHashMap::default();
     for index in 0..cases.len() {

@@ -1,4 +1,4 @@
-//! The functions that a change took from one file to another.
+//! Finds the functions that a change moved from one file to another.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::syntax::statements::Code;
 /// A function, by the position of its file among those of the change.
 pub type Position = (usize, Span);
 
-/// Each function before and after. `files` are the two versions of each file.
+/// The old and the new position of each moved function. `files` holds the old and the new version of each file.
 pub fn between_files(files: &[[Option<&Unit>; 2]]) -> Vec<[Position; 2]> {
     let count = |unit: &Unit, like: Callable| {
         unit.named(&like.function.name).filter(|it| it.function.class == like.function.class).count()

@@ -5,19 +5,21 @@ use std::sync::{Arc, OnceLock};
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::matching::{forget_moved, is_moved, merge_removed, spare_deliberate_removals, take_earlier};
+use super::case::{Analysed, Case};
+use super::matching::{assign_statuses, drop_moved, is_moved, lower_deliberate_removals, merge_removed};
 use super::moves::{self, Position};
-use super::related::{self, analyse_in};
-use super::workspace::{Workspace, damage};
-use super::{Analysed, Case, Reviewer};
+use super::parse_failure;
+use super::reviewer::Reviewer;
+use crate::base::error::Result;
 use crate::base::finding::{Confidence, Skipped, Status};
 use crate::base::source::{Language, SourceFile, Span, squeeze};
 use crate::change::paths::is_source;
 use crate::change::{Change, Content, FileChange};
-use crate::judge::{Analysis, analyse};
+use crate::judge::Analysis;
 use crate::program::{Callable, Program, Unit, calls};
 use crate::rules::Candidate;
 use crate::rules::removed::{self, Version};
+use crate::workspace::{Snapshot, stop_if_cancelled};
 
 /// One file, or one hunk of it, before and after.
 struct Sides {
@@ -25,29 +27,30 @@ struct Sides {
     new: Option<Arc<Unit>>,
     affected: OnceLock<FxHashSet<String>>,
     /// The old side's findings, worked out only if something needs them.
-    earlier: OnceLock<Vec<Candidate>>,
+    earlier: OnceLock<Result<Vec<Candidate>>>,
     /// The lines that the change adds, each with its offset and without white space.
     added: OnceLock<Vec<(usize, String)>>,
     /// The functions that came from other files: where each was, and where it is.
-    arrivals: Vec<(Position, Span)>,
+    moved_in: Vec<(Position, Span)>,
 }
 
 struct Scan<'a> {
     reviewer: &'a Reviewer,
     change: &'a Change,
-    before: Workspace<'a>,
-    after: Workspace<'a>,
+    before: Snapshot,
+    after: Snapshot,
 }
 
-pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
-    let workspace = |tree| Workspace::new(Arc::clone(tree), &reviewer.cache);
-    let scan = Scan { reviewer, change, before: workspace(&change.before), after: workspace(&change.after) };
+pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Result<Analysed> {
+    let [before, after] = [&change.before, &change.after].map(|tree| reviewer.snapshot(tree.clone()));
+    let scan = Scan { reviewer, change, before, after };
     let mut analysed = Analysed { tree: Some(change.after.clone()), ..Analysed::default() };
     analysed.coverage.changes = 1;
     let (sources, others): (Vec<&FileChange>, Vec<_>) = change.files.iter().partition(|file| is_source(&file.path));
     analysed.coverage.not_source = others.len();
     let mut all = vec![];
-    for (file, loaded) in sources.iter().zip(sources.par_iter().map(|file| scan.load(file)).collect::<Vec<_>>()) {
+    let load = |file: &&FileChange| stop_if_cancelled(&reviewer.cancel).map(|()| scan.load(file));
+    for (file, loaded) in sources.iter().zip(sources.par_iter().map(load).collect::<Result<Vec<_>>>()?) {
         match loaded {
             Ok(sides) if sides.is_empty() => analysed.coverage.left_out += 1,
             Ok(sides) => {
@@ -66,18 +69,18 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
     }
     let moves =
         moves::between_files(&all.iter().map(|sides| [sides.old.as_deref(), sides.new.as_deref()]).collect::<Vec<_>>());
-    moves.into_iter().for_each(|[from, (at, to)]| all[at].arrivals.push((from, to)));
-    let outcomes: Vec<_> = all.par_iter().with_max_len(1).filter_map(|sides| scan.compare(sides, &all)).collect();
-    for (case, skipped) in outcomes {
+    moves.into_iter().for_each(|[from, (at, to)]| all[at].moved_in.push((from, to)));
+    let compare = |sides: &Sides| Some(scan.compare(sides.new.clone()?, sides, &all));
+    for (case, skipped) in all.par_iter().with_max_len(1).filter_map(compare).collect::<Result<Vec<_>>>()? {
         analysed.coverage.functions += case.functions.len();
         analysed.cases.push(case);
         analysed.skipped.extend(skipped);
     }
-    forget_moved(&mut analysed.cases);
-    spare_deliberate_removals(&mut analysed.cases);
+    drop_moved(&mut analysed.cases);
+    lower_deliberate_removals(&mut analysed.cases);
     for other in &change.other_parents {
         let theirs: Vec<Candidate> =
-            analyse_change(reviewer, other).cases.into_iter().flat_map(|case| case.candidates).collect();
+            analyse_change(reviewer, other)?.cases.into_iter().flat_map(|case| case.candidates).collect();
         let is_new_to_them = |candidate: &Candidate| {
             theirs.iter().any(|their| {
                 their.finding.is_same_gap(&candidate.finding) && their.finding.status == candidate.finding.status
@@ -85,10 +88,10 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Analysed {
         };
         analysed.cases.iter_mut().for_each(|case| case.candidates.retain(is_new_to_them));
     }
-    analysed
+    stop_if_cancelled(&reviewer.cancel).map(|()| analysed)
 }
 
-/// The functions of `unit` whose code `other` does not have under the same name.
+/// The functions of `unit` that are missing from `other`, or have different code there.
 fn changed(unit: &Unit, other: Option<&Unit>) -> Vec<Span> {
     let key = |callable: Callable| (callable.function.full_name.clone(), callable.text().replace('\r', ""));
     let known: FxHashSet<_> = other.into_iter().flat_map(Unit::callables).map(key).collect();
@@ -98,7 +101,7 @@ fn changed(unit: &Unit, other: Option<&Unit>) -> Vec<Span> {
         .collect()
 }
 
-/// The function of `new` that `old` became: its namesake, or else a new function with much the same text.
+/// The function of `new` that `old` became: the one of the same name, or else a new one with similar text.
 fn successor<'p>(old: Callable, new: &'p Unit, candidates: &[Span]) -> Option<Callable<'p>> {
     let likeness = |new: &Callable| (1000.0 * similar::TextDiff::from_lines(old.text(), new.text()).ratio()) as u32;
     let candidates = || new.callables().filter(|new| candidates.contains(&new.function.span));
@@ -108,7 +111,7 @@ fn successor<'p>(old: Callable, new: &'p Unit, candidates: &[Span]) -> Option<Ca
 }
 
 impl Sides {
-    /// The names of the changed functions and of their neighbours: a check lost in one leaves another open.
+    /// The names of the changed functions, their callers and their callees. A check lost in one may have protected another.
     fn affected(&self) -> &FxHashSet<String> {
         self.affected.get_or_init(|| self.find_affected())
     }
@@ -154,31 +157,30 @@ impl Sides {
 }
 
 impl Scan<'_> {
-    /// Nothing, for a file that is left out.
-    fn load(&self, file: &FileChange) -> Result<Vec<Sides>, String> {
+    /// The list is empty for a file that is left out.
+    fn load(&self, file: &FileChange) -> std::result::Result<Vec<Sides>, String> {
         let sides = |old, new| Sides {
             old,
             new,
             affected: OnceLock::new(),
             earlier: OnceLock::new(),
             added: OnceLock::new(),
-            arrivals: vec![],
+            moved_in: vec![],
         };
         let Some(language) = Language::of(&file.path).filter(|_| !self.reviewer.filter.leaves_out(&file.path, ""))
         else {
             return Ok(vec![]);
         };
-        let parse =
-            |file: &SourceFile| Some(Arc::new(Unit::parse(file.clone(), language, &self.reviewer.cache.dialects)));
+        let parse = |file: &SourceFile| Some(self.reviewer.workspace.parse_unit(file.clone(), language));
         let is_generated = |file: &SourceFile| self.reviewer.filter.is_generated_text(&file.text);
-        // An old side that is no text is as good as none: everything in the new one is reviewed.
+        // If the old version cannot be read as text, everything in the new one is reviewed.
         let old = || file.old_path.as_ref().and_then(|path| self.before.unit(path).ok().flatten());
         match &file.content {
             Content::Unreadable(why) => Err(why.clone()),
             Content::Deleted => Ok(vec![sides(old(), None)]),
             Content::Fragments(hunks) => Ok(hunks.iter().map(|(old, new)| sides(parse(old), parse(new))).collect()),
             Content::InTrees => match self.after.file(&file.path)? {
-                // A change cannot put a file out of sight by calling it generated.
+                // A change must not be able to hide a file by marking it as generated.
                 Some(new) if is_generated(&new) && old().is_none_or(|old| is_generated(&old.file)) => Ok(vec![]),
                 Some(_) => Ok(vec![sides(old(), self.after.unit(&file.path)?)]),
                 None => Err("it is not a regular file".to_owned()),
@@ -186,29 +188,30 @@ impl Scan<'_> {
         }
     }
 
-    fn earlier<'s>(&self, sides: &'s Sides) -> &'s [Candidate] {
-        let candidates = |old: Arc<Unit>| analyse_named(&self.before, old, sides.affected()).1.candidates;
-        sides.earlier.get_or_init(|| sides.old.clone().map(candidates).unwrap_or_default())
+    fn earlier<'s>(&self, sides: &'s Sides) -> Result<&'s [Candidate]> {
+        let candidates = |old| Ok(analyse_named(&self.before, old, sides.affected())?.1.candidates);
+        sides.earlier.get_or_init(|| sides.old.clone().map_or(Ok(vec![]), candidates)).as_deref().map_err(Clone::clone)
     }
 
-    /// New code that follows a gap which its file already had is worth a comment, not a blocked merge.
-    fn spare_copies(&self, sides: &Sides, candidates: &mut [Candidate]) {
-        let Some(old) = sides.old.as_ref().filter(|old| old.file.fragment_offset.is_none()) else { return };
+    /// New code that copies a bug which its file already had is worth a comment, but should not block a merge.
+    fn lower_copies(&self, sides: &Sides, candidates: &mut [Candidate]) -> Result<()> {
+        let Some(old) = sides.old.as_ref().filter(|old| old.file.fragment_offset.is_none()) else { return Ok(()) };
         for candidate in candidates.iter_mut().filter(|candidate| {
             candidate.finding.status == Status::Introduced
                 && candidate.finding.confidence == Confidence::High
                 && candidate.use_site.is_some()
         }) {
             let Some(subject) = candidate.finding.subjects.first() else { continue };
-            let is_model = |callable: &Callable| {
+            let may_be_original = |callable: &Callable| {
                 callable.mentions(subject) && callable.function.full_name != candidate.finding.function
             };
-            let names = old.callables().filter(is_model).map(|callable| callable.function.full_name.clone()).collect();
+            let names =
+                old.callables().filter(may_be_original).map(|callable| callable.function.full_name.clone()).collect();
             let is_same = |other: &Candidate| {
                 other.finding.rule == candidate.finding.rule && other.finding.predicate == candidate.finding.predicate
             };
             if let Some(original) =
-                analyse_named(&self.before, old.clone(), &names).1.candidates.into_iter().find(is_same)
+                analyse_named(&self.before, old.clone(), &names)?.1.candidates.into_iter().find(is_same)
             {
                 candidate.cap(
                     Confidence::Medium,
@@ -216,9 +219,10 @@ impl Scan<'_> {
                 );
             }
         }
+        Ok(())
     }
 
-    /// A function that came from another file keeps its old gaps, and answers for the checks that it lost on the way.
+    /// For a function that came from another file, its old findings are not new, but a check that it lost is reported.
     fn compare_moved(
         &self,
         (source, from): Position,
@@ -226,22 +230,22 @@ impl Scan<'_> {
         program: &Program,
         all: &[Sides],
         candidates: &mut Vec<Candidate>,
-    ) {
+    ) -> Result<()> {
         let (Some(unit), Some(new)) =
             (&all[source].old, program.target().callables().find(|it| it.function.span == to))
         else {
-            return;
+            return Ok(());
         };
         let mut own: Vec<Candidate> =
             candidates.extract_if(.., |candidate| to.contains(candidate.finding.function_span)).collect();
         if own.iter().any(|candidate| candidate.finding.status == Status::Introduced) {
-            let mut earlier = self.earlier(&all[source]).to_vec();
+            let mut earlier = self.earlier(&all[source])?.to_vec();
             earlier.retain(|candidate| from.contains(candidate.finding.function_span));
             earlier.iter_mut().for_each(|candidate| candidate.finding.function.clone_from(&new.function.full_name));
-            take_earlier(&mut own, &mut earlier);
+            assign_statuses(&mut own, &mut earlier);
         }
         if unit.file.slice(from) != new.text() {
-            let previous = related::program(&self.before, unit.clone(), &|callable| callable.function.span == from);
+            let previous = self.before.program(unit.clone(), &|callable| callable.function.span == from)?;
             let elsewhere = || all.iter().map(|sides| sides.added_outside(new)).collect();
             let lost = |old| {
                 removed::compare(
@@ -257,44 +261,41 @@ impl Scan<'_> {
         }
         candidates.extend(own);
         candidates.sort_by_key(|candidate| candidate.finding.at.span);
+        Ok(())
     }
 
-    fn compare(&self, sides: &Sides, all: &[Sides]) -> Option<(Case, Vec<Skipped>)> {
-        let new = sides.new.clone()?;
+    fn compare(&self, new: Arc<Unit>, sides: &Sides, all: &[Sides]) -> Result<(Case, Vec<Skipped>)> {
         let (functions, names) = (changed(&new, sides.old.as_deref()), sides.affected());
-        let (program, analysis) = analyse_named(&self.after, new.clone(), names);
+        let (program, analysis) = analyse_named(&self.after, new.clone(), names)?;
         let is_changed = |skipped: &Skipped| {
             functions.iter().any(|span| {
                 skipped.line.is_some_and(|line| (new.file.line(span.start)..=new.file.line(span.end)).contains(&line))
             })
         };
         let mut skipped: Vec<Skipped> = analysis.skipped.into_iter().filter(is_changed).collect();
-        skipped.extend(damage(&new).or_else(|| unparsed_change(&new, sides.old.as_deref())));
+        skipped.extend(parse_failure::of_file(&new).or_else(|| parse_failure::in_change(&new, sides.old.as_deref())));
         let mut candidates = analysis.candidates.clone();
         let mut earlier =
-            if candidates.is_empty() && !self.reviewer.all_statuses { vec![] } else { self.earlier(sides).to_vec() };
-        take_earlier(&mut candidates, &mut earlier);
+            if candidates.is_empty() && !self.reviewer.all_statuses { vec![] } else { self.earlier(sides)?.to_vec() };
+        assign_statuses(&mut candidates, &mut earlier);
         for candidate in candidates.iter_mut().filter(|candidate| candidate.finding.status == Status::Introduced) {
             let had_it = |other: &&Sides| {
                 !std::ptr::eq(*other, sides)
                     && other.old.as_ref().is_some_and(|old| old.file.text.contains(candidate.finding.at.text()))
             };
-            if all
-                .iter()
-                .filter(had_it)
-                .any(|other| self.earlier(other).iter().any(|old| is_moved(old, candidate, other.new.as_deref())))
-            {
-                candidate.finding.status = Status::Preexisting;
+            for other in all.iter().filter(had_it).collect::<Vec<_>>() {
+                if self.earlier(other)?.iter().any(|old| is_moved(old, candidate, other.new.as_deref())) {
+                    candidate.finding.status = Status::Preexisting;
+                    break;
+                }
             }
         }
-        for (from, to) in &sides.arrivals {
-            self.compare_moved(*from, *to, &program, all, &mut candidates);
+        for (from, to) in &sides.moved_in {
+            self.compare_moved(*from, *to, &program, all, &mut candidates)?;
         }
-        self.spare_copies(sides, &mut candidates);
-        let previous = sides.old.clone().map(|old| match old.file.fragment_offset {
-            Some(_) => Program::of(old),
-            None => related::program(&self.before, old, &|callable| names.contains(&callable.function.full_name)),
-        });
+        self.lower_copies(sides, &mut candidates)?;
+        let is_affected = |callable: Callable| names.contains(&callable.function.full_name);
+        let previous = sides.old.clone().map(|old| self.before.program(old, &is_affected)).transpose()?;
         if let Some(previous) = &previous {
             merge_removed(&mut candidates, removed_checks(previous, &program, &functions, all));
         }
@@ -305,21 +306,15 @@ impl Scan<'_> {
             candidate.cap(Confidence::Medium, "only the hunk is known, and a check may stand above it");
         }
         let commit = self.change.commit.clone();
-        Some((
+        Ok((
             Case { program, previous, commit, functions, known: analysis.candidates, candidates, is_change: true },
             skipped,
         ))
     }
 }
 
-fn analyse_named(workspace: &Workspace, unit: Arc<Unit>, names: &FxHashSet<String>) -> (Program, Analysis) {
-    let focus = |callable: Callable| names.contains(&callable.function.full_name);
-    if unit.file.fragment_offset.is_none() {
-        return analyse_in(workspace, unit, &focus);
-    }
-    let program = Program::of(unit);
-    let analysis = analyse(&program, &focus);
-    (program, analysis)
+fn analyse_named(snapshot: &Snapshot, unit: Arc<Unit>, names: &FxHashSet<String>) -> Result<(Program, Analysis)> {
+    snapshot.analyse_in(unit, &|callable| names.contains(&callable.function.full_name))
 }
 
 fn removed_checks(previous: &Program, program: &Program, functions: &[Span], all: &[Sides]) -> Vec<Candidate> {
@@ -335,19 +330,4 @@ fn removed_checks(previous: &Program, program: &Program, functions: &[Span], all
         ));
     }
     candidates
-}
-
-/// A piece of code outside any known function that the change touched and the parser gave up on.
-fn unparsed_change(new: &Unit, old: Option<&Unit>) -> Option<Skipped> {
-    let is_changed_code = |span: &&Span| {
-        let text = new.file.slice(**span);
-        text.contains(';') && text.lines().count() > 3 && old.is_none_or(|old| !old.file.text.contains(text))
-    };
-    let line = Some(new.file.line(new.module.errors.iter().find(is_changed_code)?.start));
-    Some(Skipped {
-        path: new.file.path.clone(),
-        line,
-        reason: "changed code here could not be parsed".into(),
-        incomplete: false,
-    })
 }

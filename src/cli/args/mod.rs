@@ -1,5 +1,6 @@
 //! The commands and their flags. Scripts depend on these names.
 
+mod common;
 mod eval;
 mod history;
 mod index;
@@ -7,9 +8,8 @@ mod model;
 mod reproduce;
 mod review;
 
-use std::path::PathBuf;
-
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
+pub use common::*;
 pub use eval::*;
 pub use history::*;
 pub use index::*;
@@ -60,22 +60,6 @@ pub enum Command {
     Doctor(Doctor),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
-}
-
-fn output(text: &str) -> Result<(Format, PathBuf), String> {
-    let (format, file) =
-        text.split_once('=').filter(|(_, file)| !file.is_empty()).ok_or("write it as in sarif=results.sarif")?;
-    Ok((
-        Format::from_str(format, false).map_err(|_| format!("`{format}` is not one of --format's values"))?,
-        file.into(),
-    ))
-}
-
-#[derive(Args)]
-pub struct Store {
-    /// The index: a folder, or a Qdrant server's URL [default: in the user's cache]
-    #[arg(long, global = true, value_name = "DIR|URL")]
-    pub index: Option<String>,
 }
 
 #[derive(Args)]

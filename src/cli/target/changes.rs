@@ -11,10 +11,9 @@ use crate::change::paths::is_source;
 use crate::change::tree::Tree;
 use crate::change::{Change, ci};
 use crate::cli::args::Scan;
-use crate::policy::Home;
+use crate::policy::ProjectFiles;
 use crate::report::plural;
-
-type Changes = Box<dyn Iterator<Item = Result<Change>>>;
+use crate::review::{Changes, Subject};
 
 struct Chosen {
     changes: Changes,
@@ -28,7 +27,7 @@ impl Chosen {
         Self { changes: Box::new(std::iter::once(Ok(change))), description, sides }
     }
 
-    /// The user's own work goes by the settings as the user has them now.
+    /// Uncommitted work is reviewed with the settings in the work tree.
     fn local(change: Change, description: &str) -> Self {
         Self { sides: None, ..Self::one(change, description.to_owned()) }
     }
@@ -43,7 +42,7 @@ impl Chosen {
     }
 }
 
-pub fn changes(args: &Scan) -> Result<Target<Changes>> {
+pub fn changes(args: &Scan) -> Result<Target> {
     let mut place = Place::of(args.review.repo.as_deref())?;
     let chosen = match &args.diff {
         Some(file) => Chosen::one(patch::change(&read_patch(file)?, place.tree()?)?, "the patch".into()),
@@ -59,9 +58,9 @@ pub fn changes(args: &Scan) -> Result<Target<Changes>> {
     // A bare clone's HEAD may name no commit.
     let tree = place.tree().unwrap_or_else(|_| Arc::new(crate::change::tree::Overlay::default()));
     Ok(Target {
-        content: chosen.changes,
+        subject: Subject::Changes(chosen.changes),
         description: chosen.description,
-        home: Home { root: place.root, tree, sides: chosen.sides },
+        project: ProjectFiles { root: place.root, tree, sides: chosen.sides },
     })
 }
 
@@ -71,7 +70,7 @@ fn unnamed(repo: &Repo, args: &Scan) -> Result<Chosen> {
     }
     let work = repo.work_tree().filter(|_| !args.ci).map(|_| repo.pending(true)).transpose()?;
     let has = |test: fn(&crate::change::FileChange) -> bool| work.iter().flat_map(|work| &work.files).any(test);
-    // What a job's earlier steps wrote is not its change, unless they edited source.
+    // Files that earlier steps of a CI job wrote do not count as uncommitted work, unless they edited source.
     if !has(|file| file.old_path.is_some() && is_source(&file.path))
         && let Some(base) = ci::base(repo, args.ci)?
     {
@@ -109,7 +108,7 @@ fn named(repo: &Repo, text: &str, args: &Scan) -> Result<Chosen> {
                 let among = if args.checker_related { "the checker-related among " } else { "" };
                 format!("{among}{} of {text}", plural(commits.len(), "commit"))
             };
-            // One base for all, or a first commit could loosen the rules for a second.
+            // All commits take their settings from one base. Otherwise one commit could loosen them for the next.
             let sides = |(base, tip)| {
                 let (base, tip) = (repo.resolve(base)?, repo.resolve(tip)?);
                 Ok([repo.tree(repo.merge_base(base, tip).unwrap_or(base))?, repo.tree(tip)?])

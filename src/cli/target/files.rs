@@ -1,22 +1,16 @@
 //! What `audit` reviews.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use super::{Place, Target};
 use crate::base::error::Result;
 use crate::change::git::Repo;
-use crate::change::tree::Tree;
 use crate::cli::args::Audit;
-use crate::policy::Home;
+use crate::policy::ProjectFiles;
 use crate::report::plural;
+use crate::review::Subject;
 
-pub struct Files {
-    pub tree: Arc<dyn Tree>,
-    pub paths: Vec<String>,
-}
-
-pub fn files(args: &Audit) -> Result<Target<Files>> {
+pub fn files(args: &Audit) -> Result<Target> {
     let mut place = Place::of(args.review.repo.as_deref())?;
     if let (Some(revision), Ok(repo)) = (&args.rev, &place.repo) {
         repo.resolve(revision)?;
@@ -49,7 +43,10 @@ pub fn files(args: &Audit) -> Result<Target<Files>> {
         _ => plural(paths.len(), "path"),
     };
     let description = what + &args.rev.as_ref().map_or(String::new(), |revision| format!(" at {revision}"));
-    let home =
-        Home { tree: if place.root.is_some() { place.tree()? } else { tree.clone() }, root: place.root, sides: None };
-    Ok(Target { content: Files { tree, paths }, description, home })
+    let project = ProjectFiles {
+        tree: if place.root.is_some() { place.tree()? } else { tree.clone() },
+        root: place.root,
+        sides: None,
+    };
+    Ok(Target { subject: Subject::Files { tree, paths }, description, project })
 }

@@ -15,12 +15,13 @@ pub use named::named_files;
 use crate::base::error::{Error, Explain, Result};
 use crate::change::git::Repo;
 use crate::change::tree::{Disk, Tree, confined};
-use crate::policy::Home;
+use crate::policy::ProjectFiles;
+use crate::review::Subject;
 
-pub struct Target<T> {
-    pub content: T,
+pub struct Target {
+    pub subject: Subject,
     pub description: String,
-    pub home: Home,
+    pub project: ProjectFiles,
 }
 
 /// The folder that `--repo` names, the repository around it, and the root that paths are given from.
@@ -48,7 +49,7 @@ impl Place {
         Ok(Self { folder, repo, root })
     }
 
-    /// `named`, which is relative to the folder, as a path from the root.
+    /// Turns a path that is relative to the folder into one that is relative to the root.
     pub fn relative(&self, named: &Path) -> Result<String> {
         let absolute = self.absolute(named);
         let inside = absolute.strip_prefix(self.root.as_ref().unwrap_or(&self.folder)).ok().and_then(confined);

@@ -6,19 +6,13 @@ use git2::Oid;
 
 use super::{Place, Target};
 use crate::base::error::{Error, Explain, Result};
+use crate::change::ci;
 use crate::change::git::Repo;
 use crate::change::tree::confined;
-use crate::change::{Change, ci};
 use crate::cli::args::Check;
-use crate::policy::Home;
+use crate::policy::ProjectFiles;
 use crate::report::plural;
-
-pub struct Named {
-    pub change: Change,
-    pub paths: Vec<String>,
-    /// The base is that of a request, so a file with no change is not the request's concern.
-    pub has_base: bool,
-}
+use crate::review::Subject;
 
 fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
     let Some(list) = argument.to_str().and_then(|text| text.strip_prefix('@')).filter(|_| !argument.exists()) else {
@@ -46,7 +40,7 @@ fn stated_base(repo: &Repo, args: &Check) -> Result<Option<Oid>> {
     }
 }
 
-pub fn named_files(args: &Check, with_last_commit: bool) -> Result<Target<Named>> {
+pub fn named_files(args: &Check, with_last_commit: bool) -> Result<Target> {
     let mut place = Place::of(args.review.repo.as_deref())?;
     let repo = place.repo.clone()?;
     let root = repo.work_tree().and_then(|top| top.canonicalize().ok());
@@ -90,7 +84,8 @@ pub fn named_files(args: &Check, with_last_commit: bool) -> Result<Target<Named>
     let since = base.map_or(String::new(), |base| format!(" against {base:.10}"));
     place.root = Some(root);
     let sides = stated.map(|_| [change.before.clone(), change.after.clone()]);
-    let (description, home) =
-        (plural(paths.len(), "named file") + &since, Home { tree: place.tree()?, root: place.root, sides });
-    Ok(Target { content: Named { change, paths, has_base: stated.is_some() }, description, home })
+    let (description, project) =
+        (plural(paths.len(), "named file") + &since, ProjectFiles { tree: place.tree()?, root: place.root, sides });
+    // With a stated base, as in a pull request, a file that has no change is not part of the request.
+    Ok(Target { subject: Subject::Named { change, paths, audits_rest: stated.is_none() }, description, project })
 }

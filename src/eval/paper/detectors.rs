@@ -12,7 +12,7 @@ use crate::base::error::Result;
 use crate::base::finding::{Confidence, Finding, Status};
 use crate::change::tree::Overlay;
 use crate::index::likelihood::Evidence;
-use crate::review::Reviewer;
+use crate::review::{Reviewer, Subject};
 
 const SHOTS: usize = 2;
 
@@ -72,7 +72,10 @@ impl Change {
         reviewer.all_statuses = true;
         let patch = format!("--- a/{0}\n+++ b/{0}\n{1}\n", self.path, self.hunk);
         let change = crate::change::patch::change(patch.as_bytes(), Arc::new(Overlay::default()));
-        let findings = reviewer.scan(std::iter::once(change)).map(|review| review.findings).unwrap_or_default();
+        let findings = change
+            .and_then(|change| reviewer.review(Subject::change(change)))
+            .map(|review| review.findings)
+            .unwrap_or_default();
         findings.into_iter().filter(|finding| finding.status != Status::Preexisting).collect()
     }
 }

@@ -1,6 +1,6 @@
-//! Earlier fixes as evidence: code that one of them mended, repeated without its check.
+//! Reports code that an earlier fix guarded, where it appears again without that check.
 
-use super::Case;
+use super::case::Case;
 use crate::base::finding::Status;
 use crate::index::KnownFixes;
 use crate::program::{Callable, Program};
@@ -21,13 +21,13 @@ pub fn consult(known_fixes: &KnownFixes, until: Option<i64>, case: &mut Case) {
             if case.is_change && earlier.any(|old| old.finding.is_same_gap(&candidate.finding)) {
                 continue;
             }
-            let is_same_gap = |known: &&mut Candidate| {
+            let is_same_problem = |known: &&mut Candidate| {
                 let (known, new) = (&known.finding, &candidate.finding);
                 known.function_span == new.function_span
                     && known.property.is_akin(new.property)
                     && known.subjects.iter().any(|name| new.subjects.contains(name))
             };
-            match case.candidates.iter_mut().find(is_same_gap) {
+            match case.candidates.iter_mut().find(is_same_problem) {
                 Some(known) if known.finding.precedents.is_empty() => {
                     known.finding.confidence = known.finding.confidence.max(candidate.finding.confidence);
                     known.finding.notes.push(candidate.finding.message);

@@ -1,8 +1,9 @@
-//! Takes out the findings that the project has turned off, suppressed or accepted.
+//! Removes the findings that the project has turned off, suppressed or accepted.
 
 use std::collections::BTreeMap;
 
-use super::{Analysed, Case, Review};
+use super::case::{Analysed, Case};
+use super::outcome::{Review, Suppressed};
 use crate::base::finding::{Confidence, Property, Status, Symptom, Violation};
 use crate::policy::baseline::Baseline;
 use crate::policy::config::Level;
@@ -17,21 +18,14 @@ const COMMENT: Hazard = Hazard {
 };
 
 #[derive(Default)]
-pub struct Screen {
+pub struct FindingFilter {
     pub levels: BTreeMap<String, Level>,
     pub baseline: Baseline,
-    /// Then a gap that the change opens in an old function is not the one on record: that was mended, and is back.
+    /// If so, a finding that the change introduces in an existing function is reported even though the baseline lists
+    /// it: the listed one had been fixed, and the change brought it back.
     pub baseline_predates_change: bool,
     /// Accept every finding from this level up, into a new baseline.
     pub accepts_from: Option<Confidence>,
-}
-
-/// A finding that a comment keeps quiet.
-pub struct Suppressed {
-    pub rule: &'static str,
-    pub path: String,
-    pub line: usize,
-    pub reason: String,
 }
 
 fn suppressions(case: &Case) -> Vec<Suppression> {
@@ -40,8 +34,8 @@ fn suppressions(case: &Case) -> Vec<Suppression> {
 
 /// Adds a finding for each comment in the reviewed code that suppresses nothing.
 pub(super) fn report_comments(case: &mut Case) {
-    // These rules need a change, an index or a model, so their silence proves nothing.
-    let may_be_asleep =
+    // These rules need a change, an index or a model, so a suppression that is unused now may be needed in another run.
+    let does_not_always_run =
         |id: &String| [&rules::removed::RULE, &rules::history::RULE, &MODEL_REVIEW].iter().any(|rule| rule.id == id);
     for comment in suppressions(case) {
         let mut around =
@@ -50,9 +44,10 @@ pub(super) fn report_comments(case: &mut Case) {
             continue;
         };
         let is_used = case.known.iter().chain(&case.candidates).any(|candidate| comment.covers(&candidate.finding));
-        let is_idle = !is_used && !case.is_fragment() && !comment.rules.iter().any(may_be_asleep);
-        let Some(why) =
-            comment.fault().or_else(|| is_idle.then(|| "it is unused: that rule reports nothing here".to_owned()))
+        let is_unused = !is_used && !case.is_fragment() && !comment.rules.iter().any(does_not_always_run);
+        let Some(why) = comment
+            .syntax_error()
+            .or_else(|| is_unused.then(|| "it is unused: that rule reports nothing here".to_owned()))
         else {
             continue;
         };
@@ -70,7 +65,7 @@ pub(super) fn report_comments(case: &mut Case) {
     }
 }
 
-impl Screen {
+impl FindingFilter {
     pub(super) fn apply(&self, analysed: &mut Analysed, review: &mut Review) {
         let exists = |path: &str| analysed.tree.as_ref().is_none_or(|tree| !matches!(tree.read(path), Ok(None)));
         for case in analysed.cases.iter_mut().filter(|case| !case.candidates.is_empty()) {
@@ -78,7 +73,7 @@ impl Screen {
             case.candidates.retain_mut(|Candidate { finding, .. }| {
                 match self.levels.get(finding.rule).map(|level| level.confidence()) {
                     Some(None) => return false,
-                    // A low finding is a guess, whatever the project thinks of its rule.
+                    // A finding of low confidence is a guess, so the level that the project gives its rule does not raise it.
                     Some(Some(level)) if finding.undoubted_confidence() > Confidence::Low => {
                         match &mut finding.doubted_from {
                             Some(before) => (*before, finding.confidence) = (level, finding.confidence.min(level)),
@@ -100,10 +95,10 @@ impl Screen {
                     review.accepted.add(finding);
                 }
                 let mut old_functions = case.previous.iter().flat_map(|previous| previous.target().callables());
-                let is_back = self.baseline_predates_change
+                let is_reintroduced = self.baseline_predates_change
                     && finding.status == Status::Introduced
                     && old_functions.any(|old| old.function.full_name == finding.function);
-                let is_baselined = is_accepted || !is_back && self.baseline.covers(finding, exists);
+                let is_baselined = is_accepted || !is_reintroduced && self.baseline.covers(finding, exists);
                 review.baselined += usize::from(is_baselined);
                 !is_baselined
             });

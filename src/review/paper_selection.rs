@@ -1,10 +1,10 @@
 //! The paper's selection of checker-related changes.
 
-use super::Analysed;
+use super::case::Analysed;
 use crate::base::error::{Error, Result};
 use crate::change::Change;
 
-/// Each of the paper's keywords holds one of these.
+/// Each of the paper's keywords contains one of these.
 const STEMS: [&str; 9] = [
     "check",
     "valida",
@@ -53,8 +53,8 @@ pub fn keep_small_hunks(analysed: &mut Analysed) {
             let (first, last) = if first.is_empty() { (first.start, last + 1) } else { (first.start + 1, last) };
             (count <= MAX_CHANGED_LINES).then_some(first..=last)
         };
-        let runs: Vec<_> = diff.grouped_ops(CONTEXT_LINES).into_iter().filter_map(small).collect();
-        case.keep_functions(&runs);
+        let ranges: Vec<_> = diff.grouped_ops(CONTEXT_LINES).into_iter().filter_map(small).collect();
+        case.keep_functions(&ranges);
     }
     analysed.coverage.functions = analysed.cases.iter().map(|case| case.functions.len()).sum();
 }

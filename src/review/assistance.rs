@@ -1,8 +1,10 @@
-//! The stages above the analysis: precedents from the index, and the agents.
+//! The stages that follow the analysis: precedents from the index, and the agents.
 
-use super::{Case, Review};
+use super::case::Case;
+use super::outcome::Review;
 use crate::agents::{Agents, Briefing, Strategy, Unanswered};
 use crate::base::finding::{Finding, Precedent, Skipped, Status};
+use crate::base::runtime::blocking;
 use crate::base::source::Span;
 use crate::index::{Query, Retriever};
 use crate::rules::Candidate;
@@ -82,7 +84,7 @@ fn unanswered(briefing: &Briefing, agent: &str, why: Unanswered, review: &mut Re
     });
 }
 
-pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
+pub async fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
     let mut tasks: Vec<(usize, Briefing)> = vec![];
     for (index, case) in cases.iter().enumerate() {
         let open = case
@@ -102,7 +104,7 @@ pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case]
     let wants_shots = agents.strategy == Strategy::FewShot;
     let queries: Vec<Query> =
         tasks.iter().map(|(index, briefing)| query(&cases[*index], briefing.change_or_text(), SHOTS)).collect();
-    let mut shots = retrieve(retriever.filter(|_| wants_shots), &queries, review);
+    let mut shots = blocking(|| retrieve(retriever.filter(|_| wants_shots), &queries, review));
     for shots in shots.iter_mut().filter(|shots| wants_shots && shots.is_empty()) {
         review.note("few-shot detection used fixed examples where the index gave none".to_owned());
         *shots = crate::index::fixed_examples(SHOTS);
@@ -110,11 +112,12 @@ pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case]
     let is_open_in = |function: Span, candidate: &Candidate| {
         candidate.finding.function_span == function && candidate.finding.status != Status::Fixed
     };
-    let answers = agents.run_all(tasks.iter().zip(&shots).map(|((index, briefing), shots)| {
+    let requests = Vec::from_iter(tasks.iter().zip(&shots).map(|((index, briefing), shots)| {
         let evidence =
             cases[*index].candidates.iter().filter(|candidate| is_open_in(briefing.callable.function.span, candidate));
         agents.detect(briefing, evidence.cloned().collect(), shots)
     }));
+    let answers = agents.join_all(requests).await;
     let mut revised = vec![];
     for ((index, briefing), answer) in tasks.iter().zip(answers) {
         match answer {
@@ -130,25 +133,49 @@ pub fn detect(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case]
     }
 }
 
-pub fn explain_and_patch(agents: &Agents, retriever: Option<&Retriever>, cases: &mut [Case], review: &mut Review) {
-    revise(agents, "root-cause", cases, review, async |_, briefing, candidate| {
-        agents.explain(briefing, candidate).await
-    });
-    cite_precedents(retriever, cases, review);
-    revise(agents, "patch", cases, review, async |case, briefing, candidate| match case.is_fragment() {
-        true => Ok(candidate.finding.clone()),
-        false => agents.patch(briefing, candidate, &case.verifier()).await,
-    });
-}
-
-/// Puts what `agent` makes of each open finding in its place.
-fn revise(
+pub async fn explain_and_patch(
     agents: &Agents,
-    name: &str,
+    retriever: Option<&Retriever>,
     cases: &mut [Case],
     review: &mut Review,
-    agent: impl AsyncFn(&Case, &Briefing, &Candidate) -> Result<Finding, Unanswered>,
 ) {
+    revise(agents, Reviser::RootCause, cases, review).await;
+    blocking(|| cite_precedents(retriever, cases, review));
+    revise(agents, Reviser::Patch, cases, review).await;
+}
+
+/// An agent that takes one finding and gives a better one.
+#[derive(Clone, Copy)]
+enum Reviser {
+    RootCause,
+    Patch,
+}
+
+impl Reviser {
+    fn name(self) -> &'static str {
+        match self {
+            Self::RootCause => "root-cause",
+            Self::Patch => "patch",
+        }
+    }
+
+    async fn ask(
+        self,
+        agents: &Agents,
+        case: &Case,
+        briefing: &Briefing<'_>,
+        candidate: &Candidate,
+    ) -> Result<Finding, Unanswered> {
+        match self {
+            Self::RootCause => agents.explain(briefing, candidate).await,
+            Self::Patch if case.is_fragment() => Ok(candidate.finding.clone()),
+            Self::Patch => agents.patch(briefing, candidate, &case.verifier()).await,
+        }
+    }
+}
+
+/// Replaces each finding that is not fixed by the agent's version of it.
+async fn revise(agents: &Agents, agent: Reviser, cases: &mut [Case], review: &mut Review) {
     let mut tasks = vec![];
     for (index, case) in cases.iter().enumerate() {
         let open =
@@ -157,16 +184,15 @@ fn revise(
             Some((index, position, briefing(case, candidate.finding.function_span)?))
         }));
     }
-    let answers = agents.run_all(
-        tasks
-            .iter()
-            .map(|(index, position, briefing)| agent(&cases[*index], briefing, &cases[*index].candidates[*position])),
-    );
+    let requests = Vec::from_iter(tasks.iter().map(|(index, position, briefing)| {
+        agent.ask(agents, &cases[*index], briefing, &cases[*index].candidates[*position])
+    }));
+    let answers = agents.join_all(requests).await;
     let mut revised = vec![];
     for ((index, position, briefing), answer) in tasks.iter().zip(answers) {
         match answer {
             Ok(finding) => revised.push((*index, *position, finding)),
-            Err(why) => unanswered(briefing, name, why, review),
+            Err(why) => unanswered(briefing, agent.name(), why, review),
         }
     }
     for (index, position, finding) in revised {

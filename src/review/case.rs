@@ -1,0 +1,75 @@
+//! What the stages of a review hand to each other.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::outcome::Coverage;
+use crate::base::finding::{Skipped, Status};
+use crate::base::source::Span;
+use crate::change::Commit;
+use crate::change::tree::Tree;
+use crate::program::Program;
+use crate::repair::{Verifier, repair};
+use crate::rules::BAD_SUPPRESSION;
+use crate::rules::Candidate;
+
+/// One file on its way through the pipeline.
+pub struct Case {
+    pub program: Program,
+    /// The program before the change.
+    pub previous: Option<Program>,
+    pub commit: Option<Commit>,
+    /// The functions under review.
+    pub functions: Vec<Span>,
+    /// Every finding of those functions, whatever its status.
+    pub known: Vec<Candidate>,
+    /// The findings that are still to be reported.
+    pub candidates: Vec<Candidate>,
+    pub is_change: bool,
+}
+
+/// The result of analysing one change, or the files of an audit.
+#[derive(Default)]
+pub struct Analysed {
+    pub cases: Vec<Case>,
+    /// The version of the files that was reviewed.
+    pub tree: Option<Arc<dyn Tree>>,
+    pub skipped: Vec<Skipped>,
+    pub coverage: Coverage,
+}
+
+impl Case {
+    pub fn verifier(&self) -> Verifier<'_> {
+        Verifier { program: &self.program, previous: self.previous.as_ref(), known: &self.known }
+    }
+
+    /// Leaves out the functions that touch none of these ranges of lines.
+    pub fn keep_functions(&mut self, ranges: &[RangeInclusive<usize>]) {
+        let file = &self.program.target().file;
+        let touches = |function: Span| {
+            ranges
+                .iter()
+                .any(|range| *range.start() <= file.line(function.end) && file.line(function.start) <= *range.end())
+        };
+        self.functions.retain(|function| touches(*function));
+        self.candidates
+            .retain(|candidate| candidate.finding.status == Status::Fixed || touches(candidate.finding.function_span));
+    }
+
+    pub fn is_fragment(&self) -> bool {
+        self.program.target().file.fragment_offset.is_some()
+    }
+
+    pub fn patch(&self, candidate: &mut Candidate) {
+        let patch = match () {
+            () if candidate.finding.status == Status::Fixed || candidate.finding.fix.is_some() => return,
+            () if candidate.finding.rule == BAD_SUPPRESSION.id => return,
+            () if self.is_fragment() => Err("it needs the whole file; pass --repo".to_owned()),
+            () => repair(&self.verifier(), candidate),
+        };
+        match patch {
+            Ok(fix) => candidate.finding.fix = Some(fix),
+            Err(why) => candidate.finding.notes.push(format!("no patch from the analysis: {why}")),
+        }
+    }
+}

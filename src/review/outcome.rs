@@ -1,0 +1,57 @@
+//! The result of a review.
+
+use rustc_hash::FxHashSet;
+
+use crate::base::finding::{Finding, Skipped};
+use crate::judge::witness::Witness;
+use crate::policy::baseline::Baseline;
+
+#[derive(Default)]
+pub struct Review {
+    pub findings: Vec<Finding>,
+    /// The witnesses of each finding, if they were asked for.
+    pub witnesses: Vec<Vec<Witness>>,
+    pub skipped: Vec<Skipped>,
+    pub coverage: Coverage,
+    /// How many findings were below the confidence that is shown.
+    pub hidden: usize,
+    pub suppressed: Vec<Suppressed>,
+    /// How many findings the baseline accepts.
+    pub baselined: usize,
+    /// The findings for a new baseline, and the files that were reviewed for it.
+    pub accepted: Baseline,
+    pub audited: FxHashSet<String>,
+    /// What the user should know about the run as a whole.
+    pub notes: Vec<String>,
+}
+
+#[derive(Default, Clone, Copy)]
+pub struct Coverage {
+    pub changes: usize,
+    pub files: usize,
+    pub functions: usize,
+    /// Tests, vendored, generated and excluded source files.
+    pub left_out: usize,
+    /// Files in a language that is not analysed.
+    pub not_source: usize,
+}
+
+/// A finding that a comment suppresses.
+pub struct Suppressed {
+    pub rule: &'static str,
+    pub path: String,
+    pub line: usize,
+    pub reason: String,
+}
+
+impl Review {
+    pub fn is_incomplete(&self) -> bool {
+        self.skipped.iter().any(|skipped| skipped.incomplete)
+    }
+
+    pub fn note(&mut self, note: String) {
+        if !self.notes.contains(&note) {
+            self.notes.push(note);
+        }
+    }
+}

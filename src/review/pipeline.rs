@@ -1,0 +1,143 @@
+//! The stages of a review, in order: analyse, merge, ask the agents, patch, cite precedents.
+
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::future::{Either, select};
+use rayon::prelude::*;
+
+use super::case::{Analysed, Case};
+use super::outcome::Review;
+use super::reviewer::Reviewer;
+use super::subject::{Queue, Subject};
+use super::{assistance, finding_filter, matching, past_fixes};
+use crate::agents::Agents;
+use crate::base::error::Result;
+use crate::base::finding::Finding;
+use crate::base::runtime::{block_on, blocking};
+use crate::change::tree::Tree;
+use crate::judge::witness::witnesses;
+use crate::rules::Candidate;
+use crate::workspace::stop_if_cancelled;
+
+/// How often a review that waits for a model looks whether it was cancelled.
+const CANCEL_POLL: Duration = Duration::from_millis(25);
+
+impl Reviewer {
+    /// Reviews with no model, and needs no async runtime.
+    pub fn review(&self, subject: Subject) -> Result<Review> {
+        let mut review = Review::default();
+        let mut queue = Queue::new(subject, self, &mut review);
+        while let Some(mut analysed) = queue.analyse_next(self, &mut review)? {
+            self.merge(&mut analysed, &mut review);
+            self.patch(&mut analysed, &mut review)?;
+            assistance::cite_precedents(self.retriever.as_ref(), &mut analysed.cases, &mut review);
+            self.collect(analysed, &mut review);
+        }
+        self.conclude(&queue, review)
+    }
+
+    /// Reviews the files and folders `paths` of `tree` with no model.
+    pub fn audit(&self, tree: Arc<dyn Tree>, paths: &[String]) -> Result<Review> {
+        self.review(Subject::Files { tree, paths: paths.to_vec() })
+    }
+
+    /// Reviews with the agents, on the caller's tokio runtime. Cancelling drops the requests that are in flight.
+    ///
+    /// The analysis runs on the thread that polls the future, so the runtime should be multi-threaded, and its threads
+    /// should have [`crate::base::runtime::STACK_BYTES`] of stack.
+    pub async fn review_with_agents(&self, agents: &Agents, subject: Subject) -> Result<Review> {
+        let (mut review, retriever) = (Review::default(), self.retriever.as_ref());
+        let mut queue = blocking(|| Queue::new(subject, self, &mut review));
+        while let Some(mut analysed) = blocking(|| queue.analyse_next(self, &mut review))? {
+            blocking(|| self.merge(&mut analysed, &mut review));
+            self.unless_cancelled(assistance::detect(agents, retriever, &mut analysed.cases, &mut review)).await?;
+            blocking(|| self.patch(&mut analysed, &mut review))?;
+            let explained = assistance::explain_and_patch(agents, retriever, &mut analysed.cases, &mut review);
+            self.unless_cancelled(explained).await?;
+            blocking(|| self.collect(analysed, &mut review));
+        }
+        self.conclude(&queue, review)
+    }
+
+    /// For a command that has no runtime of its own: reviews with the agents if there are any, and waits for the result.
+    pub fn review_blocking(&self, agents: Option<&Agents>, subject: Subject) -> Result<Review> {
+        match agents {
+            Some(agents) => block_on(self.review_with_agents(agents, subject))?,
+            None => self.review(subject),
+        }
+    }
+
+    async fn unless_cancelled(&self, stage: impl Future<Output = ()>) -> Result<()> {
+        let mut stage = pin!(stage);
+        loop {
+            stop_if_cancelled(&self.cancel)?;
+            if let Either::Left(_) = select(stage.as_mut(), pin!(tokio::time::sleep(CANCEL_POLL))).await {
+                return Ok(());
+            }
+        }
+    }
+
+    fn merge(&self, analysed: &mut Analysed, review: &mut Review) {
+        analysed.cases.par_iter_mut().for_each(|case| past_fixes::consult(&self.known_fixes, self.until, case));
+        analysed.cases.par_iter_mut().for_each(finding_filter::report_comments);
+        // Filter before merging: which finding stands for a group depends on which files are reviewed.
+        self.finding_filter.apply(analysed, review);
+        matching::prefer_stub_callers(&mut analysed.cases);
+        matching::merge_shared_uses(&mut analysed.cases);
+        matching::merge_backends(&mut analysed.cases);
+    }
+
+    /// Drops the findings that will not be shown, and writes patches for the others.
+    fn patch(&self, analysed: &mut Analysed, review: &mut Review) -> Result<()> {
+        // Filter again: merging and the model can add a finding, or change its confidence.
+        self.finding_filter.apply(analysed, review);
+        for case in &mut analysed.cases {
+            // A finding that a model disagrees with is still shown, with the model's reason.
+            let is_hidden = |candidate: &mut Candidate| candidate.finding.undoubted_confidence() < self.min_confidence;
+            review.hidden += case.candidates.extract_if(.., is_hidden).count();
+        }
+        analysed.cases.retain(|case| !case.candidates.is_empty());
+        analysed.cases.par_iter_mut().try_for_each(|case| {
+            let mut candidates = std::mem::take(&mut case.candidates);
+            let patch = |candidate| stop_if_cancelled(&self.cancel).map(|()| case.patch(candidate));
+            candidates.par_iter_mut().try_for_each(patch)?;
+            case.candidates = candidates;
+            Ok(())
+        })
+    }
+
+    fn collect(&self, analysed: Analysed, review: &mut Review) {
+        if self.wants_witnesses {
+            let of = |case: &Case| {
+                witnesses(
+                    &case.program,
+                    &case.candidates.iter().map(|candidate| &candidate.finding).collect::<Vec<_>>(),
+                )
+            };
+            review.witnesses.par_extend(analysed.cases.par_iter().flat_map_iter(of));
+        }
+        for case in analysed.cases {
+            let commit = case.commit.map(|commit| commit.id);
+            review.findings.extend(
+                case.candidates.into_iter().map(|candidate| Finding { commit: commit.clone(), ..candidate.finding }),
+            );
+        }
+        review.skipped.extend(analysed.skipped);
+        let (total, more) = (&mut review.coverage, analysed.coverage);
+        total.changes += more.changes;
+        total.files += more.files;
+        total.functions += more.functions;
+        total.left_out += more.left_out;
+        total.not_source += more.not_source;
+    }
+
+    fn conclude(&self, queue: &Queue, mut review: Review) -> Result<Review> {
+        if self.checker_related {
+            let kept = review.coverage.changes;
+            review.note(format!("--checker-related kept {kept} of {} commits", kept + queue.dropped_commits));
+        }
+        stop_if_cancelled(&self.cancel).map(|()| review)
+    }
+}

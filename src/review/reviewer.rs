@@ -1,0 +1,56 @@
+//! The settings of a review.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::finding_filter::FindingFilter;
+use crate::base::cancel::Cancellation;
+use crate::base::finding::Confidence;
+use crate::change::paths::PathFilter;
+use crate::change::tree::Tree;
+use crate::index::{KnownFixes, Retriever};
+use crate::workspace::{Snapshot, Workspace};
+
+pub struct Reviewer {
+    /// Reviewers that are given clones of one workspace share its caches.
+    pub workspace: Workspace,
+    /// Cancelling it makes the running review, and every later one, end with an error.
+    pub cancel: Cancellation,
+    pub filter: PathFilter,
+    pub finding_filter: FindingFilter,
+    pub min_confidence: Confidence,
+    /// Also report the findings that a change left as they were, and those that it fixed.
+    pub all_statuses: bool,
+    pub retriever: Option<Retriever>,
+    pub known_fixes: Arc<KnownFixes>,
+    /// Fixes from this time on are not used as evidence. By default, it is the time of the commit under review.
+    pub until: Option<i64>,
+    /// Review only the commits and hunks that the paper would select.
+    pub checker_related: bool,
+    /// Leave out the functions of an audit that do not touch these lines.
+    pub only_lines: Option<RangeInclusive<usize>>,
+    pub wants_witnesses: bool,
+}
+
+impl Reviewer {
+    pub fn new(min_confidence: Confidence) -> Self {
+        Self {
+            workspace: Workspace::default(),
+            cancel: Cancellation::default(),
+            filter: PathFilter::default(),
+            finding_filter: FindingFilter::default(),
+            min_confidence,
+            all_statuses: false,
+            retriever: None,
+            known_fixes: Arc::default(),
+            until: None,
+            checker_related: false,
+            only_lines: None,
+            wants_witnesses: false,
+        }
+    }
+
+    pub fn snapshot(&self, tree: Arc<dyn Tree>) -> Snapshot {
+        self.workspace.snapshot(tree).with_cancellation(self.cancel.clone())
+    }
+}

@@ -1,0 +1,230 @@
+//! Gathers the files whose checks may protect a file: what it includes, and who calls it.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashSet;
+
+use super::callers::{self, Callee};
+use super::imports::resolve;
+use super::snapshot::{Snapshot, stop_if_cancelled};
+use super::symbols::Name;
+use crate::base::error::Result;
+use crate::base::source::{Language, glob_matches, identifiers};
+use crate::change::paths::is_header;
+use crate::change::tree::{file_name, parent};
+use crate::judge::{Analysis, analyse};
+use crate::program::{Callable, Program, Reach, Unit, with_callers};
+
+const MAX_INCLUDED: usize = 60;
+/// How many files of callers one round of the analysis may add.
+const MAX_CALLER_FILES: usize = 8;
+/// A caller may itself be a helper whose callers check.
+const CALLER_ROUNDS: usize = 2;
+/// The limits of a search for all callers: in files, and in levels of files above the function.
+const MAX_FILES_OF_ALL_CALLERS: usize = 64;
+const LEVELS_OF_ALL_CALLERS: usize = 4;
+const MAX_KERNEL_FILES: usize = 8;
+const IMPLEMENTATION_SUFFIXES: [&str; 4] = ["cpp", "cc", "cu", "mm"];
+
+/// A program that holds the callers of some functions, and the callers of those in turn.
+#[cfg_attr(not(test), expect(dead_code))]
+pub struct ProgramWithCallers {
+    pub program: Program,
+    /// The functions, by [`Callable::key`], that may have callers which the program lacks. A limit cut them off, a
+    /// file could not be read, or a use of the name could not be resolved. If it is empty, the program is complete.
+    pub incomplete: FxHashSet<usize>,
+}
+
+impl Snapshot {
+    /// Analyses the functions of `unit` that `focus` accepts. Callers are added where they could clear a finding.
+    pub fn analyse_in(&self, unit: Arc<Unit>, focus: &dyn Fn(Callable) -> bool) -> Result<(Program, Analysis)> {
+        let mut program = self.program(unit, focus)?;
+        let mut analysis = analyse(&program, focus);
+        let rounds = if program.target().file.fragment_offset.is_none() { CALLER_ROUNDS } else { 0 };
+        for _ in 0..rounds {
+            let callee = |name: &String| {
+                let named = |callable| {
+                    let Callable { function, .. } = callable;
+                    program
+                        .call_names(function)
+                        .into_iter()
+                        .find(|own| own == name)
+                        .map(|name| Callee { callable, name })
+                };
+                program.units.iter().flat_map(|unit| unit.callables()).find_map(named)
+            };
+            let wanted: std::collections::BTreeSet<&String> = analysis.wanted_callers.iter().collect();
+            let callees: Vec<Callee> = wanted.into_iter().filter_map(callee).collect();
+            let found = callers::find(self, &program, &callees, MAX_CALLER_FILES)?.units;
+            if found.is_empty() {
+                break;
+            }
+            add_with_helpers(self, found, &mut program.units);
+            analysis = analyse(&program, focus);
+        }
+        stop_if_cancelled(&self.cancel).map(|()| (program, analysis))
+    }
+
+    /// `unit`, and the files that define what the functions in `focus` may call. A hunk has no related files.
+    pub fn program(&self, unit: Arc<Unit>, focus: &dyn Fn(Callable) -> bool) -> Result<Program> {
+        stop_if_cancelled(&self.cancel)?;
+        let mut program = Program { cancel: self.cancel.clone(), ..Program::of(unit.clone()) };
+        if unit.file.fragment_offset.is_none() && unit.callables().any(focus) {
+            add_helpers(self, &unit, &mut program.units);
+            for other in twin_files(self, &unit, focus).into_iter().chain(kernel_files(self, &unit, focus)?) {
+                add(&mut program.units, other);
+            }
+            program.registry = self.registry(&unit.dialect, parent(&unit.file.path));
+        }
+        Ok(program)
+    }
+
+    /// The program of `unit`, with every caller of the functions in `focus`, up to the entries that users call.
+    #[cfg_attr(not(test), expect(dead_code))]
+    pub fn program_with_callers(
+        &self,
+        unit: Arc<Unit>,
+        focus: &dyn Fn(Callable) -> bool,
+    ) -> Result<ProgramWithCallers> {
+        let mut program = self.program(unit, focus)?;
+        let (mut searched, mut incomplete, mut room) =
+            (FxHashSet::default(), FxHashSet::default(), MAX_FILES_OF_ALL_CALLERS);
+        for level in 0..=LEVELS_OF_ALL_CALLERS {
+            let focused: Vec<Callable> = program.target().callables().filter(|callable| focus(*callable)).collect();
+            let mut found: Vec<Arc<Unit>> = vec![];
+            for callable in with_callers(&program, &focused).into_iter().filter(|it| searched.insert(it.key())) {
+                let limit = if level < LEVELS_OF_ALL_CALLERS { room } else { 0 };
+                let callers = callers::find(self, &program, &external_names(&program, callable), limit)?;
+                incomplete.extend((!callers.is_complete).then_some(callable.key()));
+                let known = found.len();
+                callers.units.into_iter().for_each(|unit| add(&mut found, unit));
+                room -= found.len() - known;
+            }
+            if found.is_empty() {
+                break;
+            }
+            add_with_helpers(self, found, &mut program.units);
+        }
+        stop_if_cancelled(&self.cancel).map(|()| ProgramWithCallers { program, incomplete })
+    }
+}
+
+/// The names by which other files can call a function. An entry has none that matter, since users call it anyway.
+fn external_names<'p>(program: &'p Program, callable: Callable<'p>) -> Vec<Callee<'p>> {
+    let Callable { unit, function } = callable;
+    if program.reach(callable) == Reach::Entry || unit.dialect.names.registrars.has(&function.name) {
+        return vec![];
+    }
+    // Python lets a module import what another calls private.
+    let is_exported = !function.private || is_header(&unit.file.path) || unit.dialect.language == Language::Python;
+    let is_stub = |name: &str| program.stubs().any(|(stub, _)| stub == name);
+    let names = program.call_names(function).into_iter().filter(|name| is_exported || is_stub(name));
+    names.map(|name| Callee { callable, name }).collect()
+}
+
+/// For each dispatch stub that `unit` defines and `focus` calls, the file that registers the first backend's kernel.
+fn kernel_files(snapshot: &Snapshot, unit: &Unit, focus: &dyn Fn(Callable) -> bool) -> Result<Vec<Arc<Unit>>> {
+    let (names, mut found) = (&unit.dialect.names, vec![]);
+    let definitions = unit.module.registrations.iter().filter(|(callee, _)| names.stub_definers.has(callee));
+    let stubs = definitions.filter_map(|(_, words)| words.first());
+    let is_called = |stub: &&String| unit.callables().any(|callable| focus(callable) && callable.mentions(stub));
+    // Kernels lie below the file that defines their stub, so the rest of the repository need not be read.
+    for stub in stubs.filter(is_called) {
+        let index = snapshot.symbol_index(parent(&unit.file.path), unit.dialect.language)?;
+        let backend =
+            |path: &str| parent(path).rsplit('/').find(|folder| names.backends.has(folder)).map(str::to_owned);
+        let ranked = |(path, _)| Some((backend(path)?, callers::distance(&unit.file.path, path), path));
+        let mut paths: Vec<_> = index.mentioning(Name::of(stub)).filter_map(ranked).collect();
+        paths.sort();
+        let mut units = paths.into_iter().filter_map(|(.., path)| snapshot.unit(path).ok().flatten());
+        found.extend(units.find(|kernels| kernels.stubs.iter().any(|(served, _)| served == stub)));
+    }
+    found.sort_by(|a, b| a.file.path.cmp(&b.file.path));
+    found.dedup_by(|a, b| Arc::ptr_eq(a, b));
+    found.truncate(MAX_KERNEL_FILES);
+    Ok(found)
+}
+
+/// The files of the same name for other backends, if a function in `focus` is for one backend.
+fn twin_files(snapshot: &Snapshot, unit: &Unit, focus: &dyn Fn(Callable) -> bool) -> Vec<Arc<Unit>> {
+    let dialect = &unit.dialect;
+    if !unit
+        .callables()
+        .any(|callable| focus(callable) && dialect.without_backend(&callable.function.name) != callable.function.name)
+    {
+        return vec![];
+    }
+    let stem = |path: &str| dialect.without_backend(file_name(path).split('.').next().unwrap_or(""));
+    let is_for_backend = |folder: &&str| dialect.names.backends.has(file_name(folder));
+    let folder = parent(&unit.file.path);
+    let top = [folder, parent(folder)].into_iter().find(is_for_backend).map_or(folder, parent);
+    let below = snapshot.listing(top);
+    let folders = below.folders.iter().map(String::as_str).filter(is_for_backend).chain([top]);
+    let paths: Vec<String> = folders.flat_map(|folder| snapshot.listing(folder).files.clone()).collect();
+    let twins = paths.iter().filter(|path| **path != unit.file.path && stem(path) == stem(&unit.file.path));
+    twins.filter_map(|path| snapshot.unit(path).ok().flatten()).collect()
+}
+
+fn add_with_helpers(snapshot: &Snapshot, callers: Vec<Arc<Unit>>, units: &mut Vec<Arc<Unit>>) {
+    for caller in callers {
+        add(units, caller.clone());
+        add_helpers(snapshot, &caller, units);
+    }
+}
+
+fn add(units: &mut Vec<Arc<Unit>>, unit: Arc<Unit>) {
+    if units.iter().all(|known| known.file.path != unit.file.path) {
+        units.push(unit);
+    }
+}
+
+/// Parsing is most of a scan's cost, so a file is parsed only if it declares something that is used.
+fn add_helpers(snapshot: &Snapshot, unit: &Unit, units: &mut Vec<Arc<Unit>>) {
+    let (limit, wanted) = (units.len() + MAX_INCLUDED, used_names(unit));
+    let mut pending = imported(snapshot, unit);
+    let (direct, mut next) = (pending.len(), 0);
+    while let Some(path) = pending.get(next).filter(|_| units.len() < limit).cloned() {
+        next += 1;
+        let is_useful = snapshot.symbols(&path).is_some_and(|symbols| symbols.declares_any(&wanted));
+        let Some(helper) = is_useful.then(|| snapshot.unit(&path).ok().flatten()).flatten() else { continue };
+        // Shared checks often sit one header further on.
+        if next <= direct && unit.dialect.language == Language::Cpp {
+            let further = imported(snapshot, &helper).into_iter().filter(|path| may_hold_checks(&unit.file.path, path));
+            pending.extend(further.filter(|path| !pending.contains(path)).collect::<Vec<_>>());
+        }
+        add(units, helper);
+    }
+}
+
+fn used_names(unit: &Unit) -> FxHashSet<Name> {
+    let mentioned = unit.module.functions.iter().flat_map(|function| &function.mentions);
+    let bases = unit.module.classes.iter().flat_map(|class| &class.bases);
+    let classes = unit.module.functions.iter().filter_map(|function| function.class.as_ref());
+    let mut names: FxHashSet<&str> = mentioned.chain(bases).chain(classes).map(String::as_str).collect();
+    let expanded: Vec<_> = unit.module.macros.iter().filter(|found| names.contains(found.name.as_str())).collect();
+    names.extend(expanded.into_iter().flat_map(|found| identifiers(unit.file.slice(found.body_span))));
+    names.into_iter().filter(|name| !unit.dialect.has_contract(name)).map(Name::of).collect()
+}
+
+fn may_hold_checks(path: &str, other: &str) -> bool {
+    let name = file_name(other).to_lowercase();
+    parent(other) == parent(path) || ["util", "check", "common"].iter().any(|word| name.contains(word))
+}
+
+fn imported(snapshot: &Snapshot, unit: &Unit) -> Vec<String> {
+    let mut paths: Vec<String> = vec![];
+    for import in &unit.module.imports {
+        let Some(path) = resolve(snapshot, &unit.file.path, import, unit.dialect.language) else { continue };
+        let stem = path.rsplit_once('.').map_or("", |(stem, _)| stem);
+        let bodies = IMPLEMENTATION_SUFFIXES.iter().map(|suffix| format!("{stem}.{suffix}"));
+        let bodies: Vec<String> =
+            bodies.filter(|body| unit.dialect.language == Language::Cpp && snapshot.has_file(body)).collect();
+        for path in std::iter::once(path).chain(bodies) {
+            let is_modelled = unit.dialect.modelled_files.iter().any(|pattern| glob_matches(pattern, &path));
+            if path != unit.file.path && !is_modelled && !paths.contains(&path) {
+                paths.push(path);
+            }
+        }
+    }
+    paths
+}
