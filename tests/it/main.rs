@@ -19,6 +19,7 @@ mod index;
 mod layout;
 mod paper;
 mod policy;
+mod released;
 mod released_index;
 mod reproduce;
 mod scan;
