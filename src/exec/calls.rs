@@ -2,7 +2,7 @@
 
 use super::closures::MAX_EXPANSIONS;
 use super::evaluator::{Descend, Evaluator};
-use super::event::{Escape, Event, Use};
+use super::event::{Event, Use};
 use super::resolve::Argument;
 use super::state::Place;
 use super::trace::GuardKind;
@@ -112,8 +112,6 @@ impl<'p> Evaluator<'_, 'p> {
         if self.dialect.fixes.iter().any(|fix| !fix.context.is_empty()) && !self.passes_context(call) {
             self.trace.maybe_checked = maybe_checked;
         }
-        let arguments: Vec<_> = call.args.iter().filter_map(|arg| Some((arg, self.name(arg.as_name()?)))).collect();
-        self.emit(Event::Escape(Escape::Object { arguments: &arguments }));
         self.opaque()
     }
 
@@ -242,9 +240,8 @@ impl<'p> Evaluator<'_, 'p> {
             initial.push(value);
         }
         let outer_result = self.state.values.remove(&Place::Result);
-        let first_guard = self.trace.guards.len();
         self.body(&callee.function.body, self.returns_truth(callee));
-        self.emit(Event::Return { parameters: &initial, first_guard });
+        self.emit(Event::Return);
         let result = self.take_result(outer_result);
         let is_output = |param: &Param| {
             param.ty.ends_with(['*', '&']) && (!param.ty.starts_with("const ") || param.ty.ends_with("**"))
@@ -322,12 +319,8 @@ impl<'p> Evaluator<'_, 'p> {
         }
         self.trace.has_context_escaped |= discarded && self.passes_context(call);
         self.trace.are_operands_maybe_checked |= names.checkers.has(path) && self.passes_context(call);
-        let is_macro = !path.contains(char::is_lowercase);
         let arguments: Vec<_> = args.iter().map(|arg| (arg.expr, arg.value)).collect();
-        self.emit(Event::Escape(Escape::Call {
-            arguments: &arguments,
-            may_be_check: is_macro || names.checkers.has(path),
-        }));
+        self.emit(Event::Escape { arguments: &arguments });
         self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =

@@ -228,12 +228,7 @@ impl<'p> Evaluator<'_, 'p> {
                 }
                 self.assume(formula);
             }
-            ("need_extent", &[size, shape]) => {
-                let is_empty = matches!(self.terms.op(shape), Op::Call("TensorShape") | Op::List)
-                    && self.terms.args(shape).is_empty();
-                let is_multiplied = !is_empty && !matches!(self.terms.op(shape), Op::Fresh(_, 1, _));
-                self.emit_use(Use::Dimension { size, shape: Some(shape), is_multiplied });
-            }
+            ("need_extent", &[size]) => self.emit_use(Use::Dimension { size }),
             ("need_shape", &[sizes]) => self.build_shape(sizes),
             ("ensure", &[formula]) => {
                 // What it says of a derived tensor alone would only cast doubt on the input behind it.
@@ -249,7 +244,6 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ("read", &[tensor, ty]) => {
                 let tensor = self.terms.owner(tensor);
-                self.trace.read_raw.insert(tensor);
                 self.emit_use(Use::View { tensor, ty });
             }
             ("scan", &[elements]) => {
@@ -296,7 +290,7 @@ impl<'p> Evaluator<'_, 'p> {
                     self.terms.as_bool(checked) == Some(true),
                 ));
             }
-            ("allocate", &[shape, options]) => return Some(self.allocate(shape, options)),
+            ("allocate", &[shape]) => return Some(self.allocate(shape)),
             ("vector", &[count]) => return Some(self.vector(count)),
             ("every" | "some", &[list, ref test @ ..]) => {
                 return Some(self.holds_for(list, test.first().copied(), call.name() == "some"));

@@ -13,12 +13,12 @@ pub enum Event<'e, 'p> {
     Use(Use<'p>),
     /// A guard, by its position in `Trace::guards`. Its condition is not yet among the facts.
     Check(usize),
-    Escape(Escape<'e, 'p>),
-    /// The innermost function has run to its end. Its guards begin at `first_guard`.
-    Return {
-        parameters: &'e [Id],
-        first_guard: usize,
+    /// The arguments of a call whose definition is out of reach.
+    Escape {
+        arguments: &'e [(&'p Expr, Id)],
     },
+    /// The innermost function has run to its end.
+    Return,
     /// The walk is over. The trace is complete, and no function is open.
     End,
 }
@@ -64,27 +64,16 @@ pub enum Use<'p> {
     Allocation {
         count: Id,
     },
-    /// `size` becomes a dimension of a shape: of `shape`, if that exists already.
+    /// `size` becomes a dimension of a shape.
     Dimension {
         size: Id,
-        shape: Option<Id>,
-        is_multiplied: bool,
-    },
-    /// A shape is built from a whole list.
-    Shape {
-        sizes: Id,
     },
     Launch {
         grid: Id,
     },
-    /// A loop's counter is compared with `limit` as an unsigned number.
-    UnsignedLimit {
-        limit: Id,
-    },
     /// A raw pointer is taken to a tensor's elements.
     Pointer {
         tensor: Id,
-        is_type_checked: bool,
         reads_one_element: bool,
     },
     /// A tensor's memory is read as `ty`, and nothing compares the dtype. `dispatched` is the dtype that selects this code.
@@ -102,13 +91,4 @@ pub enum Use<'p> {
     Assertion {
         formula: Id,
     },
-}
-
-/// Values are handed to code that the evaluator does not see into.
-#[derive(Clone, Copy)]
-pub enum Escape<'e, 'p> {
-    /// A call whose definition is out of reach. `may_be_check` goes by its name.
-    Call { arguments: &'e [(&'p Expr, Id)], may_be_check: bool },
-    /// The variables that `new` gives to an object, which outlives the function.
-    Object { arguments: &'e [(&'p Expr, Id)] },
 }

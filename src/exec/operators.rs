@@ -33,10 +33,6 @@ impl<'p> Evaluator<'_, 'p> {
         let result = self.operate(op, a, b);
         // A signed value converts to a huge one beside an unsigned operand.
         let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
-        if converts && matches!(op, BinaryOp::Lt | BinaryOp::Le) && self.terms.is_counter(a) {
-            self.at(right);
-            self.emit_use(Use::UnsignedLimit { limit: b });
-        }
         let (small, is_less) = match op {
             BinaryOp::Lt | BinaryOp::Le if converts => (a, true),
             BinaryOp::Gt | BinaryOp::Ge if converts && self.terms.as_int(b).is_none() => (a, false),

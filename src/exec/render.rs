@@ -94,7 +94,6 @@ impl<'a, 'p> Renderer<'a, 'p> {
             Op::Const(name) => Some(name.to_owned()),
             Op::Rank => self.rank(id),
             Op::Dim => self.template("dim", id),
-            Op::Call("room") if !terms.args(id).is_empty() => self.template("room", id),
             Op::Numel => self.template("numel", id),
             Op::Len => self.template("len", id),
             Op::Dtype => self.template("dtype", id),

@@ -87,15 +87,10 @@ impl<'p> Evaluator<'_, 'p> {
     pub(super) fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
         let tensor = self.terms.owner(tensor);
         self.trace.uses_raw_memory = true;
-        self.trace.read_raw.insert(tensor);
-        let (is_type_checked, reads_one_element) = (checked && ty.is_some(), self.around.reads_one_element);
-        self.emit_use(Use::Pointer { tensor, is_type_checked, reads_one_element });
+        self.emit_use(Use::Pointer { tensor, reads_one_element: self.around.reads_one_element });
         match ty {
             Some(ty) => self.typed_pointer(tensor, ty, checked),
-            None => {
-                self.trace.hands_on_untyped = true;
-                self.terms.node(Op::Untyped, &[tensor])
-            }
+            None => self.terms.node(Op::Untyped, &[tensor]),
         }
     }
 
@@ -113,15 +108,12 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// A shape is built from `sizes`, by a constructor that aborts on a bad one.
     pub(super) fn build_shape(&mut self, sizes: Id) {
-        self.emit_use(Use::Shape { sizes });
         if self.terms.op(sizes) == Op::Data(Kind::Integer) && self.terms.is_input_list(sizes) {
             // From here on, the constructor has looked at each of them.
             self.trace.maybe_checked.insert(sizes);
         }
         if self.terms.op(sizes) == Op::List {
-            let items = self.terms.args(sizes);
-            let is_multiplied = items.iter().filter(|size| self.terms.as_int(**size).is_none()).count() > 1;
-            items.iter().for_each(|&size| self.emit_use(Use::Dimension { size, shape: None, is_multiplied }));
+            self.terms.args(sizes).iter().for_each(|&size| self.emit_use(Use::Dimension { size }));
         }
     }
 
@@ -135,7 +127,7 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// An allocation that raises on a negative size.
-    pub(super) fn allocate(&mut self, shape: Id, options: Id) -> Id {
+    pub(super) fn allocate(&mut self, shape: Id) -> Id {
         let shape = if self.terms.kind(shape) == Kind::Integer { self.terms.node(Op::List, &[shape]) } else { shape };
         for size in
             self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
@@ -145,11 +137,7 @@ impl<'p> Evaluator<'_, 'p> {
                 self.assume(natural);
             }
         }
-        let (tensor, terms) = (self.new_tensor(shape), &*self.terms);
-        let named = terms.subterms(options).into_iter().filter(|part| terms.op(*part) == Op::Property("option"));
-        let dtype = named.map(|option| terms.arg(option, 0)).find(|dtype| matches!(terms.op(*dtype), Op::Const(_)));
-        self.trace.allocated_as.extend(dtype.map(|dtype| (tensor, dtype)));
-        tensor
+        self.new_tensor(shape)
     }
 
     /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.

@@ -59,16 +59,10 @@ pub struct Trace<'p> {
     pub handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
-    /// The dtype that each new tensor was given by name.
-    pub allocated_as: FxHashMap<Id, Id>,
     /// The keys of the functions that the walk entered.
     pub walked: FxHashSet<usize>,
     /// It takes a pointer to some tensor's elements, and so gets no help from the library's own checks.
     pub uses_raw_memory: bool,
-    /// The tensors whose elements are read directly.
-    pub read_raw: FxHashSet<Id>,
-    /// It takes a pointer with no type, which says nothing of the dtype behind it.
-    pub hands_on_untyped: bool,
     /// The walk ran out of its budget before the end.
     pub exhausted: bool,
 }

@@ -71,10 +71,9 @@ impl<'p> Evaluator<'_, 'p> {
             self.declare(&param.name, &param.ty, param.span, value);
             parameters.push(value);
         }
-        self.trace.parameters = parameters.clone();
-        let first_guard = self.trace.guards.len();
+        self.trace.parameters = parameters;
         self.body(&callable.function.body, self.returns_truth(callable));
-        self.emit(Event::Return { parameters: &parameters, first_guard });
+        self.emit(Event::Return);
         let result = self
             .state
             .values

@@ -13,8 +13,7 @@ pub(super) const LAST_USE: &str = "this use needs the most";
 pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
     let key = |ruling: &Ruling| (ruling.callable.key(), ruling.at.span, ruling.hazard.rule.id);
     let is_checked = |ruling: &&Ruling| {
-        matches!(ruling.basis, Basis::Use | Basis::Guess | Basis::Omission)
-            && !matches!(ruling.verdict, Verdict::Open(_))
+        matches!(ruling.basis, Basis::Use | Basis::Omission) && !matches!(ruling.verdict, Verdict::Open(_))
     };
     let checked_somewhere: FxHashSet<_> = rulings.iter().filter(is_checked).map(key).collect();
     // `runs` has, for each size in each block, the first finding that needs it to be large enough, and how large.

@@ -38,7 +38,7 @@ struct Judge<'i, 'p> {
     watchers: Watchers<'p>,
     reach: Reach,
     interest: Interest<'i>,
-    omissions: FxHashSet<(&'static str, [Id; 2])>,
+    omissions: FxHashSet<(&'static str, Id)>,
     pending: Vec<Pending<'p>>,
     rulings: Vec<Ruling<'p>>,
 }
@@ -81,7 +81,7 @@ impl<'p> Judge<'_, 'p> {
         if matches!(claim.basis, Basis::Inconclusive(_) | Basis::Examined(_)) && !is_of_interest {
             return;
         }
-        let is_repeat = claim.once_for.is_some_and(|values| !self.omissions.insert((claim.hazard.headline, values)));
+        let is_repeat = claim.once_for.is_some_and(|value| !self.omissions.insert((claim.hazard.headline, value)));
         let (verdict, unproven) = match claim.basis {
             Basis::Omission if is_repeat => (Verdict::Unknown(Reason::PartialCheck), vec![]),
             Basis::Omission => {
@@ -89,7 +89,7 @@ impl<'p> Judge<'_, 'p> {
                 (Verdict::Open(Box::new(describe(point, &claim, self.reach, &goals, None))), vec![])
             }
             Basis::Examined(aspect) => (examined(point, aspect), vec![]),
-            Basis::Use | Basis::Guess | Basis::Inconclusive(_) => self.prove(&claim, point),
+            Basis::Use | Basis::Inconclusive(_) => self.prove(&claim, point),
         };
         let proof = (is_of_interest && !unproven.is_empty()).then(|| (point.state.facts.clone(), unproven));
         if claim.basis != Basis::Use {

@@ -22,8 +22,7 @@ Instead:
     OP_REQUIRES(ctx, indices.dims() == 2,
                 errors::InvalidArgument(\"indices must be a matrix, got rank \", indices.dims()));
 
-An assertion that earlier checks imply is not reported. In Python, a bare `assert` is reported where
-the same function raises a proper error about the same object.",
+An assertion that earlier checks imply is not reported.",
 };
 
 static RANGE: Hazard = Hazard {

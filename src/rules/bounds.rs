@@ -2,58 +2,21 @@
 
 use rustc_hash::FxHashMap;
 
-use super::claim::{Claim, Goal, Mitigates, Watcher};
+use super::claim::{Claim, Goal, Mitigates};
 use super::{empty, index, mismatch, rank};
 use crate::base::outcome::Reason;
 use crate::base::source::Language;
-use crate::exec::{Event, GuardKind, Point, Step, Use};
+use crate::exec::{Event, GuardKind, Point, Use};
 use crate::logic::{Id, Kind, Op, Role, Terms};
-use crate::program::Program;
 
-/// For each index whose range is not known, the first input that it has read.
-#[derive(Default)]
-struct Bounds(FxHashMap<Id, Id>);
-
-pub fn watcher<'p>(_: &'p Program) -> Box<dyn Watcher<'p> + 'p> {
-    Box::new(Bounds::default())
-}
-
-impl<'p> Watcher<'p> for Bounds {
-    fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-        let Event::Use(Use::Element { list, index }) = *event else { return vec![] };
-        let mut claim = element(point.terms, point.bounds, list, index, point.dialect.language);
-        let has_range = claim.as_ref().is_some_and(|claim| !matches!(point.terms.op(claim.subject), Op::Total(_)));
-        let in_step = if has_range { None } else { self.in_step(point, list, index) };
-        match &mut claim {
-            Some(claim) if point.terms.op(list) == Op::Shape => claim.mitigates = Some(stale_read(point, list, index)),
-            None if in_step.is_none() => claim = of_unknown_range(point, list, index),
-            _ => {}
+pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+    let Event::Use(Use::Element { list, index }) = *event else { return vec![] };
+    Vec::from_iter(match element(point.terms, point.bounds, list, index, point.dialect.language) {
+        Some(claim) if point.terms.op(list) == Op::Shape => {
+            Some(Claim { mitigates: Some(stale_read(point, list, index)), ..claim })
         }
-        in_step.into_iter().chain(claim).collect()
-    }
-}
-
-impl Bounds {
-    /// If an index whose range is not known has read another input too, their sizes must agree.
-    fn in_step<'p>(&mut self, point: &mut Point, data: Id, index: Id) -> Option<Claim<'p>> {
-        let in_loop = point.frame().trail.iter().any(|step| matches!(step, Step::Loop(_)));
-        let (terms, trace) = (&mut *point.terms, point.trace);
-        let tensor = terms.owner(data);
-        let is_input = matches!(terms.op(data), Op::Data(_)) && matches!(terms.op(tensor), Op::Input(..));
-        if !is_input || !in_loop || !matches!(terms.op(index), Op::Counter(..) | Op::Fresh(..)) {
-            return None;
-        }
-        let first = Some(*self.0.entry(index).or_insert(tensor)).filter(|first| *first != tensor)?;
-        let has_size_test = |tensor: Id| {
-            let is_size = |operand: &Id| terms.is_size_of(*operand, tensor);
-            trace.maybe_checked.iter().any(is_size)
-                || trace.guards.iter().any(|guard| terms.operands(guard.formula).iter().any(is_size))
-        };
-        let are_tested = has_size_test(first) && has_size_test(tensor);
-        let counts = [terms.numel(tensor), terms.numel(first)];
-        let claim = Claim::new(&mismatch::IN_STEP, tensor, [terms.eq(counts[0], counts[1])]);
-        Some(if are_tested { claim.inconclusive(Reason::PartialCheck) } else { claim })
-    }
+        claim => claim.or_else(|| of_unknown_range(point, list, index)),
+    })
 }
 
 /// A read that concerns an input, and that no rule can report. It is still proven, or counted as undecided.
@@ -150,10 +113,9 @@ fn element<'p>(
     let owner =
         terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim { terms.arg(len, 0) } else { list });
     let own_inputs = terms.inputs(len);
-    if let Some(&total) = parts.iter().find(|part| matches!(terms.op(**part), Op::Total(_))) {
-        // A comparison of the same lengths' sum with anything is taken to be the bound.
-        let goal = Goal { open_ended: true, about: Some(total), ..Goal::from(upper.needed) };
-        return matches!(terms.op(owner), Op::Input(..)).then(|| Claim::new(&index::CURSOR, total, [goal]));
+    // Only the sign of a running total is known.
+    if parts.iter().any(|part| matches!(terms.op(*part), Op::Total(_))) {
+        return None;
     }
     let (hazard, subject) = match parts.iter().find(|part| terms.is_user_value(**part)) {
         // Of a Python argument with no declared type, too little is known.

@@ -33,8 +33,6 @@ impl From<Id> for Goal {
 pub enum Basis {
     /// The use fails unless the goals hold. Later uses are judged as if they did, so that one bug is reported once.
     Use,
-    /// The same, but the goals are a guess, which later uses do not build on.
-    Guess,
     /// The goals can be proven, but a failed proof shows nothing, for this reason.
     Inconclusive(Reason),
     /// The code looks at this dtype, device or layout, which is enough to stay quiet. It is enforced if a check mentions it.
@@ -70,8 +68,8 @@ pub struct Claim<'p> {
     pub idiom: Option<Id>,
     /// A change in place that mends it, to be tried before a new check.
     pub rewrite: Option<Vec<Edit>>,
-    /// Of the omissions that have one hazard and these values, only the first is reported.
-    pub once_for: Option<[Id; 2]>,
+    /// Of the omissions that have one hazard and this value, only the first is reported.
+    pub once_for: Option<Id>,
     pub withdraws: Option<Withdraws>,
     /// Says why the use may do no harm, although the claim is open.
     pub mitigates: Option<Mitigates>,
@@ -113,8 +111,8 @@ impl<'p> Claim<'p> {
         Self { peer: Some((guard, note)), ..self }
     }
 
-    pub fn once_for(self, a: Id, b: Id) -> Self {
-        Self { once_for: Some([a, b]), ..self }
+    pub fn once_for(self, value: Id) -> Self {
+        Self { once_for: Some(value), ..self }
     }
 
     pub fn withdrawn_by(self, withdraws: impl Fn(&Point) -> Option<Withdrawal> + 'static) -> Self {

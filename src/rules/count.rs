@@ -1,101 +1,100 @@
 //! `unchecked-count`.
 
-use super::claim::Claim;
-use super::queries::{is_alike, rejecting_check, tests};
+use super::candidate::{Candidate, GuardPlan, Placement, Remedy, about_check};
 use super::rule::{Hazard, Rule};
-use crate::base::finding::{Confidence, Property, Symptom};
-use crate::base::outcome::Reason;
-use crate::exec::{Escape, Event, Point};
-use crate::logic::{Id, Op, Role};
-use crate::syntax::ir::Expr;
+use crate::base::finding::{Confidence, Property, Symptom, Violation};
+use crate::library::checks::Check;
+use crate::program::{Callable, Program, Reach};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
     id: "unchecked-count",
-    summary: "A count, size or window from the user is kept for later, and its sign is never tested.",
+    summary: "The length of a window attribute is checked, and the sign of its sizes never is.",
     page: "\
-An operator that hands a user's count to a new object, such as a dataset or a resource, is the
-last place that can refuse it with a proper error. The rule goes by the value's name (`size`,
-`*_size`, `num_*`, `stride`, ...), and is quiet if the operator or the constructor tests it.
+A kernel that slides a window needs each of the window's sizes to be positive. The rule is quiet
+if the constructor, another method or a helper compares the sizes with zero.
 
 Reported:
 
-    *output = new Dataset(input, batch_size);
+    OP_REQUIRES(ctx, ksize_.size() == 4, errors::InvalidArgument(\"ksize needs four sizes\"));
 
 Instead:
 
-    OP_REQUIRES(ctx, batch_size >= 0, errors::InvalidArgument(\"batch_size is negative\"));
-    *output = new Dataset(input, batch_size);
-
-The patch refuses only negative values. Often zero makes no sense either.
-
-Also reported are a window attribute such as `ksize` whose length alone is checked, and a size that is
-checked only against zero.",
+    OP_REQUIRES(ctx, ksize_.size() == 4, errors::InvalidArgument(\"ksize needs four sizes\"));
+    for (int size : ksize_) {
+      OP_REQUIRES(ctx, size > 0, errors::InvalidArgument(\"ksize must be positive\"));
+    }",
 };
 
-static KEPT: Hazard = Hazard {
+const UNSIGNED: Hazard = Hazard {
+    violation: Violation::Insufficient,
     symptom: Symptom::UnexpectedBehavior,
-    headline: "{} may be negative, and is handed on unchecked",
-    need: "a count that is not negative",
-    consequence: "the object is built with a count that makes no sense, and fails far from the cause",
+    headline: "the length of this window is checked, and its sizes may be zero or negative",
+    consequence: "Neither the constructor nor another method of the kernel compares the window's sizes with anything. A window that is empty or negative gives an output shape that the loops do not fit.",
     ..Hazard::missing(&RULE, Property::Range, Confidence::Medium)
 };
 
-static NONZERO: Hazard = Hazard {
-    headline: "{} is a size that is checked against zero, and may still be negative",
-    consequence: "what is computed from it makes no sense",
-    has_proof: false,
-    ..KEPT
-};
-
-pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-    if let Event::Escape(Escape::Object { arguments }) = event {
-        return arguments.iter().filter_map(|(written, value)| kept(point, written, *value)).collect();
-    }
-    let Some((guard, parts)) = rejecting_check(event, point) else { return vec![] };
-    parts.into_iter().filter_map(|part| only_nonzero(point, part, guard)).collect()
-}
-
-fn kept<'p>(point: &mut Point<'_, 'p>, written: &Expr, value: Id) -> Option<Claim<'p>> {
-    if !point.dialect.names.counts.has(written.as_name()?) || !point.terms.is_user_value(value) {
-        return None;
-    }
-    let position = Some(point.position_of(written.span));
-    let claim = Claim { position, ..Claim::new(&KEPT, value, [point.terms.at_least(value, 0)]) };
-    // A test of it means that special values, such as -1, are expected.
-    let is_tested = tests(point).any(|test| point.terms.contains(test, value));
-    Some(if is_tested { claim.inconclusive(Reason::PartialCheck) } else { claim })
-}
-
-/// `condition` is a part of what `guard` enforces.
-fn only_nonzero<'p>(point: &mut Point, condition: Id, guard: usize) -> Option<Claim<'p>> {
-    let terms = &mut *point.terms;
-    let [value] = terms.operands(condition)[..] else { return None };
-    // A plain argument is often passed on to another operator, which has checks of its own.
-    let is_parameter = matches!(terms.op(value), Op::Input(Role::Parameter, _));
-    if terms.op(condition) != Op::Not
-        || !terms.is_user_value(value)
-        || is_parameter
-        || terms.nonzero(value) != condition
-    {
-        return None;
-    }
-    let named = if terms.op(value) == Op::Element { terms.arg(value, 0) } else { value };
-    let [natural, positive] = [0, 1].map(|least| terms.at_least(value, least));
-    let is_size = point.renderer(point.frames.len() - 1).names(named).any(|name| point.dialect.names.extents.has(name));
-    let claim = (is_size && !point.proves(natural)).then(|| Claim::omission(&NONZERO, value, Some(positive)))?;
-    Some(
-        claim
-            .with_peer(guard, "this check refuses only zero")
-            .once_for(value, value)
-            .unless(move |point| is_bounded(point, value)),
-    )
-}
-
-fn is_bounded(point: &Point, value: Id) -> bool {
-    let terms = &*point.terms;
-    let is_bound = |part: &Id| {
-        terms.op(*part) == Op::AtMostZero
-            && terms.operands(*part).iter().any(|operand| is_alike(terms, *operand, value))
+pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
+    let names = &program.dialect().names;
+    let window_of = |check: &Check<'_>| {
+        let ExprKind::Binary(BinaryOp::Eq, length, _) = &check.tests.first()?.kind else { return None };
+        let ExprKind::Member { base, name, .. } = &length.as_call()?.callee.kind else { return None };
+        base.as_name().filter(|window| name == "size" && names.windows.has(window)).map(str::to_owned)
     };
-    point.is_maybe_checked(value) || tests(point).any(|test| terms.subterms(test).iter().any(is_bound))
+    if !callable.is_constructor() || checks.iter().all(|check| window_of(check).is_none()) {
+        return vec![];
+    }
+    let mut methods = callable.unit.callables().filter(|other| other.function.class == callable.function.class);
+    if program.reach(callable) != Reach::Entry || methods.any(|method| bounds_window(program, method, 0)) {
+        return vec![];
+    }
+    let report = |check: &Check| {
+        let mut found = about_check(&UNSIGNED, callable, check.stmt.span, check.tests.first().copied());
+        let window = window_of(check)?;
+        let condition = program.dialect().templates.get("all_positive")?.replace("{0}", &window);
+        let negated = format!("!{condition}");
+        let placement =
+            Placement { before: check.stmt.span.start, condition, negated: negated.clone(), in_lambda: false };
+        // This one goes into the message.
+        let condition = format!("only positive sizes in {window}");
+        found.remedies.push(Remedy::Guard(GuardPlan {
+            condition,
+            negated,
+            values: vec![],
+            placements: vec![placement],
+            extends: None,
+        }));
+        Some(found)
+    };
+    checks.iter().filter_map(report).collect()
+}
+
+/// Whether `callable`, or a helper that it hands a window to, orders the sizes of one against something.
+fn bounds_window(program: &Program, callable: Callable, depth: usize) -> bool {
+    const MAX_DEPTH: usize = 2;
+    let is_window =
+        |expr: &Expr| expr.any(|part| part.as_name().is_some_and(|name| program.dialect().names.windows.has(name)));
+    let is_order = |expr: &Expr| {
+        matches!(expr.kind, ExprKind::Binary(BinaryOp::Gt | BinaryOp::Ge | BinaryOp::Lt | BinaryOp::Le, ..))
+    };
+    let is_sign_test =
+        |expr: &Expr| is_order(expr) && expr.children().iter().any(|side| matches!(side.kind, ExprKind::Int(0 | 1)));
+    let mut found = false;
+    walk_stmts(&callable.function.body, &mut |stmt| {
+        if let StmtKind::ForEach { source, body, .. } = &stmt.kind
+            && is_window(source)
+        {
+            walk_exprs(body, &mut |expr| found |= is_sign_test(expr));
+        }
+    });
+    walk_exprs(&callable.function.body, &mut |expr| {
+        found |= is_sign_test(expr) && is_window(expr);
+        if let Some(call) = expr.as_call().filter(|call| !found && call.args.iter().any(is_window)) {
+            let is_predicate = |arg: &Expr| matches!(arg.kind, ExprKind::Lambda(_)) && arg.any(is_sign_test);
+            let helpers = if depth < MAX_DEPTH { program.visible(callable.unit, call.name()) } else { vec![] };
+            found |= call.args.iter().any(is_predicate)
+                || helpers.into_iter().any(|helper| bounds_window(program, helper, depth + 1));
+        }
+    });
+    found
 }

@@ -60,26 +60,7 @@ fn launch<'p>(terms: &mut Terms, grid: Id) -> Option<Claim<'p>> {
     is_sized_by_input.then(|| Claim::new(&LAUNCH, blocks, [terms.at_least(blocks, 1)]))
 }
 
-static WRAPS: Hazard = Hazard {
-    headline: "{} may be empty, and an unsigned loop bound then wraps around",
-    consequence: "the loop runs far past the end",
-    ..FIRST
-};
-
-/// `counter < limit` among unsigned values, where the limit is a size less a constant.
-fn unsigned_limit<'p>(terms: &mut Terms, limit: Id) -> Option<Claim<'p>> {
-    let linear = terms.linear(limit);
-    let [(size, 1)] = linear.parts[..] else { return None };
-    let is_size = linear.constant < 0
-        && matches!(terms.op(size), Op::Len | Op::Numel | Op::Dim | Op::Rank)
-        && terms.is_understood(size);
-    is_size.then(|| Claim::new(&WRAPS, terms.arg(size, 0), [terms.at_least(limit, 0)]))
-}
-
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-    Vec::from_iter(match *event {
-        Event::Use(Use::Launch { grid }) => launch(point.terms, grid),
-        Event::Use(Use::UnsignedLimit { limit }) => unsigned_limit(point.terms, limit),
-        _ => None,
-    })
+    let Event::Use(Use::Launch { grid }) = *event else { return vec![] };
+    Vec::from_iter(launch(point.terms, grid))
 }

@@ -1,4 +1,4 @@
-//! The rules whose findings come from outside the analysis.
+//! The rules that have only a page here: their findings come from outside the analysis, or they are retired.
 
 use super::rule::Rule;
 
@@ -22,4 +22,15 @@ A finding is suppressed by a comment on its line, or directly above it, that nam
     // tensorguard: ignore[zero-divisor] the caller rejects zero
 
 One with no reason or an unknown rule suppresses nothing. One whose finding is gone would hide the next.",
+};
+
+pub static UNCHECKED_OPTION: Rule = Rule {
+    id: "unchecked-option",
+    summary: "Retired. It reported a string option whose unknown values were silently accepted.",
+    page: "\
+This rule reports nothing any more, because it found almost no real bugs in PyTorch,
+TensorFlow and JAX.
+
+Its id is still accepted in a configuration, a baseline and a suppression comment,
+so none of them needs to change.",
 };

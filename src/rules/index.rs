@@ -27,7 +27,7 @@ Instead:
 
 `maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.
 
-A cursor that adds up a user's lengths, and an argument that is added to a pointer, need an upper bound.",
+An argument that is added to a pointer needs an upper bound.",
 };
 
 pub static UNBOUNDED: Hazard = Hazard {
@@ -44,12 +44,6 @@ pub static OVERRUN: Hazard = Hazard {
     confidence: Confidence::Medium,
     headline: "the loop runs past the end of {}",
     ..UNBOUNDED
-};
-
-pub static CURSOR: Hazard = Hazard {
-    headline: "{} adds up lengths from the user, and may pass the end",
-    need: "lengths that add up to no more than there is",
-    ..UNKNOWN_LENGTH
 };
 
 /// `pointer + offset`, where the offset is computed from an element of an input or from an argument.
@@ -69,21 +63,19 @@ fn offset<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>> {
     Some(Claim::new(&UNKNOWN_LENGTH, index, [Goal::from(terms.at_least(index, 0)), upper]))
 }
 
-/// An argument or a running total says where in an input to start. An unsigned sum needs only an upper bound.
+/// An argument says where in an input to start. The sum is unsigned, so it needs only an upper bound.
 fn position<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>> {
     let parts = terms.operands(offset);
-    let is_chosen =
-        |part: &&Id| matches!(terms.op(**part), Op::Input(..) | Op::Total(_)) && terms.is_user_value(**part);
+    let is_chosen = |part: &&Id| matches!(terms.op(**part), Op::Input(..)) && terms.is_user_value(**part);
     let is_input = terms.arms(terms.owner(pointer)).iter().any(|arm| matches!(terms.op(*arm), Op::Input(..)));
     let start = *parts.iter().find(is_chosen).filter(|_| is_input)?;
-    let is_total = matches!(terms.op(start), Op::Total(_));
-    // Beside a loop's counter, an argument is the length of a row.
-    if !is_total && parts.iter().any(|part| matches!(terms.op(*part), Op::Counter(..) | Op::Fresh(..))) {
+    // Beside a value that a loop changes, an argument is the length of a row.
+    if parts.iter().any(|part| matches!(terms.op(*part), Op::Counter(..) | Op::Fresh(..) | Op::Total(_))) {
         return None;
     }
-    let (count, end) = (terms.numel(pointer), if is_total { offset } else { start });
-    let goal = Goal { open_ended: true, about: Some(start), ..Goal::from(terms.le(end, count)) };
-    Some(Claim::new(if is_total { &CURSOR } else { &UNKNOWN_LENGTH }, start, [goal]))
+    let count = terms.numel(pointer);
+    let goal = Goal { open_ended: true, about: Some(start), ..Goal::from(terms.le(start, count)) };
+    Some(Claim::new(&UNKNOWN_LENGTH, start, [goal]))
 }
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {

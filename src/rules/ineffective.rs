@@ -4,7 +4,7 @@ use super::candidate::{Candidate, Remedy, about_check};
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{Edit, Language, Span, mentions, squeeze};
-use crate::library::checks::{Check, as_check, called, callee_path, fails, is_failure, property_of};
+use crate::library::checks::{Check, as_check, callee_path, fails, is_failure};
 use crate::library::dialect::{Dialect, Kind};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_stmts};
@@ -15,15 +15,12 @@ pub static RULE: Rule = Rule {
     page: "\
 The forms reported:
 
-  - an error that is built, returned as a value or only logged, and never raised;
-  - a status that nobody looks at, as after a helper whose `OP_REQUIRES` leaves only the helper;
+  - an error that is built or returned as a value, and never raised;
+  - a status that nobody looks at;
   - a value compared with itself, or a string or a tuple as the condition;
-  - `a < b < c` in C++, `a != b != c` in Python, and `a && b || c` where `a` was meant for both;
+  - `a < b < c` in C++, and `a != b != c` in Python;
   - a check placed after a statement that always leaves;
-  - a check that comes after the division, dereference or read that needs it;
-  - `(a == b) == (c == d)` on sizes, which passes when both are wrong;
-  - a bound tested after the element was loaded;
-  - a thread's bound that is off by one, or that covers only the first of its elements.
+  - a check that comes after the division, dereference or read that needs it.
 
 Reported:
 
@@ -57,12 +54,6 @@ const NOT_RAISED: Hazard = hazard(
     "this error is built but never raised",
     "The bad input is noticed, but the error is not raised or returned as one, so the code goes on as if the input were valid.",
 );
-const ONLY_LOGGED: Hazard = hazard(
-    Property::Other,
-    Confidence::Medium,
-    "this error is logged, and the function still reports success",
-    "The branch prints an error and falls through to the successful return, so the caller uses a result that was never computed.",
-);
 const DROPPED: Hazard = Hazard {
     violation: Violation::Missing,
     ..hazard(
@@ -90,33 +81,12 @@ const CHAINED: Hazard = hazard(
     "this chained comparison does not test what it seems to",
     "In C++ the first comparison's boolean is what gets compared next. In Python, `a != b != c` is false as soon as `a == b`, whatever `c` is.",
 );
-const BOTH_WRONG: Hazard = hazard(
-    Property::Other,
-    Confidence::Medium,
-    "this check passes when both of its comparisons fail",
-    "The two comparisons are joined by `==`, so an input that breaks both gets through. `&&` was most likely meant.",
-);
-const PRECEDENCE: Hazard = hazard(
-    Property::Other,
-    Confidence::Medium,
-    "this condition applies to only the first of the alternatives",
-    "`&&` binds tighter than `||`, so the other alternatives pass without it. They test the same value, which suggests missing parentheses.",
-);
 const UNREACHABLE: Hazard = hazard(
     Property::Other,
     Confidence::High,
     "this check can never run",
     "The statement before it always leaves the function, so the inputs that it should reject get through.",
 );
-const LATE: Hazard = Hazard {
-    symptom: Symptom::Crash,
-    ..hazard(
-        Property::Index,
-        Confidence::Medium,
-        "this element is loaded before its index is tested",
-        "The bound is tested only after the load, so an index that fails the test has already been read out of bounds.",
-    )
-};
 
 struct Inspection<'p> {
     dialect: &'p Dialect,
@@ -201,16 +171,6 @@ impl<'p> Inspection<'p> {
                     self.report(&CHAINED, expr.span, Some(expr), vec![repeat]);
                 }
             }
-            // With a constant, as in `(a == 0) == (b == 0)`, "both or neither" is the intent.
-            _ if *op == BinaryOp::Eq && !inverted && [left, right].iter().all(|side| self.compares_sizes(side)) => {
-                let text = if self.is_python() { " and " } else { " && " }.to_owned();
-                self.report(
-                    &BOTH_WRONG,
-                    expr.span,
-                    Some(expr),
-                    vec![Edit { span: Span::new(left.span.end, right.span.start), text }],
-                );
-            }
             (ExprKind::Binary(BinaryOp::Ne, _, first), ExprKind::Binary(BinaryOp::Ne, second, _))
                 if inverted && first.span == second.span =>
             {
@@ -225,56 +185,15 @@ impl<'p> Inspection<'p> {
         }
     }
 
-    fn compares_sizes(&self, expr: &Expr) -> bool {
-        let is_size =
-            |side: &Expr| matches!(property_of(self.dialect, side), Property::Shape | Property::Rank | Property::Size);
-        matches!(&expr.kind, ExprKind::Binary(BinaryOp::Eq, a, b) if expr.parenthesised && is_size(a) && is_size(b))
-    }
-
-    fn precedences(&mut self, test: &'p Expr) {
-        test.walk(&mut |part| {
-            if part.parenthesised || part.span == test.span {
-                self.precedence(part);
-            }
-        });
-    }
-
-    /// `a && x == 1 || x == 2`.
-    fn precedence(&mut self, test: &'p Expr) {
-        let (mut head, mut alternatives) = (test, vec![]);
-        while let ExprKind::Binary(BinaryOp::Or, left, right) = &head.kind {
-            alternatives.push(&**right);
-            head = left;
-        }
-        let ExprKind::Binary(BinaryOp::And, condition, first) = &head.kind else { return };
-        let compared = |expr: &'p Expr| {
-            if let ExprKind::Binary(BinaryOp::Eq, value, _) = &expr.kind { Some(&**value) } else { None }
-        };
-        let tests_same = |other: &&'p Expr| compared(first).zip(compared(other)).is_some_and(|(a, b)| self.same(a, b));
-        if let Some(last) = alternatives.first().filter(|_| !head.parenthesised && alternatives.iter().all(tests_same))
-        {
-            let parentheses = vec![Edit::insert(first.span.start, "(".into()), Edit::insert(last.span.end, ")".into())];
-            self.report(&PRECEDENCE, condition.span, Some(condition), parentheses);
-        }
-    }
-
     fn statement(&mut self, stmt: &'p Stmt) {
         let (test, arms) = match &stmt.kind {
             StmtKind::If { test, then, otherwise } => (test, vec![then, otherwise]),
             StmtKind::Switch { subject, cases } => (subject, cases.iter().map(|(_, body)| body).collect()),
-            _ => {
-                as_check(self.dialect, stmt)
-                    .into_iter()
-                    .flat_map(|check| check.tests)
-                    .for_each(|test| self.precedences(test));
-                return self.dropped_status(stmt);
-            }
+            _ => return self.dropped_status(stmt),
         };
-        self.precedences(test);
         for arm in arms {
             if let Some(last) = arm.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Break)) {
                 self.unraised(last, test);
-                self.only_logged(last, stmt, test);
             }
         }
     }
@@ -316,30 +235,6 @@ impl<'p> Inspection<'p> {
             returns_values |= matches!(&stmt.kind, StmtKind::Return(Some(value)) if !self.is_exception(value) && !matches!(value.kind, ExprKind::Null));
         });
         says_so || !returns_values
-    }
-
-    fn only_logged(&mut self, stmt: &'p Stmt, branch: &'p Stmt, test: &'p Expr) {
-        let Some(call) =
-            called(stmt).filter(|call| self.dialect.names.loggers.has(call.name()) && self.returns_status())
-        else {
-            return;
-        };
-        let [.., before, Stmt { kind: StmtKind::Return(Some(result)), .. }] = &self.callable.function.body[..] else {
-            return;
-        };
-        let succeeds = result.as_name().is_some_and(|name| self.dialect.names.successes.has(name));
-        let is_complaint = |arg: &Expr| matches!(&arg.kind, ExprKind::Text(text, _) if ["support", "invalid", "must", "unknown"].iter().any(|word| text.to_lowercase().contains(word)));
-        if succeeds && before.span == branch.span && call.args.iter().any(is_complaint) {
-            let file = &self.callable.unit.file;
-            let failure = self.dialect.names.failures.preferred.as_ref();
-            let edit = failure.map(|name| {
-                Edit::insert(
-                    file.whole_lines(stmt.span).end,
-                    format!("{}return {name};\n", file.indent_at(stmt.span.start)),
-                )
-            });
-            self.report(&ONLY_LOGGED, stmt.span, Some(test), edit.into_iter().collect());
-        }
     }
 
     fn dropped_status(&mut self, stmt: &'p Stmt) {
@@ -408,54 +303,6 @@ impl<'p> Inspection<'p> {
             }) {
                 self.report(&UNREACHABLE, test.span, Some(test), vec![]);
             }
-            self.late_test(&block[..=index], &pair[1]);
         }
-    }
-
-    /// `x = list[i]; if (i >= n) return;`
-    fn late_test(&mut self, earlier: &'p [Stmt], stmt: &'p Stmt) {
-        let StmtKind::If { test, then, .. } = &stmt.kind else { return };
-        if !matches!(then[..], [Stmt { kind: StmtKind::Return(None) | StmtKind::Continue | StmtKind::Break, .. }]) {
-            return;
-        }
-        let mut first = test;
-        while let ExprKind::Binary(BinaryOp::Or, left, _) = &first.kind {
-            first = left;
-        }
-        let ExprKind::Binary(BinaryOp::Ge, position, limit) = &first.kind else { return };
-        let declarations = || {
-            earlier.iter().rev().map_while(|stmt| {
-                if let StmtKind::Declare { name, value, .. } = &stmt.kind {
-                    Some((name, value.as_ref()?))
-                } else {
-                    None
-                }
-            })
-        };
-        let is_tested_before = |stmt: &Stmt| matches!(&stmt.kind, StmtKind::If { test, .. } if self.same(test, first));
-        if earlier.iter().any(is_tested_before) {
-            return;
-        }
-        let definition =
-            declarations().find(|(name, _)| Some(name.as_str()) == position.as_name()).map(|(_, value)| value);
-        let is_early_load = |(name, value): &(&String, &Expr)| {
-            let is_tested = |index: &Expr| {
-                self.same(index, position) || definition.is_some_and(|definition| self.same(index, definition))
-            };
-            matches!(&value.kind, ExprKind::Index(_, index) if is_tested(index))
-                && !limit.variables().contains(&name.as_str())
-        };
-        let Some((_, load)) = declarations().filter(is_early_load).last() else { return };
-        // The bound is tested again before the load, with the same way out.
-        let (file, before) =
-            (&self.callable.unit.file, earlier.iter().find(|stmt| stmt.span.contains(load.span)).unwrap_or(stmt));
-        let indent = file.indent_at(before.span.start);
-        let text =
-            format!("{indent}if ({}) {{\n{indent}  {}\n{indent}}}\n", self.text(first.span), self.text(then[0].span));
-        let is_declared_later =
-            |name: &&str| declarations().any(|(own, value)| own == name && value.span.start >= load.span.start);
-        let edit = (!first.variables().iter().any(is_declared_later))
-            .then(|| Edit::insert(file.whole_lines(before.span).start, text));
-        self.report(&LATE, load.span, Some(first), edit.into_iter().collect());
     }
 }

@@ -3,7 +3,6 @@
 //! Most turn the evaluator's events into claims for the judge. The rest inspect checks as they are written.
 
 mod aborting;
-mod asserted;
 mod bounds;
 mod candidate;
 mod claim;
@@ -18,7 +17,6 @@ mod ineffective;
 mod late;
 mod misleading;
 mod mismatch;
-mod option;
 mod optional;
 mod overflow;
 mod peers;
@@ -29,13 +27,10 @@ mod registry;
 pub mod removed;
 mod rule;
 mod size;
-mod threads;
 mod twins;
-mod unheeded;
-mod window;
 
 pub use candidate::{Candidate, GuardPlan, Placement, Remedy};
 pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};
-pub use external::{BAD_SUPPRESSION, MODEL_REVIEW};
+pub use external::{BAD_SUPPRESSION, MODEL_REVIEW, UNCHECKED_OPTION};
 pub use registry::{Watchers, all, find, inspect};
 pub use rule::{Hazard, Rule};

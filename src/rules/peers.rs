@@ -1,11 +1,11 @@
 //! `unchecked-sibling`.
 
 use super::claim::{Basis, Claim};
-use super::queries::{is_checked, tests};
+use super::queries::is_checked;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom};
 use crate::exec::{Event, Guard, GuardKind, Point, Use};
-use crate::logic::{Id, Kind, Op, Role, Terms};
+use crate::logic::{Id, Kind, Op, Terms};
 use crate::syntax::ir::Param;
 
 pub static RULE: Rule = Rule {
@@ -26,8 +26,7 @@ Instead:
     TORCH_CHECK(value.is_contiguous(), \"value must be contiguous\");
 
 The same goes for the device. Calling `contiguous()` or reading the strides counts as a check.
-Also reported is the one tensor whose shape nothing looks at, among four or more that a function checks,
-and a gradient that a backward pass reads directly without comparing its shape with anything.",
+Also reported is a gradient that a backward pass reads directly without comparing its shape with anything.",
 };
 
 static LAYOUT: Hazard = Hazard {
@@ -45,21 +44,14 @@ static DEVICE: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Device, Confidence::Medium)
 };
 
-static SHAPE: Hazard = Hazard {
-    headline: "the shape of {} is never checked, although every other tensor's is",
-    need: "a shape that fits the other tensors",
-    consequence: "a tensor of another shape is read out of bounds, or gives wrong results",
-    ..Hazard::missing(&RULE, Property::Shape, Confidence::Medium)
-};
-
-const RANK_QUORUM: usize = 3;
 /// How many siblings must have a check before its absence means something.
 const QUORUM: usize = 2;
 
 static GRADIENT: Hazard = Hazard {
     headline: "the gradient {} is read as raw memory, and its shape is never checked",
     need: "the shape that the forward pass gave",
-    ..SHAPE
+    consequence: "a tensor of another shape is read out of bounds, or gives wrong results",
+    ..Hazard::missing(&RULE, Property::Shape, Confidence::Medium)
 };
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
@@ -74,7 +66,6 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
                 .collect()
         }
         Event::Use(Use::View { tensor, .. }) => Vec::from_iter(gradient(point, tensor)),
-        Event::Return { parameters, first_guard } => Vec::from_iter(odd_one_out(point, parameters, first_guard)),
         _ => vec![],
     }
 }
@@ -115,42 +106,6 @@ fn is_about_shape(terms: &Terms, formula: Id, tensor: Id) -> bool {
     terms.subterms(formula).iter().any(|part| terms.is_rank_of(*part, tensor) || terms.is_size_of(*part, tensor))
 }
 
-fn is_shape_tested(point: &Point, tensor: Id) -> bool {
-    point.trace.maybe_checked.contains(&tensor)
-        || point.trace.handed_on.contains(&tensor)
-        || tests(point).any(|test| is_about_shape(point.terms, test, tensor))
-}
-
-/// A function ends that checks the rank of all its tensors but one.
-fn odd_one_out<'p>(point: &Point<'_, 'p>, parameters: &[Id], first_guard: usize) -> Option<Claim<'p>> {
-    let (terms, callable) = (&*point.terms, point.frame().callable);
-    if point.is_muted || !point.program.is_target(callable.unit) {
-        return None;
-    }
-    let is_input = |(param, value): &(&Param, &Id)| {
-        matches!(terms.op(**value), Op::Input(Role::Parameter | Role::Operand, ty) if ty.kind == Kind::Tensor)
-            && (param.ty.starts_with("const") || !param.ty.ends_with(['&', '*']))
-    };
-    let tensors: Vec<_> = callable.function.params.iter().rev().zip(parameters.iter().rev()).filter(is_input).collect();
-    let rank_guard = |tensor: Id| {
-        let checks_rank = |guard: &Guard| {
-            guard.kind == GuardKind::Rejects
-                && guard.callable.is(callable)
-                && terms.operands(guard.formula).iter().any(|operand| terms.is_rank_of(*operand, tensor))
-        };
-        point.trace.guards[first_guard..].iter().position(checks_rank).map(|position| first_guard + position)
-    };
-    let guards: Vec<usize> = tensors.iter().filter_map(|(_, tensor)| rank_guard(**tensor)).collect();
-    let peer = *guards.iter().min().filter(|_| guards.len() >= RANK_QUORUM)?;
-    let is_unchecked = |(_, tensor): &&(&Param, &Id)| {
-        !is_shape_tested(point, **tensor)
-            && !point.state.facts.iter().any(|fact| is_about_shape(terms, *fact, **tensor))
-    };
-    let [&(param, &tensor)] = tensors.iter().filter(is_unchecked).collect::<Vec<_>>()[..] else { return None };
-    let claim = Claim { position: Some(point.position_of(param.span)), ..Claim::omission(&SHAPE, tensor, None) };
-    Some(claim.with_peer(peer, SIBLING).unless(move |point| is_shape_tested(point, tensor)))
-}
-
 /// A backward pass reads `tensor` directly.
 fn gradient<'p>(point: &Point, tensor: Id) -> Option<Claim<'p>> {
     let (terms, trace) = (&*point.terms, point.trace);
@@ -167,7 +122,7 @@ fn gradient<'p>(point: &Point, tensor: Id) -> Option<Claim<'p>> {
     let checks_rank =
         |guard: &Guard| guard.kind == GuardKind::Rejects && terms.operands(guard.formula).iter().any(is_of_sibling);
     let claim = Claim::omission(&GRADIENT, tensor, None).with_peer(trace.guards.iter().position(checks_rank)?, SIBLING);
-    Some(claim.once_for(tensor, tensor).unless(move |point| {
+    Some(claim.once_for(tensor).unless(move |point| {
         let equates = |part: Id| {
             matches!(point.terms.op(part), Op::IsZero | Op::Same | Op::Call(_))
                 && is_about_shape(point.terms, part, tensor)

@@ -6,8 +6,8 @@ use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, asserted, bounds, count, divisor, dtype, empty, external, history, index, ineffective, late, misleading,
-    mismatch, option, optional, overflow, peers, rank, redundant, removed, size, threads, twins, unheeded, window,
+    aborting, bounds, count, divisor, dtype, empty, external, history, index, ineffective, late, misleading, mismatch,
+    optional, overflow, peers, rank, redundant, removed, size, twins,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point};
@@ -27,26 +27,23 @@ enum Detector {
     Peers(fn(&Program, Callable, &mut Vec<Candidate>)),
 }
 
-/// The rules with no detector need two versions of the code, an index or a model, so the review runs them.
+/// Some rules have no detector here: `bounds` makes their claims, or they need two versions of the code, an index or a model.
 static RULES: &[(&Rule, &[Detector])] = &[
     (&rank::RULE, &[Events(rank::claims)]),
     (&divisor::RULE, &[Events(divisor::claims)]),
-    (&index::RULE, &[Stateful(bounds::watcher), Events(index::claims)]),
+    (&index::RULE, &[Events(bounds::claims), Events(index::claims)]),
     (&empty::RULE, &[Events(empty::claims)]),
     (&optional::RULE, &[Events(optional::claims)]),
-    (&mismatch::RULE, &[Events(mismatch::claims)]),
+    (&mismatch::RULE, &[]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
-    (&count::RULE, &[Events(count::claims), Source(window::inspect)]),
-    (&option::RULE, &[Source(option::inspect)]),
+    (&count::RULE, &[Source(count::inspect)]),
+    (&external::UNCHECKED_OPTION, &[]),
     (&dtype::RULE, &[Events(dtype::claims)]),
     (&peers::RULE, &[Events(peers::claims)]),
     (&twins::RULE, &[Peers(twins::inspect)]),
-    (&aborting::RULE, &[Events(aborting::claims), Source(asserted::inspect)]),
-    (
-        &ineffective::RULE,
-        &[Stateful(late::watcher), Source(ineffective::inspect), Source(threads::inspect), Source(unheeded::inspect)],
-    ),
+    (&aborting::RULE, &[Events(aborting::claims)]),
+    (&ineffective::RULE, &[Stateful(late::watcher), Source(ineffective::inspect)]),
     (&misleading::RULE, &[Source(misleading::inspect)]),
     (&redundant::RULE, &[Source(redundant::inspect)]),
     (&removed::RULE, &[]),

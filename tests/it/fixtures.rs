@@ -77,8 +77,9 @@ fn every_rule_has_a_page_a_row_in_the_manual_and_a_fixture() {
             "{id}"
         );
         assert!(manual.contains(&format!("| `{id}` |")), "docs/rules.md lacks {id}");
-        // These need a change, an index, a model or a comment, and have tests of their own.
-        let is_exempt = ["removed-check", "repeats-fixed-bug", "model-review", "bad-suppression"].contains(&id);
+        // These need a change, an index, a model or a comment, and have tests of their own. The last is retired.
+        let is_exempt =
+            ["removed-check", "repeats-fixed-bug", "model-review", "bad-suppression", "unchecked-option"].contains(&id);
         assert!(is_exempt || expected.iter().any(|line| line.contains(id)), "no fixture expects {id}");
     }
 }

@@ -33,19 +33,13 @@ impl Pattern {
 pub struct Patterns {
     plain: FxHashSet<String>,
     others: Vec<Pattern>,
-    /// The plain name that was added last: the nearest dialect's own.
-    pub preferred: Option<String>,
 }
 
 impl From<Vec<String>> for Patterns {
     fn from(texts: Vec<String>) -> Self {
         let (others, plain): (Vec<String>, Vec<String>) =
             texts.into_iter().partition(|text| text.contains(['*', ':', '.']));
-        Self {
-            preferred: plain.last().cloned(),
-            plain: plain.into_iter().collect(),
-            others: others.iter().map(|text| Pattern::new(text)).collect(),
-        }
+        Self { plain: plain.into_iter().collect(), others: others.iter().map(|text| Pattern::new(text)).collect() }
     }
 }
 
@@ -53,7 +47,6 @@ impl Patterns {
     pub fn extend(&mut self, more: Self) {
         self.plain.extend(more.plain);
         self.others.extend(more.others);
-        self.preferred = more.preferred.or(self.preferred.take());
     }
 
     pub fn has(&self, name: &str) -> bool {

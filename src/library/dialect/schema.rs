@@ -90,8 +90,6 @@ pub struct Names {
     pub inert: Patterns,
     /// Calls that may check their arguments, where the definition is not in reach.
     pub checkers: Patterns,
-    /// Calls that report an error but do not stop.
-    pub loggers: Patterns,
     /// Calls whose result is a status that must be looked at.
     pub must_use: Patterns,
     pub exceptions: Patterns,
@@ -103,8 +101,6 @@ pub struct Names {
     pub stub_registrars: Patterns,
     /// Parameters whose values the framework supplies, not the user.
     pub trusted: Patterns,
-    /// Expressions that give a thread's position in its launch.
-    pub thread_ids: Patterns,
     /// Types that a running kernel is given a pointer to.
     pub contexts: Patterns,
     /// The same for a kernel that is being constructed.
@@ -115,10 +111,7 @@ pub struct Names {
     pub narrow_types: Patterns,
     /// Words in the name of a function, file or folder that say which backend it is for.
     pub backends: Patterns,
-    /// Variables that hold a count, going by their name.
-    pub counts: Patterns,
-    /// Variables that hold sizes for which a negative value has no meaning. In Python: parameters that are
-    /// lists of integers where they have no annotation.
+    /// Python parameters that are lists of integers where they have no annotation.
     pub extents: Patterns,
     /// Lists that hold the sizes of a sliding window.
     pub windows: Patterns,
@@ -174,20 +167,17 @@ impl Names {
         self.dispatchers.extend(more.dispatchers);
         self.inert.extend(more.inert);
         self.checkers.extend(more.checkers);
-        self.loggers.extend(more.loggers);
         self.must_use.extend(more.must_use);
         self.exceptions.extend(more.exceptions);
         self.entries.extend(more.entries);
         self.registrars.extend(more.registrars);
         self.stub_registrars.extend(more.stub_registrars);
         self.trusted.extend(more.trusted);
-        self.thread_ids.extend(more.thread_ids);
         self.contexts.extend(more.contexts);
         self.setup_contexts.extend(more.setup_contexts);
         self.stub_definers.extend(more.stub_definers);
         self.narrow_types.extend(more.narrow_types);
         self.backends.extend(more.backends);
-        self.counts.extend(more.counts);
         self.extents.extend(more.extents);
         self.windows.extend(more.windows);
         self.gradients.extend(more.gradients);
