@@ -11,6 +11,7 @@ pub trait Watcher<'p> {
     fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>>;
 }
 
+#[derive(Clone, Copy)]
 pub struct Goal {
     /// What must hold at the use.
     pub needed: Id,

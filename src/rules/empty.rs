@@ -1,5 +1,6 @@
-//! `empty-input`. Reads of an element that may not be there are in `bounds`.
+//! `empty-input`.
 
+use super::bounds::{Access, Cause};
 use super::claim::Claim;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
@@ -27,14 +28,14 @@ Instead:
 Checking that the input is a vector is not enough: a vector may have no elements.",
 };
 
-pub static FIRST: Hazard = Hazard {
+static FIRST: Hazard = Hazard {
     headline: "{} may be empty, and an element of it is read",
     need: "an input that is not empty",
     consequence: "it reads memory that is not there",
     ..Hazard::missing(&RULE, Property::Empty, Confidence::High)
 };
 
-pub static SHORT: Hazard = Hazard {
+static SHORT: Hazard = Hazard {
     property: Property::Size,
     headline: "{} may have fewer elements than this reads",
     need: "an input that is long enough",
@@ -42,7 +43,8 @@ pub static SHORT: Hazard = Hazard {
     ..FIRST
 };
 
-pub static OWN: Hazard = Hazard { confidence: Confidence::Medium, ..SHORT };
+/// A small vector of the function's own often has room to spare.
+static OWN: Hazard = Hazard { confidence: Confidence::Medium, ..SHORT };
 
 static LAUNCH: Hazard = Hazard {
     is_skippable: true,
@@ -63,4 +65,14 @@ fn launch<'p>(terms: &mut Terms, grid: Id) -> Option<Claim<'p>> {
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Launch { grid }) = *event else { return vec![] };
     Vec::from_iter(launch(point.terms, grid))
+}
+
+pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
+    let hazard = match access.cause {
+        Cause::FirstOrLast => &FIRST,
+        Cause::Position => &SHORT,
+        Cause::OwnVector => &OWN,
+        _ => return None,
+    };
+    Some(access.claim(point, hazard))
 }

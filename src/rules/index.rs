@@ -1,11 +1,12 @@
-//! `unbounded-index`: its page and hazards, and offsets from a pointer. Reads of an element are in `bounds`.
+//! `unbounded-index`.
 
+use super::bounds::{Access, Cause};
 use super::claim::{Claim, Goal};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::base::outcome::Reason;
 use crate::exec::{Event, Point, Use};
-use crate::logic::{Id, Op, Terms};
+use crate::logic::{Id, Kind, Op, Terms};
 
 pub static RULE: Rule = Rule {
     id: "unbounded-index",
@@ -30,16 +31,16 @@ Instead:
 An argument that is added to a pointer needs an upper bound.",
 };
 
-pub static UNBOUNDED: Hazard = Hazard {
+static UNBOUNDED: Hazard = Hazard {
     headline: "{} comes from the user, and may be out of bounds",
     need: "an index within the bounds",
     consequence: "it reads or writes out of bounds",
     ..Hazard::missing(&RULE, Property::Index, Confidence::High)
 };
 
-pub static UNKNOWN_LENGTH: Hazard = Hazard { confidence: Confidence::Medium, ..UNBOUNDED };
+static UNKNOWN_LENGTH: Hazard = Hazard { confidence: Confidence::Medium, ..UNBOUNDED };
 
-pub static OVERRUN: Hazard = Hazard {
+static OVERRUN: Hazard = Hazard {
     violation: Violation::Improper,
     confidence: Confidence::Medium,
     headline: "the loop runs past the end of {}",
@@ -91,4 +92,27 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
     let claim =
         Claim::new(&UNKNOWN_LENGTH, terms.owner(pointer), [terms.at_least(distance, 0), terms.le(distance, count)]);
     vec![claim.inconclusive(Reason::UnknownRange).given_understood(terms, distance)]
+}
+
+pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
+    let hazard = match access.cause {
+        Cause::ChosenIndex { is_length_known: true } => &UNBOUNDED,
+        Cause::ChosenIndex { is_length_known: false } => &UNKNOWN_LENGTH,
+        Cause::Overrun => &OVERRUN,
+        _ => return None,
+    };
+    Some(access.claim(point, hazard))
+}
+
+/// A read that concerns an input, and that has no `Access`. It cannot be reported, but is proven or counted as undecided.
+pub fn of_unknown_range<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>> {
+    let (is_python, terms) = (point.is_python(), &mut *point.terms);
+    let is_list = matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List);
+    // Python raises on a bad index, and its subscripts are often not numbers.
+    if !is_list || is_python || terms.inputs(list).is_empty() && terms.inputs(index).is_empty() {
+        return None;
+    }
+    let len = terms.len(list);
+    let claim = Claim::new(&UNKNOWN_LENGTH, terms.owner(list), [terms.at_least(index, 0), terms.lt(index, len)]);
+    Some(claim.inconclusive(Reason::UnknownRange).given_understood(terms, index).given_understood(terms, len))
 }

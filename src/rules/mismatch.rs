@@ -1,7 +1,11 @@
-//! `mismatched-sizes`. Reads of one input over the size of another are in `bounds`.
+//! `mismatched-sizes`.
 
+use super::bounds::{Access, Cause};
+use super::claim::Claim;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
+use crate::exec::Point;
+use crate::logic::Op;
 
 pub static RULE: Rule = Rule {
     id: "mismatched-sizes",
@@ -22,9 +26,22 @@ Instead:
 The patch asks only for what the read needs. Equality is often what the operator means.",
 };
 
-pub static SIZES: Hazard = Hazard {
+static SIZES: Hazard = Hazard {
     headline: "{} is indexed over the size of another input, and may be shorter",
     need: "that the two sizes agree",
     consequence: "it reads or writes past the end",
     ..Hazard::missing(&RULE, Property::Shape, Confidence::High)
 };
+
+pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
+    let Cause::ForeignSize = access.cause else { return None };
+    let (terms, mut upper) = (&mut *point.terms, access.upper);
+    let (len, zero) = (terms.len(access.list), terms.int(0));
+    if terms.op(len) == Op::Numel {
+        // It is enough that the first dimensions are compared, although a later one may be zero.
+        let rows = terms.dim(access.subject, zero);
+        let either = [upper.needed, terms.lt(access.index, rows)];
+        upper.needed = terms.or(&either);
+    }
+    Some(Access { upper, counters: access.counters.clone(), ..*access }.claim(point, &SIZES))
+}

@@ -1,5 +1,6 @@
-//! `assumed-rank`. Reads past the end of a shape are in `bounds`.
+//! `assumed-rank`.
 
+use super::bounds::{Access, Cause};
 use super::claim::Claim;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
@@ -25,7 +26,7 @@ Instead:
 ATen's `size(k)` and unpacking a shape in Python raise by themselves, and are not reported.",
 };
 
-pub static AXIS: Hazard = Hazard {
+static AXIS: Hazard = Hazard {
     headline: "{} may have fewer dimensions than this reads",
     need: "that the input has this dimension",
     consequence: "it reads past the end of the shape",
@@ -63,4 +64,8 @@ fn has_rank_zero(point: &mut Point, count: Id) -> Option<Id> {
     let rank = (point.terms.op(count) == Op::Numel).then(|| point.terms.rank(point.terms.arg(count, 0)))?;
     let allows_other_ranks = point.trace.guards.iter().any(|guard| point.terms.contains(guard.formula, rank));
     (!allows_other_ranks).then(|| point.terms.equals_int(rank, 0))
+}
+
+pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
+    matches!(access.cause, Cause::Axis).then(|| access.claim(point, &AXIS))
 }

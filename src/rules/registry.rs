@@ -1,16 +1,17 @@
 //! The list of rules, and how each is run.
 
-use Detector::{Events, Peers, Source, Stateful};
+use Detector::{Elements, Events, Peers, Source, Stateful};
 
+use super::bounds::Access;
 use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, bounds, count, divisor, dtype, empty, external, history, index, ineffective, late, misleading, mismatch,
+    aborting, count, divisor, dtype, empty, external, history, index, ineffective, late, misleading, mismatch,
     optional, overflow, peers, rank, redundant, removed, size, twins,
 };
 use crate::base::settings::suggestion;
-use crate::exec::{Event, Point};
+use crate::exec::{Event, Point, Use};
 use crate::library::checks::{self, Check};
 use crate::program::{Callable, Program};
 
@@ -21,20 +22,22 @@ enum Detector {
     Events(Claims),
     /// The same, with a memory of the walk's earlier events.
     Stateful(for<'p> fn(&'p Program) -> Box<dyn Watcher<'p> + 'p>),
+    /// Turns the read of an element into a claim, if the cause is its own.
+    Elements(for<'p> fn(&Access, &mut Point<'_, 'p>) -> Option<Claim<'p>>),
     /// Inspects a function and its checks as they are written.
     Source(fn(&Program, Callable, &[Check]) -> Vec<Candidate>),
     /// Compares a function with others. It runs last, since it may add evidence to what the others found.
     Peers(fn(&Program, Callable, &mut Vec<Candidate>)),
 }
 
-/// Some rules have no detector here: `bounds` makes their claims, or they need two versions of the code, an index or a model.
+/// The rules with no detector are retired, or need two versions of the code, an index or a model.
 static RULES: &[(&Rule, &[Detector])] = &[
-    (&rank::RULE, &[Events(rank::claims)]),
+    (&rank::RULE, &[Events(rank::claims), Elements(rank::element)]),
     (&divisor::RULE, &[Events(divisor::claims)]),
-    (&index::RULE, &[Events(bounds::claims), Events(index::claims)]),
-    (&empty::RULE, &[Events(empty::claims)]),
+    (&index::RULE, &[Events(index::claims), Elements(index::element)]),
+    (&empty::RULE, &[Events(empty::claims), Elements(empty::element)]),
     (&optional::RULE, &[Events(optional::claims)]),
-    (&mismatch::RULE, &[]),
+    (&mismatch::RULE, &[Elements(mismatch::element)]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
     (&count::RULE, &[Source(count::inspect)]),
@@ -94,12 +97,20 @@ impl<'p> Watchers<'p> {
         let watcher = |detector: &Detector| match detector {
             Events(claims) => Some(Box::new(*claims) as Box<dyn Watcher<'p>>),
             Stateful(watcher) => Some(watcher(program)),
-            Source(_) | Peers(_) => None,
+            Elements(_) | Source(_) | Peers(_) => None,
         };
         Self(detectors().filter_map(watcher).collect())
     }
 
     pub fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-        self.0.iter_mut().flat_map(|watcher| watcher.claims(event, point)).collect()
+        let mut claims: Vec<Claim> = self.0.iter_mut().flat_map(|watcher| watcher.claims(event, point)).collect();
+        if let Event::Use(Use::Element { list, index }) = *event {
+            claims.extend(match Access::of(point, list, index) {
+                Some(access) => detectors()
+                    .find_map(|detector| if let Elements(claim) = detector { claim(&access, point) } else { None }),
+                None => index::of_unknown_range(point, list, index),
+            });
+        }
+        claims
     }
 }
