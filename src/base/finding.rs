@@ -58,6 +58,11 @@ vocabulary!(Symptom {
 
 vocabulary!(Verdict { Confirmed = "confirmed", Refuted = "refuted", Accepted = "accepted", OutOfReach = "out_of_reach" });
 
+vocabulary!(
+    /// What shows that a condition is needed.
+    Evidence { Use = "use", Peer = "peer" }
+);
+
 impl Confidence {
     pub fn lower(self) -> Self {
         if self == Self::High { Self::Medium } else { Self::Low }

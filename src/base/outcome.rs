@@ -20,6 +20,8 @@ pub enum Reason {
     PartialCheck,
     ProverLimit,
     UnnamedValue,
+    UnfollowedCaller,
+    PartialFunction,
 }
 
 impl fmt::Display for Reason {
@@ -33,6 +35,8 @@ impl fmt::Display for Reason {
             Self::PossibleAlias => "the input may be checked under another name",
             Self::PartialCheck => "the code looks at the value, but no check is known to enforce it",
             Self::ProverLimit => "the condition is too large for the prover",
+            Self::UnfollowedCaller => "not every call of the function could be followed",
+            Self::PartialFunction => "part of the function could not be parsed or walked",
             Self::UnnamedValue => "the function has no name for the value",
         })
     }

@@ -6,6 +6,7 @@ mod eval;
 mod history;
 #[cfg(feature = "index")]
 mod index;
+mod judge;
 mod model;
 mod outputs;
 mod reproduce;
@@ -110,6 +111,7 @@ fn execute(command: Command, format: Format) -> Result<u8> {
         Command::Index(args) => index::run(&args)?,
         #[cfg(not(feature = "index"))]
         Command::Index(_) => return Err(crate::index::not_built()),
+        Command::Judge(args) => judge::run(&args)?,
         Command::Origin(args) => history::origin(&args)?,
         Command::Eval(command) => eval::run(&command)?,
         Command::Explain { rule } => explain(rule.as_deref())?,

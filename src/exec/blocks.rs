@@ -1,6 +1,7 @@
 //! Runs of statements, and the bodies of functions.
 
 use super::evaluator::{Descend, Evaluator, Exits, WALK_BUDGET};
+use super::event::{Event, Watch};
 use super::frame::Step;
 use super::state::{Place, State};
 use crate::syntax::ir::{Stmt, StmtKind};
@@ -48,16 +49,34 @@ impl<'p> Evaluator<'_, 'p> {
             if !self.state.live || self.work() > WALK_BUDGET || self.program.cancel.is_cancelled() {
                 break;
             }
+            self.evaluate_watch(index);
             if let StmtKind::Declare { name, .. } = &stmt.kind {
                 shadowed.push((self.variable(name), self.state.values.get(&self.variable(name)).copied()));
             }
             self.within(Step::Statement(block, index), |evaluator| evaluator.statement(stmt));
         }
+        self.evaluate_watch(block.len());
         for (place, outer) in shadowed.into_iter().rev() {
             match outer {
                 Some(value) => self.state.values.insert(place, value),
                 None => self.state.values.remove(&place),
             };
         }
+    }
+
+    /// The watched condition is no part of the code, so it must leave no mark on the walk.
+    fn evaluate_watch(&mut self, before: usize) {
+        let frame = self.frame();
+        let is_here = |watch: &Watch| watch.before == before && watch.callable.is(frame.callable);
+        let Some(watch) = self.watch().filter(|watch| frame.trail.is_empty() && frame.in_macro == 0 && is_here(watch))
+        else {
+            return;
+        };
+        let (state, trace) = (self.state.clone(), self.trace.clone());
+        self.frame_mut().in_macro += 1;
+        let formula = self.aside(|evaluator| evaluator.condition(watch.condition));
+        self.frame_mut().in_macro -= 1;
+        (self.state, self.trace) = (state, trace);
+        self.emit(Event::Watched(formula));
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::event::{Event, Observer, Use};
+use super::event::{Event, Observer, Use, Watch};
 use super::frame::{Frame, Step};
 use super::point::Point;
 use super::state::{Place, State};
@@ -138,6 +138,10 @@ impl<'a, 'p> Evaluator<'a, 'p> {
             is_muted: self.around.is_muted,
         };
         observer.observe(&event, &mut point);
+    }
+
+    pub(super) fn watch(&self) -> Option<Watch<'p>> {
+        self.observer.as_ref()?.watch()
     }
 
     pub(super) fn emit_use(&mut self, operation: Use<'p>) {

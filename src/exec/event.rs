@@ -2,11 +2,25 @@
 
 use super::point::Point;
 use crate::logic::Id;
+use crate::program::Callable;
 use crate::syntax::ir::{BinaryOp, Expr};
 
 pub trait Observer<'p> {
     /// `point` has the place of the event, and the facts that hold there.
     fn observe(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>);
+
+    fn watch(&self) -> Option<Watch<'p>> {
+        None
+    }
+}
+
+/// A condition to evaluate whenever a function gets to one of its top-level statements, as in a debugger.
+#[derive(Clone, Copy)]
+pub struct Watch<'p> {
+    pub callable: Callable<'p>,
+    /// The position of the statement. The number of statements stands for the end.
+    pub before: usize,
+    pub condition: &'p Expr,
 }
 
 pub enum Event<'e, 'p> {
@@ -19,6 +33,8 @@ pub enum Event<'e, 'p> {
     },
     /// The innermost function has run to its end.
     Return,
+    /// The formula that the observer's `Watch` has here.
+    Watched(Id),
     /// The walk is over. The trace is complete, and no function is open.
     End,
 }

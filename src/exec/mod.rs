@@ -26,7 +26,7 @@ mod trace;
 mod variables;
 mod walk;
 
-pub use event::{Event, Observer, Use};
+pub use event::{Event, Observer, Use, Watch};
 pub use frame::{Frame, Step};
 pub use point::{Point, Position};
 pub use render::Renderer;

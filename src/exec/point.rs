@@ -10,7 +10,7 @@ use crate::base::finding::Location;
 use crate::base::source::{Language, Span};
 use crate::library::dialect::Dialect;
 use crate::logic::prover::Prover;
-use crate::logic::{Id, Op, Terms};
+use crate::logic::{Id, Kind, Op, Terms};
 use crate::program::Program;
 use crate::syntax::ir::Expr;
 
@@ -84,6 +84,12 @@ impl<'p> Point<'_, 'p> {
     /// The value of a variable of the innermost function.
     pub fn variable(&self, name: &'p str) -> Option<Id> {
         self.state.values.get(&Place::Variable(self.frame().number, name)).copied()
+    }
+
+    /// At the return of a function that gives a status or a boolean: the formula for its success.
+    pub fn success(&self) -> Option<Id> {
+        let returns_truth = self.dialect.type_of(&self.frame().callable.function.returns).kind == Kind::Truth;
+        self.state.values.get(&Place::Result).copied().filter(|result| returns_truth && self.terms.is_formula(*result))
     }
 
     pub fn declared_type(&self, expr: &Expr) -> Option<&'p str> {

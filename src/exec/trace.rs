@@ -16,6 +16,7 @@ pub enum GuardKind {
     Leaves,
 }
 
+#[derive(Clone)]
 pub struct Guard<'p> {
     pub kind: GuardKind,
     /// What holds after it.
@@ -38,7 +39,7 @@ impl Guard<'_> {
     }
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Trace<'p> {
     pub guards: Vec<Guard<'p>>,
     /// Every condition that was branched on.

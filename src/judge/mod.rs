@@ -3,12 +3,15 @@
 //! Nothing here does I/O.
 
 mod analysis;
+mod condition;
+mod condition_observer;
 mod confidence;
 mod equivalence;
 mod findings;
 mod observer;
 mod placement;
 mod roots;
+mod stated;
 mod unknown;
 mod unproven;
 mod verdict;
@@ -16,4 +19,6 @@ mod views;
 pub mod witness;
 
 pub use analysis::{Analysis, analyse, analyse_for, can_return, use_outcomes};
+pub use condition_observer::ConditionVerdict;
 pub use equivalence::same_checks;
+pub use stated::{Judgement, judge_stated};

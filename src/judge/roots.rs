@@ -9,6 +9,8 @@ use crate::program::{Callable, Program, Reach, with_callers};
 pub struct Root<'p> {
     pub callable: Callable<'p>,
     pub reach: Reach,
+    /// Users call it directly, whatever else does.
+    pub is_exposed: bool,
     /// Users do not call it, and no function of the program does, so callers in other files may check its arguments.
     pub lacks_callers: bool,
 }
@@ -53,6 +55,6 @@ pub fn for_each_root<'p>(
             _ => reach,
         };
         let is_helper = reach != Reach::Entry && !is_exposed;
-        walked.extend(walk(Root { callable, reach, lacks_callers: is_helper && !is_called }));
+        walked.extend(walk(Root { callable, reach, is_exposed: !is_helper, lacks_callers: is_helper && !is_called }));
     }
 }

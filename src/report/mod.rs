@@ -15,6 +15,7 @@ mod reproduction;
 mod sarif;
 pub mod study;
 pub mod text;
+pub mod verdicts;
 mod wording;
 
 use crate::base::error::Error;

@@ -3,6 +3,7 @@
 mod assistance;
 mod audit;
 mod case;
+mod claims;
 mod examine;
 mod finding_filter;
 mod matching;
@@ -20,6 +21,7 @@ mod subject;
 mod tests;
 
 pub use assistance::UNANSWERED;
+pub use claims::StatedClaim;
 pub use examine::{Examination, Examiner, Focus};
 pub use outcome::Review;
 pub use reviewer::Reviewer;

@@ -1,5 +1,6 @@
 //! Parses C++, CUDA and Python into the IR. The only user of tree-sitter.
 
+mod condition;
 mod cpp;
 mod cpp_body;
 mod cursor;
@@ -14,6 +15,7 @@ mod python;
 pub mod statements;
 
 use crate::base::source::{Language, SourceFile};
+pub use condition::parse_condition;
 pub use cursor::MAX_NESTING;
 use ir::{ExprKind, Function, Macro, Module, Stmt};
 pub use mask::blank_literals;

@@ -27,7 +27,6 @@ const MAX_KERNEL_FILES: usize = 8;
 const IMPLEMENTATION_SUFFIXES: [&str; 4] = ["cpp", "cc", "cu", "mm"];
 
 /// A program that holds the callers of some functions, and the callers of those in turn.
-#[cfg_attr(not(test), expect(dead_code))]
 pub struct ProgramWithCallers {
     pub program: Program,
     /// The functions, by [`Callable::key`], that may have callers which the program lacks. A limit cut them off, a
@@ -80,7 +79,6 @@ impl Snapshot {
     }
 
     /// The program of `unit`, with every caller of the functions in `focus`, up to the entries that users call.
-    #[cfg_attr(not(test), expect(dead_code))]
     pub fn program_with_callers(
         &self,
         unit: Arc<Unit>,

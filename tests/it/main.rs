@@ -16,6 +16,7 @@ mod gate;
 mod history;
 #[cfg(feature = "index")]
 mod index;
+mod judge;
 mod layout;
 mod paper;
 mod policy;

@@ -4,6 +4,7 @@ mod common;
 mod eval;
 mod history;
 mod index;
+mod judge;
 mod model;
 mod reproduce;
 mod review;
@@ -13,6 +14,7 @@ pub use common::*;
 pub use eval::*;
 pub use history::*;
 pub use index::*;
+pub use judge::*;
 pub use model::*;
 pub use reproduce::*;
 pub use review::*;
@@ -43,6 +45,8 @@ pub enum Command {
     Audit(Audit),
     /// Review the files that a hook names: their change, or each whole where it has none
     Check(Check),
+    /// Say whether the code enforces each of a list of conditions
+    Judge(Judge),
     /// Make a failing test from a finding or a bug report, and run it on your build
     Reproduce(Reproduce),
     /// Find the commit that brought in the bug which a commit fixes

@@ -1,0 +1,218 @@
+//! Follows one walk, and decides whether a watched condition holds each time that its function runs.
+
+use super::observer::recall_operand_loops;
+use super::unknown::unknown_reason;
+use crate::base::finding::{Location, Property};
+use crate::base::outcome::Reason;
+use crate::exec::{Event, Guard, GuardKind, Observer, Point, Watch};
+use crate::logic::solver::{Answer, Model, evaluate};
+use crate::logic::{Id, Kind, Op};
+use crate::program::Program;
+use crate::rules::{Basis, Goal, Watchers};
+
+const MAX_EXAMPLE_VALUES: usize = 4;
+
+/// The verdict on a stated condition.
+#[derive(Clone)]
+pub enum ConditionVerdict {
+    /// There is no check `by` where a constant argument, a declaration or a library call enforces it.
+    Enforced {
+        by: Option<Location>,
+    },
+    /// `caller` is the call that lets the example through, if the function relies on its callers.
+    Open {
+        example: Option<String>,
+        caller: Option<Location>,
+    },
+    Unknown(Reason),
+}
+
+impl ConditionVerdict {
+    /// The first that is open, or else unknown, or else enforced.
+    pub fn worst(all: impl IntoIterator<Item = Self>) -> Option<Self> {
+        all.into_iter().min_by_key(|verdict| match verdict {
+            Self::Open { .. } => 0,
+            Self::Unknown(_) => 1,
+            Self::Enforced { by: Some(_) } => 2,
+            Self::Enforced { by: None } => 3,
+        })
+    }
+}
+
+/// One run of the watched function.
+struct Run {
+    formula: Id,
+    /// The numbers in the formula, in the function's words.
+    numbers: Vec<(Id, String)>,
+    negated: Option<String>,
+    caller: Option<Location>,
+}
+
+pub struct ConditionObserver<'p> {
+    watch: Watch<'p>,
+    watchers: Watchers<'p>,
+    run: Option<Run>,
+    /// The condition in the latest run.
+    pub formula: Option<Id>,
+    /// One for the end of each run, and one for each use that needs the condition before it is enforced.
+    pub verdicts: Vec<ConditionVerdict>,
+    /// The keys of the functions whose calls were followed.
+    pub callers: Vec<usize>,
+    pub is_needed_by_use: bool,
+}
+
+impl<'p> Observer<'p> for ConditionObserver<'p> {
+    fn watch(&self) -> Option<Watch<'p>> {
+        Some(self.watch)
+    }
+
+    fn observe(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) {
+        match *event {
+            Event::End if point.trace.exhausted => {
+                self.verdicts = vec![ConditionVerdict::Unknown(Reason::PartialFunction)]
+            }
+            _ if point.is_muted => {}
+            Event::Watched(formula) => self.begin(point, formula),
+            Event::Return if point.frame().callable.is(self.watch.callable) => {
+                let verdict = self.run.take().map(|run| at_return(point, &run));
+                self.record(verdict);
+            }
+            Event::Use(_) | Event::Escape { .. } if self.run.is_some() => self.consider_use(event, point),
+            _ => {}
+        }
+    }
+}
+
+impl<'p> ConditionObserver<'p> {
+    pub fn new(program: &'p Program, watch: Watch<'p>) -> Self {
+        let (run, formula, verdicts, callers) = Default::default();
+        Self { watch, watchers: Watchers::new(program), run, formula, verdicts, callers, is_needed_by_use: false }
+    }
+
+    pub fn verdict(&self) -> ConditionVerdict {
+        ConditionVerdict::worst(self.verdicts.clone()).unwrap_or(ConditionVerdict::Unknown(Reason::PartialFunction))
+    }
+
+    fn record(&mut self, verdict: Option<ConditionVerdict>) {
+        self.verdicts.extend(verdict.map(|verdict| match verdict {
+            // The check may be in what could not be parsed.
+            ConditionVerdict::Open { .. } if self.watch.callable.function.first_error.is_some() => {
+                ConditionVerdict::Unknown(Reason::PartialFunction)
+            }
+            other => other,
+        }));
+    }
+
+    fn begin(&mut self, point: &Point<'_, 'p>, formula: Id) {
+        let (terms, renderer) = (&*point.terms, point.renderer(point.frames.len() - 1));
+        let is_number =
+            |id: &Id| matches!(terms.kind(*id), Kind::Integer | Kind::Unsigned | Kind::Untyped | Kind::Real);
+        let named =
+            terms.operands(formula).into_iter().filter(is_number).filter_map(|id| Some((id, renderer.value(id)?)));
+        let parent = point.frames.iter().rev().nth(1);
+        let caller = parent.and_then(|frame| Some(Location::new(&frame.callable.unit.file, frame.site?)));
+        self.callers.extend(parent.map(|frame| frame.callable.key()));
+        let (numbers, negated) = (named.take(MAX_EXAMPLE_VALUES).collect(), renderer.formula(formula, false));
+        (self.run, self.formula) = (Some(Run { formula, numbers, negated, caller }), Some(formula));
+    }
+
+    /// Nothing is assumed after a use, or the use itself would seem to enforce the condition.
+    fn consider_use(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) {
+        let claims = self.watchers.claims(event, point);
+        for goal in claims.iter().filter(|claim| claim.basis != Basis::Omission).flat_map(|claim| &claim.goals) {
+            let Some(run) = self.run.as_ref().filter(|run| needs(point, goal, run.formula)) else { continue };
+            let verdict = (!point.proves(goal.needed)).then(|| decide(point, run));
+            self.is_needed_by_use = true;
+            self.record(verdict.filter(|verdict| matches!(verdict, ConditionVerdict::Open { .. })));
+        }
+    }
+}
+
+/// Whether a part of `formula` makes the use with this goal safe, or must hold for it to be safe.
+fn needs(point: &mut Point, goal: &Goal, formula: Id) -> bool {
+    let Point { terms, prover, .. } = point;
+    let topics = prover.topics(terms, goal.wanted).to_vec();
+    terms.conjuncts(formula).into_iter().any(|part| {
+        let is_related = prover.topics(terms, part).iter().any(|topic| topics.contains(topic));
+        let mut implies = |premise: Id, conclusion: Id| {
+            is_related && !prover.proves(terms, &[], conclusion) && prover.proves(terms, &[premise], conclusion)
+        };
+        implies(part, goal.wanted)
+            || implies(goal.wanted, part)
+            || goal.about.is_some_and(|about| terms.operands(part).contains(&about))
+    })
+}
+
+/// A run that ends in an error status has refused its input, and an early return on the condition has handled it.
+fn at_return(point: &mut Point, run: &Run) -> ConditionVerdict {
+    let state = point.state.clone();
+    let mut facts = Vec::from_iter(point.success());
+    let (trace, function) = (point.trace, point.frame().callable);
+    for guard in trace
+        .guards
+        .iter()
+        .filter(|guard| guard.kind == GuardKind::Leaves && guard.callable.is(function) && guard.nesting == 0)
+    {
+        facts.extend(establishes(point, guard, run.formula).then_some(guard.formula));
+    }
+    facts.into_iter().for_each(|fact| point.state.assume(point.terms, fact));
+    let verdict = decide(point, run);
+    *point.state = state;
+    verdict
+}
+
+fn decide(point: &mut Point, run: &Run) -> ConditionVerdict {
+    let verdicts: Vec<ConditionVerdict> =
+        point.terms.conjuncts(run.formula).into_iter().filter_map(|part| failure(point, run, part)).collect();
+    ConditionVerdict::worst(verdicts)
+        .unwrap_or_else(|| ConditionVerdict::Enforced { by: enforcing_check(point, run.formula) })
+}
+
+/// The verdict of one part of the condition, unless it is enforced.
+fn failure(point: &mut Point, run: &Run, part: Id) -> Option<ConditionVerdict> {
+    recall_operand_loops(point, part);
+    let model = match point.prover.refute(point.terms, &point.state.facts, part) {
+        Answer::Unsatisfiable => return None,
+        Answer::GaveUp => return Some(ConditionVerdict::Unknown(Reason::ProverLimit)),
+        Answer::Satisfied(model) => model,
+    };
+    // The constant that a dtype or a device is compared with needs no value.
+    let about = point
+        .terms
+        .operands(part)
+        .into_iter()
+        .find(|operand| matches!(point.terms.op(*operand), Op::Dtype | Op::Device));
+    let has_constant =
+        point.terms.operands(part).iter().any(|operand| matches!(point.terms.op(*operand), Op::Const(_)));
+    let goal = Goal { about: about.filter(|_| has_constant), ..Goal::from(part) };
+    Some(match unknown_reason(point, Property::Other, &goal).filter(|_| point.terms.as_bool(part).is_none()) {
+        Some(reason) => ConditionVerdict::Unknown(reason),
+        None => ConditionVerdict::Open { example: example(point, run, part, &model), caller: run.caller.clone() },
+    })
+}
+
+fn example(point: &Point, run: &Run, part: Id, model: &Model) -> Option<String> {
+    let numbers = run.numbers.iter().filter(|(id, _)| point.terms.contains(part, *id));
+    let values: Vec<String> =
+        numbers.map(|(id, name)| format!("{name} = {}", evaluate(point.terms, *id, model))).collect();
+    if values.is_empty() { run.negated.clone() } else { Some(values.join(", ")) }
+}
+
+/// Whether `formula` holds after `guard`, and did not before it.
+fn establishes(point: &mut Point, guard: &Guard, formula: Id) -> bool {
+    let after = [&guard.known[..], &point.terms.conjuncts(guard.formula)].concat();
+    guard.kind != GuardKind::DebugOnly
+        && point.prover.proves(point.terms, &after, formula)
+        && !point.prover.proves(point.terms, &guard.known, formula)
+}
+
+fn enforcing_check(point: &mut Point, formula: Id) -> Option<Location> {
+    let trace = point.trace;
+    let guards: Vec<&Guard> = trace.guards.iter().filter(|guard| establishes(point, guard, formula)).collect();
+    let last = *guards.last()?;
+    // A test of a helper's status only passes on what the helper's own check found.
+    let statement = |guard: &Guard| guard.root_stmt.map(|stmt| stmt.span);
+    let in_helper =
+        guards.iter().find(|guard| statement(guard) == statement(last) && !guard.callable.is(last.callable));
+    Some(in_helper.unwrap_or(&last).location())
+}
