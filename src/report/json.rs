@@ -33,6 +33,7 @@ pub fn render(report: &Report) -> Value {
             "medium": report.count(Confidence::Medium),
             "low": report.count(Confidence::Low),
             "hidden": review.hidden,
+            "undecided": review.undecided,
             "baselined": review.baselined,
             "blocking": report.blocking(),
             "fixes_applied": report.applied.len(),

@@ -161,6 +161,10 @@ pub(super) fn summary(report: &Report) -> String {
             parts.push(format!("{} ({}), {} blocking", plural(count, "finding"), levels.join(", "), report.blocking()))
         }
     }
+    let undecided: usize = review.undecided.values().sum();
+    if let Some(result) = parts.last_mut().filter(|_| undecided > 0) {
+        *result += &format!("; {} could not be decided (see --verbose)", plural(undecided, "use"));
+    }
     parts.extend((!report.applied.is_empty()).then(|| format!("{} fixed", report.applied.len())));
     parts
         .extend((!review.suppressed.is_empty()).then(|| format!("{} suppressed by comments", review.suppressed.len())));

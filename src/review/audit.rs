@@ -88,7 +88,16 @@ fn analyse_file(snapshot: &Snapshot, path: &str) -> Result<(Option<Case>, Vec<Sk
     let functions = unit.module.functions.iter().map(|function| function.span).collect();
     let (known, candidates) = (analysis.candidates.clone(), analysis.candidates);
     Ok((
-        Some(Case { program, previous: None, commit: None, functions, known, candidates, is_change: false }),
+        Some(Case {
+            program,
+            previous: None,
+            commit: None,
+            functions,
+            known,
+            candidates,
+            undecided: analysis.undecided,
+            is_change: false,
+        }),
         analysis.skipped,
     ))
 }

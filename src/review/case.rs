@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::outcome::Coverage;
 use crate::base::finding::{Skipped, Status};
+use crate::base::outcome::Undecided;
 use crate::base::source::Span;
 use crate::change::Commit;
 use crate::change::tree::Tree;
@@ -25,6 +26,7 @@ pub struct Case {
     pub known: Vec<Candidate>,
     /// The findings that are still to be reported.
     pub candidates: Vec<Candidate>,
+    pub undecided: Vec<Undecided>,
     pub is_change: bool,
 }
 

@@ -35,8 +35,11 @@ fn suppressions(case: &Case) -> Vec<Suppression> {
 /// Adds a finding for each comment in the reviewed code that suppresses nothing.
 pub(super) fn report_comments(case: &mut Case) {
     // These rules need a change, an index or a model, so a suppression that is unused now may be needed in another run.
-    let does_not_always_run =
-        |id: &String| [&rules::removed::RULE, &rules::history::RULE, &MODEL_REVIEW].iter().any(|rule| rule.id == id);
+    let does_not_always_run = |id: &String| {
+        [&rules::removed::RULE, &rules::history::RULE, &MODEL_REVIEW, &rules::UNCHECKED_OPTION]
+            .iter()
+            .any(|rule| rule.id == id)
+    };
     for comment in suppressions(case) {
         let mut around =
             case.program.target().callables().filter(|callable| callable.function.span.end >= comment.span.start);

@@ -1,8 +1,11 @@
 //! The result of a review.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashSet;
 
 use crate::base::finding::{Finding, Skipped};
+use crate::base::outcome::Reason;
 use crate::judge::witness::Witness;
 use crate::policy::baseline::Baseline;
 
@@ -12,6 +15,8 @@ pub struct Review {
     /// The witnesses of each finding, if they were asked for.
     pub witnesses: Vec<Vec<Witness>>,
     pub skipped: Vec<Skipped>,
+    /// How many uses could be neither proven safe nor reported, for each reason.
+    pub undecided: BTreeMap<Reason, usize>,
     pub coverage: Coverage,
     /// How many findings were below the confidence that is shown.
     pub hidden: usize,

@@ -15,7 +15,9 @@ use super::{assistance, finding_filter, matching, past_fixes};
 use crate::agents::Agents;
 use crate::base::error::Result;
 use crate::base::finding::Finding;
+use crate::base::outcome::Undecided;
 use crate::base::runtime::{block_on, blocking};
+use crate::base::source::{one_line, shorten};
 use crate::change::tree::Tree;
 use crate::judge::witness::witnesses;
 use crate::rules::Candidate;
@@ -98,6 +100,7 @@ impl Reviewer {
             let is_hidden = |candidate: &mut Candidate| candidate.finding.undoubted_confidence() < self.min_confidence;
             review.hidden += case.candidates.extract_if(.., is_hidden).count();
         }
+        analysed.cases.iter().for_each(|case| self.count_undecided(case, review));
         analysed.cases.retain(|case| !case.candidates.is_empty());
         analysed.cases.par_iter_mut().try_for_each(|case| {
             let mut candidates = std::mem::take(&mut case.candidates);
@@ -106,6 +109,22 @@ impl Reviewer {
             case.candidates = candidates;
             Ok(())
         })
+    }
+
+    /// Only the uses in the functions under review count, and only for rules that are on.
+    fn count_undecided(&self, case: &Case, review: &mut Review) {
+        for Undecided { rule, at, reason } in &case.undecided {
+            let is_off = self.finding_filter.levels.get(*rule).is_some_and(|level| level.confidence().is_none());
+            if !is_off && case.functions.iter().any(|function| function.contains(at.span)) {
+                *review.undecided.entry(*reason).or_default() += 1;
+                tracing::debug!(
+                    "undecided[{rule}] {:?} line {}: {:?}: {reason}",
+                    at.file.path,
+                    at.line(),
+                    shorten(&one_line(at.text()), 60)
+                );
+            }
+        }
     }
 
     fn collect(&self, analysed: Analysed, review: &mut Review) {

@@ -307,7 +307,16 @@ impl Scan<'_> {
         }
         let commit = self.change.commit.clone();
         Ok((
-            Case { program, previous, commit, functions, known: analysis.candidates, candidates, is_change: true },
+            Case {
+                program,
+                previous,
+                commit,
+                functions,
+                known: analysis.candidates,
+                candidates,
+                undecided: analysis.undecided,
+                is_change: true,
+            },
             skipped,
         ))
     }

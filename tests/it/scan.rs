@@ -226,3 +226,23 @@ fn checker_related_keeps_what_the_paper_would_select() {
     repo.review(&format!("scan {base}..HEAD --checker-related")).assert(1, "kept 2 of 4 commits");
     repo.review(&format!("scan {base}...HEAD --checker-related")).assert(2, "goes by commit messages");
 }
+
+#[test]
+fn a_use_that_cannot_be_decided_is_counted_with_its_reason() {
+    let scatter = "#include <ATen/ATen.h>\nvoid scatter(const at::Tensor& out, const Table& table) {\n  out.data_ptr<float>()[table.row()] = 1;\n}\n";
+    let repo = Scratch::repo();
+    repo.write("op.cpp", operator("  vendor::prepare(parts);\n"))
+        .write("scatter.cpp", scatter)
+        .write("safe.cpp", operator(GUARD))
+        .commit("add");
+    let undecided = |command: &str| repo.review(command).json()["summary"]["undecided"].clone();
+    assert_eq!(undecided("audit"), serde_json::json!({"unknown_value": 1, "unresolved_call": 1}));
+    assert_eq!(undecided("audit safe.cpp"), serde_json::json!({}));
+    repo.run("audit --no-precedents").assert(0, "No findings; 2 uses could not be decided (see --verbose).");
+    repo.run("audit --no-precedents --verbose").assert(0, "undecided[unbounded-index] \"scatter.cpp\" line 3");
+    repo.run("audit safe.cpp --no-precedents").assert(0, "No findings.");
+    // A scan counts only what lies in the functions that it changes.
+    repo.write("scatter.cpp", format!("{scatter}int one() {{ return 1; }}\n"))
+        .write("op.cpp", operator("  vendor::set_up(parts);\n"));
+    assert_eq!(undecided("scan"), serde_json::json!({"unresolved_call": 1}));
+}
