@@ -193,12 +193,16 @@ impl<'p> Terms<'p> {
 
     /// `id` and every term within it, each once. `descend` says whether to look inside a term.
     pub fn reachable(&self, id: Id, descend: impl Fn(Id) -> bool) -> Vec<Id> {
-        let (mut found, mut next) = (vec![id], 0);
-        let mut seen =
-            rustc_hash::FxHashSet::with_capacity_and_hasher(if self.depth(id) > 0 { 28 } else { 0 }, FxBuildHasher);
+        // Most terms are so small that searching the list is quicker than keeping a set.
+        const SEARCHED: usize = 32;
+        let (mut found, mut seen, mut next) = (Vec::with_capacity(8), rustc_hash::FxHashSet::default(), 0);
+        found.push(id);
         while let Some(&current) = found.get(next) {
-            if descend(current) {
-                found.extend(self.nodes[current.0 as usize].args.iter().filter(|arg| seen.insert(**arg)));
+            let args = if descend(current) { &self.nodes[current.0 as usize].args[..] } else { &[] };
+            for arg in args {
+                if !found[..found.len().min(SEARCHED)].contains(arg) && (found.len() < SEARCHED || seen.insert(*arg)) {
+                    found.push(*arg);
+                }
             }
             next += 1;
         }

@@ -268,7 +268,7 @@ pub struct Module {
 
 /// The last component of a `::` or dotted path.
 pub fn unqualified(name: &str) -> &str {
-    name.rsplit([':', '.']).next().unwrap_or(name)
+    name.bytes().rposition(|byte| byte == b':' || byte == b'.').map_or(name, |at| &name[at + 1..])
 }
 
 impl Call {
