@@ -127,8 +127,7 @@ fn read_overrides(folder: &Path) -> Result<Vec<(&'static str, String)>> {
         let (name, _) =
             known.ok_or_else(|| Error::new(format!("there is no template `{stem}` to override"), &remedy))?;
         let failed = format!("cannot read {}", path.display());
-        let text = crate::base::source::plain_text(&std::fs::read(&path).explain(&failed, &remedy)?)
-            .explain(&failed, &remedy)?;
+        let text = crate::base::text::read_text(&path).explain(&failed, &remedy)?;
         overrides.push((*name, text));
     }
     if overrides.is_empty() {

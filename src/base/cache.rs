@@ -8,6 +8,7 @@ use std::time::Duration;
 use crate::base::error::{Error, Explain, Result};
 use crate::base::source::sha256_hex;
 
+/// An environment variable, unless it is unset or empty.
 pub fn setting(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
@@ -26,7 +27,7 @@ pub fn create(folder: &Path) -> Result<()> {
     )
 }
 
-/// Writes the whole file or nothing, so that a killed process leaves no half of one.
+/// Writes the whole file or nothing, so that a killed process leaves no partial file.
 pub fn write_whole(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(bytes)?;

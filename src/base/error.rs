@@ -23,7 +23,7 @@ impl Error {
 }
 
 pub trait Explain<T> {
-    /// Puts `what` failed before the underlying error, and attaches the remedy.
+    /// Prefixes the error with `what`, which says what failed, and attaches the remedy.
     fn explain(self, what: impl Display, remedy: &str) -> Result<T>;
 }
 

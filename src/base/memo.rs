@@ -5,17 +5,17 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use rustc_hash::FxHashMap;
 
-/// A failure is kept too, and given to each caller.
+/// The value in `cell`, loaded on first use. A failure is stored too, and every caller gets it.
 #[cfg(feature = "index")]
 pub fn loaded<T, E: Clone>(cell: &OnceLock<Result<T, E>>, load: impl FnOnce() -> Result<T, E>) -> Result<&T, E> {
     cell.get_or_init(load).as_ref().map_err(Clone::clone)
 }
 
-/// A map of them, each computed outside its lock.
+/// A map whose values are computed on first use. Computing one does not block the use of other keys.
 pub struct Memo<K, V> {
     cells: Mutex<FxHashMap<K, Arc<OnceLock<V>>>>,
-    /// With this many, it starts afresh.
-    most: usize,
+    /// The map is emptied when it reaches this size.
+    capacity: usize,
 }
 
 impl<K, V> Default for Memo<K, V> {
@@ -25,8 +25,8 @@ impl<K, V> Default for Memo<K, V> {
 }
 
 impl<K, V> Memo<K, V> {
-    pub fn bounded(most: usize) -> Self {
-        Self { cells: Mutex::default(), most }
+    pub fn bounded(capacity: usize) -> Self {
+        Self { cells: Mutex::default(), capacity }
     }
 
     fn cells(&self) -> MutexGuard<'_, FxHashMap<K, Arc<OnceLock<V>>>> {
@@ -41,7 +41,7 @@ impl<K, V> Memo<K, V> {
 impl<K: Eq + Hash, V: Clone> Memo<K, V> {
     pub fn get(&self, key: K, compute: impl FnOnce() -> V) -> V {
         let mut cells = self.cells();
-        if cells.len() >= self.most {
+        if cells.len() >= self.capacity {
             cells.clear();
         }
         let cell = cells.entry(key).or_default().clone();

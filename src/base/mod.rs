@@ -9,3 +9,4 @@ pub mod outcome;
 pub mod runtime;
 pub mod settings;
 pub mod source;
+pub mod text;

@@ -2,16 +2,16 @@
 
 use serde::de::DeserializeOwned;
 
-/// The one of `known` that `word` may be a slip for, as a question to add to a message.
+/// A "did you mean" to append to a message, if `word` looks like a misspelling of one of `known`.
 pub fn suggestion<'k>(word: &str, known: impl IntoIterator<Item = &'k str>) -> String {
-    let likeness = |name: &&str| strsim::jaro_winkler(word, name);
+    let similarity = |name: &&str| strsim::jaro_winkler(word, name);
     let nearest =
-        known.into_iter().filter(|name| likeness(name) > 0.75).max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+        known.into_iter().filter(|name| similarity(name) > 0.75).max_by(|a, b| similarity(a).total_cmp(&similarity(b)));
     nearest.map_or(String::new(), |name| format!("; did you mean `{name}`?"))
 }
 
 pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
-    let text = crate::base::source::plain_text(bytes)?;
+    let text = super::text::plain_text(bytes)?;
     toml::from_str(&text).map_err(|error| {
         let line =
             error.span().map_or(1, |span| text.bytes().take(span.start).filter(|byte| *byte == b'\n').count() + 1);

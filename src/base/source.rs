@@ -1,8 +1,11 @@
-//! Source text: decoding, positions and edits.
+//! Source files, positions and edits within them, and small helpers for source text.
 
 use std::fmt::Write;
 
+use line_index::{LineIndex, TextSize};
 use sha2::{Digest, Sha256};
+
+use super::text::{Encoding, decode};
 
 /// Larger source files are refused: they are generated tables, not code that people review.
 pub const MAX_FILE_BYTES: usize = 4 << 20;
@@ -40,46 +43,6 @@ impl Language {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Encoding {
-    Utf8,
-    Utf16 {
-        big_endian: bool,
-    },
-    /// Any other bytes, one character each, so that they are written back unchanged.
-    Latin1,
-}
-
-/// Decodes text of any supported encoding. A byte-order mark stays in the text.
-pub fn decode(bytes: &[u8]) -> Result<(String, Encoding), String> {
-    let (text, encoding) = match bytes {
-        [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => {
-            let big_endian = bytes[0] == 0xFE;
-            let (pairs, odd) = bytes.as_chunks::<2>();
-            let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
-            let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-            let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty());
-            (text.ok_or("it is damaged UTF-16; save it as UTF-8")?, Encoding::Utf16 { big_endian })
-        }
-        _ => match std::str::from_utf8(bytes) {
-            Ok(text) => (text.to_owned(), Encoding::Utf8),
-            Err(_) => (bytes.iter().map(|&byte| char::from(byte)).collect(), Encoding::Latin1),
-        },
-    };
-    if text.contains('\0') {
-        return Err("it is binary (it holds NUL bytes); if it is source, save it as UTF-8".into());
-    }
-    if text.trim_end().contains('\r') && !text.contains('\n') {
-        return Err("its lines end in CR alone; save it with LF or CRLF".into());
-    }
-    Ok((text, encoding))
-}
-
-/// The text of a file that is only read, without its byte-order mark.
-pub fn plain_text(bytes: &[u8]) -> Result<String, String> {
-    decode(bytes).map(|(text, _)| text.trim_start_matches('\u{feff}').to_owned())
-}
-
 #[derive(Debug, Clone)]
 pub struct SourceFile {
     pub path: String,
@@ -88,14 +51,13 @@ pub struct SourceFile {
     pub encoding: Encoding,
     /// For a piece of a file rebuilt from a hunk: what to add to a line number to get the real one.
     pub fragment_offset: Option<isize>,
-    line_starts: Vec<usize>,
+    lines: LineIndex,
 }
 
 impl SourceFile {
     pub fn new(path: &str, text: String) -> Self {
-        let breaks = text.match_indices('\n').map(|(at, _)| at + 1);
-        let line_starts = std::iter::once(0).chain(breaks).collect();
-        Self { path: path.to_owned(), text, encoding: Encoding::Utf8, fragment_offset: None, line_starts }
+        let lines = LineIndex::new(&text);
+        Self { path: path.to_owned(), text, encoding: Encoding::Utf8, fragment_offset: None, lines }
     }
 
     pub fn from_bytes(path: &str, bytes: &[u8]) -> Result<Self, String> {
@@ -108,34 +70,27 @@ impl SourceFile {
 
     /// The bytes to store, or `None` if the encoding cannot hold the text.
     pub fn to_bytes(&self) -> Option<Vec<u8>> {
-        match self.encoding {
-            Encoding::Utf8 => Some(self.text.clone().into_bytes()),
-            Encoding::Latin1 => self.text.chars().map(|c| u8::try_from(c).ok()).collect(),
-            Encoding::Utf16 { big_endian } => {
-                let bytes = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
-                Some(self.text.encode_utf16().flat_map(bytes).collect())
-            }
-        }
+        self.encoding.encode(&self.text)
     }
 
     pub fn slice(&self, span: Span) -> &str {
         self.text.get(span.start..span.end).unwrap_or("")
     }
 
-    fn line_index(&self, offset: usize) -> usize {
-        self.line_starts.partition_point(|&start| start <= offset) - 1
+    /// Counted from 0. The offset may be within a character, or past the end.
+    fn line_index(&self, offset: usize) -> u32 {
+        self.lines.line_col(TextSize::new(self.text.floor_char_boundary(offset) as u32)).line
     }
 
     /// The line that holds `offset`, counted from 1.
     pub fn line(&self, offset: usize) -> usize {
-        (self.line_index(offset) + 1).saturating_add_signed(self.fragment_offset.unwrap_or(0)).max(1)
+        (self.line_index(offset) as usize + 1).saturating_add_signed(self.fragment_offset.unwrap_or(0)).max(1)
     }
 
     /// The whole lines that `span` touches, with the last one's ending.
     pub fn whole_lines(&self, span: Span) -> Span {
-        let last = self.line_index(span.end.saturating_sub(1).max(span.start));
-        let end = self.line_starts.get(last + 1).copied().unwrap_or(self.text.len());
-        Span::new(self.line_starts[self.line_index(span.start)], end)
+        let line_at = |offset| self.lines.line(self.line_index(offset)).unwrap_or_default();
+        Span::new(line_at(span.start).start().into(), line_at(span.end.saturating_sub(1).max(span.start)).end().into())
     }
 
     /// The lines of `span`, each with its ending and the offset where it starts.
@@ -145,7 +100,7 @@ impl SourceFile {
             .scan(span.start, |start, line| Some((std::mem::replace(start, *start + line.len()), line)))
     }
 
-    /// The blanks that open the line holding `offset`.
+    /// The indentation of the line that holds `offset`.
     pub fn indent_at(&self, offset: usize) -> &str {
         let line = self.slice(self.whole_lines(Span::new(offset, offset)));
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
@@ -178,7 +133,7 @@ impl SourceFile {
     }
 }
 
-/// The hunks of a unified diff. They are libgit2's, since `similar` can get a hunk's header wrong.
+/// The hunks of a unified diff. They come from libgit2, because `similar` can get a hunk's header wrong.
 pub fn hunks(old: &str, new: &str, context: u32) -> String {
     let mut options = git2::DiffOptions::new();
     let patch = git2::Patch::from_buffers(
@@ -255,7 +210,7 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word_char(c)).filter(|word| word.chars().next().is_some_and(|c| !c.is_ascii_digit()))
 }
 
-/// Whether `word` stands in `text` as a whole identifier.
+/// Whether `word` occurs in `text` as a whole identifier.
 pub fn mentions(text: &str, word: &str) -> bool {
     text.match_indices(word)
         .any(|(at, _)| !text[..at].ends_with(is_word_char) && !text[at + word.len()..].starts_with(is_word_char))
@@ -285,11 +240,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_encoding_round_trips() {
-        let samples: [&[u8]; 4] = [b"a\r\nb", b"\xEF\xBB\xBFa\n", b"// caf\xE9\n", b"\xFF\xFEa\0\n\0"];
-        for bytes in samples {
-            assert_eq!(SourceFile::from_bytes("a.cc", bytes).unwrap().to_bytes().unwrap(), bytes);
-        }
+    fn any_offset_is_on_a_line() {
+        let file = SourceFile::new("a.cc", "é\r\né\n".into());
+        assert_eq!([0, 1, 3, 4, 5, 7, 99].map(|offset| file.line(offset)), [1, 1, 1, 2, 2, 3, 3]);
+        assert_eq!(file.whole_lines(Span::new(1, 6)), Span::new(0, 7));
+        assert_eq!(file.whole_lines(Span::new(99, 99)), Span::new(7, 7));
     }
 
     #[test]

@@ -7,7 +7,8 @@ use super::patch_reader::{self, FilePatch, Hunk};
 use super::tree::{Overlay, Tree, confined};
 use super::{Change, Content, FileChange, fragment};
 use crate::base::error::{Error, Result};
-use crate::base::source::{Language, SourceFile, decode};
+use crate::base::source::{Language, SourceFile};
+use crate::base::text::decode;
 
 pub const MAX_PATCH_BYTES: u64 = 64 << 20;
 

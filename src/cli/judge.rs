@@ -7,7 +7,7 @@ use super::args;
 use super::outputs::Output;
 use super::target::{Place, read_input};
 use crate::base::error::{Error, Explain, Result};
-use crate::base::source::plain_text;
+use crate::base::text::plain_text;
 use crate::library::dialect::Dialects;
 use crate::policy::ProjectFiles;
 use crate::policy::config::{self, Config};

@@ -31,7 +31,7 @@ struct Named {
 fn read(file: &Path, most_mib: u64, remedy: &str) -> Result<String> {
     let failed = format!("cannot read {}", file.display());
     let bytes = target::read_input(file, most_mib << 20).explain(&failed, remedy)?;
-    let text = crate::base::source::plain_text(&bytes).explain(&failed, remedy)?;
+    let text = crate::base::text::plain_text(&bytes).explain(&failed, remedy)?;
     Ok(text.replace("\r\n", "\n"))
 }
 
@@ -129,7 +129,9 @@ pub fn run(args: &args::Reproduce, format: Format) -> Result<Outcome> {
         (unplaced > 0)
             .then(|| format!("{unplaced} of the tests fit no test class of the repository, and are in no patch")),
     );
-    review.notes.extend(settings.buggy.lack().map(|lack| format!("tests had limits but no sandbox, as {lack}")));
+    review
+        .notes
+        .extend(settings.buggy.sandbox_problem().map(|why| format!("tests had limits but no sandbox, as {why}")));
     let report = Report {
         review,
         subject: if args.report.is_some() { "the report" } else { "the findings" }.into(),

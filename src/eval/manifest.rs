@@ -17,7 +17,7 @@ pub fn read<T: DeserializeOwned>(path: Option<&Path>, built_in: &str) -> Result<
     let remedy = "give a manifest in the form that docs/evaluation.md describes";
     let load = |path: &Path| {
         let failed = format!("cannot read {}", path.display());
-        crate::base::source::plain_text(&std::fs::read(path).explain(&failed, remedy)?).explain(&failed, remedy)
+        crate::base::text::read_text(path).explain(&failed, remedy)
     };
     let text = path.map_or_else(|| Ok(built_in.to_owned()), load)?;
     let lines = text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty());

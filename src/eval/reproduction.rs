@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Share;
 use crate::base::error::Result;
-use crate::reproduce::{Ending, Outcome, Reproducer, Settings, Sources};
+use crate::reproduce::{Outcome, Reproducer, RunResult, Settings, Sources};
 
 const DEPTHS: [usize; 3] = [1, 3, 5];
 
@@ -44,14 +44,14 @@ pub fn run(cases: &[&Case], settings: &Settings) -> Result<Vec<Ranking>> {
     let reproducer = Reproducer::new(settings, &sources);
     let rank = |case: &&Case| {
         let (review, reproduction) = reproducer.of_report(&case.text)?;
-        let is_alike = |Ending { outcome, message }: &Ending| match outcome {
+        let is_alike = |RunResult { outcome, message }: &RunResult| match outcome {
             Outcome::InternalAssert => case.outcome == "internal assert",
             _ => *outcome == Outcome::Signal && message.starts_with(&case.outcome),
         };
         let is_at_fault = |subject: &String| case.subjects.is_empty() || case.subjects.contains(subject);
         let shown = reproduction.attempts.iter().filter(|attempt| attempt.shown.is_some());
         let hits =
-            shown.map(|it| is_alike(&it.ending) && it.candidate.subject.as_ref().is_none_or(is_at_fault)).collect();
+            shown.map(|it| is_alike(&it.result) && it.candidate.subject.as_ref().is_none_or(is_at_fault)).collect();
         Ok(Ranking { report: case.report.clone(), hits, is_complete: !review.is_incomplete() })
     };
     cases.iter().map(rank).collect()

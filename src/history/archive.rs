@@ -74,7 +74,7 @@ impl Archive {
             .filter_map(|tree| tree.read(IGNORE_FILE).ok()?)
             .chain(on_disk.filter_map(|file| std::fs::read(file).ok()));
         let text: String =
-            lists.filter_map(|bytes| crate::base::source::plain_text(&bytes).ok()).map(|text| text + "\n").collect();
+            lists.filter_map(|bytes| crate::base::text::plain_text(&bytes).ok()).map(|text| text + "\n").collect();
         let names = text.lines().filter_map(|line| line.split('#').next()?.split_whitespace().next());
         let ignored = names.filter(|_| !by_lines).filter_map(|name| repo.resolve(name).ok()).collect();
         let (edits, written, last_changes, files) = Default::default();

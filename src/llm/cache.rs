@@ -36,7 +36,7 @@ impl ReplyCache {
 
     /// A damaged entry counts as absent.
     pub fn read(path: &Path) -> Option<Reply> {
-        let text = crate::base::source::plain_text(&std::fs::read(path).ok()?).ok()?;
+        let text = crate::base::text::read_text(path).ok()?;
         let entry: Entry<Reply> = serde_json::from_str(&text).ok()?;
         (entry.version == FORMAT_VERSION).then_some(entry.reply)
     }

@@ -46,7 +46,7 @@ pub struct Baseline(BTreeMap<Key, BTreeMap<String, usize>>);
 
 impl Baseline {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = crate::base::source::plain_text(bytes)?;
+        let text = crate::base::text::plain_text(bytes)?;
         let json: serde_json::Value = serde_json::from_str(&text).map_err(|error| error.to_string())?;
         if json["version"] != FORMAT_VERSION {
             return Err(format!("it has format {}, and this release reads format {FORMAT_VERSION}", json["version"]));

@@ -1,4 +1,4 @@
-//! GitHub's workflow commands. The text report follows them, since a step shows only a few.
+//! GitHub's workflow commands. The text report follows them, because a step shows only a few annotations.
 
 use super::{Report, printable, text, wording};
 use crate::base::error::Error;

@@ -15,7 +15,7 @@ pub fn render(report: &Report) -> Value {
                      description: String,
                      path: &str,
                      line: usize| {
-        // GitLab shows equal fingerprints once, and a range can bring one gap in twice.
+        // GitLab shows equal fingerprints once, and a range of commits can introduce the same finding twice.
         while !seen.insert(fingerprint.clone()) {
             fingerprint = sha256_hex(fingerprint.as_bytes());
         }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Report, printable, printable_line, text, wording};
+use super::{Report, printable, printable_line, wording};
 use crate::base::finding::{Finding, Location, Precedent, Related};
 use crate::base::source::{Span, shorten};
 use crate::change::tree::parent;
@@ -41,7 +41,7 @@ fn diff(text: &str, limit: usize) -> Value {
 fn describe(report: &Report, index: usize, finding: &Finding, blocks: bool) -> Value {
     let place = |at: &Location| printable_line(&format!("{}:{}", at.file.path, at.line()));
     let related = |it: &Related| json!({"title": format!("{}: {}", place(&it.at), printable_line(&it.note)), "lines": code(&it.at, 0)});
-    let cited = |it: &Precedent| json!({"title": format!("precedent: {}", printable_line(&text::citation(it))), "lines": diff(&it.diff, MAX_LINES)});
+    let cited = |it: &Precedent| json!({"title": format!("precedent: {}", printable_line(&wording::citation(it))), "lines": diff(&it.diff, MAX_LINES)});
     let patch = finding.fix.as_ref().zip(wording::patch_state(finding, report.applied.contains(&index))).map(|(fix, (name, state))| {
         json!({"title": format!("{name}: {state}"), "lines": diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX)})
     });
@@ -65,7 +65,7 @@ pub fn render(report: &Report) -> String {
         report.open().filter(|(.., blocks)| *blocks).map(|(index, ..)| index).collect();
     let mut order: Vec<(usize, &Finding)> = review.findings.iter().enumerate().collect();
     order.sort_by_key(|(index, finding)| std::cmp::Reverse((blocking.contains(index), finding.confidence)));
-    let gaps = |incomplete: bool| {
+    let skipped = |incomplete: bool| {
         let own = review.skipped.iter().filter(move |it| it.incomplete == incomplete);
         own.map(|it| {
             printable_line(&format!(
@@ -85,10 +85,10 @@ pub fn render(report: &Report) -> String {
         "style": STYLE, "script": SCRIPT,
         "outcome": wording::outcome(report), "verdict": printable(&report.verdict()),
         "lists": [
-            {"title": "Not reviewed", "open": true, "items": gaps(true)},
+            {"title": "Not reviewed", "open": true, "items": skipped(true)},
             {"title": "Notes", "open": true, "items": review.notes.iter().map(|note| printable_line(note)).collect::<Value>()},
             {"title": "Suppressed by comments", "open": false, "items": suppressed.collect::<Value>()},
-            {"title": "Reviewed in part", "open": false, "items": gaps(false)},
+            {"title": "Reviewed in part", "open": false, "items": skipped(false)},
         ],
         "findings": order.into_iter().map(|(index, finding)| describe(report, index, finding, blocking.contains(&index))).collect::<Value>(),
     });

@@ -1,11 +1,11 @@
-//! lintrunner's protocol. Any message fails its run, so only what blocks is one.
+//! lintrunner's protocol. Any message fails its run, so only blocking findings are written.
 
 use serde_json::{Value, json};
 
 use super::{Report, printable_line, wording};
 use crate::base::error::Error;
 use crate::base::finding::Finding;
-use crate::base::source::Encoding;
+use crate::base::text::Encoding;
 
 fn message(place: Option<(&str, usize)>, name: &str, description: &str) -> Value {
     let (path, line) = place.unzip();
@@ -28,7 +28,7 @@ fn about(findings: &[&Finding]) -> Value {
 
 pub fn render(report: &Report) -> String {
     let blocking = || report.open().filter(|(.., blocks)| *blocks).map(|(index, finding, _)| (index, finding));
-    // It takes one replacement for a file, so that one carries all the file's fixes.
+    // lintrunner accepts one replacement for each file, so it must hold all the file's fixes.
     let fixes = crate::repair::by_file(blocking().filter(|(_, finding)| finding.at.file.encoding == Encoding::Utf8));
     let fixed = fixes.iter().map(|fix| {
         let mut message = about(&fix.findings.iter().map(|index| &report.review.findings[*index]).collect::<Vec<_>>());
@@ -38,11 +38,11 @@ pub fn render(report: &Report) -> String {
     let others = blocking()
         .filter(|(index, _)| fixes.iter().all(|fix| !fix.findings.contains(index)))
         .map(|(_, finding)| about(&[finding]));
-    let gaps = report.unreviewed().filter(|_| !report.allow_incomplete);
-    let gaps = gaps.map(|skipped| {
+    let unreviewed = report.unreviewed().filter(|_| !report.allow_incomplete);
+    let unreviewed = unreviewed.map(|skipped| {
         message(Some((&skipped.path, skipped.line.unwrap_or(1))), "incomplete", &printable_line(&skipped.reason))
     });
-    fixed.chain(others).chain(gaps).map(|message| format!("{message}\n")).collect()
+    fixed.chain(others).chain(unreviewed).map(|message| format!("{message}\n")).collect()
 }
 
 pub fn failure(error: &Error) -> String {

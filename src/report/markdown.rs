@@ -1,6 +1,6 @@
 //! A job summary. It shows the old line of a deleted check, which an annotation cannot.
 
-use super::{Report, plural, printable, printable_line, text, wording};
+use super::{Report, plural, printable, printable_line, wording};
 use crate::base::error::Error;
 use crate::base::finding::{Finding, Location};
 use crate::base::source::{fenced, one_line, shorten};
@@ -20,7 +20,7 @@ fn escaped(text: &str) -> String {
     text.chars().map(escape).collect::<String>().replace("www.", "www\\.")
 }
 
-/// One line that shows as it reads. Only what stands in single backticks becomes code.
+/// One line of Markdown that displays as `text`. Only spans in single backticks become code.
 pub fn inline(text: &str) -> String {
     let text = printable_line(text);
     let pieces: Vec<&str> = text.trim_start().split('`').collect();
@@ -58,7 +58,7 @@ fn section(finding: &Finding, blocks: bool) -> String {
     for related in &finding.related {
         parts.extend([format!("At {}, {}:", place(&related.at), inline(&related.note)), code(&related.at)]);
     }
-    let cited = finding.precedents.first().map(|precedent| ("precedent".to_owned(), text::citation(precedent)));
+    let cited = finding.precedents.first().map(|precedent| ("precedent".to_owned(), wording::citation(precedent)));
     let fields = wording::fields(finding)
         .into_iter()
         .chain(cited)

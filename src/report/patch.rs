@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::Report;
-use crate::base::source::Encoding;
+use crate::base::text::Encoding;
 
 pub fn render(report: &Report) -> String {
     let mut fixes = crate::repair::by_file(report.open().map(|(index, finding, _)| (index, finding)));
-    // git takes UTF-16 for binary. Of the versions of a file in a range, only the last can still apply.
+    // git treats UTF-16 as binary. If a range has several versions of a file, only a fix to the last can apply.
     fixes.retain(|fix| !matches!(fix.file.encoding, Encoding::Utf16 { .. }));
     fixes.sort_by_key(|fix| fix.findings[0]);
     let last: BTreeMap<&str, _> = fixes.iter().map(|fix| (fix.file.path.as_str(), fix)).collect();

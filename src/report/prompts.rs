@@ -8,7 +8,7 @@ use crate::llm::Prompt;
 pub fn render(prompts: &[Prompt], failures: &[String]) -> (String, Value) {
     let total: usize = prompts.iter().map(Prompt::tokens).sum();
     let show = |(index, prompt): (usize, &Prompt)| {
-        // The margin keeps a line of source from passing for a command to a CI runner.
+        // Without the margin, a CI runner could read a line of source as a command.
         let lines = printable(&format!("{}\n{}", prompt.system, prompt.user))
             .lines()
             .map(|line| format!("  | {line}\n"))

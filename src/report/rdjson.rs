@@ -16,7 +16,7 @@ fn diagnostic((_, finding, blocks): (usize, &Finding, bool)) -> Value {
         Confidence::Low => "INFO",
         _ => "WARNING",
     };
-    // With no columns, a range is of whole lines.
+    // With no columns, a range covers whole lines.
     let suggestion = wording::replacement(finding).map(|(first, last, text)| {
         json!({"range": {"start": {"line": first}, "end": {"line": last}}, "text": text.trim_end_matches(['\r', '\n'])})
     });
@@ -40,9 +40,9 @@ fn diagnostic((_, finding, blocks): (usize, &Finding, bool)) -> Value {
 
 pub fn render(report: &Report) -> Value {
     let severity = if report.allow_incomplete { "WARNING" } else { "ERROR" };
-    let gaps = report.unreviewed().map(|skipped| {
+    let skipped = report.unreviewed().map(|skipped| {
         let location = location(&skipped.path, skipped.line.unwrap_or(1));
         json!({"message": inline(&skipped.reason), "location": location, "severity": severity, "code": {"value": "incomplete"}})
     });
-    json!({"source": {"name": "tensorguard"}, "diagnostics": report.open().map(diagnostic).chain(gaps).collect::<Value>()})
+    json!({"source": {"name": "tensorguard"}, "diagnostics": report.open().map(diagnostic).chain(skipped).collect::<Value>()})
 }

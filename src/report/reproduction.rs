@@ -1,12 +1,12 @@
-//! The tests that `reproduce` made, and what came of its findings.
+//! The tests that `reproduce` made, and its verdicts on findings.
 
 use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Report, plural, printable_line, text, wording};
+use super::{Report, excerpt, plural, printable_line, wording};
 use crate::base::finding::{Trial, Verdict};
-use crate::reproduce::{Attempt, Origin, Reproduction, gist};
+use crate::reproduce::{Attempt, Origin, Reproduction, abbreviate};
 
 const VERDICTS: [Verdict; 4] = [Verdict::Confirmed, Verdict::Refuted, Verdict::Accepted, Verdict::OutOfReach];
 
@@ -33,9 +33,9 @@ fn words(value: Value) -> String {
 
 pub fn summary(report: &Report, reproduction: &Reproduction) -> String {
     let attempts = &reproduction.attempts;
-    if reproduction.is_of_report {
+    if reproduction.is_from_report {
         let mut outcomes = std::collections::BTreeMap::<String, usize>::new();
-        attempts.iter().for_each(|attempt| *outcomes.entry(words(json!(attempt.ending.outcome))).or_default() += 1);
+        attempts.iter().for_each(|attempt| *outcomes.entry(words(json!(attempt.result.outcome))).or_default() += 1);
         let outcomes: String = outcomes.iter().map(|(outcome, count)| format!("; {count} {outcome}")).collect();
         let result = match attempts.iter().filter(|attempt| attempt.shown.is_some()).count() {
             0 => "The report was not reproduced".to_owned(),
@@ -52,19 +52,22 @@ pub fn summary(report: &Report, reproduction: &Reproduction) -> String {
     )
 }
 
-/// The tests of a report. Those of findings stand with their findings.
+/// The tests that reproduce a bug report. The test of a finding is shown with that finding instead.
 pub fn tests(reproduction: &Reproduction) -> String {
     let describe = |attempt: &Attempt| {
-        let (shown, test) = (attempt.shown.as_ref().filter(|_| reproduction.is_of_report)?, &attempt.candidate.test);
+        let (shown, test) = (attempt.shown.as_ref().filter(|_| reproduction.is_from_report)?, &attempt.candidate.test);
         let title = wording::labelled(&format!("test {}", shown.rank), attempt.candidate.origin == Origin::Model);
-        let place = shown.place.as_ref().map_or(String::new(), |(path, ..)| format!("; it fits {path}"));
+        let place = shown.place.as_ref().map_or(String::new(), |place| format!("; it fits {}", place.path));
         let fixed = if attempt.on_fixed.is_some() { "; it passes on the fixed build" } else { "" };
-        let heading =
-            format!("{title}: {}; {} in this way{fixed}{place}", gist(&attempt.ending.message), shown.cluster_size);
+        let heading = format!(
+            "{title}: {}; {} in this way{fixed}{place}",
+            abbreviate(&attempt.result.message),
+            shown.cluster_size
+        );
         Some(format!(
             "{}\n{}\n",
             printable_line(&heading),
-            text::diff(&(test.import_lines() + &test.method()), usize::MAX)
+            excerpt::diff(&(test.import_lines() + &test.method()), usize::MAX)
         ))
     };
     reproduction.attempts.iter().filter_map(describe).collect()
@@ -83,9 +86,9 @@ pub fn patch(reproduction: &Reproduction) -> String {
 
 pub fn add_json(json: &mut Value, report: &Report, reproduction: &Reproduction) {
     let common = |it: &Attempt| {
-        let on_fixed = it.on_fixed.as_ref().map(|ending| ending.outcome);
-        json!({"origin": it.candidate.origin, "source": it.candidate.label, "finding": it.finding, "outcome": it.ending.outcome,
-            "message": it.ending.message, "fixed_outcome": on_fixed, "code": it.candidate.test.standalone()})
+        let on_fixed = it.on_fixed.as_ref().map(|result| result.outcome);
+        json!({"origin": it.candidate.origin, "source": it.candidate.label, "finding": it.finding, "outcome": it.result.outcome,
+            "message": it.result.message, "fixed_outcome": on_fixed, "code": it.candidate.test.standalone()})
     };
     let test = |(rank, it): (usize, &Attempt)| {
         let (shown, mut test) = (it.shown.as_ref()?, common(it));
@@ -93,7 +96,7 @@ pub fn add_json(json: &mut Value, report: &Report, reproduction: &Reproduction) 
             (json!(rank), json!(shown.cluster_size), json!(it.candidate.control));
         let place = shown.place.as_ref();
         (test["path"], test["class"], test["patch"]) =
-            (json!(place.map(|it| &it.0)), json!(place.map(|it| &it.1)), json!(place.map(|it| &it.2)));
+            (json!(place.map(|it| &it.path)), json!(place.map(|it| &it.class)), json!(place.map(|it| &it.patch)));
         Some(test)
     };
     json["tests"] = (1..).zip(&reproduction.attempts).filter_map(test).collect();

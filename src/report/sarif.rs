@@ -10,7 +10,7 @@ use crate::rules::{self, Rule};
 const MAX_RESULTS: usize = 25_000;
 const ESCAPED_IN_A_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
-/// Brackets would make a link, and braces a placeholder.
+/// Escapes what SARIF would read as a link or as a placeholder.
 fn message(text: &str) -> Value {
     let linkless = printable(text).replace("](", "] (");
     let is_placeholder = |rest: &str| rest.starts_with(|c: char| c.is_ascii_digit());
@@ -48,7 +48,7 @@ fn result(&(finding, blocks): &(&Finding, bool)) -> Value {
     };
     let fix = wording::replacement(finding).zip(wording::patch_state(finding, false)).map(
         |((first, last, text), (name, _))| {
-            // With no columns, a region ends before its last line's ending.
+            // With no columns, a region excludes the line ending of its last line.
             let inserted = json!({"text": text.trim_end_matches(['\r', '\n'])});
             let replacement =
                 json!({"deletedRegion": {"startLine": first, "endLine": last}, "insertedContent": inserted});
@@ -71,7 +71,7 @@ fn result(&(finding, blocks): &(&Finding, bool)) -> Value {
 
 pub fn render(report: &Report) -> Value {
     let open = report.ranked();
-    let gaps = report.review.skipped.iter().map(|skipped| {
+    let skipped = report.review.skipped.iter().map(|skipped| {
         let level = if skipped.incomplete { "error" } else { "note" };
         json!({"level": level, "message": message(&skipped.reason), "locations": [location(&skipped.path, skipped.line.unwrap_or(1))]})
     });
@@ -87,7 +87,7 @@ pub fn render(report: &Report) -> Value {
             "invocations": [{
                 "executionSuccessful": !report.review.is_incomplete(),
                 "exitCode": report.exit_status(),
-                "toolExecutionNotifications": notes.chain(gaps).collect::<Value>(),
+                "toolExecutionNotifications": notes.chain(skipped).collect::<Value>(),
             }],
             "results": open.iter().take(MAX_RESULTS).map(result).collect::<Value>(),
         }],

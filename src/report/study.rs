@@ -1,4 +1,4 @@
-//! A study of a range, as JSON; its text, CSV and page are made from that.
+//! The study of a range of commits. It is built as JSON, and the text, CSV and HTML are made from that.
 
 use std::collections::BTreeMap;
 
@@ -60,7 +60,7 @@ fn grouped<'v>(list: &'v Value, key: &str) -> BTreeMap<String, Vec<&'v Value>> {
     groups
 }
 
-/// The commonest first.
+/// How many rows have each value of `key`, the commonest first.
 fn counts(list: &Value, key: &str) -> Value {
     let mut counts: Vec<(String, usize)> =
         grouped(list, key).into_iter().map(|(name, rows)| (name, rows.len())).collect();

@@ -1,15 +1,17 @@
 //! Findings as a compiler would print them.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use anstyle::{AnsiColor, Style};
 
-use super::excerpt::excerpt;
-use super::{Report, plural, printable, printable_line, wording};
-use crate::base::finding::{Confidence, Finding, Location, Precedent, Status};
+pub use super::excerpt::diff;
+use super::excerpt::{Mark, excerpt};
+pub use super::wording::citation;
+use super::{Report, plural, printable_line, wording};
+use crate::base::finding::{Confidence, Finding, Location, Related, Status};
 
 const BOLD: Style = Style::new().bold();
-const SECONDARY: Style = AnsiColor::Cyan.on_default();
 const PRECEDENT_LINES: usize = 10;
 const PARTIAL_FUNCTIONS_LISTED: usize = 5;
 
@@ -20,7 +22,7 @@ pub fn render(report: &Report) -> String {
         out.push('\n');
     }
     out.extend(report.reproduction.iter().map(super::reproduction::tests));
-    out + &gaps(report) + &summary(report)
+    out + &skipped_and_notes(report) + &summary(report)
 }
 
 fn place(at: &Location) -> String {
@@ -29,6 +31,21 @@ fn place(at: &Location) -> String {
 
 fn field(name: &str, text: &str) -> String {
     format!("      = {BOLD}{name}{BOLD:#}: {}\n", printable_line(text))
+}
+
+/// The code of a finding with the related places in the same file, and then each related place in another file.
+fn excerpts(finding: &Finding, style: Style) -> String {
+    let (beside, elsewhere): (Vec<&Related>, Vec<&Related>) =
+        finding.related.iter().partition(|related| Arc::ptr_eq(&related.at.file, &finding.at.file));
+    let secondary = |related: &Related| Mark { span: related.at.span, label: related.note.clone(), is_primary: false };
+    let label = finding.condition.as_ref().map_or(String::new(), |condition| format!("needs {condition}"));
+    let primary = Mark { span: finding.at.span, label, is_primary: true };
+    let mut out = excerpt(&finding.at.file, beside.into_iter().map(secondary).chain([primary]).collect(), style);
+    for related in elsewhere {
+        out += &format!("     --> {}\n", place(&related.at));
+        out += &excerpt(&related.at.file, vec![secondary(related)], style);
+    }
+    out
 }
 
 fn diagnostic(finding: &Finding, applied: bool) -> String {
@@ -47,22 +64,7 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
     let status =
         if finding.commit.is_none() && finding.status == Status::Fixed { ", fixed by this change" } else { "" };
     let _ = writeln!(out, "     --> {} in {}{commit}{status}", place(&finding.at), printable_line(&finding.function));
-    let (mut beside, elsewhere): (Vec<_>, Vec<_>) =
-        finding.related.iter().partition(|related| std::sync::Arc::ptr_eq(&related.at.file, &finding.at.file));
-    beside.sort_by_key(|related| related.at.span);
-    let secondary = |related: &&crate::base::finding::Related| excerpt(&related.at, '-', SECONDARY, &related.note);
-    let (above, below) = beside.split_at(beside.partition_point(|related| related.at.span < finding.at.span));
-    let needs = finding.condition.as_ref().map_or(String::new(), |condition| format!("needs {condition}"));
-    out.extend(
-        above
-            .iter()
-            .map(secondary)
-            .chain([excerpt(&finding.at, '^', style, &needs)])
-            .chain(below.iter().map(secondary)),
-    );
-    for related in &elsewhere {
-        let _ = write!(out, "     --> {}\n{}", place(&related.at), secondary(related));
-    }
+    out += &excerpts(finding, style);
     out.extend(wording::fields(finding).iter().map(|(name, text)| field(name, text)));
     if let Some((name, test)) = wording::test(finding) {
         out += &(field(&name, "") + &diff(test, usize::MAX));
@@ -78,36 +80,8 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
     out
 }
 
-pub fn citation(precedent: &Precedent) -> String {
-    let origin = match &precedent.commit {
-        Some(commit) => format!(
-            "{} {commit:.10} ({}), {}",
-            precedent.source,
-            precedent.date.as_deref().unwrap_or("undated"),
-            precedent.path
-        ),
-        None => "built-in example, not an upstream commit".to_owned(),
-    };
-    format!("\"{}\"; {origin}; score {:.2}", precedent.subject, precedent.score)
-}
-
-/// At most `limit` lines of a diff, behind a gutter.
-pub fn diff(text: &str, limit: usize) -> String {
-    let (text, mut out) = (printable(text), String::new());
-    let lines = || text.lines().filter(|line| limit == usize::MAX || !line.starts_with("@@"));
-    for line in lines().take(limit) {
-        let style = match line.chars().next() {
-            Some('+') => AnsiColor::Green.on_default(),
-            Some('-') => AnsiColor::Red.on_default(),
-            _ => Style::new(),
-        };
-        let _ = writeln!(out, "      | {style}{}{style:#}", line.trim_end());
-    }
-    out + if lines().count() > limit { "      | …\n" } else { "" }
-}
-
-/// What was not reviewed. Every fatal gap is listed, and the first few others.
-fn gaps(report: &Report) -> String {
+/// What was not reviewed. All that makes the review incomplete is listed, but only a few partly read functions.
+fn skipped_and_notes(report: &Report) -> String {
     let (incomplete, partial): (Vec<_>, Vec<_>) = report.review.skipped.iter().partition(|skipped| skipped.incomplete);
     let mut out = String::new();
     for skipped in incomplete.iter().chain(partial.iter().take(PARTIAL_FUNCTIONS_LISTED)) {
@@ -129,7 +103,14 @@ fn gaps(report: &Report) -> String {
     report.review.notes.iter().fold(out, |out, note| format!("{out}{BOLD}note{BOLD:#}: {}\n", printable_line(note)))
 }
 
-pub(super) fn summary(report: &Report) -> String {
+impl Report {
+    /// What was reviewed and with what result, without colours.
+    pub fn verdict(&self) -> String {
+        anstream::adapter::strip_str(&summary(self)).to_string()
+    }
+}
+
+fn summary(report: &Report) -> String {
     if let Some(reproduction) = &report.reproduction {
         let usage = report.usage.map_or(String::new(), |usage| format!("{usage}\n"));
         return usage + &super::reproduction::summary(report, reproduction);

@@ -1,8 +1,12 @@
-//! What every format says of a finding. Text that a model wrote is labelled here.
+//! The wording that all formats share. Text that a model wrote gets its label here.
 
-use super::{Report, plural, printable_line};
-use crate::base::finding::{Finding, Origin};
+use super::{Report, printable_line};
+use crate::base::finding::{Finding, Origin, Precedent};
 use crate::base::source::Span;
+
+pub fn plural(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
 
 pub fn labelled(text: &str, by_model: bool) -> String {
     if by_model { format!("{text} (written by a model)") } else { text.to_owned() }
@@ -60,7 +64,7 @@ pub fn patch_state(finding: &Finding, applied: bool) -> Option<(String, &'static
     Some((labelled("patch", fix.by_model), state))
 }
 
-/// A checked fix as whole lines: the first and the last that it replaces, and their new text with its last ending.
+/// A checked fix as whole lines: the first and the last that it replaces, and their new text with its final line ending.
 pub fn replacement(finding: &Finding) -> Option<(usize, usize, String)> {
     let (file, edits) = (&finding.at.file, &finding.fix.as_ref().filter(|fix| fix.checked)?.edits);
     let start = edits.iter().map(|edit| edit.span.start).min()?;
@@ -69,6 +73,19 @@ pub fn replacement(finding: &Finding) -> Option<(usize, usize, String)> {
     let after = file.edited(edits).text;
     let text = after.get(old.start..after.len().checked_sub(file.text.len() - old.end)?)?.to_owned();
     Some((file.line(old.start), file.line(old.end.saturating_sub(1)), text))
+}
+
+pub fn citation(precedent: &Precedent) -> String {
+    let origin = match &precedent.commit {
+        Some(commit) => format!(
+            "{} {commit:.10} ({}), {}",
+            precedent.source,
+            precedent.date.as_deref().unwrap_or("undated"),
+            precedent.path
+        ),
+        None => "built-in example, not an upstream commit".to_owned(),
+    };
+    format!("\"{}\"; {origin}; score {:.2}", precedent.subject, precedent.score)
 }
 
 /// The result in a few words, for a title.

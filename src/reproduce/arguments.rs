@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 
-use super::operator::{Operator, Parameter, Sort};
+use super::operator::{Operator, Parameter, ParameterKind};
 use crate::base::source::{identifiers, mentions};
 use crate::judge::witness::{Aim, Tensor, Value, Witness, dtype_named};
 
@@ -11,22 +11,22 @@ const MAX_SIZE: i64 = 16;
 const MAX_ELEMENTS: i64 = 4096;
 /// A tensor of more elements has one value throughout, so that a test stays short.
 const MAX_LISTED: i64 = 12;
-/// Far enough past any small buffer to fault, and within 32 bits.
+/// An index this large is far enough past any small buffer to crash, and still fits in 32 bits.
 const FAR: i64 = 1 << 30;
 const BAD_NUMBERS: [i64; 4] = [0, -1, FAR, -FAR];
-/// A repair ends after this many changes in a row that brought it no nearer.
-const PATIENCE: usize = 250;
+/// `approach` gives up after this many changes in a row that brought no improvement.
+const MAX_IDLE_CHANGES: usize = 250;
 const WORDS_FOR_INDICES: [&str; 8] = ["index", "indices", "offset", "length", "target", "size", "ids", "splits"];
 
 pub type Arguments = Vec<Value>;
 
-/// How the first arguments look.
+/// The values that a search starts from: tensors of `rank` axes of `size`, and integers equal to `number`.
 #[derive(Clone, Copy)]
 pub struct Start {
     pub rank: usize,
     pub size: i64,
     pub number: i64,
-    /// What tensors of integers hold.
+    /// The value of each element of an integer tensor.
     pub fill: i64,
 }
 
@@ -38,18 +38,18 @@ pub struct Builder<'a> {
     pub random: Rng,
 }
 
-fn fresh(parameter: &Parameter, start: Start) -> Value {
+fn initial_value(parameter: &Parameter, start: Start) -> Value {
     let is_index =
         WORDS_FOR_INDICES.iter().any(|word| parameter.name.contains(word)) && parameter.dtypes.contains(&"int64");
     let dtype = if is_index { "int64" } else { parameter.dtypes[0] };
     let data = vec![if dtype.starts_with("int") { start.fill } else { 1 }];
     let tensor = Value::Tensor(Tensor { shape: vec![start.size; start.rank], data, dtype });
-    match &parameter.sort {
-        Sort::Tensor => tensor,
-        Sort::Tensors => Value::List(vec![tensor]),
-        Sort::Int => Value::Int(start.number),
-        Sort::Ints(length) => Value::List(vec![Value::Int(start.number); length.unwrap_or(start.rank)]),
-        Sort::Choice(values) => values[0].clone(),
+    match &parameter.kind {
+        ParameterKind::Tensor => tensor,
+        ParameterKind::Tensors => Value::List(vec![tensor]),
+        ParameterKind::Int => Value::Int(start.number),
+        ParameterKind::Ints(length) => Value::List(vec![Value::Int(start.number); length.unwrap_or(start.rank)]),
+        ParameterKind::Choice(values) => values[0].clone(),
     }
 }
 
@@ -69,7 +69,7 @@ impl<'a> Builder<'a> {
 
     pub fn start(&self, start: Start) -> Arguments {
         let value = |it: &Parameter| {
-            it.default.clone().or(it.optional.then_some(Value::None)).unwrap_or_else(|| fresh(it, start))
+            it.default.clone().or(it.optional.then_some(Value::None)).unwrap_or_else(|| initial_value(it, start))
         };
         let mut arguments: Arguments = self.operator.parameters.iter().map(value).collect();
         for at in 0..arguments.len() {
@@ -91,10 +91,10 @@ impl<'a> Builder<'a> {
     }
 
     /// Changes arguments one at a time for as long as that brings them nearer to `aim`.
-    pub fn repair(&mut self, mut arguments: Arguments, aim: Aim) -> Option<(f32, Arguments)> {
+    pub fn approach(&mut self, mut arguments: Arguments, aim: Aim) -> Option<(f32, Arguments)> {
         let (mut distance, mut blamed) = self.distance(&arguments, aim)?;
         let (mut best, mut idle) = (arguments.clone(), 0);
-        while let Some(&at) = self.random.choice(&blamed).filter(|_| idle < PATIENCE) {
+        while let Some(&at) = self.random.choice(&blamed).filter(|_| idle < MAX_IDLE_CHANGES) {
             idle += 1;
             let mut next = arguments.clone();
             self.vary(&mut next, at, false);
@@ -109,13 +109,13 @@ impl<'a> Builder<'a> {
         Some((distance, best))
     }
 
-    /// `arguments` changed a little, most often in what the library's `complaint` names.
-    pub fn answer(&mut self, arguments: &[Value], complaint: &str) -> Arguments {
-        let (mut next, complaint) = (arguments.to_vec(), complaint.to_lowercase());
+    /// `arguments` with a small change, most often to a parameter or a dtype that the library's `error` names.
+    pub fn vary_after_error(&mut self, arguments: &[Value], error: &str) -> Arguments {
+        let (mut next, error) = (arguments.to_vec(), error.to_lowercase());
         let all = 0..next.len();
         let named: Vec<usize> =
-            all.clone().filter(|at| mentions(&complaint, &self.operator.parameters[*at].name.to_lowercase())).collect();
-        let dtypes: Vec<&str> = identifiers(&complaint).filter_map(dtype_named).collect();
+            all.clone().filter(|at| mentions(&error, &self.operator.parameters[*at].name.to_lowercase())).collect();
+        let dtypes: Vec<&str> = identifiers(&error).filter_map(dtype_named).collect();
         for _ in 0..self.random.usize(1..=2) {
             let preferred = self.random.choice(&named).copied().filter(|_| self.random.usize(..3) > 0);
             let Some(at) = preferred.or(self.random.choice(all.clone())) else { break };
@@ -139,8 +139,8 @@ impl<'a> Builder<'a> {
         self.distance(arguments, Aim::Break).is_some()
     }
 
-    /// `control` with one or two changes to what the unproven condition is about, if those break it.
-    pub fn spoil(&mut self, control: &[Value]) -> Option<Arguments> {
+    /// `control` with one or two random changes to the subjects, if those changes break the unproven condition.
+    pub fn make_bad(&mut self, control: &[Value]) -> Option<Arguments> {
         let (subjects, mut next) = (self.subjects(), control.to_vec());
         for _ in 0..2 {
             let at = *self.random.choice(&subjects)?;
@@ -152,7 +152,7 @@ impl<'a> Builder<'a> {
         None
     }
 
-    /// Each way of putting one argument of `control` at an edge, with that argument's position.
+    /// Each way of giving one argument of `control` an edge value, with that argument's position.
     pub fn edges(&self, control: &[Value]) -> Vec<(usize, Arguments)> {
         fn edges(value: &Value) -> Vec<Value> {
             match value {
@@ -213,21 +213,23 @@ impl<'a> Builder<'a> {
         let model = self.random.choice(&shapes).cloned().unwrap_or_default();
         let start = Start { rank: self.random.usize(1..=4), size: 2, number: 1, fill: 0 };
         let roll = self.random.usize(..10);
-        match (&parameter.sort, &mut arguments[at]) {
+        match (&parameter.kind, &mut arguments[at]) {
             (_, value) if roll == 0 && parameter.optional && *value != Value::None => *value = Value::None,
-            (Sort::Choice(values), value) => *value = values[self.random.usize(..values.len())].clone(),
+            (ParameterKind::Choice(values), value) => *value = values[self.random.usize(..values.len())].clone(),
             (_, Value::Int(number)) => *number = self.number(*number, may_be_bad),
-            (Sort::Ints(_), Value::List(items)) if roll == 1 => *items = model.into_iter().map(Value::Int).collect(),
+            (ParameterKind::Ints(_), Value::List(items)) if roll == 1 => {
+                *items = model.into_iter().map(Value::Int).collect()
+            }
             (_, Value::List(items)) if roll < 4 && !items.is_empty() => {
                 items.resize(self.random.usize(..=MAX_RANK + 1), items[0].clone())
             }
-            (Sort::Ints(_), Value::List(items)) if !items.is_empty() => {
+            (ParameterKind::Ints(_), Value::List(items)) if !items.is_empty() => {
                 let one = self.random.usize(..items.len());
                 let number = self.number(if let Value::Int(now) = items[one] { now } else { 1 }, may_be_bad);
                 let changed = if roll < 6 { 0..items.len() } else { one..one + 1 };
                 items[changed].fill(Value::Int(number));
             }
-            (Sort::Tensor | Sort::Tensors, value) if value.holds_tensors() => {
+            (ParameterKind::Tensor | ParameterKind::Tensors, value) if value.holds_tensors() => {
                 if roll == 4 && !may_be_bad {
                     let dtype = parameter.dtypes[self.random.usize(..parameter.dtypes.len())];
                     return self.set_dtype(arguments, at, dtype, false);
@@ -238,11 +240,12 @@ impl<'a> Builder<'a> {
                 let range = if self.random.bool() { 0..all.len() } else { one..one + 1 };
                 all[range].iter_mut().for_each(|tensor| **tensor = changed.clone());
             }
-            (_, value) => *value = fresh(parameter, start),
+            (_, value) => *value = initial_value(parameter, start),
         }
     }
 
-    /// A tensor of another shape or with other values. With `least` 0, it may be empty or hold a bad number.
+    /// A tensor of another shape or with other values. It may take `model` as its shape. If `least`, the
+    /// smallest size allowed, is 0, it may also be empty or hold a bad number.
     fn varied(&mut self, tensor: Tensor, model: Vec<i64>, least: usize) -> Tensor {
         let (mut next, rank) = (tensor.clone(), tensor.shape.len());
         let holds_numbers = ["int32", "int64"].contains(&tensor.dtype);

@@ -1,6 +1,6 @@
 //! Finds the Python in a bug report.
 
-use super::candidate::{tidied, typed};
+use super::candidate::{after_prompt, tidied};
 use super::operator::Library;
 use crate::base::source::mentions;
 use crate::syntax::outline::outline;
@@ -39,14 +39,15 @@ fn program(block: &str) -> Option<String> {
 
 /// The fenced blocks, or else the indented ones.
 pub fn blocks_in(report: &str) -> Vec<String> {
-    // Issue forms fence code as `shell`.
+    // GitHub's issue forms often mark Python as `shell`.
     let uses_library =
         |code: &str| Library::ALL.iter().any(|it| mentions(code, it.alias())) && mentions(code, "import");
     let is_python =
         |(language, code): &(String, String)| PYTHON_FENCES.contains(&language.as_str()) || uses_library(code);
     let mut blocks: Vec<String> = fenced(report).into_iter().filter(is_python).map(|(_, code)| code).collect();
     if blocks.is_empty() {
-        let is_code = |line: &str| line.trim().is_empty() || line.starts_with(['\t', ' ']) || typed(line).is_some();
+        let is_code =
+            |line: &str| line.trim().is_empty() || line.starts_with(['\t', ' ']) || after_prompt(line).is_some();
         let lines: Vec<&str> = report.lines().collect();
         blocks = if outline(report).has_error {
             lines.split(|line| !is_code(line)).map(|block| block.join("\n")).collect()

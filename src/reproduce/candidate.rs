@@ -24,10 +24,10 @@ pub enum Origin {
 pub struct Test {
     pub name: String,
     pub decorators: String,
-    /// With no indentation of its own.
+    /// Not indented.
     pub body: String,
     pub imports: Vec<Binding>,
-    /// It is no method after all: `body` is a whole file, and `name` its test, if it has one.
+    /// If true, `body` is a whole file that runs unchanged, and `name` is the test to call in it, if any.
     pub is_verbatim: bool,
 }
 
@@ -37,14 +37,14 @@ pub struct Candidate {
     /// The file that it came from, or the operator that it calls.
     pub label: Option<String>,
     pub test: Test,
-    /// For where the test breaks when it is taken out of its file.
+    /// The whole file, to run instead if the test does not work outside it.
     pub as_written: Option<Test>,
-    /// For the analysis: the valid call, which passed, and the parameter in which the test differs from it.
+    /// For a generated test: the valid call that it was made from, and the parameter in which the two differ.
     pub control: Option<String>,
     pub subject: Option<String>,
 }
 
-/// `text` with `change` made to each line, but for those within a string.
+/// `text` with `change` made to each line that does not begin inside a string.
 pub fn map_lines(text: &str, change: impl Fn(&str) -> String) -> String {
     let tokens = outline(text).tokens;
     let mut start = 0;
@@ -72,21 +72,25 @@ fn dedented(text: &str) -> String {
 }
 
 /// What follows the prompt of an interactive session.
-pub fn typed(line: &str) -> Option<&str> {
+pub fn after_prompt(line: &str) -> Option<&str> {
     let line = line.trim_start();
     let numbered = || Some(line.strip_prefix("In [")?.split_once("]: ")?.1);
     [">>> ", "... ", "...: "].iter().find_map(|prompt| line.strip_prefix(prompt)).or_else(numbered)
 }
 
-/// `text` as a program: with no margin, and of a session only what was typed.
+/// `text` as a program: dedented, and for an interactive session, without its prompts and output.
 pub fn tidied(text: &str) -> String {
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    let is_session = text.lines().any(|line| typed(line).is_some() && !line.trim_start().starts_with("..."));
-    dedented(&if is_session { text.lines().filter_map(typed).map(|code| format!("{code}\n")).collect() } else { text })
+    let is_session = text.lines().any(|line| after_prompt(line).is_some() && !line.trim_start().starts_with("..."));
+    dedented(&if is_session {
+        text.lines().filter_map(after_prompt).map(|code| format!("{code}\n")).collect()
+    } else {
+        text
+    })
 }
 
 impl Test {
-    /// As a method, with no indentation of its own.
+    /// The test as a method, not indented.
     pub fn method(&self) -> String {
         if self.is_verbatim {
             return self.body.clone();
@@ -110,7 +114,7 @@ impl Test {
         )
     }
 
-    /// What tells it from another test, whatever its name, layout and comments.
+    /// The tokens of its body. Two tests with equal tokens differ only in name, layout and comments.
     pub fn tokens(&self) -> Vec<String> {
         outline(&self.body).tokens.iter().map(|token| self.body[token.start..token.end].replace('\'', "\"")).collect()
     }
@@ -120,7 +124,7 @@ impl Test {
         Library::ALL.into_iter().find(|library| mentions(&text, library.module()) || mentions(&text, library.alias()))
     }
 
-    /// For code that neither expects an error nor catches one: the test that it must end in a proper error.
+    /// Wraps the body in an assertion that it raises an ordinary error, unless it already expects or catches one.
     pub fn expecting_error(&self) -> Option<Self> {
         let is_ready = self.is_verbatim
             || identifiers(&self.body)

@@ -2,16 +2,22 @@
 
 use rayon::prelude::*;
 
-use super::operator::Operator;
+use super::attempt::{Attempt, Reproduction};
+use super::candidate::{Candidate, Origin};
+use super::message::abbreviate;
+use super::operator::{Operator, short_name};
 use super::probe::Probe;
-use super::{Attempt, Candidate, Origin, Outcome, Reproducer, Reproduction, gist};
+use super::reproducer::Reproducer;
+use super::run::Outcome;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Trial, Verdict};
 use crate::judge::witness::Witness;
 use crate::review::Review;
 
-const MAX_WAYS: usize = 6;
+/// How many pairs of an operator and a witness are tried for one finding.
+const MAX_ROUTES: usize = 6;
 
+/// The findings that the user asked to reproduce.
 pub struct Wanted {
     pub fingerprints: Vec<String>,
     /// The files or folders that hold them.
@@ -22,16 +28,16 @@ fn trial(verdict: Verdict, operator: Option<&Operator>, detail: &str) -> Trial {
     Trial {
         verdict,
         operator: operator.map(|it| it.callee.clone()),
-        detail: gist(detail),
+        detail: abbreviate(detail),
         test: None,
         test_by_model: false,
     }
 }
 
-/// A crash decides. Failing that, one bad call that goes through outweighs any that are refused.
-fn judge(probes: &[Probe]) -> Option<(Verdict, &Probe)> {
-    let ended = |outcome| probes.iter().find(|probe| probe.ending.outcome == outcome);
-    let crash = probes.iter().find(|probe| probe.ending.outcome.is_crash()).map(|probe| (Verdict::Confirmed, probe));
+/// A crash confirms the finding. Otherwise it is refuted only if every bad call was rejected with a clean error.
+fn verdict_of(probes: &[Probe]) -> Option<(Verdict, &Probe)> {
+    let ended = |outcome| probes.iter().find(|probe| probe.result.outcome == outcome);
+    let crash = probes.iter().find(|probe| probe.result.outcome.is_crash()).map(|probe| (Verdict::Confirmed, probe));
     let unchecked = [Outcome::Passed, Outcome::OverLimit, Outcome::Timeout].into_iter().find_map(ended);
     crash
         .or(unchecked.map(|probe| (Verdict::Accepted, probe)))
@@ -39,7 +45,7 @@ fn judge(probes: &[Probe]) -> Option<(Verdict, &Probe)> {
 }
 
 impl Reproducer<'_> {
-    /// What the analysis makes of one finding, through the operators that `accepts`.
+    /// Calls the operators that lead to `finding` with bad inputs, but only those for which `accepts` is true.
     pub(super) fn try_finding(
         &self,
         finding: &Finding,
@@ -51,12 +57,12 @@ impl Reproducer<'_> {
             return Ok(unreached("it is code for an accelerator, and tests run on the CPU"));
         }
 
-        let mut ways: Vec<(Operator, &Witness)> = witnesses
+        let mut routes: Vec<(Operator, &Witness)> = witnesses
             .iter()
-            .flat_map(|it| self.catalogue.serving(&it.entry).into_iter().map(move |operator| (operator, it)))
+            .flat_map(|it| self.catalogue.implemented_by(&it.entry).into_iter().map(move |operator| (operator, it)))
             .filter(|(operator, _)| accepts(operator))
             .collect();
-        let obstacle = ways
+        let obstacle = routes
             .extract_if(.., |(operator, _)| operator.obstacle.is_some())
             .last()
             .and_then(|(operator, _)| operator.obstacle);
@@ -70,25 +76,26 @@ impl Reproducer<'_> {
                 .iter()
                 .position(|it| *it == verdict)
         };
-        for (operator, witness) in ways.iter().take(MAX_WAYS) {
-            let outcome = match self.prober.break_condition(operator, witness)?.as_ref().map(|probes| judge(probes)) {
-                Ok(Some((verdict, probe))) => {
-                    let detail = if probe.ending.outcome == Outcome::Passed {
-                        "the bad input gave no error and no crash"
-                    } else {
-                        &probe.ending.message
-                    };
-                    (
-                        trial(verdict, Some(operator), detail),
-                        (verdict == Verdict::Confirmed || probe.ending.outcome == Outcome::Passed)
-                            .then(|| Candidate::of_probe(operator, probe)),
-                    )
-                }
-                Ok(None) => {
-                    (trial(Verdict::OutOfReach, Some(operator), "no bad call was found that gets to the use"), None)
-                }
-                Err(why) => (trial(Verdict::OutOfReach, Some(operator), why), None),
-            };
+        for (operator, witness) in routes.iter().take(MAX_ROUTES) {
+            let outcome =
+                match self.prober.break_condition(operator, witness)?.as_ref().map(|probes| verdict_of(probes)) {
+                    Ok(Some((verdict, probe))) => {
+                        let detail = if probe.result.outcome == Outcome::Passed {
+                            "the bad input gave no error and no crash"
+                        } else {
+                            &probe.result.message
+                        };
+                        (
+                            trial(verdict, Some(operator), detail),
+                            (verdict == Verdict::Confirmed || probe.result.outcome == Outcome::Passed)
+                                .then(|| Candidate::of_probe(operator, probe)),
+                        )
+                    }
+                    Ok(None) => {
+                        (trial(Verdict::OutOfReach, Some(operator), "no bad call was found that gets to the use"), None)
+                    }
+                    Err(why) => (trial(Verdict::OutOfReach, Some(operator), why), None),
+                };
             if weight(outcome.0.verdict) > weight(best.0.verdict) || best.0.operator.is_none() {
                 best = outcome;
             }
@@ -115,12 +122,13 @@ impl Reproducer<'_> {
         if chosen.is_empty() && !missing.is_empty() {
             let remedy = "give --repo as it was for the audit, and take the fingerprints from `audit --format json`";
             return Err(Error::new(
-                format!("an audit of the tree has no finding {}", gist(&missing.join(", "))),
+                format!("an audit of the tree has no finding {}", abbreviate(&missing.join(", "))),
                 remedy,
             ));
         }
         review.notes.extend(
-            (!missing.is_empty()).then(|| format!("an audit of the tree does not have {}", gist(&missing.join(", ")))),
+            (!missing.is_empty())
+                .then(|| format!("an audit of the tree does not have {}", abbreviate(&missing.join(", ")))),
         );
         let first = |(finding, witnesses): &(Finding, Vec<Witness>)| {
             let (trial, candidate) = self.try_finding(finding, witnesses, |_| true)?;
@@ -139,27 +147,27 @@ impl Reproducer<'_> {
             if trial.verdict != Verdict::Confirmed {
                 others.extend(self.samples(&report, &mut review));
             }
-            attempts.extend(self.attempt_foreign(others, Some(&finding.fingerprint()), &report, &mut review)?);
+            attempts.extend(self.attempt_untrusted(others, Some(&finding.fingerprint()), &report, &mut review)?);
             self.select(&mut attempts, &report);
-            settle(&mut trial, &attempts);
+            update_verdict(&mut trial, &attempts);
             finding.confidence =
                 if trial.verdict == Verdict::Confirmed { Confidence::High } else { finding.confidence };
             review.findings.push(Finding { trial: Some(trial), ..finding });
             all.extend(attempts);
         }
-        Ok((review, Reproduction { missing, ..self.conclude(all) }))
+        Ok((review, Reproduction { missing, ..self.place_tests(all) }))
     }
 }
 
 /// A finding is confirmed only by a test that is shown, and that crashed when it ran as a test.
-fn settle(trial: &mut Trial, attempts: &[Attempt]) {
+fn update_verdict(trial: &mut Trial, attempts: &[Attempt]) {
     let shown = || attempts.iter().filter(|attempt| attempt.shown.is_some());
-    // A crash of some other operator says nothing of this finding.
+    // A crash of some other operator is no evidence for this finding.
     let bare = |text: &str| text.replace('_', "").to_lowercase();
-    let name = bare(trial.operator.as_deref().map_or("", super::short_name));
-    let crash = shown().find(|it| it.ending.outcome.is_crash() && bare(&it.candidate.test.body).contains(&name));
+    let name = bare(trial.operator.as_deref().map_or("", short_name));
+    let crash = shown().find(|it| it.result.outcome.is_crash() && bare(&it.candidate.test.body).contains(&name));
     match crash {
-        Some(attempt) => (trial.verdict, trial.detail) = (Verdict::Confirmed, gist(&attempt.ending.message)),
+        Some(attempt) => (trial.verdict, trial.detail) = (Verdict::Confirmed, abbreviate(&attempt.result.message)),
         None if trial.verdict != Verdict::Confirmed => {}
         None if attempts.iter().any(|attempt| attempt.on_fixed.is_some()) => {
             (trial.verdict, trial.detail) =
@@ -175,7 +183,7 @@ fn settle(trial: &mut Trial, attempts: &[Attempt]) {
     }
 }
 
-/// A finding as a bug report.
+/// Describes a finding in the form of a bug report.
 fn describe(finding: &Finding) -> String {
     let (file, function) = (&finding.at.file, &finding.function);
     let source = crate::base::source::shorten(file.slice(finding.function_span), 6000);

@@ -16,19 +16,19 @@ const BUILTINS: &str = "self abs all any bin bool bytearray bytes callable chr c
     pow print property range repr reversed round set setattr slice sorted staticmethod str sum super tuple type vars zip Exception BaseException \
     ArithmeticError AssertionError AttributeError IndexError KeyError MemoryError NotImplementedError OSError OverflowError RuntimeError \
     TypeError ValueError ZeroDivisionError __name__ __file__ __import__";
-/// What everyone means by these names, whatever the project defines.
-const CUSTOMS: &str = "import torch, jax, unittest, pytest, math, os, sys, time, random, itertools, functools, tensorflow as tf, numpy as np, jax.numpy as jnp";
+/// These names always get their conventional import, whatever the project defines.
+const CONVENTIONAL_IMPORTS: &str = "import torch, jax, unittest, pytest, math, os, sys, time, random, itertools, functools, tensorflow as tf, numpy as np, jax.numpy as jnp";
 
-/// A test class, or a file of test functions.
+/// Where a test can be added: a test class, or a file of test functions.
 struct Host {
     class: Option<String>,
-    /// The tokens of the class, as hashes in order.
+    /// The sorted hashes of its distinct identifiers.
     tokens: Vec<u64>,
     last_test: Span,
     names: Vec<String>,
 }
 
-/// A test in its place.
+/// The edits that add a test to a file.
 #[derive(Clone)]
 pub struct Injection<'s> {
     pub file: &'s SourceFile,
@@ -99,7 +99,8 @@ impl<'s> Suite<'s> {
         Self { sources, files: OnceLock::new(), imports: OnceLock::new() }
     }
 
-    /// The host that has the most of the test's tokens, and then the fewest others. One that names `topic` goes first.
+    /// The host that shares the most identifiers with the test, and among equals the smallest. Hosts that name
+    /// the operator `topic` are preferred to all others.
     fn best_host(&self, test: &Test, topic: Option<&str>) -> Option<(&'s SourceFile, &Host)> {
         let files = self.files.get_or_init(|| {
             let own = self
@@ -112,7 +113,7 @@ impl<'s> Suite<'s> {
         // The errors that a test expects say nothing of where it belongs.
         let own: Vec<&str> =
             test.body.lines().filter(|line| topic.is_none() || !line.starts_with("with self.assertRaises")).collect();
-        let (wanted, topic) = (tokens(&own.join("\n")), tokens(&topic.map_or(String::new(), spellings)));
+        let (wanted, topic) = (tokens(&own.join("\n")), tokens(&topic.map_or(String::new(), name_variants)));
         let cover = |tokens: &[u64]| (shared(&topic, tokens), shared(&wanted, tokens));
         let mut order: Vec<_> = files.iter().map(|file| (cover(&file.tokens), file)).collect();
         order.sort_by_key(|(cover, _)| std::cmp::Reverse(*cover));
@@ -127,8 +128,8 @@ impl<'s> Suite<'s> {
                 .iter()
                 .filter(|host| host.class.is_some() || !mentions(&test.body, "self"))
             {
-                let merit = (cover(&host.tokens), std::cmp::Reverse(host.tokens.len()));
-                best = best.filter(|(most, _)| *most >= merit).or(Some((merit, (*file, host))));
+                let priority = (cover(&host.tokens), std::cmp::Reverse(host.tokens.len()));
+                best = best.filter(|(most, _)| *most >= priority).or(Some((priority, (*file, host))));
             }
         }
         best.map(|(_, host)| host)
@@ -136,8 +137,8 @@ impl<'s> Suite<'s> {
 
     /// The module that alone defines `name`, or else the project's commonest import of it.
     fn import_of(&self, name: &str) -> Option<String> {
-        if let Some(custom) = imports_of(CUSTOMS).into_iter().find(|custom| custom.name == name) {
-            return Some(custom.statement);
+        if let Some(import) = imports_of(CONVENTIONAL_IMPORTS).into_iter().find(|import| import.name == name) {
+            return Some(import.statement);
         }
         let openings = [format!("def {name}("), format!("class {name}("), format!("class {name}:")];
         let defines = |file: &&SourceFile| {
@@ -150,7 +151,7 @@ impl<'s> Suite<'s> {
         let imports = self.imports.get_or_init(|| {
             let mut counts: FxHashMap<String, BTreeMap<String, usize>> = FxHashMap::default();
             for file in self.sources.python() {
-                // Imports stand before the first definition, and the rest is slow to parse.
+                // Imports come before the first definition, and the rest is slow to parse.
                 let end = ["\ndef ", "\nclass ", "\n@"].iter().filter_map(|opening| file.text.find(opening)).min();
                 for import in imports_of(&file.text[..end.unwrap_or(file.text.len())])
                     .into_iter()
@@ -172,7 +173,7 @@ impl<'s> Suite<'s> {
         let method = test.method();
         let free = outline(&format!("{known}{}{method}", test.import_lines())).free;
         let is_lacking = |name: &String| mentions(&method, name) && !BUILTINS.split(' ').any(|builtin| builtin == name);
-        // A wildcard would change the meaning of names in other tests, so it is spelled out.
+        // A wildcard would change the meaning of names in other tests, so each name is imported explicitly.
         let (wildcards, imports): (Vec<Binding>, Vec<Binding>) =
             test.imports.iter().cloned().partition(|import| import.name == "*");
         let statement =
@@ -194,7 +195,7 @@ impl<'s> Suite<'s> {
         let known: String = statements.iter().map(top_level).collect();
         let (mut test, present) = (self.complete(test, &known), imports_of(&known));
         test.imports.retain(|import| !present.contains(import));
-        // At the top, it would take the name from the file's other tests.
+        // An import that would rebind a name for the file's other tests goes inside the new test.
         let is_clashing = |import: &mut Binding| {
             present.iter().any(|it| it.name == import.name)
                 || known.contains(&format!("\n{} = ", import.name))
@@ -217,7 +218,7 @@ impl<'s> Suite<'s> {
         let method = if host.class.is_some() { test.method() } else { test.method().replacen("(self):", "():", 1) };
         let end = file.whole_lines(host.last_test).end;
         let gap = "\n".repeat(1 + usize::from(host.class.is_none()) + usize::from(!file.text[..end].ends_with('\n')));
-        let method = Edit::insert(end, gap + &indented(&restepped(&method, step), indent));
+        let method = Edit::insert(end, gap + &indented(&reindented(&method, step), indent));
         let leading = statements.iter().take_while(|it| matches!(it.form, Form::Import(_) | Form::Other));
         let last_import = leading.filter(|it| matches!(it.form, Form::Import(_))).last();
         let top = last_import.map_or(file.text.len() - file.text.trim_start_matches('\u{feff}').len(), |it| {
@@ -229,7 +230,7 @@ impl<'s> Suite<'s> {
 }
 
 /// An operator's name, and those that its public function may have.
-fn spellings(operator: &str) -> String {
+fn name_variants(operator: &str) -> String {
     let snake: String =
         operator.chars().flat_map(|c| c.is_uppercase().then_some('_').into_iter().chain(c.to_lowercase())).collect();
     let snake = snake.trim_matches('_').replace("2_d", "2d").replace("3_d", "3d");
@@ -248,8 +249,8 @@ fn styled(name: &str, others: &[String]) -> String {
     if is_camel { format!("test{}", rest.split('_').map(capital).collect::<String>()) } else { format!("test_{rest}") }
 }
 
-/// `code` with `step` for each level of indentation, if all its lines keep to levels.
-fn restepped(code: &str, step: &str) -> String {
+/// `code` indented by `step` for each level. It is unchanged unless every line is indented by whole levels.
+fn reindented(code: &str, step: &str) -> String {
     let is_regular = code.lines().all(|line| indent_of(line).replace(INDENT, "").is_empty());
     map_lines(code, |line| {
         if is_regular { indent_of(line).replace(INDENT, step) + line.trim_start() } else { line.to_owned() }

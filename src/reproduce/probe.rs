@@ -1,4 +1,4 @@
-//! Finds a call that the build accepts, and then calls that differ from it in one bad thing.
+//! Finds a call that the build accepts, the control, and then calls that differ from it by one bad value.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -6,21 +6,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use super::arguments::{Arguments, Builder, Start};
+use super::message::{abbreviate, normalised};
 use super::operator::{Call, Operator};
-use super::run::{Ending, Outcome, Runner};
-use super::select::normalised;
+use super::run::{Outcome, RunResult, Runner};
 use crate::base::error::Result;
 use crate::base::source::mentions;
 use crate::judge::witness::{Aim, Witness};
 
-/// Sizes, numbers and fills to start from, at each rank.
+/// The `size`, `number` and `fill` of each `Start`. Each is tried at every rank.
 const STARTS: [(i64, i64, i64); 6] = [(2, 1, 1), (2, 1, 0), (2, 2, 1), (2, 0, 0), (1, 1, 0), (4, 1, 1)];
 const ROUNDS: usize = 20;
 const CALLS_IN_A_ROUND: usize = 40;
-/// An operator that crashes this often on well-meant calls has no control worth waiting for.
+/// The search for a control ends after this many calls that were meant to be valid have crashed.
 const MAX_CRASHED_CONTROLS: usize = 40;
 const DRAWS_FOR_BAD_CALLS: usize = 400;
-const MAX_REPAIRED_BAD_CALLS: usize = 24;
+const MAX_REFINED_BAD_CALLS: usize = 24;
 const MAX_BAD_CALLS: usize = 12;
 const MAX_EDGES: usize = 120;
 
@@ -28,7 +28,7 @@ const MAX_EDGES: usize = 120;
 pub struct Probe {
     pub call: Call,
     pub control: Call,
-    pub ending: Ending,
+    pub result: RunResult,
     /// The parameter that differs.
     pub subject: String,
 }
@@ -48,11 +48,12 @@ impl<'r> Prober<'r> {
         Self { runner, hanging: Mutex::default() }
     }
 
-    fn run(&self, operator: &Operator, call: &Call) -> Result<Ending> {
-        Ok(self.runner.run_own(operator.library, &[job(operator, call)])?.swap_remove(0))
+    fn run(&self, operator: &Operator, call: &Call) -> Result<RunResult> {
+        Ok(self.runner.run_trusted(operator.library, &[job(operator, call)])?.swap_remove(0))
     }
 
-    /// Starts from small even shapes. A call that gets a complaint not heard before has come further, and is varied.
+    /// Searches for a valid call, starting from small shapes with equal sizes. A call that gets a new error message
+    /// has passed more checks than earlier ones, so later rounds vary it.
     fn control(&self, builder: &mut Builder) -> Result<std::result::Result<Arguments, String>> {
         let operator = builder.operator;
         let hanging = || self.hanging.lock().unwrap_or_else(PoisonError::into_inner);
@@ -63,10 +64,11 @@ impl<'r> Prober<'r> {
             .into_iter()
             .flat_map(|rank| STARTS.map(|(size, number, fill)| Start { rank, size, number, fill }));
         let mut drafts: Vec<Arguments> = starts.map(|start| builder.start(start)).collect();
-        let (mut tried, mut heard, mut furthest, mut crashes) = (FxHashSet::default(), FxHashSet::default(), vec![], 0);
+        let (mut tried, mut seen_errors, mut furthest, mut crashes) =
+            (FxHashSet::default(), FxHashSet::default(), vec![], 0);
         for _ in 0..ROUNDS {
             let mut calls: Vec<(f32, Arguments)> =
-                drafts.drain(..).filter_map(|draft| builder.repair(draft, Aim::Pass)).collect();
+                drafts.drain(..).filter_map(|draft| builder.approach(draft, Aim::Pass)).collect();
             calls.retain(|(_, arguments)| tried.insert(operator.call(arguments)));
             calls.sort_by(|a, b| a.0.total_cmp(&b.0));
             tracing::debug!(
@@ -78,11 +80,11 @@ impl<'r> Prober<'r> {
             while !calls.is_empty() && crashes < MAX_CRASHED_CONTROLS {
                 let jobs: Vec<Value> =
                     calls.iter().map(|(_, arguments)| job(operator, &operator.call(arguments))).collect();
-                let endings = self.runner.run_own(operator.library, &jobs)?;
-                for ((_, arguments), ending) in calls.drain(..endings.len()).zip(endings) {
-                    crashes += usize::from(ending.outcome == Outcome::Signal);
-                    match ending.outcome {
-                        // By itself too, since an earlier call may have left something behind.
+                let results = self.runner.run_trusted(operator.library, &jobs)?;
+                for ((_, arguments), result) in calls.drain(..results.len()).zip(results) {
+                    crashes += usize::from(result.outcome == Outcome::Signal);
+                    match result.outcome {
+                        // It must pass in a process of its own too, since an earlier call may have changed some state.
                         Outcome::Passed
                             if self.run(operator, &operator.call(&arguments))?.outcome == Outcome::Passed =>
                         {
@@ -92,9 +94,9 @@ impl<'r> Prober<'r> {
                             let why = format!("a small call of {} does not return", operator.callee);
                             return Ok(Err(hanging().entry(operator.callee.clone()).or_insert(why).clone()));
                         }
-                        _ if heard.insert(normalised(&ending.message)) => {
-                            tracing::debug!("{:?} gave {:?}", operator.call(&arguments), super::gist(&ending.message));
-                            furthest.push((arguments, ending.message));
+                        _ if seen_errors.insert(normalised(&result.message)) => {
+                            tracing::debug!("{:?} gave {:?}", operator.call(&arguments), abbreviate(&result.message));
+                            furthest.push((arguments, result.message));
                         }
                         _ => {}
                     }
@@ -102,13 +104,11 @@ impl<'r> Prober<'r> {
             }
             for _ in (0..CALLS_IN_A_ROUND).filter(|_| !furthest.is_empty()) {
                 let [a, b] = [(); 2].map(|()| builder.random.usize(..furthest.len()));
-                let (arguments, complaint) = &furthest[a.max(b)];
-                drafts.push(builder.answer(arguments, complaint));
+                let (arguments, error) = &furthest[a.max(b)];
+                drafts.push(builder.vary_after_error(arguments, error));
             }
         }
-        let last = furthest
-            .pop()
-            .map_or(String::new(), |(_, complaint)| format!("; it last said: {}", super::gist(&complaint)));
+        let last = furthest.pop().map_or(String::new(), |(_, error)| format!("; it last said: {}", abbreviate(&error)));
         Ok(Err(format!("no valid call of {} was found{last}", operator.callee)))
     }
 
@@ -117,10 +117,10 @@ impl<'r> Prober<'r> {
         let differing = builder.subjects().into_iter().chain(0..bad.len()).find(|at| control[*at] != bad[*at]);
         let (call, subject) =
             (operator.call(bad), differing.map_or(String::new(), |at| operator.parameters[at].name.clone()));
-        Ok(Probe { ending: self.run(operator, &call)?, call, control: operator.call(control), subject })
+        Ok(Probe { result: self.run(operator, &call)?, call, control: operator.call(control), subject })
     }
 
-    /// Calls that break the witness's condition, up to the first that crashes; or why there are none.
+    /// Runs calls that break the witness's condition, until one crashes. The inner error says why there are none.
     pub fn break_condition(
         &self,
         operator: &Operator,
@@ -132,23 +132,23 @@ impl<'r> Prober<'r> {
             Err(why) => return Ok(Err(why)),
         };
         let mut seen = FxHashSet::default();
-        // The edges go first: they are the likeliest to fault.
+        // Edge values go first, since they are the likeliest to crash.
         let edges: Vec<Arguments> =
             builder.edges(&control).into_iter().map(|(_, bad)| bad).filter(|bad| builder.is_bad(bad)).collect();
-        let spoilt = edges.into_iter().chain((0..DRAWS_FOR_BAD_CALLS).filter_map(|_| builder.spoil(&control)));
-        let spoilt: Vec<Arguments> =
-            spoilt.filter(|bad| seen.insert(operator.call(bad))).take(MAX_REPAIRED_BAD_CALLS).collect();
+        let bad_calls = edges.into_iter().chain((0..DRAWS_FOR_BAD_CALLS).filter_map(|_| builder.make_bad(&control)));
+        let bad_calls: Vec<Arguments> =
+            bad_calls.filter(|bad| seen.insert(operator.call(bad))).take(MAX_REFINED_BAD_CALLS).collect();
         let mut calls: Vec<(f32, Arguments)> =
-            spoilt.into_iter().filter_map(|bad| builder.repair(bad, Aim::Break)).collect();
+            bad_calls.into_iter().filter_map(|bad| builder.approach(bad, Aim::Break)).collect();
         let changes = |bad: &Arguments| bad.iter().zip(&control).filter(|(bad, valid)| bad != valid).count();
         calls.sort_by(|a, b| a.0.total_cmp(&b.0).then(changes(&a.1).cmp(&changes(&b.1))));
         let mut probes: Vec<Probe> = vec![];
-        // A crash off the path to the use would be some other bug's.
+        // A call that does not reach the use could crash only through some other bug.
         for (_, bad) in calls.iter().filter(|(distance, _)| *distance == 0.0).take(MAX_BAD_CALLS) {
             probes.push(self.probe(&builder, &control, bad)?);
             if probes
                 .last()
-                .is_some_and(|probe| probe.ending.outcome.is_crash() || probe.ending.outcome == Outcome::Timeout)
+                .is_some_and(|probe| probe.result.outcome.is_crash() || probe.result.outcome == Outcome::Timeout)
             {
                 break;
             }
@@ -160,7 +160,7 @@ impl<'r> Prober<'r> {
         })
     }
 
-    /// Puts each argument at its edges, first those that `report` names. Gives the calls that crash.
+    /// Gives each argument its edge values, first those that `report` names, and returns the calls that crash.
     pub fn try_edges(&self, operator: &Operator, report: &str) -> Result<std::result::Result<Vec<Probe>, String>> {
         let witness = Witness::default();
         let mut builder = Builder::new(operator, &witness);
@@ -174,7 +174,7 @@ impl<'r> Prober<'r> {
         Ok(Ok(probes
             .collect::<Result<Vec<_>>>()?
             .into_iter()
-            .filter(|probe| probe.ending.outcome.is_crash())
+            .filter(|probe| probe.result.outcome.is_crash())
             .collect()))
     }
 }

@@ -4,52 +4,21 @@ use std::cmp::Reverse;
 
 use rustc_hash::FxHashSet;
 
-use super::run::{Ending, Outcome};
-use crate::base::source::{identifiers, is_word_char};
-
-/// How reports speak of each failure, beside its own name.
-const SYNONYMS: [(&str, &[&str]); 5] = [
-    ("sigsegv", &["segfault", "segmentation"]),
-    ("sigfpe", &["floating point exception", "floating-point exception", "division by zero"]),
-    ("sigabrt", &["abort", "check fail", "check-fail"]),
-    ("sigbus", &["bus error"]),
-    ("internal assert", &["internal_assert"]),
-];
-/// A message counts as quoted if the report has this many of its words in a row.
-const QUOTED_WORDS: usize = 4;
+use super::message::{is_mentioned_in, normalised};
+use super::run::{Outcome, RunResult};
+use crate::base::source::is_word_char;
 
 /// A test that fails on the buggy build.
 pub struct Failing<'a> {
-    pub ending: &'a Ending,
+    pub result: &'a RunResult,
     pub tokens: Vec<String>,
-    /// Something other than agreement speaks for it.
-    pub is_vouched_for: bool,
-    /// The report names the argument that it gets wrong.
+    /// It is trusted even if no other test fails in the same way.
+    pub is_corroborated: bool,
+    /// The report names the argument to which the test gives a bad value.
     pub has_named_subject: bool,
 }
 
-/// A failure's first line, without what differs from run to run and from input to input.
-pub fn normalised(message: &str) -> String {
-    let words =
-        message.lines().next().unwrap_or("").split_whitespace().map(|word| if word.contains('/') { "" } else { word });
-    words.flat_map(identifiers).collect::<Vec<_>>().join(" ").to_lowercase()
-}
-
-/// Whether `report` speaks of this failure: its signal, or some of its message.
-pub fn is_told(ending: &Ending, report: &str) -> bool {
-    let (message, told) = (normalised(&ending.message), normalised(&report.replace('\n', " ")));
-    let report = report.to_lowercase();
-    let is_named = |(name, others): &(&str, &[&str])| {
-        message.contains(name) && others.iter().chain([name]).any(|word| report.contains(word))
-    };
-    // The first word is the type, which nearly every error shares.
-    let words: Vec<&str> = message.split(' ').skip(1).collect();
-    let is_quoted =
-        words.len() > 1 && words.windows(QUOTED_WORDS.min(words.len())).any(|run| told.contains(&run.join(" ")));
-    is_quoted || SYNONYMS.iter().any(is_named)
-}
-
-/// Whether the test expects an error or a value that the report speaks of.
+/// Whether the test expects an error or a value that the report mentions.
 fn shows_report(test: &Failing, report: &str) -> bool {
     let is_behaviour = |token: &&String| {
         token.ends_with("Error") || token.ends_with("Exception") || token.starts_with('"') && token.len() > 5
@@ -63,28 +32,29 @@ fn shows_report(test: &Failing, report: &str) -> bool {
 }
 
 /// The positions of the tests to show, best first, each with the size of its cluster.
-/// There are none unless some cluster is larger than `agreement`, or has a test that is vouched for.
+/// There are none unless some cluster is larger than `agreement`, or has a corroborated test.
 pub fn rank(tests: &[Failing], report: &str, agreement: usize) -> Vec<(usize, usize)> {
     let mut clusters: Vec<((Outcome, String), Vec<usize>)> = vec![];
     for (at, test) in tests.iter().enumerate() {
-        let failure = (test.ending.outcome, normalised(&test.ending.message));
+        let failure = (test.result.outcome, normalised(&test.result.message));
         match clusters.iter_mut().find(|(known, _)| *known == failure) {
             Some((_, members)) => members.push(at),
             None => clusters.push((failure, vec![at])),
         }
     }
-    if clusters.iter().all(|(_, members)| members.len() <= agreement) && !tests.iter().any(|test| test.is_vouched_for) {
+    if clusters.iter().all(|(_, members)| members.len() <= agreement) && !tests.iter().any(|test| test.is_corroborated)
+    {
         return vec![];
     }
     let (mut seen, mut sorted) = (FxHashSet::default(), vec![]);
     for (_, mut members) in clusters {
-        let (size, is_told) = (members.len(), is_told(tests[members[0]].ending, report));
+        let (size, is_mentioned_in) = (members.len(), is_mentioned_in(&tests[members[0]].result.message, report));
         let shortest = members.iter().map(|at| tests[*at].tokens.len()).min();
         members.retain(|at| seen.insert(&tests[*at].tokens));
         members.sort_by_key(|at| (!shows_report(&tests[*at], report), tests[*at].tokens.len()));
-        sorted.push(((!is_told, Reverse(size), shortest), members));
+        sorted.push(((!is_mentioned_in, Reverse(size), shortest), members));
     }
-    sorted.sort_by_key(|(merit, _)| *merit);
+    sorted.sort_by_key(|(priority, _)| *priority);
     let turn = |turn: usize| {
         sorted.iter().filter_map(move |((_, Reverse(size), _), members)| Some((*members.get(turn)?, *size)))
     };
@@ -96,15 +66,15 @@ mod tests {
     use super::*;
 
     fn ranked(tests: &[(&str, &str)], report: &str, agreement: usize) -> Vec<(usize, usize)> {
-        let endings: Vec<Ending> =
-            tests.iter().map(|test| Ending { outcome: Outcome::Signal, message: test.0.into() }).collect();
-        let failing = |(ending, (_, code)): (_, &(&str, &str))| Failing {
-            ending,
+        let results: Vec<RunResult> =
+            tests.iter().map(|test| RunResult { outcome: Outcome::Signal, message: test.0.into() }).collect();
+        let failing = |(result, (_, code)): (_, &(&str, &str))| Failing {
+            result,
             tokens: code.split(' ').map(str::to_owned).collect(),
-            is_vouched_for: *code == "vouched",
+            is_corroborated: *code == "corroborated",
             has_named_subject: false,
         };
-        rank(&endings.iter().zip(tests).map(failing).collect::<Vec<_>>(), report, agreement)
+        rank(&results.iter().zip(tests).map(failing).collect::<Vec<_>>(), report, agreement)
     }
 
     #[test]
@@ -115,7 +85,7 @@ mod tests {
         assert_eq!(ranked(&tests, "", 1), [(0, 2), (2, 1)]);
         assert_eq!(ranked(&tests, "", 2), []);
         assert_eq!(ranked(&[("SIGFPE", "b")], "", 1), []);
-        assert_eq!(ranked(&[("SIGFPE", "vouched")], "", 9), [(0, 1)]);
+        assert_eq!(ranked(&[("SIGFPE", "corroborated")], "", 9), [(0, 1)]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub struct Sources {
     python: OnceLock<Vec<SourceFile>>,
 }
 
-/// Whether a path has a word for hardware that tests do not get.
+/// Whether a path names an accelerator. Tests run on the CPU only.
 pub fn is_for_accelerator(path: &str) -> bool {
     let words = ["cuda", "cu", "cuh", "gpu", "cudnn", "miopen", "mps", "metal", "vulkan", "hip", "xpu", "tpu", "nccl"];
     path.split(['/', '.', '_']).any(|word| words.contains(&word))
@@ -47,7 +47,7 @@ impl Sources {
         self.native.get_or_init(|| self.read(|path| is_native(path) && !is_test(path)))
     }
 
-    /// Its Python, with the tests.
+    /// The library's Python, including its tests.
     pub fn python(&self) -> &[SourceFile] {
         self.python.get_or_init(|| self.read(|path| Language::of(path) == Some(Language::Python)))
     }

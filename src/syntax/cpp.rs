@@ -15,8 +15,8 @@ pub fn parse(text: &str, objective_c: bool) -> Module {
     masked.rewrite(objective_c);
     let tree = parse_tree(&masked.output, tree_sitter_cpp::LANGUAGE.into());
     let lowering = Lowering { cursor: Cursor::new(&masked.output, 0), launches: &masked.launches };
-    let outline = Outline { lowering: &lowering, original: text };
-    outline.collect(tree.root_node(), &Scope::default(), &mut module);
+    let collector = Collector { lowering: &lowering, original: text };
+    collector.collect(tree.root_node(), &Scope::default(), &mut module);
     module.too_deep = lowering.cursor.too_deep.get();
     module
 }
@@ -40,12 +40,12 @@ struct Scope {
     anonymous: bool,
 }
 
-struct Outline<'a> {
+struct Collector<'a> {
     lowering: &'a Lowering<'a>,
     original: &'a str,
 }
 
-impl Outline<'_> {
+impl Collector<'_> {
     fn cursor(&self) -> &Cursor<'_> {
         &self.lowering.cursor
     }
@@ -65,7 +65,7 @@ impl Outline<'_> {
                 }
             }
             "ERROR" | "compound_statement" | "if_statement" | "for_statement" | "return_statement" => {
-                // Statements out here belong to a function whose head was not understood.
+                // A statement at this level belongs to a function whose signature could not be parsed.
                 module.errors.push(self.cursor().span(node));
                 if node.is_error() {
                     self.collect_children(node, scope, module);
@@ -107,7 +107,7 @@ impl Outline<'_> {
         }
     }
 
-    /// A lambda that a registration is given is a function, named after what is registered.
+    /// A lambda that is passed to a registration becomes a function, named after what is registered.
     fn registered_lambdas(&self, registration: Node, module: &mut Module) {
         let cursor = self.cursor();
         let name = self.original.get(registration.byte_range()).and_then(|text| text.split('"').nth(1));
@@ -122,7 +122,7 @@ impl Outline<'_> {
                 name: format!("{name} lambda"),
                 full_name: format!("{name} lambda"),
                 params: self.lowering.params(head.and_then(|head| head.child_by_field_name("parameters"))),
-                // Its type is deduced, and for a checking function is a status.
+                // The return type is deduced. For a lambda that checks something, it is a status.
                 returns: "bool".into(),
                 body: self.lowering.block(Some(body)),
                 span: cursor.span(node),
@@ -163,7 +163,7 @@ impl Outline<'_> {
         let declared = node.child_by_field_name("declarator").map(|declarator| lowering.declared(declarator));
         let Some((signature, suffix)) = declared.filter(|(signature, _)| signature.kind() == "function_declarator")
         else {
-            // A class or namespace that a macro disguised as a function.
+            // A macro before a class or namespace made it parse as a function.
             return self.collect_children(body, scope, module);
         };
         let Some(named) = signature.child_by_field_name("declarator") else { return };
@@ -200,7 +200,7 @@ impl Outline<'_> {
         module.functions.push(function);
     }
 
-    /// A constructor's `: field(value), Base(args)`, as calls that the analysis tells apart by name.
+    /// A constructor's `: field(value), Base(args)`, as assignments and calls. Only the name tells which it is.
     fn initialisers(&self, function: Node) -> Vec<Stmt> {
         let list = children(function).into_iter().find(|child| child.kind() == "field_initializer_list");
         let initialiser = |node: Node| {

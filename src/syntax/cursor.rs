@@ -1,4 +1,4 @@
-//! What both lowerings need from a tree-sitter tree.
+//! Helpers for reading a tree-sitter tree, shared by the lowerings of C++ and Python.
 
 use std::cell::Cell;
 

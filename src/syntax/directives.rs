@@ -1,4 +1,4 @@
-//! Reads preprocessor lines, and blanks those that the parser would trip over.
+//! Reads preprocessor lines, and blanks those that the parser cannot handle.
 
 use super::ir::{Expr, Import, Macro, Module, Param};
 use super::mask::Masked;
@@ -81,7 +81,7 @@ fn define(rest: &str, start: usize, module: &mut Module) {
     });
 }
 
-/// The parser reads a conditional whose arms are whole statements. Any other keeps one arm.
+/// The parser can read a conditional only if its arms are whole statements. Of any other, one arm is kept.
 fn simplify(text: &str, masked: &mut Masked, group: &Conditional) {
     let arms: Vec<Span> = group.windows(2).map(|pair| Span::new(pair[0].end, pair[1].start)).collect();
     let never = crate::base::source::squeeze(text.get(group[0].start..group[0].end).unwrap_or("")) == "#if0";

@@ -166,7 +166,7 @@ pub enum StmtKind {
         source: Expr,
         body: Vec<Stmt>,
     },
-    /// Each case has its labels, where none means `default`.
+    /// Each case has its labels and its body. A case with no labels is `default`.
     Switch {
         subject: Expr,
         cases: Vec<(Vec<Expr>, Vec<Stmt>)>,
@@ -215,7 +215,7 @@ pub struct Function {
     pub decorators: Vec<String>,
     /// The macro in `MACRO(name)(params) {...}`.
     pub defined_by_macro: bool,
-    /// It stands within a registration at the top level, as a shape function does.
+    /// It is a lambda inside a top-level registration, such as TensorFlow's shape functions.
     pub is_registered_lambda: bool,
     /// Where the first piece that could not be parsed begins.
     pub first_error: Option<usize>,

@@ -3,7 +3,7 @@
 
 use crate::base::source::{Language, Span, glob_matches};
 
-/// Annotations that stand where the grammar allows none, with their arguments if they have any.
+/// Annotations that occur where the grammar allows none. They are blanked together with their arguments.
 const ANNOTATIONS: &[&str] = &[
     "__global__",
     "__device__",
@@ -55,7 +55,9 @@ pub fn blank_literals(text: &str, language: Language) -> Vec<u8> {
     let source = text.as_bytes();
     let mut code = source.to_vec();
     let find = |from: usize, end: &[u8]| {
-        let found = source.get(from..).and_then(|rest| rest.windows(end.len()).position(|window| window == end));
+        let found = source
+            .get(from..)
+            .and_then(|rest| rest.windows(end.len()).position(|window| window[0] == end[0] && window == end));
         found.map_or(source.len(), |at| from + at)
     };
     let cpp = language == Language::Cpp;
@@ -65,10 +67,11 @@ pub fn blank_literals(text: &str, language: Language) -> Vec<u8> {
         at += plain;
         let rest = &source[at..];
         let before = source[..at].last().copied().unwrap_or(b' ');
+        let comment_until = |end| (at..end, end);
         let (blank, next) = match rest {
-            [b'/', b'/', ..] if cpp => (at..find(at, b"\n"), find(at, b"\n")),
-            [b'#', ..] if !cpp => (at..find(at, b"\n"), find(at, b"\n")),
-            [b'/', b'*', ..] if cpp => (at..find(at + 2, b"*/") + 2, find(at + 2, b"*/") + 2),
+            [b'/', b'/', ..] if cpp => comment_until(find(at, b"\n")),
+            [b'#', ..] if !cpp => comment_until(find(at, b"\n")),
+            [b'/', b'*', ..] if cpp => comment_until(find(at + 2, b"*/") + 2),
             [quote @ (b'"' | b'\''), second, third, ..] if !cpp && quote == second && quote == third => {
                 let end = find(at + 3, &rest[..3]);
                 (at + 3..end, end + 3)
@@ -109,9 +112,9 @@ fn is_macro_name(word: &str) -> bool {
 }
 
 pub struct Masked {
-    /// What the parser gets.
+    /// The text that is given to the parser.
     pub output: Vec<u8>,
-    /// The same without comments, literals and directives: what the rewrites look at.
+    /// The same text without comments, literals and directives. The rewrites decide by looking at this.
     pub code: Vec<u8>,
     /// Where the grid of each CUDA launch opens.
     pub launches: Vec<usize>,
@@ -131,7 +134,7 @@ impl Masked {
         self.hide(start, end);
     }
 
-    /// Keeps a stretch for the parser, but out of the rewrites' sight.
+    /// Hides a range from the rewrites. The parser still sees it.
     pub fn hide(&mut self, start: usize, end: usize) {
         blank_range(&mut self.code[start..end]);
     }
@@ -147,11 +150,11 @@ impl Masked {
         let keyword_start = text.iter().position(u8::is_ascii_alphabetic).unwrap_or(0);
         let keyword_end =
             keyword_start + text[keyword_start..].iter().take_while(|byte| byte.is_ascii_alphabetic()).count();
-        if let (b"if" | b"elif", [gap, condition @ ..]) = {
+        if let (b"if" | b"elif", [space, condition @ ..]) = {
             let (keyword, rest) = text.split_at_mut(keyword_end);
             (&keyword[keyword_start..], rest)
         } {
-            *gap = b' ';
+            *space = b' ';
             condition.iter_mut().filter(|byte| !byte.is_ascii_alphabetic()).for_each(|byte| *byte = b'_');
         }
     }
@@ -174,7 +177,7 @@ impl Masked {
 
     /// Just past the bracket that closes the one at `at`.
     fn group_end(&self, at: usize) -> Option<usize> {
-        // The bound keeps unbalanced input linear.
+        // Without a limit, unbalanced input would take quadratic time.
         const LONGEST_GROUP: usize = 1 << 15;
         let mut depth = 0;
         let closes = |byte: &u8| {
@@ -237,8 +240,8 @@ impl Masked {
                     self.drop_declared_type(next + 1);
                 }
                 let unterminated = is_word(self.byte(following)) || matches!(self.byte(following), b'}' | 0);
-                let gap_is_free = self.output.get(call_end).is_some_and(u8::is_ascii_whitespace);
-                if opens_statement && unterminated && gap_is_free && !self.in_parentheses(start) {
+                let has_room = self.output.get(call_end).is_some_and(u8::is_ascii_whitespace);
+                if opens_statement && unterminated && has_room && !self.in_parentheses(start) {
                     // A directive must keep the line break before it.
                     let breaks_directive = self.output[call_end..].trim_ascii_start().starts_with(b"#");
                     if !breaks_directive {

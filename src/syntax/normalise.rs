@@ -1,6 +1,6 @@
 //! Code without its comments and layout.
 
-use super::blank_literals;
+use super::mask::blank_literals;
 use crate::base::source::Language;
 
 /// Strings are kept as they are. In Python, so is each statement's indentation, relative to the first.

@@ -6,7 +6,7 @@ use tree_sitter::Node;
 use super::cursor::{Cursor, children, fields, parse_tree};
 use crate::base::source::{Span, one_line};
 
-/// Each field of a node that binds the names within it.
+/// The kinds of node, and their fields, in which a name is bound rather than read.
 const BINDERS: [(&str, &str); 9] = [
     ("assignment", "left"),
     ("for_statement", "left"),
@@ -23,7 +23,7 @@ const BINDERS: [(&str, &str); 9] = [
 pub struct Binding {
     /// `*` for a wildcard.
     pub name: String,
-    /// An import of that name alone.
+    /// An import statement that binds only this name.
     pub statement: String,
 }
 
@@ -45,9 +45,9 @@ pub enum Form {
 }
 
 pub struct Statement {
-    /// With its decorators.
+    /// Includes its decorators.
     pub span: Span,
-    /// Where it starts, without them.
+    /// Where it starts, without its decorators.
     pub head: usize,
     pub form: Form,
 }
@@ -56,9 +56,9 @@ pub struct Statement {
 pub struct Outline {
     pub statements: Vec<Statement>,
     pub has_error: bool,
-    /// Without comments. A string is one token.
+    /// Comments are left out, and a string is one token.
     pub tokens: Vec<Span>,
-    /// The names that it reads and binds nowhere, in order.
+    /// The names that the file reads but never binds, in order.
     pub free: Vec<String>,
 }
 

@@ -1,4 +1,4 @@
-//! Seeded properties of the lowering, in both languages.
+//! Property tests of the lowering of both languages, with fixed seeds.
 
 use super::ir::{BinaryOp, Expr, ExprKind, StmtKind, UnaryOp, walk_exprs};
 use crate::base::source::{Language, SourceFile};
@@ -20,8 +20,8 @@ fn expression(random: &mut fastrand::Rng, language: Language, depth: u32) -> (St
         let (text, own, value) = expression(random, language, depth - 1);
         (if own < least { format!("({text})") } else { text }, value)
     });
-    let gap = if language == Language::Cpp && random.u8(..6) == 0 { " /* ; */\r\n " } else { " " };
-    (format!("{} {text}{gap}{}", left.0, right.0), level, apply(BinaryOp::parse(text), left.1, right.1))
+    let space = if language == Language::Cpp && random.u8(..6) == 0 { " /* ; */\r\n " } else { " " };
+    (format!("{} {text}{space}{}", left.0, right.0), level, apply(BinaryOp::parse(text), left.1, right.1))
 }
 
 fn apply(op: BinaryOp, a: i64, b: i64) -> i64 {
@@ -74,8 +74,8 @@ fn any_tokens_lower_to_spans_within_the_file() {
     let (tokens, mut random): (Vec<&str>, _) = (tokens.split(' ').collect(), fastrand::Rng::with_seed(4));
     let mut seen = 0;
     for language in [Language::Cpp, Language::Python].repeat(750) {
-        let soup: Vec<&str> = (0..random.usize(1..25)).map(|_| tokens[random.usize(..tokens.len())]).collect();
-        let file = function(language, &soup.join(" "));
+        let words: Vec<&str> = (0..random.usize(1..25)).map(|_| tokens[random.usize(..tokens.len())]).collect();
+        let file = function(language, &words.join(" "));
         for function in super::parse(&file, language).functions {
             walk_exprs(&function.body, &mut |expr| {
                 seen += 1;

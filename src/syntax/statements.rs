@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::blank_literals;
+use super::mask::blank_literals;
 use crate::base::source::{Language, SourceFile, Span};
 
 const OPERATORS: [&str; 10] = ["==", "!=", "<=", ">=", "&&", "||", "->", "::", "//", "**"];
-const BEFORE_A_WHOLE: [&str; 7] = ["assert", "if", "elif", "while", "return", "=", "import"];
-const HEADS: [&str; 4] = ["if", "for", "while", "switch"];
+/// Parentheses after these words can enclose a whole condition or value, and then mean nothing.
+const BEFORE_AN_EXPRESSION: [&str; 7] = ["assert", "if", "elif", "while", "return", "=", "import"];
+const CONTROL_KEYWORDS: [&str; 4] = ["if", "for", "while", "switch"];
 const BEFORE_A_BLOCK: [&str; 8] = [")", "]", "else", "do", "try", "const", "override", "mutable"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,7 +43,7 @@ pub fn hash(text: &str) -> u64 {
 }
 
 impl Code {
-    /// Each line is a statement, as it stands.
+    /// Treats each line as one statement, without normalising it.
     pub fn of_lines(file: Arc<SourceFile>) -> Self {
         let token = |(start, line): (usize, &str)| Token {
             hash: hash(line),
@@ -59,7 +60,7 @@ impl Code {
         let Some(language) = Language::of(&file.path) else { return Self::of_lines(file) };
         let (bytes, is_cpp) = (blank_literals(&file.text, language), language == Language::Cpp);
         let mut code = Self { file: file.clone(), tokens: vec![], statements: vec![], hashes: vec![] };
-        // The brackets that are open within each block that is open.
+        // For each open block, the number of brackets that are open within it.
         let (mut depths, mut first, mut in_directive) = (vec![0_usize], 0, false);
         let mut at = file.text.len() - file.text.trim_start_matches('\u{feff}').len();
         while let Some(&byte) = bytes.get(at) {
@@ -98,7 +99,7 @@ impl Code {
                     }
                     at = code.take_token(&bytes, start, first, is_cpp);
                     // With or without braces, a body is a statement of its own.
-                    is_cpp && byte == b')' && depths[level] == 0 && HEADS.contains(&opening)
+                    is_cpp && byte == b')' && depths[level] == 0 && CONTROL_KEYWORDS.contains(&opening)
                 }
             };
             if ends {
@@ -109,7 +110,7 @@ impl Code {
         code
     }
 
-    /// Adds the token at `start`, and gives its end. Strings in a row are one, so that wrapping them changes nothing.
+    /// Adds the token at `start`, and gives its end. Adjacent strings are one token, so rewrapping changes nothing.
     fn take_token(&mut self, bytes: &[u8], start: usize, first: usize, is_cpp: bool) -> usize {
         let is_word = |byte: &&u8| byte.is_ascii_alphanumeric() || **byte == b'_' || !byte.is_ascii();
         let quote = start + bytes[start..].iter().take_while(is_word).count();
@@ -143,7 +144,7 @@ impl Code {
         let word = |at: usize| self.tokens.get(at).map_or("", |token| self.file.slice(token.span));
         let Some(open) = (first + 1..self.tokens.len())
             .find(|at| word(*at) == "(")
-            .filter(|at| BEFORE_A_WHOLE.contains(&word(at - 1)))
+            .filter(|at| BEFORE_AN_EXPRESSION.contains(&word(at - 1)))
         else {
             return;
         };
@@ -158,13 +159,13 @@ impl Code {
         }
     }
 
-    /// Gives the first token of the next statement.
+    /// Ends the statement that began at token `first`, and returns the position where the next one begins.
     fn end_statement(&mut self, first: usize) -> usize {
         if self.file.path.ends_with(".py") {
             self.unwrap_parentheses(first);
         }
         let own = &self.tokens[first..];
-        // A string by itself is documentation, and a bracket by itself ends a lambda's call.
+        // Without a word it is no statement, but a docstring or the bracket that ends a call with a lambda.
         if own.iter().any(|token| token.class == Class::Word) {
             self.hashes.push(own.iter().fold(0, |hash, token| FxBuildHasher.hash_one((hash, token.hash))));
             self.statements.push(first..self.tokens.len());
@@ -193,12 +194,12 @@ impl Code {
         self.file.line(self.span(statement).start)
     }
 
-    /// The indentation of its line, which stands for how deep its block is.
+    /// The indentation of its line, which approximates the depth of its block.
     pub fn indent(&self, statement: usize) -> usize {
         self.file.indent_at(self.span(statement).start).len()
     }
 
-    /// Its token at `position`, or nothing.
+    /// The text of its token at `position`, or an empty string.
     pub fn word(&self, statement: usize, position: usize) -> &str {
         self.tokens(statement).get(position).map_or("", |token| self.file.slice(token.span))
     }
@@ -214,7 +215,7 @@ impl Code {
     }
 }
 
-/// The pairs of neighbouring tokens in some statements, with their counts: a measure of likeness that heeds order.
+/// Counts the pairs of adjacent tokens in some statements. Comparing pairs makes similarity depend on order.
 #[derive(Default)]
 pub struct Pairs {
     counts: FxHashMap<(u64, u64), usize>,
@@ -241,12 +242,12 @@ impl Pairs {
             .sum::<usize>() as f32
     }
 
-    /// From 0 to 1.
+    /// The Dice coefficient, from 0 to 1.
     pub fn likeness(&self, other: &Self) -> f32 {
         2.0 * self.shared(other) / (self.total + other.total).max(1) as f32
     }
 
-    /// The share of these that `other` has.
+    /// The fraction of these pairs that `other` has too.
     pub fn share_in(&self, other: &Self) -> f32 {
         self.shared(other) / self.total.max(1) as f32
     }

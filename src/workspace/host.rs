@@ -84,6 +84,7 @@ impl Workspace {
         self.caches.registries.get(key, || {
             let mut registry = Registry::default();
             files.iter().for_each(|(file, format)| registry.read(&file.text, *format));
+            registry.malformed().iter().for_each(|entry| tracing::warn!("{entry}"));
             Arc::new(registry)
         })
     }

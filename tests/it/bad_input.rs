@@ -79,3 +79,15 @@ fn source_text_cannot_drive_the_terminal() {
         crate::support::run(audit.args(["audit", "--no-precedents"]).env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR"));
     assert!(!audit.assert(1, "\u{fffd}[2J").stdout.contains(['\u{202e}', '\x07']));
 }
+
+#[test]
+fn a_malformed_operator_table_is_reported_and_its_other_entries_count() {
+    let table = "- func: broken() -> ()\r\n<<<<<<< HEAD\r\n- func: split(Tensor self, int parts) -> int\r\n";
+    let scratch = Scratch::folder();
+    scratch.write("native_functions.yaml", format!("\u{feff}{table}")).write(
+        "op.cpp",
+        "#include <ATen/ATen.h>\nint64_t split(const at::Tensor& self, int64_t parts) { return self.numel() / parts; }\n",
+    );
+    let audit = scratch.review("audit");
+    assert_eq!(audit.assert(1, "line 1 of native_functions.yaml is ignored").rules(), ["zero-divisor high"]);
+}

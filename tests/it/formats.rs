@@ -1,4 +1,4 @@
-//! The gate's formats.
+//! The formats of a report. After an intended change, `INSTA_UPDATE=always cargo test` rewrites the snapshots.
 
 use std::process::{Command, Stdio};
 
@@ -18,7 +18,7 @@ fn scan(repo: &Scratch, format: &str) -> Run {
     repo.run(&format!("scan --no-precedents --format {format}"))
 }
 
-/// `count` operators in one file, each with a gap of its own.
+/// `count` operators in one file, each of which lacks a check.
 fn operators(count: usize) -> String {
     (0..count).map(|at| operator("").replace("part_size", &format!("part_size{at}"))).collect()
 }
@@ -45,21 +45,13 @@ fn one_run_writes_every_format_and_each_carries_the_finding() {
     }
     let parsed = |format| serde_json::from_str::<Value>(&written(format)).unwrap();
     let (result, diagnostic) = (&parsed("sarif")["runs"][0]["results"][0], &parsed("rdjson")["diagnostics"][0]);
-    assert_eq!(result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"], "ops/a%20b%2C%C3%A9.cpp");
-    assert_eq!(result["partialFingerprints"]["primaryLocationLineHash"], parsed("json")["findings"][0]["fingerprint"]);
-    assert_eq!(
-        [&result["level"], &diagnostic["severity"], &parsed("gitlab")[0]["severity"]],
-        ["error", "ERROR", "critical"]
-    );
-    assert_eq!(parsed("gitlab")[0]["location"], json!({"path": "ops/a b,é.cpp", "lines": {"begin": 4}}));
-    assert!(
-        written("github")
-            .starts_with("::error file=ops/a b%2Cé.cpp,line=4,title=tensorguard%3A zero-divisor (high)::`parts`")
-    );
-    assert_holds(
-        &written("markdown"),
-        &["1 blocking finding", "before the change, it was checked here", &format!("```\n{GUARD}```")],
-    );
+    let commit = repo.git("rev-parse HEAD");
+    let stable = |text: String| text.replace(commit.trim(), "COMMIT").replace(&commit[..10], "COMMIT");
+    // The rest of SARIF is the pages of the rules, and most of the HTML is its style and script.
+    insta::assert_snapshot!("sarif", stable(format!("{result:#}")));
+    for format in formats.into_iter().filter(|format| !["sarif", "html"].contains(format)) {
+        insta::assert_snapshot!(format, stable(written(format)));
+    }
 
     // Each form of the fix gives the same file.
     repo.git("apply .git/patch");

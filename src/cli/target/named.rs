@@ -19,8 +19,7 @@ fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
         return Ok(vec![argument.to_owned()]);
     };
     let (failed, remedy) = (format!("cannot read the list {list}"), "give a file with one path on each line");
-    let text =
-        crate::base::source::plain_text(&std::fs::read(list).explain(&failed, remedy)?).explain(&failed, remedy)?;
+    let text = crate::base::text::read_text(list).explain(&failed, remedy)?;
     Ok(text.lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect())
 }
 

@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use crate::agents::Shot;
 use crate::base::cache::{cache_folder, download, setting};
 use crate::base::error::{Error, Explain, Result};
-use crate::base::source::{decode, sha256_hex};
+use crate::base::source::sha256_hex;
+use crate::base::text::decode;
 
 const COMMIT: &str = "37c9024afa9ac93668e68e80e29953e7d45c3d5e";
 const PUBLISHED: &str = "https://raw.githubusercontent.com/icsecs1992/TensorGuard";

@@ -1,25 +1,26 @@
 //! A Python function, called by its module's path.
 
-use super::{Library, Operator, Parameter, Sort, is_name};
+use super::library::Library;
+use super::signature::{Operator, Parameter, ParameterKind, is_name};
 use crate::judge::witness::{Entry, Value};
 use crate::library::dialect::{Kind, Type};
 
-/// Words that tell a whole number from an array, where a parameter has no annotation.
+/// A parameter with no annotation is taken for an integer, and not an array, if its name has one of these words.
 const COUNTS: &str = "n k axis dim num size count groups steps stride parts rank length depth window";
 
 pub fn parameter((name, ty, has_default): &(String, Type, bool)) -> Parameter {
     let is_count = name.split('_').any(|word| COUNTS.split(' ').any(|count| count == word));
-    let sort = match ty.kind {
-        Kind::Integer | Kind::Unsigned => Sort::Int,
-        Kind::Integers | Kind::List => Sort::Ints(None),
-        Kind::Tensors => Sort::Tensors,
-        Kind::Real => Sort::real(),
-        Kind::Truth => Sort::flag(),
-        Kind::Untyped | Kind::Other if is_count => Sort::Int,
-        _ => Sort::Tensor,
+    let kind = match ty.kind {
+        Kind::Integer | Kind::Unsigned => ParameterKind::Int,
+        Kind::Integers | Kind::List => ParameterKind::Ints(None),
+        Kind::Tensors => ParameterKind::Tensors,
+        Kind::Real => ParameterKind::real(),
+        Kind::Truth => ParameterKind::flag(),
+        Kind::Untyped | Kind::Other if is_count => ParameterKind::Int,
+        _ => ParameterKind::Tensor,
     };
     let default = has_default.then(|| Value::Code(String::new()));
-    Parameter { optional: ty.optional, default, ..Parameter::new(name, sort) }
+    Parameter { optional: ty.optional, default, ..Parameter::new(name, kind) }
 }
 
 pub fn operator(entry: &Entry) -> Option<Operator> {

@@ -3,7 +3,7 @@
 The library is imported once, here, so that a child costs a fork and its limits leave the import out.
 """
 
-# Running any code, and reporting whatever it raises, is the job.
+# Its purpose is to run arbitrary code and to report whatever that raises.
 # ruff: noqa: S102, BLE001
 
 import contextlib
@@ -42,7 +42,7 @@ OUT_OF_MEMORY = (
     "than max_size",
 )
 FATAL_WORDS = ("Check failed", " F ", "Assertion", "what():", "free()", "malloc()", "corrupt")
-SLIPS = "AssertionError: |IndexError: (list|tuple) index out of range"
+ACCIDENTS = "AssertionError: |IndexError: (list|tuple) index out of range"
 MISTAKES = (SyntaxError, ImportError, NameError, AttributeError, SystemExit, unittest.SkipTest)
 CANNOT_WORK = (
     "positional argument",
@@ -80,12 +80,12 @@ def classify(error: BaseException, file: str) -> Result:
         return result("over_limit", message)
     if isinstance(error, AssertionError) and (is_checked or not below):
         return result("failed_assertion", message)
-    # A library means to raise none of these. An assert with a message is its way of refusing an input.
-    is_slip = isinstance(error, (ZeroDivisionError, UnboundLocalError)) or re.fullmatch(SLIPS, message)
-    if is_slip and below:
+    # A library never raises these on purpose. An assert that has a message, though, is how it rejects an input.
+    is_accident = isinstance(error, (ZeroDivisionError, UnboundLocalError)) or re.fullmatch(ACCIDENTS, message)
+    if is_accident and below:
         return result("internal_assert", message)
-    # An error of a compiled function has no frame of its own, so the test's own mistakes are told by their type.
-    is_mistake = is_slip or isinstance(error, MISTAKES) or any(words in message for words in CANNOT_WORK)
+    # An error of a compiled function has no frame of its own, so mistakes in the test are recognised by type.
+    is_mistake = is_accident or isinstance(error, MISTAKES) or any(words in message for words in CANNOT_WORK)
     return result("broken" if is_mistake else "clean_error", message)
 
 
@@ -173,14 +173,14 @@ def child(jobs: list[Job], memory: int, scratch: str, output: int, results: int)
     os._exit(0)
 
 
-def ending(status: int, output: str) -> Result:
+def result_of_exit(status: int, output: str) -> Result:
     if not os.WIFSIGNALED(status):
         return result("broken", f"it exited with status {os.WEXITSTATUS(status)} before its end")
     number = signal.Signals(os.WTERMSIG(status))
     if number in LIMIT_SIGNALS or number == signal.SIGABRT and any(word in output[-500:] for word in OUT_OF_MEMORY):
         return result("over_limit", f"{number.name} at a limit on memory or files")
-    last_words = [line for line in output.splitlines() if any(word in line for word in FATAL_WORDS)]
-    return result("signal", ": ".join([number.name, *(line.split("] ", 1)[-1] for line in last_words[-1:])]))
+    fatal_lines = [line for line in output.splitlines() if any(word in line for word in FATAL_WORDS)]
+    return result("signal", ": ".join([number.name, *(line.split("] ", 1)[-1] for line in fatal_lines[-1:])]))
 
 
 def supervise(jobs: list[Job], seconds: float, memory: int) -> list[Result]:
@@ -220,14 +220,14 @@ def supervise(jobs: list[Job], seconds: float, memory: int) -> list[Result]:
     shutil.rmtree(scratch, ignore_errors=True)
     done: list[Result] = [json.loads(line) for line in read[results].splitlines()]
     if len(done) < len(jobs) and all(each["outcome"] != "passed" for each in done):
-        done.append(stopped or ending(status, read[output].decode(errors="replace")))
+        done.append(stopped or result_of_exit(status, read[output].decode(errors="replace")))
     return done
 
 
 def main() -> None:
     replies = os.dup(1)
     os.dup2(2, 1)
-    # Last, so that the source of a library does not hide its build.
+    # The source goes last on the path, so that it does not hide the library's build.
     source = os.environ["TENSORGUARD_SOURCE"]
     sys.path += [source, os.path.join(source, "src")] if source else []
     try:

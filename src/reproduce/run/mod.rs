@@ -49,7 +49,7 @@ impl Outcome {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-pub struct Ending {
+pub struct RunResult {
     pub outcome: Outcome,
     pub message: String,
 }
@@ -65,13 +65,13 @@ pub struct Runner {
     limits: Limits,
     /// Modules that every test needs loaded.
     imports: Vec<String>,
-    /// Kept for tests of our own making. Any other could tamper with its worker.
+    /// Workers that are reused for generated tests. Any other test could tamper with its worker, so it gets a new one.
     idle: Mutex<Vec<(Library, Worker)>>,
 }
 
 struct Worker {
     process: Child,
-    replies: Receiver<Vec<Ending>>,
+    replies: Receiver<Vec<RunResult>>,
     _scratch: tempfile::TempDir,
 }
 
@@ -94,8 +94,8 @@ impl Runner {
     }
 
     /// Why there is no sandbox, if there is none.
-    pub fn lack(&self) -> Option<&str> {
-        self.build.lack.as_deref()
+    pub fn sandbox_problem(&self) -> Option<&str> {
+        self.build.sandbox_problem.as_deref()
     }
 
     fn start(&self, library: Option<Library>, is_needed: bool) -> Result<Worker> {
@@ -111,12 +111,12 @@ impl Runner {
             loop {
                 let mut line = vec![];
                 output.by_ref().take(MAX_REPLY_BYTES).read_until(b'\n', &mut line).ok()?;
-                sender.send(serde_json::from_slice::<Vec<Ending>>(&line).ok()?).ok()?;
+                sender.send(serde_json::from_slice::<Vec<RunResult>>(&line).ok()?).ok()?;
             }
         });
         let worker = Worker { process, replies, _scratch: scratch };
         match worker.replies.recv_timeout(IMPORT_TIME).ok().and_then(|mut reply| reply.pop()) {
-            Some(Ending { outcome: Outcome::Passed, .. }) => Ok(worker),
+            Some(RunResult { outcome: Outcome::Passed, .. }) => Ok(worker),
             Some(_) if !is_needed && library.is_some() => self.start(None, false),
             failure => Err(Error::new(
                 format!(
@@ -129,19 +129,19 @@ impl Runner {
         }
     }
 
-    /// Runs `jobs` in one process, up to the first that passes or ends it. There is at least one result.
-    fn run(&self, worker: &mut Worker, jobs: &[Value]) -> std::result::Result<Vec<Ending>, Ending> {
+    /// Runs `jobs` in one process, until one passes or ends the process. There is at least one result.
+    fn run(&self, worker: &mut Worker, jobs: &[Value]) -> std::result::Result<Vec<RunResult>, RunResult> {
         let Limits { seconds, memory_mib } = self.limits;
         let request = json!({"jobs": jobs, "seconds": seconds, "memory": u64::from(memory_mib) << 20});
         let sent =
             worker.process.stdin.as_mut().and_then(|input| input.write_all(format!("{request}\n").as_bytes()).ok());
         let reply = sent.and_then(|()| worker.replies.recv_timeout(Duration::from_secs(seconds.into()) + GRACE).ok());
-        let lost = || Ending { outcome: Outcome::Broken, message: "it stopped the process that watched it".into() };
-        reply.filter(|endings| (1..=jobs.len()).contains(&endings.len())).ok_or_else(lost)
+        let lost = || RunResult { outcome: Outcome::Broken, message: "it stopped the process that watched it".into() };
+        reply.filter(|results| (1..=jobs.len()).contains(&results.len())).ok_or_else(lost)
     }
 
-    /// As `run`, for code that we wrote ourselves.
-    pub fn run_own(&self, library: Library, jobs: &[Value]) -> Result<Vec<Ending>> {
+    /// Like `run`, for generated code, which may share a worker.
+    pub fn run_trusted(&self, library: Library, jobs: &[Value]) -> Result<Vec<RunResult>> {
         let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
         let kept = idle().extract_if(.., |(own, _)| *own == library).next();
         let mut worker = kept.map_or_else(|| self.start(Some(library), true), |(_, worker)| Ok(worker))?;
@@ -149,9 +149,9 @@ impl Runner {
     }
 
     /// Runs one job in a sandbox of its own.
-    pub fn run_foreign(&self, library: Option<Library>, job: Value) -> Result<Ending> {
+    pub fn run_untrusted(&self, library: Option<Library>, job: Value) -> Result<RunResult> {
         Ok(self
             .run(&mut self.start(library, false)?, &[job])
-            .map_or_else(|lost| lost, |mut endings| endings.swap_remove(0)))
+            .map_or_else(|lost| lost, |mut results| results.swap_remove(0)))
     }
 }

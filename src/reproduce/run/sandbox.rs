@@ -20,7 +20,7 @@ const SYSTEM: [&str; 12] = [
     "/etc/group",
     "/nix/store",
 ];
-/// All that is inherited. Each is a list of folders.
+/// The only variables that a test inherits. Each is a list of folders.
 const SEARCH_PATHS: [&str; 2] = ["PYTHONPATH", "LD_LIBRARY_PATH"];
 const SETTINGS: [(&str, &str); 7] = [
     ("PATH", "/usr/bin:/bin"),
@@ -33,8 +33,9 @@ const SETTINGS: [(&str, &str); 7] = [
     ("MALLOC_ARENA_MAX", "2"),
     ("TF_CPP_MIN_LOG_LEVEL", "2"),
 ];
-/// Finds the modules that are named, since an editable install lies outside the search path. It imports none.
-const WHERE_IT_LIVES: &str = "import sys
+/// Prints the folders that Python needs. It also locates the modules in its arguments, without importing them,
+/// because an editable install lies outside the search path.
+const PRINT_FOLDERS: &str = "import sys
 sys.path[:] = filter(None, sys.path)
 import importlib.util, json, os, site
 specs = filter(None, (importlib.util.find_spec(name.split('.')[0]) for name in sys.argv[1:]))
@@ -48,7 +49,7 @@ pub struct Build {
     repository: PathBuf,
     readable: Vec<PathBuf>,
     /// Why there is no sandbox.
-    pub lack: Option<String>,
+    pub sandbox_problem: Option<String>,
     bubblewrap: PathBuf,
 }
 
@@ -63,7 +64,7 @@ impl Build {
             format!("cannot run {}", python.display()),
             "name the Python 3.9 or newer that has your build of the library",
         );
-        let asked = Command::new(python).args(["-c", WHERE_IT_LIVES]).args(modules).stdin(Stdio::null()).output();
+        let asked = Command::new(python).args(["-c", PRINT_FOLDERS]).args(modules).stdin(Stdio::null()).output();
         let (python, user_base, mut readable): (PathBuf, PathBuf, Vec<PathBuf>) =
             serde_json::from_slice(&asked.explain(&failed, remedy)?.stdout)
                 .map_err(|_| Error::new(format!("{failed}: it does not answer as Python does"), remedy))?;
@@ -78,32 +79,33 @@ impl Build {
         readable
             .dedup_by(|inner, outer| inner.starts_with(&*outer) && inner.canonicalize().ok().as_ref() == Some(inner));
         let bubblewrap = search_path("PATH").into_iter().map(|folder| folder.join("bwrap")).find(|path| path.is_file());
-        let lack = bubblewrap.is_none().then(|| "bubblewrap is not installed".to_owned());
+        let sandbox_problem = bubblewrap.is_none().then(|| "bubblewrap is not installed".to_owned());
         let mut build = Self {
             python,
             user_base,
             repository: repository.map(Path::to_owned).unwrap_or_default(),
             readable,
-            lack,
+            sandbox_problem,
             bubblewrap: bubblewrap.unwrap_or_default(),
         };
-        if build.lack.is_none() {
+        if build.sandbox_problem.is_none() {
             let scratch = scratch()?;
             let tried = build
                 .command(scratch.path())
                 .args(["-c", ""])
                 .output()
                 .explain("cannot run bubblewrap", "reinstall it")?;
-            let complaint = crate::base::source::one_line(&String::from_utf8_lossy(&tried.stderr));
-            build.lack = (!tried.status.success()).then(|| format!("bubblewrap does not work here ({complaint})"));
+            let error = crate::base::source::one_line(&String::from_utf8_lossy(&tried.stderr));
+            build.sandbox_problem =
+                (!tried.status.success()).then(|| format!("bubblewrap does not work here ({error})"));
         }
         Ok(build)
     }
 
-    /// Python, to which arguments may be added.
+    /// The command that starts Python, in the sandbox if there is one. The caller adds its arguments.
     pub fn command(&self, scratch: &Path) -> Command {
-        let mut command = Command::new(if self.lack.is_none() { &self.bubblewrap } else { &self.python });
-        if self.lack.is_none() {
+        let mut command = Command::new(if self.sandbox_problem.is_none() { &self.bubblewrap } else { &self.python });
+        if self.sandbox_problem.is_none() {
             command.args(["--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"]);
             for path in &self.readable {
                 command.arg("--ro-bind-try").args([path, path]);

@@ -2,9 +2,12 @@
 
 use rayon::prelude::*;
 
+use super::attempt::{Attempt, Reproduction};
 use super::blocks::blocks_in;
+use super::candidate::{Candidate, Origin};
+use super::message::abbreviate;
 use super::operator::{Library, Operator};
-use super::{Attempt, Candidate, Origin, Reproducer, Reproduction, gist};
+use super::reproducer::Reproducer;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Finding, Verdict};
 use crate::base::source::mentions;
@@ -14,10 +17,10 @@ const MAX_OVERLOADS: usize = 6;
 const MAX_EXPLAINED: usize = 5;
 const MAX_AUDITED_FILES: usize = 8;
 
-/// Says how the first candidates ended. A build without the library is no result at all.
+/// Notes how the first few candidates ended. It is an error if the library could not be imported.
 fn explain_failure(attempts: &[Attempt], review: &mut Review) -> Result<()> {
     for attempt in attempts.iter().take(MAX_EXPLAINED) {
-        let last = attempt.on_fixed.as_ref().unwrap_or(&attempt.ending);
+        let last = attempt.on_fixed.as_ref().unwrap_or(&attempt.result);
         let lacks_library = |it: &Library| last.message.ends_with(&format!("No module named '{}'", it.module()));
         let build = if attempt.on_fixed.is_some() { "--fixed-python" } else { "--python" };
         if attempt.candidate.origin != Origin::Model && Library::ALL.iter().any(lacks_library) {
@@ -26,7 +29,7 @@ fn explain_failure(attempts: &[Attempt], review: &mut Review) -> Result<()> {
                 "name a Python that has your build of it",
             ));
         }
-        let said = if last.message.is_empty() { "it passed".to_owned() } else { gist(&last.message) };
+        let said = if last.message.is_empty() { "it passed".to_owned() } else { abbreviate(&last.message) };
         review.note(format!(
             "{} on {build}: {said}",
             attempt.candidate.label.as_ref().unwrap_or(&attempt.candidate.test.name)
@@ -36,7 +39,7 @@ fn explain_failure(attempts: &[Attempt], review: &mut Review) -> Result<()> {
 }
 
 impl Reproducer<'_> {
-    /// The findings of the operators that the report names, and their arguments at the edges.
+    /// Generates tests for the operators that the report names: from their findings, and from edge values.
     fn analyse(&self, report: &str, review: &mut Review) -> Result<Vec<Candidate>> {
         let mut operators = self.catalogue.named_in(report);
         let kernels: Vec<&String> = operators.iter().flat_map(|operator| &operator.kernels).collect();
@@ -91,13 +94,13 @@ impl Reproducer<'_> {
         let own =
             self.analyse(report, &mut review)?.into_par_iter().map(|candidate| self.attempt(candidate, None, report));
         let mut attempts = own.collect::<Result<Vec<_>>>()?;
-        attempts.extend(self.attempt_foreign(others, None, report, &mut review)?);
-        // A later block may go on from the earlier ones.
+        attempts.extend(self.attempt_untrusted(others, None, report, &mut review)?);
+        // A later block may depend on the earlier ones, so they are also tried as one program.
         if blocks.len() > 1
             && review.skipped.is_empty()
-            && !attempts.iter().any(|it| it.candidate.origin == Origin::Report && it.counts(report))
+            && !attempts.iter().any(|it| it.candidate.origin == Origin::Report && it.is_failing(report))
         {
-            attempts.extend(self.attempt_foreign(
+            attempts.extend(self.attempt_untrusted(
                 Candidate::of(Origin::Report, None, &blocks.concat()),
                 None,
                 report,
@@ -108,13 +111,13 @@ impl Reproducer<'_> {
         if attempts.iter().all(|attempt| attempt.shown.is_none()) {
             explain_failure(&attempts, &mut review)?;
         }
-        let failing = attempts.iter().filter(|attempt| attempt.counts(report)).count();
+        let failing = attempts.iter().filter(|attempt| attempt.is_failing(report)).count();
         if attempts.is_empty() {
             review.note("there was nothing to run: the report has no Python, and no operator that it names crashed; try --model or --candidates".into());
         } else if failing > 0 && attempts[0].shown.is_none() {
             let most = self.settings.agreement;
             review.note(format!("{failing} failed, but no more than {most} in the same way; --agreement 0 shows them"));
         }
-        Ok((review, Reproduction { is_of_report: true, ..self.conclude(attempts) }))
+        Ok((review, Reproduction { is_from_report: true, ..self.place_tests(attempts) }))
     }
 }

@@ -1,0 +1,112 @@
+//! What the analysis needs from a library's declarations: which functions users call, and with what.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::native_functions::{self, Malformed};
+use super::tensorflow;
+use crate::library::dialect::RegistryFormat;
+
+#[derive(Default)]
+pub struct Registry {
+    /// The functions that implement an operator.
+    entries: FxHashSet<String>,
+    /// Operators that the library refuses to run any more.
+    retired: FxHashSet<String>,
+    /// For each attribute name: the operators that bound it, and the least value or length.
+    minimums: FxHashMap<String, Vec<(String, i64)>>,
+    malformed: Vec<Malformed>,
+}
+
+impl Registry {
+    pub fn read(&mut self, text: &str, format: RegistryFormat) {
+        match format {
+            RegistryFormat::Signatures => {
+                let table = native_functions::parse(text);
+                table.functions.into_iter().for_each(|function| self.add_function(function));
+                self.malformed.extend(table.malformed);
+            }
+            RegistryFormat::Attributes => tensorflow::ops(text, |_| None).into_iter().for_each(|op| self.add_op(op)),
+        }
+    }
+
+    fn add_function(&mut self, function: native_functions::NativeFunction) {
+        match function.dispatch {
+            Some(rows) => self.entries.extend(rows.into_iter().map(|row| row.kernel)),
+            None => {
+                self.entries.extend(["", "_out", "_symint"].map(|suffix| function.schema.name().to_owned() + suffix))
+            }
+        }
+    }
+
+    fn add_op(&mut self, op: tensorflow::Op) {
+        for (attribute, minimum) in op.attributes.iter().filter_map(|it| Some((it, op.minimum(it)?))) {
+            self.minimums.entry(attribute.name.clone()).or_default().push((op.name.clone(), minimum));
+        }
+        self.retired.extend(op.is_deprecated.then_some(op.name));
+    }
+
+    /// The declarations that had to be left out.
+    pub fn malformed(&self) -> &[Malformed] {
+        &self.malformed
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty() && self.minimums.is_empty()
+    }
+
+    pub fn lists_entries(&self) -> bool {
+        !self.entries.is_empty()
+    }
+
+    pub fn is_entry(&self, function: &str) -> bool {
+        self.entries.contains(function)
+    }
+
+    /// Whether `kernel_source` registers `class` for retired operators, and for no others.
+    pub fn is_retired(&self, class: &str, kernel_source: &str) -> bool {
+        !self.retired.is_empty() && implements_only(class, kernel_source, |operator| self.retired.contains(operator))
+    }
+
+    /// The least values that an attribute has in the operators that `kernel_source` may implement.
+    pub fn minimums(&self, attribute: &str, kernel_source: &str) -> Vec<i64> {
+        let names_operators = kernel_source.contains("Name(\"");
+        let applies = |operator: &str| !names_operators || kernel_source.contains(&format!("\"{operator}\""));
+        self.minimums
+            .get(attribute)
+            .into_iter()
+            .flatten()
+            .filter(|(operator, _)| applies(operator))
+            .map(|(_, minimum)| *minimum)
+            .collect()
+    }
+}
+
+/// Whether `class` implements only operators that the framework puts into a graph itself.
+pub fn is_private(class: &str, kernel_source: &str) -> bool {
+    implements_only(class, kernel_source, |operator| operator.starts_with('_'))
+}
+
+fn implements_only(class: &str, kernel_source: &str, accepts: impl Fn(&str) -> bool) -> bool {
+    // This is asked for each function, and few files name such an operator, so a quick look comes before the parse.
+    let mut named = kernel_source.split("Name(\"").skip(1).filter_map(|rest| rest.split('"').next());
+    if !named.any(&accepts) {
+        return false;
+    }
+    let mut kernels = tensorflow::kernels(kernel_source);
+    kernels.extend(tensorflow::xla_kernels(kernel_source));
+    kernels.retain(|kernel| kernel.class == class || kernel.template_arguments.iter().any(|name| name == class));
+    !kernels.is_empty() && kernels.iter().all(|kernel| accepts(&kernel.op))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_class_is_private_only_if_all_its_operators_are() {
+        let source = r#"REGISTER_KERNEL_BUILDER(Name("_Arg").Device(DEVICE_CPU), ArgOp<float, Pool>);
+                        REGISTER_XLA_OP(Name("_Send"), SendOp);
+                        REGISTER_XLA_OP(Name("_Copy"), CopyOp);
+                        REGISTER_KERNEL_BUILDER(Name("Copy"), CopyOp);"#;
+        let private = ["ArgOp", "Pool", "SendOp", "CopyOp", "OtherOp"].map(|class| super::is_private(class, source));
+        assert_eq!(private, [true, true, true, false, false]);
+    }
+}
