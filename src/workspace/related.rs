@@ -180,13 +180,16 @@ fn add(units: &mut Vec<Arc<Unit>>, unit: Arc<Unit>) {
 fn add_helpers(snapshot: &Snapshot, unit: &Unit, units: &mut Vec<Arc<Unit>>) {
     let (limit, wanted) = (units.len() + MAX_INCLUDED, used_names(unit));
     let mut pending = imported(snapshot, unit);
-    let (direct, mut next) = (pending.len(), 0);
+    let (direct, mut next, mut wanted_further) = (pending.len(), 0, wanted.clone());
     while let Some(path) = pending.get(next).filter(|_| units.len() < limit).cloned() {
         next += 1;
-        let is_useful = snapshot.symbols(&path).is_some_and(|symbols| symbols.declares_any(&wanted));
+        let is_useful = snapshot
+            .symbols(&path)
+            .is_some_and(|symbols| symbols.declares_any(if next <= direct { &wanted } else { &wanted_further }));
         let Some(helper) = is_useful.then(|| snapshot.unit(&path).ok().flatten()).flatten() else { continue };
         // Shared checks often sit one header further on.
         if next <= direct && unit.dialect.language == Language::Cpp {
+            wanted_further.extend(names_used_through(&helper, &wanted));
             let further = imported(snapshot, &helper).into_iter().filter(|path| may_hold_checks(&unit.file.path, path));
             pending.extend(further.filter(|path| !pending.contains(path)).collect::<Vec<_>>());
         }
@@ -202,6 +205,18 @@ fn used_names(unit: &Unit) -> FxHashSet<Name> {
     let expanded: Vec<_> = unit.module.macros.iter().filter(|found| names.contains(found.name.as_str())).collect();
     names.extend(expanded.into_iter().flat_map(|found| identifiers(unit.file.slice(found.body_span))));
     names.into_iter().filter(|name| !unit.dialect.has_contract(name)).map(Name::of).collect()
+}
+
+/// The names that `helper` uses when those of its functions that are in `called` run.
+fn names_used_through(helper: &Unit, called: &FxHashSet<Name>) -> Vec<Name> {
+    let mut pending: Vec<Callable> =
+        helper.callables().filter(|it| called.contains(&Name::of(&it.function.name))).collect();
+    let mut names = FxHashSet::default();
+    while let Some(callable) = pending.pop() {
+        let new = callable.function.mentions.iter().filter(|name| names.insert(name.as_str()));
+        pending.extend(new.flat_map(|name| helper.named(name)));
+    }
+    names.into_iter().filter(|name| !helper.dialect.has_contract(name)).map(Name::of).collect()
 }
 
 fn may_hold_checks(path: &str, other: &str) -> bool {

@@ -112,6 +112,25 @@ fn a_file_that_only_uses_the_same_name_is_no_caller() {
 }
 
 #[test]
+fn a_header_is_parsed_for_what_it_declares_and_not_for_what_it_calls() {
+    let source = split("validate(parts);").replace("split.h\"", "validate.h\"\n#include \"other.h\"");
+    let snapshot = open(&[
+        (SPLIT, &source),
+        ("lib/math/other.h", "inline void other(int64_t parts) {\n  validate(parts);\n}\n"),
+        (
+            "lib/math/validate.h",
+            "#include \"checks.h\"\n#include \"unused_checks.h\"\nvoid inner(int64_t n) { positive(n); }\n\
+             void validate(int64_t n) { inner(n); }\nvoid uncalled(int64_t n) { even(n); }\n",
+        ),
+        ("lib/math/checks.h", "inline void positive(int64_t n) { TORCH_CHECK(n > 0); }\n"),
+        ("lib/math/unused_checks.h", "inline void even(int64_t n) { TORCH_CHECK(n % 2 == 0); }\n"),
+    ]);
+    let program = snapshot.program(snapshot.unit(SPLIT).unwrap().unwrap(), &|_| true).unwrap();
+    let paths: Vec<&str> = program.units.iter().map(|unit| unit.file.path.as_str()).collect();
+    assert_eq!(paths, [SPLIT, "lib/math/validate.h", "lib/math/checks.h"]);
+}
+
+#[test]
 fn vendored_code_under_review_has_its_callers_beside_it() {
     let (source, user) = (split(""), caller("", "part_size"));
     let snapshot = open(&[("vendor/x/split.cpp", &source), ("vendor/x/ops/chunk.cpp", &user)]);
