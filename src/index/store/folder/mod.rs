@@ -4,6 +4,8 @@
 //! parts, each of which is a sealed (immutable) Qdrant segment. A writer adds a whole part and then replaces the list.
 //! A reader opens each listed part in a temporary shard of its own.
 
+#[cfg(all(test, target_os = "linux"))]
+mod benchmark;
 mod errors;
 mod format1;
 mod frequency;
