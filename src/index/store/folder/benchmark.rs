@@ -1,4 +1,4 @@
-//! Compares our sketches and term frequencies with Qdrant's own quantisation and IDF.
+//! Compares our sketches with Qdrant's own quantisation, and IDF over the whole index with IDF within each part.
 //!
 //! `docs/index-benchmarks.md` has the command and the results. Times are of the processor, over all threads, so that
 //! a busy machine does not distort them. They are read from `/proc`, so this runs only on Linux.
@@ -126,8 +126,8 @@ fn seal_vectors(name: &str, folder: &Path, config: &EdgeConfig, all: &[Embedded]
     let (part, mut ms) = timed(|| write_part(folder, Kind::Vectors, false, config, &entries, fill).unwrap());
     if config.quantization_config.is_some() {
         let view = View::of(folder, Kind::Vectors, std::slice::from_ref(&part)).unwrap();
-        ms -= timed(|| sidecar::of(Kind::Vectors, &view.shard, &entries).unwrap()).1;
-        std::fs::remove_file(part.path(folder).join(sidecar::file_name(Kind::Vectors))).unwrap();
+        ms -= timed(|| sidecar::sketches(&view.shard, &entries).unwrap()).1;
+        std::fs::remove_file(part.path(folder).join(sidecar::FILE_NAME)).unwrap();
     }
     println!("{name}: sealed in {:.1} s, {:.1} MB", ms / 1e3, disk_mb(&part.path(folder)));
     part
@@ -175,32 +175,16 @@ fn compare_vectors(all: &[Embedded], queries: &[Vec<f32>]) {
 
 fn compare_text(records: &[Record], queries: &[String]) {
     let scratch = tempfile::tempdir().unwrap();
-    let (folder, started) = (scratch.path(), cpu_ms());
+    let folder = scratch.path();
     let store = create(folder, Precision::Int8).unwrap();
     records.chunks(CHANGES_PER_TEXT_PART).for_each(|chunk| store.add(chunk).unwrap());
-    let (seal_ms, parts) = (cpu_ms() - started, parts(folder));
+    let parts = parts(folder);
+    println!("{} changes in {} text parts", records.len(), parts.len());
     let view = |parts: &[Part]| View::of(folder, Kind::Text, parts).map(Unflushed::new).unwrap();
     let each_view = || parts.chunks(1).map(view).collect::<Vec<_>>();
-    let views = each_view();
-    let counting_ms = timed(|| views.iter().for_each(|it| drop(sidecar::of(Kind::Text, it.shard(), &[]).unwrap()))).1;
-    let counts_mb: f64 =
-        parts.iter().map(|part| disk_mb(&part.path(folder).join(sidecar::file_name(Kind::Text)))).sum();
-    println!(
-        "{} changes in {} text parts: sealed in {:.1} s, {:.1} MB; the frequencies take {:.1} s and {counts_mb:.1} MB of that",
-        records.len(),
-        parts.len(),
-        seal_ms / 1e3,
-        disk_mb(folder),
-        counting_ms / 1e3
-    );
-
     let (store, terms) = (store.reader().unwrap(), Vec::from_iter(queries.iter().map(|it| words::query_terms(it))));
     let correct: Vec<_> = terms.iter().map(|terms| correct_ids(&*store, &StoreQuery::Sparse(terms.clone()))).collect();
     let task = (&terms[..], &correct[..]);
-    let open_ours = || open(folder).unwrap().unwrap();
-    measure("our frequencies", task, open_ours, |store, terms| {
-        store.search(&StoreQuery::Sparse(terms.clone()), &Filter::default(), TOP).unwrap()
-    });
     let search = |view: &Unflushed, terms: &qdrant_edge::SparseVector| {
         engine_search(view.shard(), WORDS, VectorInternal::Sparse(terms.clone()), None)
     };

@@ -2,13 +2,12 @@
 //!
 //! The engine lets only one process open a shard, and loses whatever it has not flushed. So the index is a list of
 //! parts, each of which is a sealed (immutable) Qdrant segment. A writer adds a whole part and then replaces the list.
-//! A reader opens each listed part in a temporary shard of its own.
+//! A reader opens the listed parts in temporary shards of its own.
 
 #[cfg(all(test, target_os = "linux"))]
 mod benchmark;
 mod errors;
 mod format1;
-mod frequency;
 mod manifest;
 mod open_part;
 mod part;

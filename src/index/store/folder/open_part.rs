@@ -8,7 +8,6 @@ use qdrant_edge::EdgeShard;
 use uuid::Uuid;
 
 use super::errors::explain_read;
-use super::frequency::Frequencies;
 use super::part::Part;
 use super::sidecar;
 use super::sketch::Sketches;
@@ -29,7 +28,6 @@ pub struct OpenPart {
     view: OnceLock<Result<View>>,
     /// A Bloom filter of the part's ids, with one hash. It rules out an id many times faster than the engine does.
     id_bits: OnceLock<Result<Vec<u8>>>,
-    frequencies: OnceLock<Result<Frequencies>>,
     sketches: OnceLock<Result<(Sketches, Vec<Entry>)>>,
     _shared_lock: File,
 }
@@ -47,7 +45,6 @@ impl OpenPart {
             folder: folder.to_owned(),
             view: OnceLock::new(),
             id_bits: OnceLock::new(),
-            frequencies: OnceLock::new(),
             sketches: OnceLock::new(),
             _shared_lock: explain_read(folder, part.lock_shared(folder))?,
         })
@@ -77,13 +74,9 @@ impl OpenPart {
         Ok(ids.iter().copied().filter(|id| is_set(place(id, bits.len()))).collect())
     }
 
-    pub fn frequencies(&self) -> Result<&Frequencies> {
-        loaded(&self.frequencies, || self.sidecar(|bytes| Frequencies::from_bytes(&bytes)))
-    }
-
     /// Returns the `count` points that pass the filter and have the best estimated scores.
     pub fn shortlist(&self, vector: &[f32], filter: &Filter, count: usize) -> Result<Vec<(Uuid, f32)>> {
-        let load = || Ok((self.sidecar(|bytes| Sketches::from_bytes(bytes, self.part.points))?, self.entries()?));
+        let load = || Ok((self.read_sketches()?, self.entries()?));
         let (sketches, entries) = loaded(&self.sketches, load)?;
         // An entry stores 0 for a missing commit or time.
         let own = filter.except_commit.as_deref().map(commit_key).filter(|key| *key != 0);
@@ -94,16 +87,17 @@ impl OpenPart {
     }
 
     /// Reads the sidecar file. It is rebuilt if it is truncated, or if the release that wrote the part made none.
-    fn sidecar<T>(&self, parse: impl Fn(Vec<u8>) -> Option<T>) -> Result<T> {
-        let (path, kind, points) = (self.part.path(&self.folder), self.part.kind, self.part.points);
-        if let Some(sidecar) = std::fs::read(path.join(sidecar::file_name(kind))).ok().and_then(&parse) {
-            return Ok(sidecar);
+    fn read_sketches(&self) -> Result<Sketches> {
+        let (path, points) = (self.part.path(&self.folder), self.part.points);
+        let parse = |bytes| Sketches::from_bytes(bytes, points);
+        if let Some(sketches) = std::fs::read(path.join(sidecar::FILE_NAME)).ok().and_then(parse) {
+            return Ok(sketches);
         }
         if points >= SLOW_SIDECAR_POINTS {
             tracing::info!("preparing {points} changes of the index for searching; this is done once");
         }
-        let bytes = explain_read(&self.folder, sidecar::of(kind, self.shard()?, &self.entries()?))?;
-        if let Err(error) = sidecar::save(&path, kind, &bytes) {
+        let bytes = explain_read(&self.folder, sidecar::sketches(self.shard()?, &self.entries()?))?.into_bytes();
+        if let Err(error) = sidecar::save(&path, &bytes) {
             tracing::info!("the next search will be slow too, since {} cannot be written: {error}", path.display());
         }
         explain_read(&self.folder, parse(bytes).ok_or("a part's sidecar file is malformed"))

@@ -1,9 +1,10 @@
 //! Reads a snapshot of the index: the parts that one manifest listed, whatever a build does in the meantime.
 
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use qdrant_edge::{
-    Condition, NamedQuery, PointId, QueryEnum, SearchParams, SearchRequest, SparseVector, VectorInternal,
+    Condition, EdgeShard, NamedQuery, PointId, QueryEnum, SearchParams, SearchRequest, SparseVector, VectorInternal,
     WithPayloadInterface, WithVector,
 };
 use rayon::prelude::*;
@@ -12,17 +13,17 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::errors::explain_read;
-use super::frequency::FILLER_SCORE;
 use super::manifest::Manifest;
 use super::open_part::OpenPart;
 use super::part::Kind;
 use super::sketch::keep_best;
-use super::view::{in_order, record_of, uuid_of, vector_of};
+use super::view::{Content, View, pages, record_of, uuid_of, vector_of};
 use crate::base::error::Result;
+use crate::base::memo::loaded;
 use crate::index::Precision;
 use crate::index::entry::{Counts, Entry};
 use crate::index::record::Record;
-use crate::index::store::interface::{Breadth, DENSE, Filter, PAGE, Reader, StoreQuery, Visit, WORDS};
+use crate::index::store::interface::{Breadth, DENSE, Filter, Reader, StoreQuery, Visit, WORDS};
 
 /// The least number of vectors that are shortlisted by their sketches and then compared in full.
 const MIN_SHORTLIST: usize = 400;
@@ -34,6 +35,15 @@ pub struct Snapshot {
     folder: PathBuf,
     precision: Precision,
     parts: Vec<OpenPart>,
+    /// All the text parts, and those of checker fixes alone. Qdrant computes a term's IDF within one shard, so text
+    /// parts that are searched together must share one.
+    text: [OnceLock<Result<View>>; 2],
+}
+
+impl Drop for Snapshot {
+    fn drop(&mut self) {
+        self.text.iter_mut().filter_map(|view| view.take()?.ok()).for_each(View::close_without_flush);
+    }
 }
 
 fn in_parallel<T: Send>(parts: &[&OpenPart], work: impl Fn(&OpenPart) -> Result<Vec<T>> + Sync) -> Result<Vec<T>> {
@@ -44,7 +54,7 @@ fn in_parallel<T: Send>(parts: &[&OpenPart], work: impl Fn(&OpenPart) -> Result<
 impl Snapshot {
     pub fn of(folder: &Path, manifest: &Manifest) -> Result<Self> {
         let parts = manifest.parts.iter().map(|part| OpenPart::new(folder, part)).collect::<Result<_>>()?;
-        Ok(Self { folder: folder.to_owned(), precision: manifest.precision, parts })
+        Ok(Self { folder: folder.to_owned(), precision: manifest.precision, parts, text: Default::default() })
     }
 
     fn explain_read<T>(&self, result: std::result::Result<T, impl std::fmt::Display>) -> Result<T> {
@@ -55,29 +65,31 @@ impl Snapshot {
         self.parts.iter().filter(|it| it.part.kind == kind && (it.part.fixes || !fixes_only)).collect()
     }
 
-    fn retrieve<T: Send>(
-        &self,
-        kind: Kind,
-        ids: &[Uuid],
-        fixes_only: bool,
-        read: impl Fn(qdrant_edge::Record) -> Result<T> + Sync,
-    ) -> Result<Vec<T>> {
-        in_parallel(&self.parts(kind, fixes_only), |part| {
-            let ids: Vec<PointId> = part.may_contain(ids)?.into_iter().map(PointId::Uuid).collect();
-            if ids.is_empty() {
-                return Ok(vec![]);
-            }
-            let (payload, vector) =
-                (WithPayloadInterface::Bool(kind == Kind::Text), WithVector::Bool(kind == Kind::Vectors));
-            self.explain_read(part.shard()?.retrieve(&ids, Some(payload), Some(vector)))?
-                .into_iter()
-                .map(&read)
-                .collect()
+    fn text(&self, fixes_only: bool) -> Result<&EdgeShard> {
+        let open = || {
+            let parts: Vec<_> = self.parts(Kind::Text, fixes_only).iter().map(|it| it.part.clone()).collect();
+            self.explain_read(View::of(&self.folder, Kind::Text, &parts))
+        };
+        loaded(&self.text[usize::from(fixes_only)], open).map(|view| &view.shard)
+    }
+
+    fn retrieve(&self, shard: &EdgeShard, kind: Kind, ids: &[Uuid]) -> Result<Vec<qdrant_edge::Record>> {
+        let ids: Vec<PointId> = ids.iter().copied().map(PointId::Uuid).collect();
+        let (payload, vector) =
+            (WithPayloadInterface::Bool(kind == Kind::Text), WithVector::Bool(kind == Kind::Vectors));
+        self.explain_read(shard.retrieve(&ids, Some(payload), Some(vector)))
+    }
+
+    fn vectors(&self, ids: &[Uuid], fixes_only: bool) -> Result<Vec<qdrant_edge::Record>> {
+        in_parallel(&self.parts(Kind::Vectors, fixes_only), |part| match part.may_contain(ids)? {
+            ids if ids.is_empty() => Ok(vec![]),
+            ids => self.retrieve(part.shard()?, Kind::Vectors, &ids),
         })
     }
 
-    fn conditions(&self, filter: &Filter, among: Option<Vec<Uuid>>) -> Result<Option<qdrant_edge::Filter>> {
-        let must = among.map(|ids| vec![Condition::HasId(ids.into_iter().map(PointId::Uuid).collect())]);
+    fn conditions(&self, filter: &Filter) -> Result<Option<qdrant_edge::Filter>> {
+        let must =
+            filter.among.as_ref().map(|ids| vec![Condition::HasId(ids.iter().copied().map(PointId::Uuid).collect())]);
         let own = filter.except_commit.iter().map(|commit| json!({"key": "commit", "match": {"value": commit}}));
         // Later changes are excluded, and not earlier ones required, because the built-in examples have no time.
         let excluded = own.chain(filter.before.map(|time| json!({"key": "time", "range": {"gte": time}})));
@@ -86,41 +98,27 @@ impl Snapshot {
         Ok((must.is_some() || must_not.is_some()).then(|| qdrant_edge::Filter { must, must_not, ..Default::default() }))
     }
 
-    /// Searches one part exactly.
-    fn best_of(&self, part: &OpenPart, query: VectorInternal, filter: &Filter, top: usize) -> Result<Scored> {
-        let among = filter.among.as_ref().map(|ids| part.may_contain(ids)).transpose()?;
-        if among.as_ref().is_some_and(Vec::is_empty) {
-            return Ok(vec![]);
-        }
-        let is_dense = part.part.kind == Kind::Vectors;
+    /// Searches one shard exactly.
+    fn best_of(&self, shard: &EdgeShard, query: VectorInternal, filter: &Filter, top: usize) -> Result<Scored> {
+        let is_dense = matches!(query, VectorInternal::Dense(_));
         let request = SearchRequest {
             query: QueryEnum::Nearest(NamedQuery { query, using: Some(if is_dense { DENSE } else { WORDS }.into()) }),
-            params: Some(SearchParams { exact: is_dense || among.is_some(), ..SearchParams::default() }),
-            filter: self.conditions(filter, among)?,
+            params: Some(SearchParams { exact: is_dense || filter.among.is_some(), ..SearchParams::default() }),
+            filter: self.conditions(filter)?,
             limit: top,
             offset: 0,
             with_payload: None,
             with_vector: None,
             score_threshold: None,
         };
-        let points = self.explain_read(part.shard()?.search(request))?;
+        let points = self.explain_read(shard.search(request))?;
         Ok(points.into_iter().filter_map(|point| Some((uuid_of(point.id)?, point.score))).collect())
     }
 
     fn by_words(&self, terms: &SparseVector, filter: &Filter, top: usize) -> Result<Scored> {
-        let parts = self.parts(Kind::Text, filter.fixes_only);
-        let all = parts.iter().map(|part| part.frequencies()).collect::<Result<Vec<_>>>()?;
-        let mut found = in_parallel(&parts, |part| {
-            let frequencies = part.frequencies()?;
-            let own = frequencies.with_global_idf(&all, terms);
-            if own.indices.is_empty() {
-                return Ok(vec![]);
-            }
-            // With the filler term every change matches, so the engine would have to test the filter on all of them.
-            let own = if filter.among.is_some() || filter.before.is_some() { own } else { frequencies.filled(own) };
-            self.best_of(part, VectorInternal::Sparse(own), filter, top)
-        })?;
-        found.retain(|(_, score)| *score > FILLER_SCORE);
+        let mut found =
+            self.best_of(self.text(filter.fixes_only)?, VectorInternal::Sparse(terms.clone()), filter, top)?;
+        found.retain(|(_, score)| *score > 0.0);
         Ok(found)
     }
 
@@ -135,7 +133,13 @@ impl Snapshot {
             keep_best(&mut shortlist, count);
             filter.among = Some(shortlist.into_iter().map(|(id, _)| id).collect());
         }
-        in_parallel(&parts, |part| self.best_of(part, vector.to_vec().into(), &filter, top))
+        in_parallel(&parts, |part| match filter.among.as_ref().map(|ids| part.may_contain(ids)).transpose()? {
+            Some(ids) if ids.is_empty() => Ok(vec![]),
+            among => {
+                let own = Filter { among, except_commit: filter.except_commit.clone(), ..filter };
+                self.best_of(part.shard()?, vector.to_vec().into(), &own, top)
+            }
+        })
     }
 }
 
@@ -175,27 +179,23 @@ impl Reader for Snapshot {
     }
 
     fn records(&self, ids: &[Uuid], fixes_only: bool) -> Result<Vec<Record>> {
-        let read = |mut point: qdrant_edge::Record| Ok((uuid_of(point.id), self.explain_read(record_of(&mut point))?));
-        let mut found: FxHashMap<_, _> = self.retrieve(Kind::Text, ids, fixes_only, read)?.into_iter().collect();
-        Ok(ids.iter().filter_map(|id| found.remove(&Some(*id))).collect())
+        let points = self.retrieve(self.text(fixes_only)?, Kind::Text, ids)?;
+        let mut found: FxHashMap<_, _> = points.into_iter().map(|point| (point.id, point)).collect();
+        let in_order = ids.iter().filter_map(|id| found.remove(&PointId::Uuid(*id)));
+        in_order.map(|mut point| self.explain_read(record_of(&mut point))).collect()
     }
 
     fn for_each(&self, fixes_only: bool, with_vectors: bool, visit: &mut Visit) -> Result<()> {
-        let parts = self.parts(Kind::Text, fixes_only);
-        let mut points = in_order(parts.iter().map(|part| part.shard()).collect::<Result<_>>()?);
-        loop {
-            let page: Vec<_> = self.explain_read(points.by_ref().take(PAGE).collect())?;
-            if page.is_empty() {
-                return Ok(());
-            }
-            let mut vectors = FxHashMap::default();
+        for page in pages(self.text(fixes_only)?, Content::Payload) {
+            let (page, mut vectors) = (self.explain_read(page)?, FxHashMap::default());
             if with_vectors {
                 let ids: Vec<Uuid> = page.iter().filter_map(|point| uuid_of(point.id)).collect();
-                vectors.extend(self.retrieve(Kind::Vectors, &ids, fixes_only, |it| Ok((it.id, vector_of(it))))?);
+                vectors.extend(self.vectors(&ids, fixes_only)?.into_iter().map(|point| (point.id, vector_of(point))));
             }
             for mut point in page {
                 visit(self.explain_read(record_of(&mut point))?, vectors.remove(&point.id).flatten())?;
             }
         }
+        Ok(())
     }
 }

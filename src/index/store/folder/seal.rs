@@ -1,4 +1,4 @@
-//! Writes a new part: one sealed Qdrant segment, with its entries and its sidecar file.
+//! Writes a new part: one sealed Qdrant segment, with its entries and, for vectors, their sketches.
 
 use std::fs::File;
 use std::io;
@@ -131,7 +131,7 @@ fn seal(
     let shard = EdgeShard::load(staging, Some(config.clone()))?;
     shard.optimize()?;
     let (points, stored) = (entries.len(), shard.info().points_count);
-    let sidecar = sidecar::of(kind, &shard, entries)?;
+    let sketches = (kind == Kind::Vectors).then(|| sidecar::sketches(&shard, entries)).transpose()?;
     drop(shard);
     let mut made = segments(staging)?;
     // Sealing leaves an empty segment beside the full one. Less than a kilobyte of vectors stays in one unsealed
@@ -141,7 +141,9 @@ fn seal(
     }
     match &made[..] {
         [segment] if stored == points => {
-            std::fs::write(segment.join(sidecar::file_name(kind)), sidecar)?;
+            if let Some(sketches) = sketches {
+                std::fs::write(segment.join(sidecar::FILE_NAME), sketches.into_bytes())?;
+            }
             Ok(segment.clone())
         }
         _ => Err(format!("{points} points came out as {stored} in {} segments", made.len()).into()),

@@ -1,49 +1,21 @@
-//! A part's sidecar file, which holds its term frequencies or its sketches. It is derived from the part's points, and
-//! can be rebuilt from them.
+//! The sidecar file of a part of vectors, which holds its sketches. It can be rebuilt from the part's points.
 
 use std::io::Write;
 use std::path::Path;
 
-use qdrant_edge::{EdgeShard, PointId, VectorInternal};
+use qdrant_edge::{EdgeShard, PointId};
 use rustc_hash::FxHashMap;
 
 use super::errors::Failure;
-use super::frequency::Frequencies;
-use super::part::Kind;
 use super::sketch::Sketches;
-use super::view::{Content, pages, take_vector, vector_of};
+use super::view::{Content, pages, vector_of};
 use crate::index::entry::Entry;
-use crate::index::store::interface::WORDS;
 
 /// The number is the version of the file's format.
-pub fn file_name(kind: Kind) -> &'static str {
-    match kind {
-        Kind::Text => "frequencies.1",
-        Kind::Vectors => "sketches.1",
-    }
-}
+pub const FILE_NAME: &str = "sketches.1";
 
-/// Computes the file's content from a shard that holds the points of `entries`.
-pub fn of(kind: Kind, shard: &EdgeShard, entries: &[Entry]) -> Result<Vec<u8>, Failure> {
-    match kind {
-        Kind::Text => Ok(frequencies(shard)?.to_bytes()),
-        Kind::Vectors => Ok(sketches(shard, entries)?.into_bytes()),
-    }
-}
-
-fn frequencies(shard: &EdgeShard) -> Result<Frequencies, Failure> {
-    let mut frequencies = Frequencies::default();
-    for page in pages(shard, Content::Vectors) {
-        for point in page? {
-            if let Some(VectorInternal::Sparse(terms)) = take_vector(point, WORDS) {
-                frequencies.add(&terms.indices);
-            }
-        }
-    }
-    Ok(frequencies)
-}
-
-fn sketches(shard: &EdgeShard, entries: &[Entry]) -> Result<Sketches, Failure> {
+/// Computes the sketches of a shard that holds the points of `entries`.
+pub fn sketches(shard: &EdgeShard, entries: &[Entry]) -> Result<Sketches, Failure> {
     let rows: FxHashMap<_, _> = entries.iter().enumerate().map(|(row, entry)| (PointId::Uuid(entry.id), row)).collect();
     let mut sketches = None;
     for page in pages(shard, Content::Vectors) {
@@ -58,10 +30,10 @@ fn sketches(shard: &EdgeShard, entries: &[Entry]) -> Result<Sketches, Failure> {
 }
 
 /// Saves the file atomically, since other processes may be reading the part or saving the same file.
-pub fn save(part: &Path, kind: Kind, bytes: &[u8]) -> std::io::Result<()> {
+pub fn save(part: &Path, bytes: &[u8]) -> std::io::Result<()> {
     // `make_in` gives the file the usual permissions. A plain temporary file could be read only by its owner.
     let mut file = tempfile::Builder::new().make_in(part, |name| std::fs::File::create_new(name))?;
     file.write_all(bytes)?;
     file.as_file().sync_all()?;
-    file.persist(part.join(file_name(kind))).map(drop).map_err(Into::into)
+    file.persist(part.join(FILE_NAME)).map(drop).map_err(Into::into)
 }

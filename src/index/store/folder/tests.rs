@@ -1,17 +1,16 @@
-//! Tests of what is specific to a folder: its parts are searched separately, with the help of their sidecar files.
+//! Tests of what is specific to a folder: its parts and their sketches.
 
 use std::path::PathBuf;
 
 use qdrant_edge::{
-    EdgeConfig, EdgeOptimizersConfig, EdgeShard, HnswIndexConfig, NamedQuery, PointInsertOperations, PointOperations,
-    QueryEnum, SearchRequest, UpdateOperation, VectorInternal,
+    EdgeConfig, EdgeOptimizersConfig, EdgeShard, HnswIndexConfig, PointInsertOperations, PointOperations,
+    UpdateOperation,
 };
 use serde_json::json;
 use uuid::Uuid;
 
 use super::part::{Kind, PARTS, Part, SEGMENTS};
 use super::sketch::Sketches;
-use super::view::{View, uuid_of};
 use super::*;
 use crate::index::embed::DIMENSIONS;
 use crate::index::entry::Entry;
@@ -58,7 +57,11 @@ fn parts(folder: &Path) -> Vec<Part> {
 }
 
 fn sidecars(folder: &Path) -> Vec<PathBuf> {
-    parts(folder).iter().map(|part| part.path(folder).join(sidecar::file_name(part.kind))).collect()
+    parts(folder)
+        .iter()
+        .filter(|part| part.kind == Kind::Vectors)
+        .map(|part| part.path(folder).join(sidecar::FILE_NAME))
+        .collect()
 }
 
 #[test]
@@ -95,50 +98,41 @@ fn the_nearest_are_found_across_parts_and_under_a_filter_that_bars_most() {
 }
 
 #[test]
-fn parts_searched_apart_give_the_scores_that_the_engine_gives_them_together() {
+fn scores_by_words_do_not_depend_on_how_changes_are_divided_into_parts() {
     let folder = tempfile::tempdir().unwrap();
     let store = create(folder.path(), Precision::Int8).unwrap();
     // Each part has other words, and some changes have none.
-    for (at, subjects) in [&SUBJECTS[..2], &SUBJECTS[1..], &["", "padding", "dtype"]].into_iter().enumerate() {
+    for (at, subjects) in [&SUBJECTS[..2], &SUBJECTS[1..], &["", "padding", "dtype"], &[""]].into_iter().enumerate() {
         let records = subjects.iter().cycle().take(7 + 9 * at).enumerate().map(|(own, it)| record(100 * at + own, it));
         store.add(&records.collect::<Vec<_>>()).unwrap();
     }
-    let together = View::of(folder.path(), Kind::Text, &parts(folder.path())).unwrap();
-    for query in ["stride", "the rank and stride of padding", "dtype unheard"] {
-        let terms = words::query_terms(query);
-        let query = NamedQuery { query: VectorInternal::Sparse(terms.clone()), using: Some(WORDS.into()) };
-        let request = SearchRequest {
-            query: QueryEnum::Nearest(query),
-            filter: None,
-            params: None,
-            limit: 100,
-            offset: 0,
-            with_payload: None,
-            with_vector: None,
-            score_threshold: None,
-        };
-        let (expected, found) = (
-            together.shard.search(request).unwrap(),
-            search(folder.path(), &StoreQuery::Sparse(terms), &Filter::default(), 100),
-        );
-        assert!(!found.is_empty() && found.len() == expected.len(), "{found:?} {expected:?}");
-        for point in expected {
-            assert!(
-                found.iter().any(|(id, score)| uuid_of(point.id) == Some(*id) && (score - point.score).abs() < 1e-5)
-            );
-        }
-    }
-
     let mut ids = vec![];
     let mut visit = |record: Record, _| {
         ids.push(record.id());
         Ok(())
     };
     store.reader().unwrap().for_each(false, false, &mut visit).unwrap();
-    assert!(ids.len() == 48 && ids.is_sorted());
+    assert!(ids.len() == 82 && ids.is_sorted());
+
+    let results = || {
+        ["stride", "the rank and stride of padding", "dtype unheard"]
+            .map(|query| search(folder.path(), &StoreQuery::Sparse(words::query_terms(query)), &Filter::default(), 100))
+    };
+    let apart = results();
+    store.compact().unwrap();
+    assert_eq!(parts(folder.path()).len(), 1);
+    for (apart, merged) in apart.iter().zip(results()) {
+        // A tiny part keeps its weights in 32 bits, and others in 16.
+        let is_in_merged =
+            |(id, score): &(Uuid, f32)| merged.iter().any(|it| it.0 == *id && (it.1 - score).abs() < 1e-2);
+        assert!(
+            !apart.is_empty() && apart.len() == merged.len() && apart.iter().all(is_in_merged),
+            "{apart:?} {merged:?}"
+        );
+    }
 }
 
-/// Writes a part as the first release of format 2 did: with an HNSW graph, and with no sidecar file or filler term.
+/// Writes a part as the first release of format 2 did: with an HNSW graph, and with no sidecar file.
 fn write_without_sidecar(folder: &Path, kind: Kind, all: &[(Record, Vec<f32>)]) -> Part {
     let config = EdgeConfig {
         hnsw_config: HnswIndexConfig {

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use itertools::Itertools;
 use qdrant_edge::{
     EdgeShard, PointId, Record as Point, ScrollRequest, VectorInternal, VectorStructInternal, WithPayloadInterface,
     WithVector,
@@ -78,12 +77,6 @@ pub fn pages(shard: &EdgeShard, content: Content) -> impl Iterator<Item = Result
     })
 }
 
-/// The points of all the shards with their payloads, in the order of their ids. An error sorts before any point.
-pub fn in_order(shards: Vec<&EdgeShard>) -> impl Iterator<Item = Result<Point, Failure>> {
-    let id = |point: &Result<Point, Failure>| point.as_ref().ok().map(|point| point.id);
-    shards.into_iter().map(|shard| pages(shard, Content::Payload).flatten_ok()).kmerge_by(move |a, b| id(a) < id(b))
-}
-
 pub fn uuid_of(id: PointId) -> Option<Uuid> {
     if let PointId::Uuid(id) = id { Some(id) } else { None }
 }
@@ -92,10 +85,7 @@ pub fn record_of(point: &mut Point) -> Result<Record, Failure> {
     Ok(serde_json::from_value(point.payload.take().unwrap_or_default().0.into())?)
 }
 
-pub fn take_vector(point: Point, name: &str) -> Option<VectorInternal> {
-    if let VectorStructInternal::Named(mut named) = point.vector? { named.remove(name) } else { None }
-}
-
 pub fn vector_of(point: Point) -> Option<Vec<f32>> {
-    if let VectorInternal::Dense(dense) = take_vector(point, DENSE)? { Some(dense) } else { None }
+    let VectorStructInternal::Named(mut named) = point.vector? else { return None };
+    if let VectorInternal::Dense(dense) = named.remove(DENSE)? { Some(dense) } else { None }
 }

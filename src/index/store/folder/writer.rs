@@ -9,7 +9,6 @@ use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::errors::Failure;
-use super::frequency::with_filler;
 use super::manifest::Manifest;
 use super::part::{self, Kind, Part};
 use super::reader::Snapshot;
@@ -145,7 +144,7 @@ impl Writer for FolderWriter {
             Kind::Text,
             records,
             |record| record,
-            |record| point(record, WORDS, with_filler(words::terms(record)), json!(record)),
+            |record| point(record, WORDS, words::terms(record), json!(record)),
         )
     }
 
