@@ -70,7 +70,7 @@ impl Chat {
         let (text, request) =
             (prompt.text(), RequestShape::default().body(&self.settings.model, prompt, self.reply_tokens));
         let entry =
-            self.cache.as_ref().map(|cache| cache.path(&self.transport.endpoint.display_url(), &request, prompt.run));
+            self.cache.as_ref().map(|cache| cache.path(&self.transport.endpoint.display_url, &request, prompt.run));
         match (entry.as_deref().and_then(ReplyCache::read).map(|reply| reply.answer(&text)), self.settings.mode) {
             (Some(answer @ Ok(_)), _) | (Some(answer), Mode::Replay) => {
                 self.transport.budget.record(|usage| usage.cached += 1);

@@ -1,7 +1,9 @@
 //! Finds the address that requests go to, and the API key that they carry.
 
+use async_openai::config::Config;
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderName, HeaderValue};
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::base::error::{Error, Result};
 
@@ -13,9 +15,11 @@ const MIN_SECRET_CHARS: usize = 8;
 
 pub struct Endpoint {
     /// Where completions are posted.
-    pub url: Url,
+    url: Url,
+    /// The base of that address, without a password or a query, either of which may hold a key.
+    pub display_url: String,
     pub key_variable: &'static str,
-    key: String,
+    key: SecretString,
     is_azure: bool,
 }
 
@@ -58,24 +62,8 @@ impl Endpoint {
             path => path,
         };
         url.set_path(&format!("{base}/chat/completions"));
-        Ok(Self { url, key_variable, key, is_azure })
-    }
-
-    pub fn headers(&self) -> HeaderMap {
-        let (name, text) = match self.is_azure {
-            true => (HeaderName::from_static("api-key"), self.key.clone()),
-            false => (AUTHORIZATION, format!("Bearer {}", self.key)),
-        };
-        let header = HeaderValue::from_str(&text).ok().filter(|_| !self.key.is_empty()).map(|mut value| {
-            value.set_sensitive(true);
-            (name, value)
-        });
-        header.into_iter().collect()
-    }
-
-    /// The address without a password or a query, either of which may hold a key.
-    pub fn display_url(&self) -> String {
-        self.url.origin().ascii_serialization() + self.url.path().trim_end_matches("/chat/completions")
+        let display_url = url.origin().ascii_serialization() + url.path().trim_end_matches("/chat/completions");
+        Ok(Self { url, display_url, key_variable, key: key.into(), is_azure })
     }
 
     /// Removes from the server's `text` any secret that the server was sent.
@@ -92,7 +80,7 @@ impl Endpoint {
         let secrets = in_query
             .chain(as_sent.map(|(_, value)| value.to_owned()))
             .chain(self.url.password().map(str::to_owned))
-            .chain([self.key.clone()]);
+            .chain([self.key.expose_secret().to_owned()]);
         secrets
             .filter(|secret| secret.len() >= MIN_SECRET_CHARS)
             .fold(text.to_owned(), |text, secret| text.replace(&secret, "[key]"))
@@ -101,6 +89,41 @@ impl Endpoint {
     /// Ollama's default context is small, and it silently truncates a longer prompt.
     pub fn default_context_size(&self) -> usize {
         if self.url.port() == Some(OLLAMA_PORT) { 4096 } else { 32_768 }
+    }
+}
+
+/// async-openai's own configurations would read other keys from the environment, and always send one.
+impl Config for Endpoint {
+    fn headers(&self) -> HeaderMap {
+        let key = self.key.expose_secret();
+        let (name, text) = match self.is_azure {
+            true => (HeaderName::from_static("api-key"), key.to_owned()),
+            // A user and password in the address are sent in this header, and take precedence over the key.
+            false if !self.url.username().is_empty() || self.url.password().is_some() => return HeaderMap::new(),
+            false => (AUTHORIZATION, format!("Bearer {key}")),
+        };
+        let header = HeaderValue::from_str(&text).ok().filter(|_| !key.is_empty()).map(|mut value| {
+            value.set_sensitive(true);
+            (name, value)
+        });
+        header.into_iter().collect()
+    }
+
+    /// Only chat completions are requested, and their address already has the user's query.
+    fn url(&self, _path: &str) -> String {
+        self.url.to_string()
+    }
+
+    fn query(&self) -> Vec<(&str, &str)> {
+        vec![]
+    }
+
+    fn api_base(&self) -> &str {
+        &self.display_url
+    }
+
+    fn api_key(&self) -> &SecretString {
+        &self.key
     }
 }
 

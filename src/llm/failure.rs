@@ -8,11 +8,14 @@ use serde_json::Value;
 use super::endpoint::Endpoint;
 use crate::base::source::{one_line, shorten};
 
+#[derive(Debug)]
 pub struct Rejection {
     pub param: Option<String>,
     pub message: String,
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub enum Failure {
     /// A retry may succeed, perhaps after the wait that the server asked for.
     Transient(String, Option<Duration>),
@@ -33,7 +36,7 @@ impl Failure {
         let is_kind = |kinds: &[&str]| {
             ["code", "type"].iter().any(|field| error[field].as_str().is_some_and(|kind| kinds.contains(&kind)))
         };
-        let answered = format!("{} answered {status}", endpoint.display_url());
+        let answered = format!("{} answered {status}", endpoint.display_url);
         let description = format!("{answered}: {}", shorten(&one_line(message), 200));
         let is_too_long = is_kind(&["context_length_exceeded", "exceed_context_size_error"])
             || ["maximum context length", "context size"].iter().any(|words| message.contains(words));

@@ -2,6 +2,7 @@
 
 mod cache;
 mod chat;
+mod client;
 mod endpoint;
 mod failure;
 mod prompt;

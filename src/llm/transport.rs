@@ -1,14 +1,13 @@
 //! Gets one reply from the server. This limits concurrency, retries, and stops sending after a fatal failure.
 
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Duration;
 
-use reqwest::header::CONTENT_TYPE;
-use serde_json::Value;
 use tokio::sync::Semaphore;
 use tokio::time::Instant;
 
+use super::client::Client;
 use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::prompt::Prompt;
@@ -16,18 +15,17 @@ use super::reply::{Answer, Reply, Unanswered};
 use super::request::RequestShape;
 use super::settings::Settings;
 use super::tokens::{Budget, estimate};
-use crate::base::error::{Explain, Result};
+use crate::base::error::Result;
 
 const FIRST_WAIT: Duration = Duration::from_millis(500);
 const LONGEST_WAIT: Duration = Duration::from_secs(30);
-const MAX_BODY_BYTES: usize = 8 << 20;
 /// After this many requests in a row have run out of time or retries, the server is assumed to be down.
 const MAX_FAILURES_IN_A_ROW: u32 = 5;
 
 pub struct Transport {
-    pub endpoint: Endpoint,
+    pub endpoint: Arc<Endpoint>,
     pub budget: Budget,
-    client: reqwest::Client,
+    client: Client,
     slots: Semaphore,
     shape: Mutex<RequestShape>,
     /// When the server asks one request to wait, all requests wait.
@@ -42,16 +40,11 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Transport {
     pub fn new(endpoint: Endpoint, settings: &Settings) -> Result<Self> {
-        let client = reqwest::Client::builder()
-            .default_headers(endpoint.headers())
-            .redirect(reqwest::redirect::Policy::none())
-            .connect_timeout(Duration::from_secs(10))
-            .build()
-            .explain("cannot start the model client", "check the system's certificates and proxy settings")?;
+        let endpoint = Arc::new(endpoint);
         Ok(Self {
+            client: Client::new(endpoint.clone())?,
             endpoint,
             budget: Budget::new(settings.token_budget),
-            client,
             slots: Semaphore::new(settings.concurrency),
             shape: Mutex::default(),
             not_before: Mutex::new(Instant::now()),
@@ -81,10 +74,10 @@ impl Transport {
             let not_before = *locked(&self.not_before);
             tokio::time::sleep_until(not_before).await;
             let body = shape.body(&settings.model, prompt, reply_tokens);
-            let Ok(outcome) = tokio::time::timeout_at(started + time_left, self.post(&body)).await else {
+            let Ok(outcome) = tokio::time::timeout_at(started + time_left, self.client.complete(&body)).await else {
                 let late = format!(
                     "{} did not answer in {} s; raise --llm-timeout",
-                    self.endpoint.display_url(),
+                    self.endpoint.display_url,
                     settings.timeout.as_secs()
                 );
                 return Err(self.give_up(late));
@@ -139,38 +132,5 @@ impl Transport {
         } else {
             Unanswered(why)
         }
-    }
-
-    async fn post(&self, body: &Value) -> std::result::Result<Reply, Failure> {
-        let display_url = self.endpoint.display_url();
-        let connection_failure = |error: reqwest::Error| match error.is_connect() {
-            true => {
-                Failure::Fatal(format!("cannot connect to {display_url}; check --llm-url and that the server runs"))
-            }
-            false => Failure::Transient(format!("the connection to {display_url} broke"), None),
-        };
-        let request = self.client.post(self.endpoint.url.clone()).header(CONTENT_TYPE, "application/json");
-        let (mut response, mut bytes) =
-            (request.body(body.to_string()).send().await.map_err(connection_failure)?, vec![]);
-        while let Some(chunk) = response.chunk().await.map_err(connection_failure)? {
-            bytes.extend_from_slice(&chunk);
-            if bytes.len() > MAX_BODY_BYTES {
-                return Err(Failure::Permanent(format!(
-                    "{display_url} sent more than the limit of {} MiB",
-                    MAX_BODY_BYTES >> 20
-                )));
-            }
-        }
-        // The JSON is parsed and printed again before it is redacted, so that an escape sequence cannot hide the key.
-        let text = serde_json::from_slice::<Value>(&bytes)
-            .map_or_else(|_| String::from_utf8_lossy(&bytes).into_owned(), |json| json.to_string());
-        let text = self.endpoint.redact(&text);
-        if !response.status().is_success() {
-            return Err(Failure::of(&self.endpoint, response.status().as_u16(), response.headers(), &text));
-        }
-        let reply = serde_json::from_str(&text).ok().and_then(|json| Reply::of(&json));
-        reply.ok_or_else(|| {
-            Failure::Permanent(format!("{display_url} did not answer as a chat endpoint does; check --llm-url"))
-        })
     }
 }

@@ -85,6 +85,22 @@ fn azure_gets_its_own_header_and_keeps_its_query() {
 }
 
 #[test]
+fn a_password_in_the_address_is_sent_in_place_of_the_key() {
+    let (scratch, server) = (library(1), Server::start(|_| fine()));
+    let url = format!("{}/v1", server.origin.replace("://", "://user:word@"));
+    let arguments = ["audit", "--no-precedents", "--model", "m", "--llm-url", &url];
+    run(program(scratch.root()).args(arguments).env("OPENAI_API_KEY", KEY)).assert(0, "No findings");
+    assert_eq!(server.requests()[0].header("authorization"), Some("Basic dXNlcjp3b3Jk"));
+}
+
+#[test]
+fn a_reply_past_the_size_limit_is_not_read_or_asked_for_again() {
+    let server = Server::start(|_| Response::new(200, " ".repeat(9 << 20)));
+    audit(&library(1), &server, "").assert(3, "more than the limit of 8 MiB");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
 fn a_prompt_that_the_server_cut_or_refused_is_no_answer() {
     // Ollama cuts, and answers 200.
     let ollama = Server::start(|_| fine().with_usage(40, 5));
