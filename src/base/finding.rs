@@ -85,7 +85,7 @@ impl Property {
         }
     }
 
-    /// Whether two reports with these properties can describe the same gap.
+    /// Whether two reports with these properties can describe the same bug.
     pub fn is_akin(self, other: Self) -> bool {
         use Property::*;
         let groups: [&[Self]; 2] = [&[Rank, Shape, Size, Empty], &[Index, Range, Zero, Overflow, Size, Empty]];
@@ -137,7 +137,7 @@ pub struct Precedent {
 pub struct Fix {
     pub edits: Vec<Edit>,
     pub diff: String,
-    /// The analysis proved that the patch closes the gap. Only such fixes are applied.
+    /// The analysis proved that the patch makes the use safe. Only such fixes are applied.
     pub checked: bool,
     pub by_model: bool,
 }

@@ -231,7 +231,7 @@ impl<'p> Evaluator<'_, 'p> {
             ("need_extent", &[size]) => self.emit_use(Use::Dimension { size }),
             ("need_shape", &[sizes]) => self.build_shape(sizes),
             ("ensure", &[formula]) => {
-                // What it says of a derived tensor alone would only cast doubt on the input behind it.
+                // A fact about a derived tensor alone proves nothing, and would make claims on the input behind it unknown.
                 if self.terms.operands(formula).iter().any(|part| {
                     !matches!(self.terms.op(*part), Op::Numel | Op::Rank) || self.terms.is_understood(*part)
                 }) {

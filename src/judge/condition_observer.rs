@@ -9,6 +9,7 @@ use crate::logic::solver::{Answer, Model, evaluate};
 use crate::logic::{Id, Kind, Op};
 use crate::program::Program;
 use crate::rules::{Basis, Goal, Watchers};
+use crate::syntax::ir::unqualified;
 
 const MAX_EXAMPLE_VALUES: usize = 4;
 
@@ -162,10 +163,31 @@ fn at_return(point: &mut Point, run: &Run) -> ConditionVerdict {
 }
 
 fn decide(point: &mut Point, run: &Run) -> ConditionVerdict {
+    let formula = with_the_codes_constants(point, run.formula);
     let verdicts: Vec<ConditionVerdict> =
-        point.terms.conjuncts(run.formula).into_iter().filter_map(|part| failure(point, run, part)).collect();
+        point.terms.conjuncts(formula).into_iter().filter_map(|part| failure(point, run, part)).collect();
     ConditionVerdict::worst(verdicts)
-        .unwrap_or_else(|| ConditionVerdict::Enforced { by: enforcing_check(point, run.formula) })
+        .unwrap_or_else(|| ConditionVerdict::Enforced { by: enforcing_check(point, formula) })
+}
+
+/// A claim may say `at::kLong` where the code says `kLong` or `ScalarType::Long`.
+fn with_the_codes_constants(point: &mut Point, formula: Id) -> Id {
+    let constants = |formula: Id| {
+        let named = |id: Id| {
+            if let Op::Const(name) = point.terms.op(id) {
+                Some((id, unqualified(name).trim_start_matches('k')))
+            } else {
+                None
+            }
+        };
+        point.terms.operands(formula).into_iter().filter_map(named).collect::<Vec<_>>()
+    };
+    let (own, in_code): (_, Vec<_>) =
+        (constants(formula), point.state.facts.iter().flat_map(|fact| constants(*fact)).collect());
+    own.into_iter().fold(formula, |formula, (own, name)| match in_code.iter().find(|(_, other)| *other == name) {
+        Some((theirs, _)) => point.terms.substitute(formula, own, *theirs),
+        None => formula,
+    })
 }
 
 /// The verdict of one part of the condition, unless it is enforced.

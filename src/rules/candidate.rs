@@ -40,9 +40,9 @@ pub struct Candidate {
     pub finding: Finding,
     /// Best first.
     pub remedies: Vec<Remedy>,
-    /// The use whose obligation is open. A patch must prove it.
+    /// The use whose claim is open. A patch must prove it.
     pub use_site: Option<Location>,
-    /// How many parts of that obligation are open.
+    /// How many parts of that claim are open.
     pub open_goals: usize,
 }
 

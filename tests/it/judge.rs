@@ -92,6 +92,7 @@ fn a_check_counts_in_the_function_or_a_helper_if_it_always_runs_in_time() {
             ("in_function", "parts != 0", "enforced op.cpp:9 [use]"),
             ("in_function", "self.sizes().size() >= 1", "enforced op.cpp:8 []"),
             ("in_function", "self.scalar_type() == at::kFloat", "enforced op.cpp:8 []"),
+            ("in_function", "self.dtype() == ScalarType::Float", "enforced op.cpp:8 []"),
             ("in_function", "parts > 1", "open parts = 1 [use]"),
             ("in_function", "self.is_contiguous()", "open !self.is_contiguous() []"),
             ("in_helper", "parts > 0", "enforced op.cpp:4 [use]"),
