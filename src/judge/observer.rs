@@ -39,6 +39,8 @@ struct Judge<'i, 'p> {
     reach: Reach,
     interest: Interest<'i>,
     omissions: FxHashSet<(&'static str, Id)>,
+    /// The places, by function and span, that have an unknown verdict.
+    undecided: FxHashSet<(usize, Span)>,
     pending: Vec<Pending<'p>>,
     rulings: Vec<Ruling<'p>>,
 }
@@ -51,15 +53,27 @@ pub fn judge_walk<'p>(
     interest: Interest,
     terms: &mut Terms<'p>,
 ) -> (Trace<'p>, Vec<Ruling<'p>>) {
-    let (omissions, pending, rulings) = Default::default();
-    let mut judge = Judge { watchers: Watchers::new(program), reach, interest, omissions, pending, rulings };
+    let (omissions, undecided, pending, rulings) = Default::default();
+    let mut judge = Judge { watchers: Watchers::new(program), reach, interest, omissions, undecided, pending, rulings };
     (walk(program, root, terms, &mut judge), judge.rulings)
 }
 
 impl<'p> Observer<'p> for Judge<'_, 'p> {
     fn observe(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) {
         if let Event::End = event {
-            return self.rulings.extend(self.pending.drain(..).filter_map(|pending| pending.settle(point)));
+            for mut pending in self.pending.drain(..) {
+                let place = (pending.ruling.callable.key(), pending.ruling.at.span);
+                // One unknown way to a use makes it undecided, so the other ways need no proof.
+                pending.proof.take_if(|_| {
+                    matches!(pending.ruling.basis, Basis::Inconclusive(_)) && self.undecided.contains(&place)
+                });
+                let ruling = pending.settle(point);
+                self.undecided.extend(
+                    ruling.iter().filter(|ruling| matches!(ruling.verdict, Verdict::Unknown(_))).map(|_| place),
+                );
+                self.rulings.extend(ruling);
+            }
+            return;
         }
         for mut claim in self.watchers.claims(event, point) {
             let goals = claim.goals.iter().map(|goal| goal.wanted).filter(|_| claim.basis == Basis::Use);
@@ -150,7 +164,7 @@ impl<'p> Pending<'p> {
         match (&mut ruling.verdict, proof, mitigates) {
             (Verdict::Open(unproven), _, Some(mitigates)) => unproven.mitigation = mitigates(point),
             (Verdict::Unknown(_), Some((facts, goals)), _)
-                if goals.iter().all(|goal| point.prover.proves(point.terms, &facts, *goal)) =>
+                if goals.iter().all(|goal| point.prover.proves_directly(point.terms, &facts, *goal)) =>
             {
                 ruling.verdict = Verdict::Enforced;
             }

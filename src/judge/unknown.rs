@@ -37,6 +37,9 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
     let may_help = |fact: &Id| {
         let unknowns: Vec<Id> =
             terms.operands(*fact).into_iter().filter(|operand| !is_understood_operand(point, *operand)).collect();
+        if unknowns.is_empty() && !goal.open_ended {
+            return false;
+        }
         let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
         let wraps_key = |unknown: &Id| {
             let inner = terms.reachable(*unknown, |id| {

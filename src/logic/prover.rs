@@ -19,14 +19,30 @@ pub struct Prover {
 impl Prover {
     /// Looks for values that satisfy the facts and break the goal.
     pub fn refute(&mut self, terms: &mut Terms, facts: &[Id], goal: Id) -> Answer {
+        match self.refute_by_nearest(terms, facts, goal, RELEVANCE_ROUNDS) {
+            // The remaining facts cannot help, but they may show that the code is never reached.
+            (Answer::Satisfied(_), left) if matches!(satisfy(terms, &left), Answer::Unsatisfiable) => {
+                Answer::Unsatisfiable
+            }
+            (answer, _) => answer,
+        }
+    }
+
+    /// As `proves`, but much quicker where it fails, since only the facts about the goal's own values count.
+    pub fn proves_directly(&mut self, terms: &mut Terms, facts: &[Id], goal: Id) -> bool {
+        matches!(self.refute_by_nearest(terms, facts, goal, 1).0, Answer::Unsatisfiable)
+    }
+
+    /// The answer from the facts that are at most `rounds` links from the goal, and the other facts.
+    fn refute_by_nearest(&mut self, terms: &mut Terms, facts: &[Id], goal: Id, rounds: usize) -> (Answer, Vec<Id>) {
         let negated = terms.not(goal);
         if terms.as_bool(negated) == Some(false) || facts.contains(&goal) {
-            return Answer::Unsatisfiable;
+            return (Answer::Unsatisfiable, vec![]);
         }
         let mut formulas = vec![negated];
         let mut topics: FxHashSet<Id> = self.topics(terms, goal).iter().copied().collect();
         let (mut left, mut answer) = (facts.to_vec(), Answer::GaveUp);
-        for round in 0..RELEVANCE_ROUNDS {
+        for round in 0..rounds {
             let related: Vec<Id> = left
                 .extract_if(.., |fact| self.topics(terms, *fact).iter().any(|topic| topics.contains(topic)))
                 .collect();
@@ -37,11 +53,10 @@ impl Prover {
             formulas.extend(related);
             answer = satisfy(terms, &formulas);
             if !matches!(answer, Answer::Satisfied(_)) {
-                return answer;
+                break;
             }
         }
-        // The remaining facts cannot help, but they may show that the code is never reached.
-        if matches!(satisfy(terms, &left), Answer::Unsatisfiable) { Answer::Unsatisfiable } else { answer }
+        (answer, left)
     }
 
     pub fn proves(&mut self, terms: &mut Terms, facts: &[Id], goal: Id) -> bool {
@@ -67,11 +82,13 @@ impl Prover {
 
 pub fn satisfy(terms: &mut Terms, formulas: &[Id]) -> Answer {
     let mut formulas = formulas.to_vec();
-    instantiate_all(terms, &mut formulas);
+    if formulas.iter().any(|formula| terms.has_forall(*formula)) {
+        instantiate_all(terms, &mut formulas);
+    }
     let mut atoms: Vec<Id> = Vec::new();
     let (mut scanned, mut explained) = (0, 0);
     while scanned < formulas.len() {
-        for atom in formulas[scanned..].iter().flat_map(|formula| terms.atoms(*formula)) {
+        for atom in formulas[scanned..].iter().flat_map(|formula| terms.atoms(*formula)).copied() {
             if !atoms.contains(&atom) {
                 atoms.push(atom);
             }

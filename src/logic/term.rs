@@ -1,5 +1,6 @@
 //! Symbolic values and formulas, interned so that equal ones share an id.
 
+use std::cell::OnceCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
 
@@ -100,6 +101,11 @@ struct Node<'p> {
     depth: u16,
     /// How many connectives and choices it has when written out, shared parts each time.
     size: u16,
+    has_forall: bool,
+    /// The same facts are examined at every use, so these are worked out once.
+    is_understood: OnceCell<bool>,
+    operands: OnceCell<Box<[Id]>>,
+    atoms: OnceCell<Box<[Id]>>,
 }
 
 #[derive(Default)]
@@ -124,13 +130,19 @@ impl<'p> Terms<'p> {
             let depth = args.iter().map(|arg| self.depth(*arg).saturating_add(1)).max().unwrap_or(0);
             let parts = args.iter().filter(|_| matches!(op, Op::And | Op::Or | Op::Not | Op::Ite));
             let size = parts.fold(1, |size: u16, part| size.saturating_add(self.size(*part)));
-            self.nodes.push(Node { op, args: args.into(), depth, size });
+            let has_forall = op == Op::Forall || args.iter().any(|arg| self.has_forall(*arg));
+            let (is_understood, operands, atoms) = Default::default();
+            self.nodes.push(Node { op, args: args.into(), depth, size, has_forall, is_understood, operands, atoms });
         }
         id
     }
 
     pub fn size(&self, id: Id) -> u16 {
         self.nodes[id.0 as usize].size
+    }
+
+    pub fn has_forall(&self, id: Id) -> bool {
+        self.nodes[id.0 as usize].has_forall
     }
 
     pub fn leaf(&mut self, op: Op<'p>) -> Id {
@@ -218,7 +230,11 @@ impl<'p> Terms<'p> {
     }
 
     /// The quantities that a formula or sum relates: what the prover treats as variables.
-    pub fn atoms(&self, id: Id) -> Vec<Id> {
+    pub fn atoms(&self, id: Id) -> &[Id] {
+        self.nodes[id.0 as usize].atoms.get_or_init(|| self.find_atoms(id).into())
+    }
+
+    fn find_atoms(&self, id: Id) -> Vec<Id> {
         use Op::*;
         let is_structure = |id| matches!(self.op(id), Sum(_) | AtMostZero | IsZero | Not | And | Or);
         let mut atoms = self.reachable(id, is_structure);
@@ -228,6 +244,10 @@ impl<'p> Terms<'p> {
 
     /// The atoms, with products, quotients and choices opened up into their operands.
     pub fn operands(&self, id: Id) -> Vec<Id> {
+        self.nodes[id.0 as usize].operands.get_or_init(|| self.find_operands(id).into()).to_vec()
+    }
+
+    fn find_operands(&self, id: Id) -> Vec<Id> {
         use Op::*;
         let is_structure = |id| {
             matches!(
@@ -249,14 +269,14 @@ impl<'p> Terms<'p> {
     /// Whether the analysis knows how `id` follows from the user's values and loop counters.
     pub fn is_understood(&self, id: Id) -> bool {
         use Op::*;
-        // Which element is read does not matter: the user chooses them all.
-        let is_chosen = |id| matches!(self.op(id), Element | Total(_)) && self.is_input_list(self.arg(id, 0));
-        let parts = self.reachable(id, |id| !matches!(self.op(id), Input(..)) && !is_chosen(id));
-        parts.into_iter().all(|part| match self.op(part) {
-            Fresh(..) | Call(_) | Const(_) | Closure(_) | Real => false,
-            Field(_) => self.kind(part) == Kind::Untyped,
-            Element => is_chosen(part),
-            _ => true,
+        let node = &self.nodes[id.0 as usize];
+        *node.is_understood.get_or_init(|| match node.op {
+            Input(..) => true,
+            // Which element is read does not matter: the user chooses them all.
+            Element | Total(_) if self.is_input_list(node.args[0]) => true,
+            Element | Fresh(..) | Call(_) | Const(_) | Closure(_) | Real => false,
+            Field(_) if self.kind(id) != Kind::Untyped => false,
+            _ => node.args.iter().all(|arg| self.is_understood(*arg)),
         })
     }
 

@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::cpp_body::Lowering;
-use super::cursor::{Cursor, children, fields, first_error, parse_tree};
+use super::cursor::{Cursor, Field, children, fields, first_error, parse_tree};
 use super::ir::{Class, Expr, ExprKind, Function, Module, Stmt, StmtKind, unqualified};
 use super::mask::Masked;
 use crate::base::source::{identifiers, one_line};
@@ -31,7 +31,7 @@ pub fn parse_macro_body(body: &str, offset: usize) -> Vec<Stmt> {
     let cursor = Cursor::new(&masked.output, offset as isize - OPENING.len() as isize);
     let lowering = Lowering { cursor, launches: &masked.launches };
     let function = tree.root_node().named_child(0);
-    lowering.block(function.and_then(|function| function.child_by_field_name("body")))
+    lowering.block(function.and_then(|function| function.field("body")))
 }
 
 #[derive(Clone, Default)]
@@ -54,13 +54,13 @@ impl Collector<'_> {
         self.cursor().nested(|| match node.kind() {
             "function_definition" => self.function(node, scope, module),
             "namespace_definition" => {
-                let anonymous = scope.anonymous || node.child_by_field_name("name").is_none();
+                let anonymous = scope.anonymous || node.field("name").is_none();
                 self.collect_children(node, &Scope { class: None, anonymous }, module);
             }
             "class_specifier" | "struct_specifier" => self.class(node, scope, module),
             "declaration" | "field_declaration" | "expression_statement" => {
                 self.registration(node, module);
-                if let Some(ty) = node.child_by_field_name("type") {
+                if let Some(ty) = node.field("type") {
                     self.collect(ty, scope, module);
                 }
             }
@@ -113,15 +113,15 @@ impl Collector<'_> {
         let name = self.original.get(registration.byte_range()).and_then(|text| text.split('"').nth(1));
         let mut open = vec![registration];
         while let Some((node, name)) = open.pop().zip(name) {
-            let Some(body) = node.child_by_field_name("body").filter(|_| node.kind() == "lambda_expression") else {
+            let Some(body) = node.field("body").filter(|_| node.kind() == "lambda_expression") else {
                 open.extend(children(node).into_iter().rev());
                 continue;
             };
-            let head = node.child_by_field_name("declarator");
+            let head = node.field("declarator");
             module.functions.push(Function {
                 name: format!("{name} lambda"),
                 full_name: format!("{name} lambda"),
-                params: self.lowering.params(head.and_then(|head| head.child_by_field_name("parameters"))),
+                params: self.lowering.params(head.and_then(|head| head.field("parameters"))),
                 // The return type is deduced. For a lambda that checks something, it is a status.
                 returns: "bool".into(),
                 body: self.lowering.block(Some(body)),
@@ -135,8 +135,8 @@ impl Collector<'_> {
     }
 
     fn class(&self, node: Node, scope: &Scope, module: &mut Module) {
-        let Some(body) = node.child_by_field_name("body") else { return };
-        let Some(name) = node.child_by_field_name("name").map(|name| self.lowering.path(name).0) else { return };
+        let Some(body) = node.field("body") else { return };
+        let Some(name) = node.field("name").map(|name| self.lowering.path(name).0) else { return };
         let name = unqualified(&name).to_owned();
         let base_clause = children(node).into_iter().find(|child| child.kind() == "base_class_clause");
         let bases =
@@ -159,16 +159,16 @@ impl Collector<'_> {
 
     fn function(&self, node: Node, scope: &Scope, module: &mut Module) {
         let (cursor, lowering) = (self.cursor(), self.lowering);
-        let Some(body) = node.child_by_field_name("body") else { return };
-        let declared = node.child_by_field_name("declarator").map(|declarator| lowering.declared(declarator));
+        let Some(body) = node.field("body") else { return };
+        let declared = node.field("declarator").map(|declarator| lowering.declared(declarator));
         let Some((signature, suffix)) = declared.filter(|(signature, _)| signature.kind() == "function_declarator")
         else {
             // A macro before a class or namespace made it parse as a function.
             return self.collect_children(body, scope, module);
         };
-        let Some(named) = signature.child_by_field_name("declarator") else { return };
+        let Some(named) = signature.field("declarator") else { return };
         let mut function = Function {
-            params: lowering.params(signature.child_by_field_name("parameters")),
+            params: lowering.params(signature.field("parameters")),
             returns: lowering.type_text(node) + &suffix,
             span: cursor.span(node),
             first_error: first_error(body).map(|error| error.start_byte()),

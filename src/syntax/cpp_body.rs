@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::cursor::{Cursor, children, fields, integer};
+use super::cursor::{Cursor, Field, children, fields, integer};
 use super::ir::{BinaryOp, Call, Expr, ExprKind, Lambda, Param, Stmt, StmtKind, UnaryOp};
 use crate::base::source::one_line;
 
@@ -20,18 +20,18 @@ impl Lowering<'_> {
     pub fn path(&self, mut node: Node) -> (String, Vec<String>) {
         let mut path = String::new();
         loop {
-            let name = node.child_by_field_name("name");
+            let name = node.field("name");
             match (node.kind(), name, node.named_child(0)) {
                 ("qualified_identifier", Some(name), _) => {
-                    if let Some(scope) = node.child_by_field_name("scope") {
-                        path += self.cursor.text(scope.child_by_field_name("name").unwrap_or(scope));
+                    if let Some(scope) = node.field("scope") {
+                        path += self.cursor.text(scope.field("name").unwrap_or(scope));
                         path += "::";
                     }
                     node = name;
                 }
                 ("dependent_name", _, Some(inner)) => node = inner,
                 ("template_function" | "template_method" | "template_type", Some(name), _) => {
-                    let args = node.child_by_field_name("arguments").map(children).unwrap_or_default();
+                    let args = node.field("arguments").map(children).unwrap_or_default();
                     return (
                         path + self.cursor.text(name),
                         args.iter().map(|arg| one_line(self.cursor.text(*arg))).collect(),
@@ -55,7 +55,7 @@ impl Lowering<'_> {
                 _ => return (node, suffix),
             };
             suffix += mark;
-            match node.child_by_field_name("declarator").or(node.named_child(0)) {
+            match node.field("declarator").or(node.named_child(0)) {
                 Some(inner) => node = inner,
                 None => return (node, suffix),
             }
@@ -65,20 +65,20 @@ impl Lowering<'_> {
     pub fn type_text(&self, declaration: Node) -> String {
         let is_const = |child: &Node| child.kind() == "type_qualifier" && self.cursor.text(*child) == "const";
         let qualifier = if children(declaration).iter().any(is_const) { "const " } else { "" };
-        let ty = declaration.child_by_field_name("type").filter(|ty| ty.child_by_field_name("body").is_none());
+        let ty = declaration.field("type").filter(|ty| ty.field("body").is_none());
         format!("{qualifier}{}", one_line(ty.map_or("", |ty| self.cursor.text(ty))))
     }
 
     pub fn params(&self, list: Option<Node>) -> Vec<Param> {
         let param = |node: Node| {
-            let declared = node.child_by_field_name("declarator").map(|declarator| self.declared(declarator));
+            let declared = node.field("declarator").map(|declarator| self.declared(declarator));
             let (name, suffix) = declared.map_or(("", String::new()), |(name, suffix)| {
                 (if name.kind() == "identifier" { self.cursor.text(name) } else { "" }, suffix)
             });
             Param {
                 name: name.to_owned(),
                 ty: self.type_text(node) + &suffix,
-                default: node.child_by_field_name("default_value").map(|value| self.expr(value)),
+                default: node.field("default_value").map(|value| self.expr(value)),
                 variadic: node.kind() == "variadic_parameter_declaration",
                 span: self.cursor.span(node),
             }
@@ -104,12 +104,12 @@ impl Lowering<'_> {
     }
 
     fn field_block(&self, node: Node, field: &str) -> Vec<Stmt> {
-        self.block(node.child_by_field_name(field))
+        self.block(node.field(field))
     }
 
     fn statement(&self, node: Node) -> Vec<Stmt> {
         let first_expr = || children(node).first().map(|child| self.expr(*child));
-        let optional = |field| node.child_by_field_name(field).map(|child| self.expr(child));
+        let optional = |field| node.field(field).map(|child| self.expr(child));
         let mut before = vec![];
         let kind = match node.kind() {
             "declaration" => return self.declaration(node),
@@ -145,9 +145,7 @@ impl Lowering<'_> {
                 StmtKind::Loop { setup: vec![], test: None, step: None, body: self.field_block(node, "body") }
             }
             "for_range_loop" => StmtKind::ForEach {
-                target: node
-                    .child_by_field_name("declarator")
-                    .map_or(self.cursor.opaque(node), |target| self.binding(target)),
+                target: node.field("declarator").map_or(self.cursor.opaque(node), |target| self.binding(target)),
                 source: self.field(node, "right"),
                 body: self.field_block(node, "body"),
             },
@@ -177,8 +175,8 @@ impl Lowering<'_> {
     }
 
     fn conditional_compilation(&self, node: Node) -> StmtKind {
-        let head = node.child_by_field_name("condition").or(node.child_by_field_name("name")).unwrap_or(node);
-        let alternative = node.child_by_field_name("alternative");
+        let head = node.field("condition").or(node.field("name")).unwrap_or(node);
+        let alternative = node.field("alternative");
         let mut test = self.cursor.expr(head, ExprKind::Name(format!("#{}", self.cursor.text(head))));
         if node.child(0).is_some_and(|directive| directive.kind() == "#ifndef") {
             test = self.cursor.expr(head, ExprKind::Unary(UnaryOp::Not, Box::new(test)));
@@ -190,12 +188,12 @@ impl Lowering<'_> {
 
     /// The test of an `if`, `while` or `switch`. What it declares goes into `before`.
     fn condition(&self, statement: Node, before: &mut Vec<Stmt>) -> Expr {
-        let Some(clause) = statement.child_by_field_name("condition") else { return self.cursor.opaque(statement) };
+        let Some(clause) = statement.field("condition") else { return self.cursor.opaque(statement) };
         before.extend(self.field_block(clause, "initializer"));
-        match clause.child_by_field_name("value") {
+        match clause.field("value") {
             Some(value) if value.kind() == "declaration" => {
                 before.extend(self.declaration(value));
-                value.child_by_field_name("declarator").map_or(self.cursor.opaque(value), |name| self.binding(name))
+                value.field("declarator").map_or(self.cursor.opaque(value), |name| self.binding(name))
             }
             Some(value) => self.expr(value),
             None => self.cursor.opaque(clause),
@@ -204,8 +202,8 @@ impl Lowering<'_> {
 
     fn cases(&self, switch: Node) -> Vec<(Vec<Expr>, Vec<Stmt>)> {
         let (mut cases, mut labels, mut has_default) = (vec![], vec![], false);
-        for case in switch.child_by_field_name("body").map(children).unwrap_or_default() {
-            let label = case.child_by_field_name("value");
+        for case in switch.field("body").map(children).unwrap_or_default() {
+            let label = case.field("value");
             let mut body = children(case);
             match label {
                 _ if case.kind() != "case_statement" => {
@@ -240,26 +238,26 @@ impl Lowering<'_> {
 
     pub fn declaration(&self, node: Node) -> Vec<Stmt> {
         let constructed = |args: Vec<Expr>| {
-            let ty = node.child_by_field_name("type").unwrap_or(node);
+            let ty = node.field("type").unwrap_or(node);
             let callee = self.cursor.expr(ty, ExprKind::Name(self.path(ty).0));
             self.cursor.expr(node, call(callee, args))
         };
         let declare = |declarator: Node| {
             let (mut named, suffix) = self.declared(declarator);
-            let given = ["value", "default_value"].iter().find_map(|field| node.child_by_field_name(field));
-            let mut value = declarator.child_by_field_name("value").or(given).map(|value| match value.kind() {
+            let given = ["value", "default_value"].iter().find_map(|field| node.field(field));
+            let mut value = declarator.field("value").or(given).map(|value| match value.kind() {
                 "argument_list" => constructed(self.all(value)),
                 _ => self.expr(value),
             });
             if named.kind() == "function_declarator" {
                 // `T x(a, b);` parses as a function whose parameters have the types `a` and `b`.
-                let as_argument = |param: Node| match param.child_by_field_name("type") {
+                let as_argument = |param: Node| match param.field("type") {
                     Some(ty) if param.named_child_count() == 1 => self.cursor.expr(ty, ExprKind::Name(self.path(ty).0)),
                     _ => self.cursor.opaque(param),
                 };
-                let params = named.child_by_field_name("parameters").map(children).unwrap_or_default();
+                let params = named.field("parameters").map(children).unwrap_or_default();
                 value = Some(constructed(params.into_iter().map(as_argument).collect()));
-                named = named.child_by_field_name("declarator").unwrap_or(named);
+                named = named.field("declarator").unwrap_or(named);
             }
             let target = self.binding(named);
             let kind = match (target.as_name(), value) {
@@ -283,7 +281,7 @@ impl Lowering<'_> {
     }
 
     fn field(&self, node: Node, name: &str) -> Expr {
-        node.child_by_field_name(name).map_or_else(|| self.cursor.opaque(node), |child| self.expr(child))
+        node.field(name).map_or_else(|| self.cursor.opaque(node), |child| self.expr(child))
     }
 
     pub fn expr(&self, node: Node) -> Expr {
@@ -315,11 +313,11 @@ impl Lowering<'_> {
             | "type_identifier"
             | "template_type" => ExprKind::Name(self.path(node).0),
             "field_expression" => {
-                let name = node.child_by_field_name("field").map(|field| self.path(field).0).unwrap_or_default();
+                let name = node.field("field").map(|field| self.path(field).0).unwrap_or_default();
                 ExprKind::Member { base: field("argument"), name, arrow: operator == "->" }
             }
             "call_expression" => self.call(node),
-            "subscript_expression" => match node.child_by_field_name("indices").map(|indices| self.all(indices)) {
+            "subscript_expression" => match node.field("indices").map(|indices| self.all(indices)) {
                 Some(mut indices) if indices.len() == 1 => {
                     ExprKind::Index(field("argument"), Box::new(indices.remove(0)))
                 }
@@ -351,12 +349,11 @@ impl Lowering<'_> {
             "initializer_list" => ExprKind::List(self.all(node)),
             "compound_literal_expression" => call(*field("type"), vec![*field("value")]),
             "new_expression" => {
-                let args = node.child_by_field_name("arguments").map(|args| self.all(args)).unwrap_or_default();
+                let args = node.field("arguments").map(|args| self.all(args)).unwrap_or_default();
                 ExprKind::Opaque(vec![self.cursor.expr(node, call(*field("type"), args))])
             }
             "lambda_expression" => {
-                let params =
-                    node.child_by_field_name("declarator").and_then(|head| head.child_by_field_name("parameters"));
+                let params = node.field("declarator").and_then(|head| head.field("parameters"));
                 ExprKind::Lambda(Box::new(Lambda { params: self.params(params), body: self.field_block(node, "body") }))
             }
             "compound_statement" => ExprKind::Lambda(Box::new(Lambda { params: vec![], body: self.block(Some(node)) })),
@@ -367,20 +364,17 @@ impl Lowering<'_> {
     }
 
     fn call(&self, node: Node) -> ExprKind {
-        let (Some(mut function), Some(arguments)) =
-            (node.child_by_field_name("function"), node.child_by_field_name("arguments"))
-        else {
+        let (Some(mut function), Some(arguments)) = (node.field("function"), node.field("arguments")) else {
             return ExprKind::Opaque(self.all(node));
         };
         let mut launch = vec![];
-        if let (Some(grid), Some(kernel)) =
-            (function.child_by_field_name("arguments"), function.child_by_field_name("function"))
+        if let (Some(grid), Some(kernel)) = (function.field("arguments"), function.field("function"))
             && self.launches.contains(&grid.start_byte())
         {
             (launch, function) = (self.all(grid), kernel);
         }
         let mut args = self.all(arguments);
-        let named = function.child_by_field_name("field").unwrap_or(function);
+        let named = function.field("field").unwrap_or(function);
         let is_named =
             matches!(named.kind(), "template_function" | "template_method" | "dependent_name" | "qualified_identifier");
         let (name, mut type_args) = if is_named { self.path(named) } else { Default::default() };

@@ -1,8 +1,12 @@
 //! Helpers for reading a tree-sitter tree, shared by the lowerings of C++ and Python.
 
 use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::{LazyLock, Once};
 
-use tree_sitter::{Node, Parser, Tree};
+use libmimalloc_sys::{mi_free, mi_malloc, mi_realloc, mi_zalloc};
+use rustc_hash::FxHashMap;
+use tree_sitter::{Allocator, Language, Node, Parser, Tree};
 
 use super::ir::{Expr, ExprKind, Stmt, StmtKind};
 use crate::base::source::Span;
@@ -10,7 +14,40 @@ use crate::base::source::Span;
 /// Syntax nested deeper than this is dropped, which bounds every later recursion.
 pub const MAX_NESTING: usize = 400;
 
-pub fn parse_tree(text: &[u8], grammar: tree_sitter::Language) -> Tree {
+/// Parsing is mostly small allocations, which mimalloc makes quicker than the system's allocator.
+fn use_mimalloc() {
+    extern "C" fn calloc(count: usize, size: usize) -> *mut c_void {
+        // SAFETY: any size is valid, and one that is too large gives null.
+        unsafe { mi_zalloc(count.saturating_mul(size)) }
+    }
+    static DONE: Once = Once::new();
+    let allocator = Allocator { malloc: mi_malloc, calloc, realloc: mi_realloc, free: mi_free };
+    // SAFETY: every parser is made after this, so tree-sitter holds no memory of another allocator.
+    DONE.call_once(|| unsafe { tree_sitter::set_allocator(Some(allocator)) });
+}
+
+pub trait Field: Sized {
+    /// As `child_by_field_name`, which compares the name with each of the grammar's fields in turn.
+    fn field(&self, name: &str) -> Option<Self>;
+}
+
+impl Field for Node<'_> {
+    fn field(&self, name: &str) -> Option<Self> {
+        static IDS: LazyLock<[(Language, FxHashMap<String, u16>); 2]> = LazyLock::new(|| {
+            [tree_sitter_cpp::LANGUAGE, tree_sitter_python::LANGUAGE].map(Language::from).map(|grammar| {
+                let ids = (1..=grammar.field_count() as u16)
+                    .filter_map(|id| Some((grammar.field_name_for_id(id)?.to_owned(), id)))
+                    .collect();
+                (grammar, ids)
+            })
+        });
+        let (_, ids) = IDS.iter().find(|(grammar, _)| *grammar == *self.language())?;
+        self.child_by_field_id(*ids.get(name)?)
+    }
+}
+
+pub fn parse_tree(text: &[u8], grammar: Language) -> Tree {
+    use_mimalloc();
     let mut parser = Parser::new();
     parser.set_language(&grammar).expect("the grammar is linked at a matching version");
     parser.parse(text, None).expect("no timeout or cancellation is set")
@@ -34,7 +71,7 @@ impl<'t> Cursor<'t> {
     }
 
     pub fn field_text(&self, node: Node, field: &str) -> &'t str {
-        node.child_by_field_name(field).map_or("", |child| self.text(child))
+        node.field(field).map_or("", |child| self.text(child))
     }
 
     pub fn span(&self, node: Node) -> Span {

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
-use super::cursor::{Cursor, children, fields, parse_tree};
+use super::cursor::{Cursor, Field, children, fields, parse_tree};
 use crate::base::source::{Span, one_line};
 
 /// The kinds of node, and their fields, in which a name is bound rather than read.
@@ -115,9 +115,9 @@ pub fn imports_of(text: &str) -> Vec<Binding> {
 
 fn statements(cursor: &Cursor, block: Option<Node>) -> Vec<Statement> {
     let statement = |whole: Node| {
-        let node = whole.child_by_field_name("definition").unwrap_or(whole);
+        let node = whole.field("definition").unwrap_or(whole);
         let name = cursor.field_text(node, "name").to_owned();
-        let body = |field| cursor.nested(|| statements(cursor, node.child_by_field_name(field))).unwrap_or_default();
+        let body = |field| cursor.nested(|| statements(cursor, node.field(field))).unwrap_or_default();
         let form = match node.kind() {
             "import_statement" | "import_from_statement" | "future_import_statement" => {
                 Form::Import(bindings(cursor, node))
@@ -126,7 +126,7 @@ fn statements(cursor: &Cursor, block: Option<Node>) -> Vec<Statement> {
                 Form::Class { name, bases: cursor.field_text(node, "superclasses").to_owned(), body: body("body") }
             }
             "function_definition" => {
-                let parameters = node.child_by_field_name("parameters").map_or(0, |list| children(list).len());
+                let parameters = node.field("parameters").map_or(0, |list| children(list).len());
                 Form::Function { name, parameters, body: body("body") }
             }
             "if_statement" if cursor.field_text(node, "condition").contains("__main__") => {

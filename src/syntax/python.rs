@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::cursor::{Cursor, children, fields, first_error, integer, parse_tree};
+use super::cursor::{Cursor, Field, children, fields, first_error, integer, parse_tree};
 use super::ir::*;
 use crate::base::source::{Span, identifiers, one_line};
 
@@ -72,10 +72,10 @@ impl Lowering<'_> {
     }
 
     fn imports(&self, node: Node, module: &mut Module) {
-        let from = node.child_by_field_name("module_name").map(|name| self.cursor.text(name));
+        let from = node.field("module_name").map(|name| self.cursor.text(name));
         for name in fields(node, "name") {
-            let imported = self.cursor.text(name.child_by_field_name("name").unwrap_or(name));
-            let alias = name.child_by_field_name("alias").map_or(imported, |alias| self.cursor.text(alias));
+            let imported = self.cursor.text(name.field("name").unwrap_or(name));
+            let alias = name.field("alias").map_or(imported, |alias| self.cursor.text(alias));
             let (module_name, item) = from.map_or((imported, None), |from| (from, Some(imported.to_owned())));
             module.imports.push(Import { module: module_name.to_owned(), item, alias: Some(alias.to_owned()) });
         }
@@ -113,9 +113,9 @@ impl Lowering<'_> {
             name: name.to_owned(),
             full_name: format!("{}{name}", scope.prefix),
             class: scope.class.clone(),
-            params: self.params(node.child_by_field_name("parameters")),
+            params: self.params(node.field("parameters")),
             returns: one_line(self.cursor.field_text(node, "return_type")),
-            body: self.block(node.child_by_field_name("body")),
+            body: self.block(node.field("body")),
             span: self.cursor.span(node),
             private: scope.private || name.starts_with('_') && !name.ends_with("__"),
             decorators: decorators.map(|decorator| one_line(&self.cursor.text(decorator)[1..])).collect(),
@@ -130,7 +130,7 @@ impl Lowering<'_> {
             Some(Param {
                 name: identifiers(text).next()?.to_owned(),
                 ty: one_line(self.cursor.field_text(node, "type")),
-                default: node.child_by_field_name("value").map(|value| self.expr(value)),
+                default: node.field("value").map(|value| self.expr(value)),
                 variadic: text.starts_with('*'),
                 span: self.cursor.span(node),
             })
@@ -148,7 +148,7 @@ impl Lowering<'_> {
     fn statement(&self, node: Node) -> Option<StmtKind> {
         let parts = children(node);
         let part = |index: usize| parts.get(index).map(|child| self.expr(*child));
-        let body = || self.block(node.child_by_field_name("body"));
+        let body = || self.block(node.field("body"));
         let last_block = |clause: &Node| self.block(children(*clause).pop());
         let clauses = |kind: &'static str| parts.iter().filter(move |child| child.kind() == kind);
         Some(match node.kind() {
@@ -178,7 +178,7 @@ impl Lowering<'_> {
                     let is_default = clause.named_child(0).is_some_and(|pattern| self.cursor.text(pattern) == "_");
                     (if is_default { vec![] } else { vec![self.cursor.opaque(clause)] }, last_block(&clause))
                 };
-                let cases = node.child_by_field_name("body").map(children).unwrap_or_default();
+                let cases = node.field("body").map(children).unwrap_or_default();
                 StmtKind::Switch { subject: self.field(node, "subject"), cases: cases.into_iter().map(case).collect() }
             }
             "assert_statement" => StmtKind::Assert { test: part(0)?, message: part(1) },
@@ -197,14 +197,10 @@ impl Lowering<'_> {
                 let span = Span::new(next.start_byte(), rest.last().unwrap_or(next).end_byte());
                 self.cursor.nested(|| vec![Stmt { kind: self.branch(*next, rest), span }]).unwrap_or_default()
             }
-            [last, ..] => self.block(last.child_by_field_name("body")),
+            [last, ..] => self.block(last.field("body")),
             [] => vec![],
         };
-        StmtKind::If {
-            test: self.field(node, "condition"),
-            then: self.block(node.child_by_field_name("consequence")),
-            otherwise,
-        }
+        StmtKind::If { test: self.field(node, "condition"), then: self.block(node.field("consequence")), otherwise }
     }
 
     fn all(&self, node: Node) -> Vec<Expr> {
@@ -212,7 +208,7 @@ impl Lowering<'_> {
     }
 
     fn field(&self, node: Node, name: &str) -> Expr {
-        node.child_by_field_name(name).map_or_else(|| self.cursor.opaque(node), |child| self.expr(child))
+        node.field(name).map_or_else(|| self.cursor.opaque(node), |child| self.expr(child))
     }
 
     fn expr(&self, node: Node) -> Expr {
@@ -246,7 +242,7 @@ impl Lowering<'_> {
                 arrow: false,
             },
             "call" => {
-                let args = match node.child_by_field_name("arguments") {
+                let args = match node.field("arguments") {
                     Some(list) if list.kind() == "argument_list" => self.all(list),
                     _ => vec![*field("arguments")],
                 };
@@ -277,7 +273,7 @@ impl Lowering<'_> {
             }
             "lambda" => {
                 let body = vec![self.cursor.stmt(node, StmtKind::Return(Some(*field("body"))))];
-                ExprKind::Lambda(Box::new(Lambda { params: self.params(node.child_by_field_name("parameters")), body }))
+                ExprKind::Lambda(Box::new(Lambda { params: self.params(node.field("parameters")), body }))
             }
             "generator_expression" | "list_comprehension" | "set_comprehension" | "dictionary_comprehension" => {
                 self.comprehension(node)
