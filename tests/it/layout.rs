@@ -14,7 +14,7 @@ const LAYERS: &str = "base syntax logic library program exec rules judge repair 
                       index llm agents policy review history reproduce report eval cli lib";
 
 fn source() -> PathBuf {
-    std::env::var_os("TENSORGUARD_LAYOUT_SOURCE").map_or_else(|| Path::new(PROJECT).join("src"), PathBuf::from)
+    Path::new(PROJECT).join("src")
 }
 
 fn describe(edges: &Edges) -> String {
@@ -37,7 +37,6 @@ fn imports_from_later_layers(source: &Path) -> String {
 }
 
 #[test]
-#[ignore = "some files still import each other"]
 fn no_files_import_each_other_in_a_circle() {
     let circles = circles(&source());
     assert!(circles.is_empty(), "each of these groups of files forms a circle:\n\n{circles}");
