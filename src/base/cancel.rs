@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
+    #[cfg_attr(not(test), expect(dead_code, reason = "the command line runs each review to its end"))]
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }

@@ -218,7 +218,7 @@ impl Finding {
     }
 
     /// Whether `other` is this finding in another version of the file.
-    pub fn is_same_gap(&self, other: &Self) -> bool {
+    pub fn is_same_bug(&self, other: &Self) -> bool {
         self.rule == other.rule && self.function == other.function && self.predicate == other.predicate
     }
 }

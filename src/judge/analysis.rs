@@ -83,7 +83,7 @@ pub fn analyse_for(
     found.sort_by_key(|candidate| candidate.finding.at.span);
     for index in 0..found.len() {
         let (earlier, rest) = found.split_at_mut(index);
-        rest[0].finding.ordinal = earlier.iter().filter(|other| other.finding.is_same_gap(&rest[0].finding)).count();
+        rest[0].finding.ordinal = earlier.iter().filter(|other| other.finding.is_same_bug(&rest[0].finding)).count();
     }
     let undecided = undecided(rulings.iter().filter(|ruling| is_wanted(ruling.callable, &ruling.at)));
     let enforced = rulings.into_iter().filter(|ruling| matches!(ruling.verdict, Verdict::Enforced));

@@ -108,12 +108,12 @@ impl Verifier<'_> {
             self.known
                 .iter()
                 .filter(|candidate| {
-                    candidate.finding.function_span == finding.function_span && candidate.finding.is_same_gap(other)
+                    candidate.finding.function_span == finding.function_span && candidate.finding.is_same_bug(other)
                 })
                 .count()
         };
         let after = |other: &Finding| {
-            analysis.candidates.iter().filter(|candidate| candidate.finding.is_same_gap(other)).count()
+            analysis.candidates.iter().filter(|candidate| candidate.finding.is_same_bug(other)).count()
         };
         if after(finding) >= before(finding).max(1) {
             let needed =
@@ -138,7 +138,7 @@ impl Verifier<'_> {
         }
         match removed::compare(old, patched, &String::new)
             .iter()
-            .any(|candidate| candidate.finding.is_same_gap(finding))
+            .any(|candidate| candidate.finding.is_same_bug(finding))
         {
             true => Err("the old condition is still not enforced".into()),
             false => Ok(()),

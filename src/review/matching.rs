@@ -12,7 +12,7 @@ use crate::rules::removed;
 /// Marks each candidate as introduced or preexisting, and removes its match from `earlier`. What remains there was fixed.
 pub fn assign_statuses(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) {
     let tests: [fn(&Finding, &Finding) -> bool; 4] = [
-        Finding::is_same_gap,
+        Finding::is_same_bug,
         // The value was renamed, or is computed in another way.
         |old, new| {
             old.function == new.function
@@ -76,7 +76,7 @@ pub fn drop_moved(cases: &mut [Case]) {
     let kept: Vec<Finding> = kept.map(|candidate| candidate.finding.clone()).collect();
     let has_moved = |old: &Finding| {
         old.status == Status::Fixed
-            && kept.iter().any(|new| new.at.file.path != old.at.file.path && new.is_same_gap(old))
+            && kept.iter().any(|new| new.at.file.path != old.at.file.path && new.is_same_bug(old))
     };
     cases.iter_mut().for_each(|case| case.candidates.retain(|candidate| !has_moved(&candidate.finding)));
 }

@@ -18,7 +18,7 @@ pub fn consult(known_fixes: &KnownFixes, until: Option<i64>, case: &mut Case) {
             let mut earlier = olds
                 .filter(|(_, old)| old.function.full_name == callable.function.full_name)
                 .flat_map(|(previous, old)| repeats(known_fixes, until, previous, old));
-            if case.is_change && earlier.any(|old| old.finding.is_same_gap(&candidate.finding)) {
+            if case.is_change && earlier.any(|old| old.finding.is_same_bug(&candidate.finding)) {
                 continue;
             }
             let is_same_problem = |known: &&mut Candidate| {

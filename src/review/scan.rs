@@ -83,7 +83,7 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Result<Analysed> 
             analyse_change(reviewer, other)?.cases.into_iter().flat_map(|case| case.candidates).collect();
         let is_new_to_them = |candidate: &Candidate| {
             theirs.iter().any(|their| {
-                their.finding.is_same_gap(&candidate.finding) && their.finding.status == candidate.finding.status
+                their.finding.is_same_bug(&candidate.finding) && their.finding.status == candidate.finding.status
             })
         };
         analysed.cases.iter_mut().for_each(|case| case.candidates.retain(is_new_to_them));
