@@ -2,9 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
+
 use super::case::{Analysed, Case};
 use super::outcome::{Review, Suppressed};
 use crate::base::finding::{Confidence, Property, Status, Symptom, Violation};
+use crate::base::source::Span;
 use crate::policy::baseline::Baseline;
 use crate::policy::config::Level;
 use crate::policy::suppression::{self, Suppression};
@@ -69,12 +72,19 @@ pub(super) fn report_comments(case: &mut Case) {
     }
 }
 
+fn use_of(candidate: &Candidate) -> Option<(String, Span, &'static str)> {
+    candidate.use_site.as_ref().map(|site| (site.file.path.clone(), site.span, candidate.finding.rule))
+}
+
 impl FindingFilter {
     pub(super) fn apply(&self, analysed: &mut Analysed, review: &mut Review) {
         let exists = |path: &str| analysed.tree.as_ref().is_none_or(|tree| !matches!(tree.read(path), Ok(None)));
+        let mut accepted_uses = FxHashSet::default();
         for case in analysed.cases.iter_mut().filter(|case| !case.candidates.is_empty()) {
             let comments = suppressions(case);
-            case.candidates.retain_mut(|Candidate { finding, .. }| {
+            case.candidates.retain_mut(|candidate| {
+                let use_elsewhere = use_of(candidate).filter(|(path, ..)| *path != candidate.finding.at.file.path);
+                let finding = &mut candidate.finding;
                 match self.levels.get(finding.rule).map(|level| level.confidence()) {
                     Some(None) => return false,
                     // A finding of low confidence is a guess, so the level that the project gives its rule does not raise it.
@@ -92,6 +102,7 @@ impl FindingFilter {
                 if let Some(comment) = comments.iter().find(|comment| comment.covers(finding)) {
                     let (path, reason) = (finding.at.file.path.clone(), comment.reason.clone());
                     review.suppressed.push(Suppressed { rule: finding.rule, path, line: finding.at.line(), reason });
+                    accepted_uses.extend(use_elsewhere);
                     return false;
                 }
                 let is_accepted = self.accepts_from.is_some_and(|level| finding.undoubted_confidence() >= level);
@@ -104,7 +115,15 @@ impl FindingFilter {
                     && old_functions.any(|old| old.function.full_name == finding.function);
                 let is_baselined = is_accepted || !is_reintroduced && self.baseline.covers(finding, exists);
                 review.baselined += usize::from(is_baselined);
+                accepted_uses.extend(use_elsewhere.filter(|_| is_baselined));
                 !is_baselined
+            });
+        }
+        // A bug that was accepted at a call must not come back at the use, when a later release finds that call from there.
+        for case in analysed.cases.iter_mut().filter(|case| !case.is_change) {
+            case.candidates.retain(|candidate| {
+                use_of(candidate)
+                    .is_none_or(|own| own.0 != candidate.finding.at.file.path || !accepted_uses.contains(&own))
             });
         }
     }

@@ -117,3 +117,27 @@ fn the_keys_for_the_model_still_work() {
     assert_eq!(request.body["model"], "released-model");
     assert!(!request.prompt().contains("step by step"), "{}", request.prompt());
 }
+
+/// That release did not look for a helper's callers in the folders below it, so it accepted this bug at the call alone.
+#[test]
+fn a_bug_that_was_accepted_at_a_call_does_not_come_back_at_the_use() {
+    let caller = |name: &str| {
+        format!(
+            "#include <ATen/ATen.h>\n#include \"split.h\"\nint64_t {name}(const at::Tensor& self, int64_t parts) {{\n  return split(self, parts);\n}}\n\
+             TORCH_LIBRARY(demo, m) {{\n  m.def(\"{name}\", {name});\n}}\n"
+        )
+    };
+    let scratch = Scratch::folder();
+    scratch
+        .write(
+            "split.h",
+            "static inline int64_t split(const at::Tensor& self, int64_t parts) {\n  return self.numel() / parts;\n}\n",
+        )
+        .write("backend/op.cpp", caller("op"));
+    let paths = || scratch.review("audit").findings().iter().map(|it| text(&it["path"]).to_owned()).collect::<Vec<_>>();
+    assert_eq!(paths(), ["split.h"]);
+    scratch.write("tensorguard-baseline.json", std::fs::read(released("baseline-of-a-call.json")).unwrap());
+    assert_eq!(paths(), [""; 0]);
+    scratch.write("backend/other.cpp", caller("other"));
+    assert_eq!(paths(), ["backend/other.cpp"]);
+}
