@@ -10,6 +10,7 @@ use crate::base::finding::Location;
 use crate::base::outcome::Reason;
 use crate::base::source::Span;
 use crate::exec::{Event, Observer, Point, Trace, walk};
+use crate::logic::prover::Prover;
 use crate::logic::solver::Answer;
 use crate::logic::{Id, Op, Role, Terms};
 use crate::program::{Callable, Program, Reach};
@@ -163,10 +164,12 @@ impl<'p> Pending<'p> {
         }
         match (&mut ruling.verdict, proof, mitigates) {
             (Verdict::Open(unproven), _, Some(mitigates)) => unproven.mitigation = mitigates(point),
-            (Verdict::Unknown(_), Some((facts, goals)), _)
-                if goals.iter().all(|goal| point.prover.proves_directly(point.terms, &facts, *goal)) =>
-            {
-                ruling.verdict = Verdict::Enforced;
+            (Verdict::Unknown(reason), Some((facts, goals)), _) => {
+                // A test that is not understood is tied to the goal through other facts, so only it is worth the whole search.
+                let proves = if *reason == Reason::UnknownTest { Prover::proves } else { Prover::proves_directly };
+                if goals.iter().all(|goal| proves(point.prover, point.terms, &facts, *goal)) {
+                    ruling.verdict = Verdict::Enforced;
+                }
             }
             _ => {}
         }

@@ -1,5 +1,7 @@
 //! Reviews whole files.
 
+use std::cmp::Reverse;
+
 use rayon::prelude::*;
 
 use super::case::{Analysed, Case};
@@ -33,7 +35,11 @@ pub fn analyse_paths(reviewer: &Reviewer, snapshot: &Snapshot, named: &[String])
         return Err(Error::new("there are no source files to review", remedy));
     }
     let analyse = |path: &String| stop_if_cancelled(&reviewer.cancel).and_then(|()| analyse_file(snapshot, path));
-    for (case, skipped) in paths.par_iter().with_max_len(1).map(analyse).collect::<Result<Vec<_>>>()? {
+    // The largest files go first, so that no thread is left with one of them at the end.
+    paths.sort_by_cached_key(|path| Reverse(snapshot.file(path).ok().flatten().map(|file| file.text.len())));
+    let mut outcomes = paths.iter().par_bridge().map(|path| Ok((path, analyse(path)?))).collect::<Result<Vec<_>>>()?;
+    outcomes.sort_by_key(|(path, _)| *path);
+    for (_, (case, skipped)) in outcomes {
         analysed.coverage.files += usize::from(case.is_some());
         analysed.coverage.functions += case.as_ref().map_or(0, |case| case.functions.len());
         analysed.cases.extend(case);

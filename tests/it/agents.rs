@@ -140,7 +140,7 @@ fn a_failed_patch_gets_one_retry_with_the_reason() {
 #[test]
 fn a_patch_that_only_looks_at_a_dtype_is_not_checked() {
     let source = "void relay(const at::Tensor& sent, const at::Tensor& received) {\n  \
-        transfer(sent.data_ptr(), received.data_ptr(), sent.scalar_type());\n}\n";
+        transfer(sent, static_cast<float*>(received.data_ptr()));\n}\n";
     let server = serve(|agent, _| match agent {
         Agent::Patch => Response::answer(json!({"line": 2, "replaces": 0, "code": "  received.scalar_type();"})),
         _ => sensible(agent),

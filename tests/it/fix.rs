@@ -54,3 +54,11 @@ fn it_refuses_a_file_that_has_changed() {
     repo.review("scan HEAD --fix --fail-on never").assert(2, "has changed since");
     assert_eq!(repo.read("op.cpp"), edited.as_bytes());
 }
+
+#[test]
+fn a_patch_under_a_test_that_is_not_understood_is_still_proven() {
+    let source = operator("  if (kBlocked) use(self.numel() % parts);\n").replace("self.numel() / parts", "0");
+    let scratch = Scratch::folder();
+    scratch.write("op.cpp", source).review("audit --fix").assert(0, "\"fixes_applied\": 1");
+    assert!(String::from_utf8(scratch.read("op.cpp")).unwrap().contains("!kBlocked || parts != 0"));
+}
