@@ -34,6 +34,7 @@ pub fn analyse_paths(reviewer: &Reviewer, snapshot: &Snapshot, named: &[String])
         };
         return Err(Error::new("there are no source files to review", remedy));
     }
+    stop_if_cancelled(&reviewer.cancel)?;
     let analyse = |path: &String| stop_if_cancelled(&reviewer.cancel).and_then(|()| analyse_file(snapshot, path));
     // The largest files go first, so that no thread is left with one of them at the end.
     paths.sort_by_cached_key(|path| Reverse(snapshot.file(path).ok().flatten().map(|file| file.text.len())));
