@@ -63,6 +63,11 @@ vocabulary!(
     Evidence { Use = "use", Peer = "peer" }
 );
 
+vocabulary!(
+    /// A test that a patch has passed.
+    Verification { Proof = "proof", Compiler = "compiler", ValidCalls = "valid_calls" }
+);
+
 impl Confidence {
     pub fn lower(self) -> Self {
         if self == Self::High { Self::Medium } else { Self::Low }
@@ -137,9 +142,19 @@ pub struct Precedent {
 pub struct Fix {
     pub edits: Vec<Edit>,
     pub diff: String,
-    /// The analysis proved that the patch makes the use safe. Only such fixes are applied.
+    /// The patch makes the use safe, and refuses no call that worked. `--fix` applies only these.
     pub checked: bool,
+    pub verified: Vec<Verification>,
+    /// Why it is only a suggestion.
+    pub caveat: Option<String>,
     pub by_model: bool,
+}
+
+impl Fix {
+    /// Makes it a suggestion, which only `--unsafe-fixes` applies.
+    pub fn demote(&mut self, why: impl Into<String>) {
+        (self.checked, self.caveat) = (false, Some(why.into()));
+    }
 }
 
 #[derive(Debug, Clone, Serialize)]

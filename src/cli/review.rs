@@ -160,7 +160,7 @@ impl<'a> Session<'a> {
             .project
             .root
             .filter(|_| args.fix)
-            .map(|root| crate::repair::apply(&root, &review.findings))
+            .map(|root| crate::repair::apply(&root, &review.findings, args.unsafe_fixes))
             .unwrap_or_default();
         review.notes.extend(applied.refused.iter().map(Error::one_line));
         let report = Box::new(Report {

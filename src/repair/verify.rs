@@ -1,6 +1,6 @@
 //! The only place where a `Fix` is made.
 
-use crate::base::finding::{Finding, Fix, Location};
+use crate::base::finding::{Finding, Fix, Location, Verification};
 use crate::base::source::{Edit, Span, identifiers, mentions, squeeze};
 use crate::judge::{Analysis, analyse_for};
 use crate::program::{Callable, Program, Unit};
@@ -73,8 +73,13 @@ impl Verifier<'_> {
         {
             return Err("the use is not proven safe with it, or can no longer be reached".into());
         }
-        let checked = finding.rule != crate::rules::MODEL_REVIEW.id;
-        Ok(Fix { diff: before.file.diff(&after.file), edits, checked, by_model: false })
+        let diff = before.file.diff(&after.file);
+        let mut fix = Fix { diff, edits, checked: true, verified: vec![], caveat: None, by_model: false };
+        match finding.rule == crate::rules::MODEL_REVIEW.id {
+            true => fix.demote("only a model says that this check is needed"),
+            false => fix.verified.push(Verification::Proof),
+        }
+        Ok(fix)
     }
 
     /// As `verify`, for a patch that a model wrote: it may add checks, but no other behaviour.

@@ -43,7 +43,8 @@ fn describe(report: &Report, index: usize, finding: &Finding, blocks: bool) -> V
     let related = |it: &Related| json!({"title": format!("{}: {}", place(&it.at), printable_line(&it.note)), "lines": code(&it.at, 0)});
     let cited = |it: &Precedent| json!({"title": format!("precedent: {}", printable_line(&wording::citation(it))), "lines": diff(&it.diff, MAX_LINES)});
     let patch = finding.fix.as_ref().zip(wording::patch_state(finding, report.applied.contains(&index))).map(|(fix, (name, state))| {
-        json!({"title": format!("{name}: {state}"), "lines": diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX)})
+        let caveat = fix.caveat.as_deref().map_or(String::new(), |caveat| format!(" ({})", printable_line(caveat)));
+        json!({"title": format!("{name}: {state}{caveat}"), "lines": diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX)})
     });
     let test = wording::test(finding).map(|(name, test)| json!({"title": name, "lines": diff(test, usize::MAX)}));
     let own = json!({"title": place(&finding.at), "lines": code(&finding.at, CONTEXT_LINES)});

@@ -74,7 +74,7 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "notes": finding.notes,
         "related": related.collect::<Vec<_>>(),
         "precedents": finding.precedents.iter().map(precedent).collect::<Vec<_>>(),
-        "fix": finding.fix.as_ref().map(|fix| json!({"diff": fix.diff, "checked": fix.checked, "by_model": fix.by_model, "applied": applied})),
+        "fix": finding.fix.as_ref().map(|fix| json!({"diff": fix.diff, "checked": fix.checked, "verified": fix.verified, "caveat": fix.caveat, "by_model": fix.by_model, "applied": applied})),
         "introduced_by": finding.introduced_by,
         "confirmed": finding.is_confirmed(),
         "trial": finding.trial,

@@ -69,7 +69,8 @@ fn section(finding: &Finding, blocks: bool) -> String {
     );
     if let Some((fix, (name, state))) = finding.fix.as_ref().zip(wording::patch_state(finding, false)) {
         parts.push(format!(
-            "<details><summary>{name}: {state}</summary>\n\n{}\n\n</details>",
+            "<details><summary>{name}: {state}</summary>\n\n{}{}\n\n</details>",
+            fix.caveat.as_deref().map_or(String::new(), |caveat| format!("Unchecked, as {}.\n\n", inline(caveat))),
             fenced("diff", &printable(&fix.diff))
         ));
     }

@@ -75,6 +75,7 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
     }
     if let Some((fix, (name, state))) = finding.fix.as_ref().zip(wording::patch_state(finding, applied)) {
         out += &field(&name, state);
+        out.extend(fix.caveat.as_deref().map(|caveat| field("caveat", caveat)));
         out += &diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX);
     }
     out

@@ -56,10 +56,11 @@ pub fn test(finding: &Finding) -> Option<(String, &str)> {
 
 pub fn patch_state(finding: &Finding, applied: bool) -> Option<(String, &'static str)> {
     let fix = finding.fix.as_ref()?;
-    let state = match () {
-        () if applied => "checked and applied",
-        () if fix.checked => "checked; --fix applies it",
-        () => "unchecked; read it before you apply it",
+    let state = match (fix.checked, applied) {
+        (true, true) => "checked and applied",
+        (true, false) => "checked; --fix applies it",
+        (false, true) => "unchecked, and applied by --unsafe-fixes",
+        (false, false) => "unchecked; read it before you apply it",
     };
     Some((labelled("patch", fix.by_model), state))
 }

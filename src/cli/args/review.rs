@@ -93,6 +93,9 @@ pub struct Review {
     /// Apply checked patches to the work tree
     #[arg(long, conflicts_with = "dry_run")]
     pub fix: bool,
+    /// With --fix, also apply the suggestions, which may refuse calls that work
+    #[arg(long, requires = "fix")]
+    pub unsafe_fixes: bool,
     /// Exit with 0, not 3, when part of the review could not be done
     #[arg(long)]
     pub allow_incomplete: bool,
