@@ -1,19 +1,16 @@
 //! Opens repositories in a folder of clones, and clones those that are missing.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use super::git::Repo;
+use super::git_program;
+use super::location::is_top;
 use crate::base::error::{Error, Explain, Result};
 
 /// Runs git itself, which knows the user's proxies and credentials, and gives what it prints.
-fn run_git(arguments: impl FnOnce(&mut Command) -> &mut Command, failed: &str, remedy: &str) -> Result<String> {
-    let mut git = Command::new("git");
-    let output = arguments(&mut git)
-        .env("GIT_TERMINAL_PROMPT", "0")
-        .stderr(Stdio::inherit())
-        .output()
-        .explain("cannot run git", remedy)?;
+fn run_git(git: &mut Command, failed: &str, remedy: &str) -> Result<String> {
+    let output = git.stderr(Stdio::inherit()).output().explain("cannot run git", remedy)?;
     if output.status.success() {
         Ok(String::from_utf8_lossy(&output.stdout).into_owned())
     } else {
@@ -40,8 +37,7 @@ pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
         own.to_owned(),
         format!("{own}.git"),
     ];
-    let is_clone = |folder: &PathBuf| folder.join(".git").exists() || folder.join("HEAD").is_file();
-    if let Some(folder) = layouts.iter().map(|layout| clones.join(layout)).find(is_clone) {
+    if let Some(folder) = layouts.iter().map(|layout| clones.join(layout)).find(|folder| is_top(folder)) {
         if folder.parent() == Some(clones) && !folder.ends_with(format!("{owner}+{own}")) {
             tracing::info!("taking {} for {name}", folder.display());
         }
@@ -56,9 +52,9 @@ pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
     let staging =
         tempfile::Builder::new().prefix(".cloning-").tempdir_in(clones.join(owner)).explain(&failed, &remedy)?;
     let staged = staging.path().join(own);
-    run_git(|git| git.args(["clone", "--bare", "--quiet", "--", url]).arg(&staged), &failed, &remedy)?;
+    run_git(git_program::command().args(["clone", "--bare", "--quiet", "--", url]).arg(&staged), &failed, &remedy)?;
     std::fs::rename(staged, &folder)
-        .or_else(|error| if is_clone(&folder) { Ok(()) } else { Err(error) })
+        .or_else(|error| if is_top(&folder) { Ok(()) } else { Err(error) })
         .explain(&failed, &remedy)?;
     Repo::discover(&folder)
 }
@@ -66,13 +62,9 @@ pub fn open_or_clone(clones: &Path, name: &str, url: &str) -> Result<Repo> {
 /// Fetches the default branch at `url` and gives its commit. No ref is written, so workers can share the clone.
 #[cfg(feature = "index")]
 pub fn fetch_newest(repo: &Repo, name: &str, url: &str) -> Result<String> {
-    let (folder, failed) = (repo.lock().path().to_owned(), format!("cannot fetch the newest commits of {name}"));
+    let failed = format!("cannot fetch the newest commits of {name}");
     let run = |command: &[&str]| {
-        run_git(
-            |git| git.arg("--git-dir").arg(&folder).args(command).args(["--", url, "HEAD"]),
-            &failed,
-            "check its address",
-        )
+        run_git(repo.program().command().args(command).args(["--", url, "HEAD"]), &failed, "check its address")
     };
     let tip = run(&["ls-remote"])?.split_whitespace().next().unwrap_or("HEAD").to_owned();
     run(&["fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"]).map(|_| tip)

@@ -1,70 +1,87 @@
 //! Changes and trees from a git repository.
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use git2::{Delta, Diff, DiffFindOptions, DiffOptions, FileMode, ObjectType, Oid, Repository, Sort};
+use git2::{Delta, Diff, DiffFindOptions, FileMode, ObjectType, Oid, Repository, Sort};
 
-use super::partial::Fetcher;
-use super::tree::{BulkReader, Disk, Entry, Overlay, Read, Tree, join, parent};
+use super::git_program::Git;
+use super::location::Location;
+use super::tree::{BulkReader, Entry, Overlay, Read, Tree, file_name, join, parent};
 use super::{Change, Commit, Content, FileChange};
-use crate::base::error::{Error, Explain, Result};
+use crate::base::error::{Error, Result};
 
 const DAMAGED: &str = "run `git fsck`; in a partial clone, fetch the missing objects";
+const UNREACHABLE: &str = "this partial clone could not fetch them: check its remote, and unset TENSORGUARD_OFFLINE";
 const DEEPEN: &str = "fetch more history with `git fetch --deepen=1` or `git fetch --unshallow` (actions/checkout: `fetch-depth: 0`; GitLab: `GIT_DEPTH: 0`)";
 
 #[derive(Clone)]
 pub struct Repo {
     repository: Arc<Mutex<Repository>>,
-    fetcher: Fetcher,
+    location: Arc<Location>,
 }
 
-fn git<T>(result: std::result::Result<T, git2::Error>) -> Result<T> {
+pub(super) fn git<T>(result: std::result::Result<T, git2::Error>) -> Result<T> {
     result.map_err(|error| Error::new(format!("git: {}", error.message()), DAMAGED))
 }
 
 impl Repo {
-    /// Opens the repository that holds `folder`.
+    /// Opens the repository that holds `folder`, or the one that git's variables name for it.
     pub fn discover(folder: &Path) -> Result<Self> {
         git2::opts::strict_hash_verification(false);
-        let remedy = "run inside a clone or pass --repo DIR; `audit` and `scan --diff` need no git";
-        folder.metadata().explain(format_args!("cannot open {}", folder.display()), remedy)?;
-        let repository = Repository::discover(folder).map_err(|error| match error.code() {
-            git2::ErrorCode::NotFound => Error::new(format!("{} is not in a git repository", folder.display()), remedy),
-            _ => Error::new(format!("cannot open the repository at {}: {}", folder.display(), error.message()), remedy),
-        })?;
-        Ok(Self { repository: Arc::new(Mutex::new(repository)), fetcher: Fetcher::default() })
+        Self::open(Arc::new(Location::of(folder)?))
     }
 
     /// The same repository, with a lock of its own.
     pub fn reopen(&self) -> Result<Self> {
-        let repository = git(Repository::open(self.lock().path()))?;
-        Ok(Self { repository: Arc::new(Mutex::new(repository)), fetcher: self.fetcher.clone() })
+        Self::open(self.location.clone())
     }
 
+    fn open(location: Arc<Location>) -> Result<Self> {
+        Ok(Self { repository: Arc::new(Mutex::new(location.open()?)), location })
+    }
+
+    /// Only its objects may be read, since it may be a proxy with no references, settings or index.
     pub fn lock(&self) -> MutexGuard<'_, Repository> {
         self.repository.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(super) fn program(&self) -> &Git {
+        &self.location.git
+    }
+
+    pub(super) fn is_proxied(&self) -> bool {
+        self.location.proxy.is_some()
+    }
+
     pub fn work_tree(&self) -> Option<PathBuf> {
-        let repository = self.lock();
-        // A copied git folder may still say that it has a work tree around it.
-        repository
-            .workdir()
-            .filter(|folder| folder.join(".git").exists() || std::env::var_os("GIT_WORK_TREE").is_some())
-            .map(Path::to_path_buf)
+        self.program().work_tree.clone()
+    }
+
+    /// A value of git's configuration.
+    pub fn setting(&self, name: &str) -> Option<String> {
+        match self.is_proxied() {
+            true => self.program().read(&["config", "--get", name]).ok().map(|value| value.trim_end().to_owned()),
+            false => self.lock().config().and_then(|config| config.get_string(name)).ok(),
+        }
     }
 
     pub fn resolve(&self, revision: &str) -> Result<Oid> {
         let revision = if revision.is_empty() { "HEAD" } else { revision };
+        let is_id = revision.len() >= 40 && revision.bytes().all(|digit| digit.is_ascii_hexdigit());
+        let ask = || self.program().read(&["rev-parse", "--verify", "--end-of-options", revision]).unwrap_or_default();
+        let name = if self.is_proxied() && !is_id { ask() } else { revision.to_owned() };
         let repository = self.lock();
-        let commit = repository.revparse_single(revision).and_then(|object| object.peel_to_commit());
+        let has_no_references = || match self.is_proxied() {
+            true => self.program().read(&["for-each-ref", "--count=1"]).is_ok_and(|first| first.is_empty()),
+            false => repository.references().is_ok_and(|mut all| all.next().is_none()),
+        };
+        let commit = repository.revparse_single(name.trim_end()).and_then(|object| object.peel_to_commit());
         commit.map(|commit| commit.id()).map_err(|_| match () {
             () if repository.is_shallow() => {
                 Error::new(format!("unknown revision `{revision}` in this shallow clone"), DEEPEN)
             }
-            () if repository.references().is_ok_and(|mut all| all.next().is_none()) => {
+            () if has_no_references() => {
                 Error::new("the repository has no commits", "commit something, or use `tensorguard audit`")
             }
             () => {
@@ -103,18 +120,22 @@ impl Repo {
     /// `owner/name` from the origin's URL, or else the folder's name.
     #[cfg(feature = "index")]
     pub fn name(&self) -> String {
-        let repository = self.lock();
-        let url =
-            repository.find_remote("origin").map(|remote| String::from_utf8_lossy(remote.url_bytes()).into_owned());
-        let hosted = url.ok().filter(|url| url.contains(':') && !url.starts_with("file:")).and_then(|url| {
+        let url = self
+            .lock()
+            .find_remote("origin")
+            .map(|remote| String::from_utf8_lossy(remote.url_bytes()).into_owned())
+            .ok();
+        let url = url.or_else(|| self.setting("remote.origin.url"));
+        let hosted = url.filter(|url| url.contains(':') && !url.starts_with("file:")).and_then(|url| {
             // Only the path is kept: the rest may hold a password.
             let path = url.split_once("://").map_or_else(|| url.split_once(':'), |(_, rest)| rest.split_once('/'))?.1;
             Some(path.split('?').next()?.trim_matches('/').to_owned())
         });
         let folder = || {
-            repository
-                .workdir()
-                .unwrap_or(repository.path())
+            let named = self.lock().workdir().map(Path::to_owned).or_else(|| self.work_tree());
+            named
+                .as_ref()
+                .unwrap_or(&self.program().folder)
                 .file_name()
                 .unwrap_or_default()
                 .to_string_lossy()
@@ -157,12 +178,8 @@ impl Repo {
 
     /// The net change from `base`, or from nothing, to `tip`.
     pub fn between(&self, base: Option<Oid>, tip: Oid) -> Result<Change> {
-        let files = {
-            let (repository, ids) = (self.lock(), [base.unwrap_or(tip), tip].map(|id| id.to_string()));
-            // In a partial clone, this fetches all changed files in one request, before rename detection needs them.
-            self.fetcher.fetch_by(&repository, &["diff-tree", "-r", "--shortstat", &ids[0], &ids[1]]);
-            changed_files(diff_commits(&repository, base, tip)?)
-        };
+        self.fetch_between(base.unwrap_or(tip), tip)?;
+        let files = changed_files(diff_commits(&self.lock(), base, tip)?);
         let (before, after) = (self.tree_or_empty(base)?, self.tree(tip)?);
         Ok(Change { commit: Some(self.commit(tip)?), files, before, after, other_parents: vec![] })
     }
@@ -186,58 +203,41 @@ impl Repo {
         Ok(change)
     }
 
-    /// The staged change, or with `unstaged` all uncommitted work, new files included.
-    pub fn pending(&self, unstaged: bool) -> Result<Change> {
-        self.pending_since(self.resolve("HEAD").ok(), unstaged)
+    /// In a partial clone, fetches the folders of two commits, and in one request the files in which they differ.
+    pub(super) fn fetch_between(&self, base: Oid, tip: Oid) -> Result<()> {
+        if base != tip {
+            self.program().fetch_by(&["diff-tree", "-r", "--shortstat", &base.to_string(), &tip.to_string()]);
+        }
+        let repository = self.lock();
+        for commit in [base, tip] {
+            let root = git(repository.find_commit(commit))?.tree_id();
+            self.fetched(root, || repository.find_tree(root).map(drop)).map_err(|_| {
+                let remedy = if self.program().is_partial { UNREACHABLE } else { DAMAGED };
+                Error::new(format!("the files of {commit:.10} are not in this clone"), remedy)
+            })?;
+        }
+        Ok(())
     }
 
-    /// Like [`Self::pending`], but measured from `base`, so that the commits after it count too.
-    pub fn pending_since(&self, base: Option<Oid>, unstaged: bool) -> Result<Change> {
-        let remedy = "name a commit or a range, or pass --repo with a work tree";
-        let work_tree =
-            self.work_tree().ok_or_else(|| Error::new("a bare repository has no uncommitted work", remedy))?;
-
-        let (files, after): (_, Arc<dyn Tree>) = {
-            let repository = self.lock();
-            let base_tree = git(base.map(|base| repository.find_commit(base)?.tree()).transpose())?;
-            // A commit hook may be given a temporary index.
-            let index = git(std::env::var_os("GIT_INDEX_FILE")
-                .map_or_else(|| repository.index(), |path| git2::Index::open(path.as_ref())))?;
-            if index.has_conflicts() {
-                return Err(Error::new(
-                    "the index has unresolved merge conflicts",
-                    "resolve them, or name a commit to scan",
-                ));
-            }
-            if unstaged {
-                let mut options = DiffOptions::new();
-                options.include_untracked(true).recurse_untracked_dirs(true).ignore_submodules(true);
-                let diff = git(repository.diff_tree_to_workdir_with_index(base_tree.as_ref(), Some(&mut options)))?;
-                (changed_files(diff), Arc::new(Disk(work_tree)))
-            } else {
-                let blobs =
-                    index.iter().map(|entry| (String::from_utf8_lossy(&entry.path).into_owned(), entry.id)).collect();
-                let diff = git(repository.diff_tree_to_index(base_tree.as_ref(), Some(&index), None))?;
-                (changed_files(diff), Arc::new(StagedTree { repo: self.clone(), blobs }))
-            }
-        };
-        Ok(Change { commit: None, files, before: self.tree_or_empty(base)?, after, other_parents: vec![] })
+    /// What `find` gives, if need be after a partial clone has fetched the object `id`.
+    fn fetched<T>(
+        &self,
+        id: Oid,
+        find: impl Fn() -> std::result::Result<T, git2::Error>,
+    ) -> std::result::Result<T, String> {
+        let again =
+            |error| if self.program().fetch_by(&["cat-file", "-s", &id.to_string()]) { find() } else { Err(error) };
+        find()
+            .or_else(again)
+            .map_err(|error| format!("its content is not in this clone ({}); {DAMAGED}", error.message()))
     }
 
     pub fn blob(&self, id: Oid) -> Read {
-        let missing = |error: git2::Error| format!("its content is not in this clone ({}); {DAMAGED}", error.message());
         let repository = self.lock();
-        let again = |error| {
-            if self.fetcher.fetch_by(&repository, &["cat-file", "-s", &id.to_string()]) {
-                repository.find_blob(id)
-            } else {
-                Err(error)
-            }
-        };
-        repository.find_blob(id).or_else(again).map(|blob| Some(blob.content().to_vec())).map_err(missing)
+        self.fetched(id, || repository.find_blob(id).map(|blob| Some(blob.content().to_vec())))
     }
 
-    fn blob_reader(&self) -> BulkReader<'static> {
+    pub(super) fn blob_reader(&self) -> BulkReader<'static> {
         let own = self.reopen().unwrap_or_else(|_| self.clone());
         Box::new(move |entry| {
             let content = entry.blob.map(|id| own.lock().find_blob(id).map(|blob| blob.content().to_vec()));
@@ -252,7 +252,7 @@ pub fn diff_commits(repository: &Repository, base: Option<Oid>, tip: Oid) -> Res
     git(repository.diff_tree_to_tree(old.as_ref(), Some(&new), None))
 }
 
-fn changed_files(mut diff: Diff) -> Vec<FileChange> {
+pub(super) fn changed_files(mut diff: Diff) -> Vec<FileChange> {
     // This fails where a blob is missing. The file is then reported when it is read.
     let _ = diff.find_similar(Some(DiffFindOptions::new().renames(true).for_untracked(true)));
     let path = |file: git2::DiffFile| String::from_utf8_lossy(file.path_bytes().unwrap_or_default()).into_owned();
@@ -270,21 +270,40 @@ struct CommitTree {
     root: Oid,
 }
 
+impl CommitTree {
+    /// `None` if there is no such folder. One that the clone lacks is an error, so that it is not taken for absent.
+    fn folder<'r>(
+        &self,
+        repository: &'r Repository,
+        path: &str,
+    ) -> std::result::Result<Option<git2::Tree<'r>>, String> {
+        let find = |id| self.repo.fetched(id, || repository.find_tree(id));
+        let mut tree = find(self.root)?;
+        for name in path.split('/').filter(|name| !name.is_empty()) {
+            let Some(id) = child(&tree, name, ObjectType::Tree) else { return Ok(None) };
+            tree = find(id)?;
+        }
+        Ok(Some(tree))
+    }
+}
+
+fn child(tree: &git2::Tree, name: &str, kind: ObjectType) -> Option<Oid> {
+    // git2 panics on a name with a zero byte, which an import in a file may have.
+    let entry = Some(name).filter(|name| !name.contains('\0')).and_then(|name| tree.get_name(name));
+    entry.filter(|entry| entry.kind() == Some(kind)).map(|entry| entry.id())
+}
+
 impl Tree for CommitTree {
     fn read(&self, path: &str) -> Read {
-        let entry = self.repo.lock().find_tree(self.root).and_then(|root| root.get_path(Path::new(path)));
-        match entry {
-            Ok(entry) if entry.kind() == Some(ObjectType::Blob) => self.repo.blob(entry.id()),
-            _ => Ok(None),
-        }
+        let blob = self
+            .folder(&self.repo.lock(), parent(path))?
+            .and_then(|tree| child(&tree, file_name(path), ObjectType::Blob));
+        blob.map_or(Ok(None), |id| self.repo.blob(id))
     }
 
     fn list(&self, folder: &str) -> std::result::Result<Vec<Entry>, String> {
         let repository = self.repo.lock();
-        let subtree = |root: git2::Tree| {
-            repository.find_tree(if folder.is_empty() { root.id() } else { root.get_path(Path::new(folder))?.id() })
-        };
-        let tree = repository.find_tree(self.root).and_then(subtree).map_err(|error| error.message().to_owned())?;
+        let tree = self.folder(&repository, folder)?.ok_or("there is no such folder")?;
         let is_plain =
             |entry: &git2::TreeEntry| ![FileMode::Link, FileMode::Commit].map(i32::from).contains(&entry.filemode());
         let entry = |entry: git2::TreeEntry| Entry {
@@ -293,34 +312,6 @@ impl Tree for CommitTree {
             blob: (entry.kind() == Some(ObjectType::Blob)).then(|| entry.id()),
         };
         Ok(tree.iter().filter(is_plain).map(entry).collect())
-    }
-
-    fn bulk_reader(&self) -> BulkReader<'_> {
-        self.repo.blob_reader()
-    }
-}
-
-struct StagedTree {
-    repo: Repo,
-    blobs: BTreeMap<String, Oid>,
-}
-
-impl Tree for StagedTree {
-    fn read(&self, path: &str) -> Read {
-        self.blobs.get(path).map_or(Ok(None), |id| self.repo.blob(*id))
-    }
-
-    fn list(&self, folder: &str) -> std::result::Result<Vec<Entry>, String> {
-        let prefix = join(folder, "");
-        let below = self.blobs.range(prefix.clone()..).take_while(|(path, _)| path.starts_with(&prefix));
-        let entry = |(path, id): (&String, &Oid)| Entry {
-            path: join(folder, path[prefix.len()..].split('/').next().unwrap_or("")),
-            is_folder: parent(path) != folder,
-            blob: (parent(path) == folder).then_some(*id),
-        };
-        let mut entries: Vec<Entry> = below.map(entry).collect();
-        entries.dedup_by(|a, b| a.path == b.path);
-        Ok(entries)
     }
 
     fn bulk_reader(&self) -> BulkReader<'_> {

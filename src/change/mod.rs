@@ -4,10 +4,13 @@ pub mod ci;
 pub mod clones;
 pub mod fragment;
 pub mod git;
-mod partial;
+mod git_program;
+pub mod lintrunner;
+mod location;
 pub mod patch;
 mod patch_reader;
 pub mod paths;
+mod pending;
 pub mod tree;
 
 use std::sync::Arc;

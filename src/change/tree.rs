@@ -33,6 +33,11 @@ pub trait Tree: Send + Sync {
     fn is_escaped_by(&self, _path: &str) -> bool {
         false
     }
+
+    /// Whether a listed file or folder is within a sparse checkout. The others are read only as context.
+    fn is_checked_out(&self, _path: &str) -> bool {
+        true
+    }
 }
 
 pub fn join(folder: &str, name: &str) -> String {

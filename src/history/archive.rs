@@ -64,7 +64,7 @@ pub fn compare(old: &[u64], new: &[u64], [mut old_index, mut new_index]: [usize;
 impl Archive {
     /// The commits to ignore are read from the ignore files of the work tree, of `HEAD` and of `tip`.
     pub fn new(repo: Repo, tip: Oid, by_lines: bool) -> Self {
-        let configured = repo.lock().config().and_then(|config| config.get_string("blame.ignoreRevsFile")).ok();
+        let configured = repo.setting("blame.ignoreRevsFile");
         let trees = [repo.resolve("HEAD").unwrap_or(tip), tip].into_iter().filter_map(|commit| repo.tree(commit).ok());
         let on_disk = repo
             .work_tree()

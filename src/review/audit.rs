@@ -67,7 +67,8 @@ fn collect(
     }
     while let Some(folder) = folders.pop() {
         let entries = tree.list(&folder).map_err(|why| analysed.skipped.push(Skipped::unreadable(&folder, &why)));
-        for entry in entries.unwrap_or_default() {
+        let is_wanted = |path: &str| tree.is_checked_out(path) || !tree.is_checked_out(named);
+        for entry in entries.unwrap_or_default().into_iter().filter(|entry| is_wanted(&entry.path)) {
             let is_hidden = file_name(&entry.path).starts_with('.');
             match entry.is_folder {
                 true if !is_hidden => folders.push(entry.path),

@@ -13,6 +13,7 @@ mod fixtures;
 mod formats;
 mod forms;
 mod gate;
+mod git;
 mod history;
 #[cfg(feature = "index")]
 mod index;

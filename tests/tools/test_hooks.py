@@ -35,3 +35,17 @@ def test_pre_commit_rejects_a_dropped_check_until_it_is_back(repo, project, tmp_
     assert "zero-divisor" in run("pre-commit", "run", "--files", "op.cpp", status=1)
     repo.write("op.cpp", operator("first", GUARD.replace("> 0", ">= 1")) + operator("second", GUARD))
     run("git", "commit", "-qam", "Reword", status=0)
+
+
+@pytest.mark.parametrize("flags", ["-m base", "--merge-base-with=base", "-r HEAD~2", ""])
+def test_lintrunner_compares_with_the_base_that_chose_the_files(repo, tmp_path, flags):
+    example = (PROJECT / "examples/gate/lintrunner.toml").read_text()
+    repo.write(".lintrunner.toml", example if flags else f"merge_base_with = 'base'\n{example}")
+    repo.write("old.cpp", operator("old")).commit()
+    repo.run("git", "branch", "base")
+    # The last commit touches the file too, and does not touch the one with the old bug.
+    repo.write("op.cpp", operator("first") + operator("second", GUARD))
+    repo.write("old.cpp", "// A note.\n" + operator("old")).commit()
+    repo.write("op.cpp", "// A note.\n" + operator("first") + operator("second", GUARD)).commit()
+    said = repo.run("lintrunner", "--data-path", str(tmp_path / "data"), *flags.split(), status=1)
+    assert said.count("may be zero") == 1 and "op.cpp" in said and "old.cpp" not in said

@@ -38,6 +38,9 @@ pub fn files(args: &Audit) -> Result<Target> {
         None => place.tree()?,
     };
     let what = match &paths[..] {
+        [only] if only.is_empty() && args.rev.is_none() && place.repo.as_ref().is_ok_and(Repo::is_sparse) => {
+            "the sparse checkout".to_owned()
+        }
         [only] if only.is_empty() => "the whole tree".to_owned(),
         [only] => only.clone(),
         _ => plural(paths.len(), "path"),

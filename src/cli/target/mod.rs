@@ -46,6 +46,8 @@ impl Place {
             Ok(Some(top)) if named.is_none() => Some(top.canonicalize().unwrap_or(top)),
             _ => Some(folder.clone()),
         };
+        // GIT_WORK_TREE may name a folder elsewhere, and paths are then given from its top.
+        let folder = root.clone().filter(|root| !folder.starts_with(root)).unwrap_or(folder);
         Ok(Self { folder, repo, root })
     }
 
@@ -69,7 +71,7 @@ impl Place {
     /// The files on disk, or those of a bare clone's HEAD.
     pub fn tree(&self) -> Result<Arc<dyn Tree>> {
         match &self.root {
-            Some(root) => Ok(Arc::new(Disk(root.clone()))),
+            Some(root) => self.repo.as_ref().map_or(Ok(Arc::new(Disk(root.clone()))), |repo| repo.checkout(root)),
             None => self.repo.clone().and_then(|repo| repo.tree(repo.resolve("HEAD")?)),
         }
     }

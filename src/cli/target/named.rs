@@ -6,9 +6,9 @@ use git2::Oid;
 
 use super::{Place, Target};
 use crate::base::error::{Error, Explain, Result};
-use crate::change::ci;
 use crate::change::git::Repo;
 use crate::change::tree::confined;
+use crate::change::{ci, lintrunner};
 use crate::cli::args::Check;
 use crate::policy::ProjectFiles;
 use crate::report::plural;
@@ -23,7 +23,7 @@ fn listed(argument: &Path) -> Result<Vec<PathBuf>> {
     Ok(text.lines().filter(|line| !line.is_empty()).map(PathBuf::from).collect())
 }
 
-fn stated_base(repo: &Repo, args: &Check) -> Result<Option<Oid>> {
+fn stated_base(repo: &Repo, args: &Check, linted: Option<&lintrunner::Base>) -> Result<Option<Oid>> {
     if let Some(pushed) = std::env::var("PRE_COMMIT_TO_REF").ok().filter(|name| !name.is_empty() && args.base.is_none())
         && repo.resolve(&pushed)? != repo.resolve("HEAD")?
     {
@@ -33,13 +33,19 @@ fn stated_base(repo: &Repo, args: &Check) -> Result<Option<Oid>> {
         ));
     }
     // pre-commit sets this for a push, and for `run --from-ref`.
-    match args.base.clone().or_else(|| std::env::var("PRE_COMMIT_FROM_REF").ok().filter(|name| !name.is_empty())) {
-        Some(base) => repo.merge_base(repo.resolve(&base)?, repo.resolve("HEAD")?).map(Some),
-        None => Ok(ci::base(repo, false)?.map(|base| base.commit)),
+    let given = args.base.clone().or_else(|| std::env::var("PRE_COMMIT_FROM_REF").ok().filter(|name| !name.is_empty()));
+    match (&given, linted) {
+        (Some(name), _) | (None, Some(lintrunner::Base::ForkPoint(name))) => fork_from(repo, name).map(Some),
+        (None, Some(lintrunner::Base::Revision(name))) => repo.resolve(name).map(Some),
+        _ => Ok(ci::base(repo, false)?.map(|base| base.commit)),
     }
 }
 
-pub fn named_files(args: &Check, with_last_commit: bool) -> Result<Target> {
+fn fork_from(repo: &Repo, revision: &str) -> Result<Oid> {
+    repo.merge_base(repo.resolve(revision)?, repo.resolve("HEAD")?)
+}
+
+pub fn named_files(args: &Check, is_for_lintrunner: bool) -> Result<Target> {
     let mut place = Place::of(args.review.repo.as_deref())?;
     let repo = place.repo.clone()?;
     let root = repo.work_tree().and_then(|top| top.canonicalize().ok());
@@ -71,20 +77,28 @@ pub fn named_files(args: &Check, with_last_commit: bool) -> Result<Target> {
         return Err(Error::new("no file is named", "name some, or use `scan`"));
     }
 
-    let (stated, head) = (stated_base(&repo, args)?, repo.resolve("HEAD").ok());
-    let base = match (stated, head) {
+    let linted = is_for_lintrunner.then(lintrunner::base).flatten();
+    let (stated, head) = (stated_base(&repo, args, linted.as_ref())?, repo.resolve("HEAD").ok());
+    // If the clone lacks this base, lintrunner did not use it either.
+    let configured = match &linted {
+        Some(lintrunner::Base::Configured(name)) => fork_from(&repo, name).ok(),
+        _ => None,
+    };
+    let base = match (stated.or(configured), head) {
         // At the edge of a shallow clone there is no change to see, and the files are audited whole.
-        (None, Some(head)) if with_last_commit => {
+        (None, Some(head)) if is_for_lintrunner => {
             repo.parents(head).map_or(Some(head), |parents| parents.first().copied())
         }
-        _ => stated.or(head),
+        (base, _) => base.or(head),
     };
     let change = repo.pending_since(base, true)?;
     let since = base.map_or(String::new(), |base| format!(" against {base:.10}"));
     place.root = Some(root);
     let sides = stated.map(|_| [change.before.clone(), change.after.clone()]);
-    let (description, project) =
-        (plural(paths.len(), "named file") + &since, ProjectFiles { tree: place.tree()?, root: place.root, sides });
+    let (description, project) = (
+        plural(paths.len(), "named file") + &since,
+        ProjectFiles { tree: change.after.clone(), root: place.root, sides },
+    );
     // With a stated base, as in a pull request, a file that has no change is not part of the request.
     Ok(Target { subject: Subject::Named { change, paths, audits_rest: stated.is_none() }, description, project })
 }
