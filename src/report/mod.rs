@@ -8,6 +8,7 @@ mod github;
 mod gitlab;
 mod html;
 pub mod json;
+mod line_hash;
 mod lintrunner;
 mod markdown;
 pub mod origin;

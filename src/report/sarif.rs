@@ -1,10 +1,13 @@
 //! SARIF 2.1.0, within the limits of GitHub's code scanning.
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use super::line_hash::line_hashes;
 use super::{Report, printable, wording};
 use crate::base::finding::{Confidence, Finding, Related};
+use crate::base::source::SourceFile;
 use crate::rules::{self, Rule};
 
 const MAX_RESULTS: usize = 25_000;
@@ -35,7 +38,23 @@ fn rule(rule: &Rule) -> Value {
     json!({"id": rule.id, "shortDescription": summary, "fullDescription": summary, "help": {"text": rule.page}})
 }
 
-fn result(&(finding, blocks): &(&Finding, bool)) -> Value {
+/// The line hashes of each version of a file that has been met.
+type LineHashes = FxHashMap<*const SourceFile, Vec<String>>;
+
+fn fingerprints(finding: &Finding, known: &mut LineHashes) -> Value {
+    let (file, mut all) = (&*finding.at.file, json!({"tensorguard/v1": finding.fingerprint()}));
+    // A hunk does not show enough of its file. `upload-sarif` then computes the hash from the checkout.
+    if file.fragment_offset.is_none() {
+        // It reads every file as UTF-8.
+        let hash = || line_hashes(&String::from_utf8_lossy(&file.to_bytes().unwrap_or_default()));
+        if let Some(hash) = known.entry(file).or_insert_with(hash).get(finding.at.line() - 1) {
+            all["primaryLocationLineHash"] = json!(hash);
+        }
+    }
+    all
+}
+
+fn result(&(finding, blocks): &(&Finding, bool), line_hashes: &mut LineHashes) -> Value {
     let level = match finding.confidence {
         _ if blocks => "error",
         Confidence::Low => "note",
@@ -63,14 +82,14 @@ fn result(&(finding, blocks): &(&Finding, bool)) -> Value {
         "message": message(&wording::explanation(finding)),
         "locations": [location(&finding.at.file.path, finding.at.line())],
         "relatedLocations": finding.related.iter().enumerate().map(related).collect::<Value>(),
-        "partialFingerprints": {"primaryLocationLineHash": finding.fingerprint()},
+        "partialFingerprints": fingerprints(finding, line_hashes),
         "fixes": Vec::from_iter(fix),
         "properties": {"confidence": finding.confidence, "status": finding.status, "origin": finding.origin, "commit": finding.commit},
     })
 }
 
 pub fn render(report: &Report) -> Value {
-    let open = report.ranked();
+    let (open, mut line_hashes) = (report.ranked(), LineHashes::default());
     let skipped = report.review.skipped.iter().map(|skipped| {
         let level = if skipped.incomplete { "error" } else { "note" };
         json!({"level": level, "message": message(&skipped.reason), "locations": [location(&skipped.path, skipped.line.unwrap_or(1))]})
@@ -89,7 +108,7 @@ pub fn render(report: &Report) -> Value {
                 "exitCode": report.exit_status(),
                 "toolExecutionNotifications": notes.chain(skipped).collect::<Value>(),
             }],
-            "results": open.iter().take(MAX_RESULTS).map(result).collect::<Value>(),
+            "results": open.iter().take(MAX_RESULTS).map(|open| result(open, &mut line_hashes)).collect::<Value>(),
         }],
     })
 }
