@@ -1,6 +1,6 @@
 - id: tensorguard
   name: TensorGuard
-  description: Finds missing, weak and wrong input checks. Builds itself with cargo on first use.
+  description: Finds missing, weak and wrong input checks. Builds itself with cargo on first use, so it cannot run on pre-commit.ci.
   entry: hooks/pre-commit.sh
   language: script
   files: &sources \.(c|cc|cpp|cxx|h|hh|hpp|hxx|cu|cuh|hip|mm|py)$

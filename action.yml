@@ -5,7 +5,9 @@ inputs:
     description: The least confidence that fails the job, or `never`. By default, what tensorguard.toml says, or `high`.
     default: ""
   sarif:
-    description: Upload the findings to code scanning. The job needs the permission `security-events`.
+    description: >-
+      Upload to code scanning what a pull request brings in, and on a push all of the branch's findings. The job needs
+      the permissions `security-events: write` and, in a private repository, `actions: read`.
     default: "false"
   precedents:
     description: Cite the repository's own fixes. This needs the full history, and a first build of about 20 minutes.
@@ -68,8 +70,16 @@ runs:
         PRECEDENTS: ${{ inputs.precedents }}
         ARGUMENTS: ${{ inputs.arguments }}
       run: '"$GITHUB_ACTION_PATH/action/scan.sh"'
-    - if: ${{ !cancelled() && inputs.sarif == 'true' && steps.scan.outputs.status != '' && steps.scan.outputs.status != '2' }}
+    - id: sarif
+      if: ${{ !cancelled() && inputs.sarif == 'true' && steps.scan.outputs.status != '' }}
+      shell: bash
+      env:
+        SCAN_STATUS: ${{ steps.scan.outputs.status }}
+        FAIL_ON: ${{ inputs.fail-on }}
+        ARGUMENTS: ${{ inputs.arguments }}
+      run: '"$GITHUB_ACTION_PATH/action/sarif.sh"'
+    - if: ${{ !cancelled() && steps.sarif.outputs.file != '' }}
       uses: github/codeql-action/upload-sarif@v4
       with:
-        sarif_file: ${{ steps.scan.outputs.reports }}/report.sarif
+        sarif_file: ${{ steps.sarif.outputs.file }}
         category: tensorguard

@@ -8,6 +8,9 @@ on:
     branches: [main]
 permissions:
   contents: read
+  # For `sarif: true`. Only a private repository needs `actions`.
+  # security-events: write
+  # actions: read
 jobs:
   review:
     runs-on: ubuntu-latest

@@ -17,3 +17,17 @@ tensorguard:
     paths: [tensorguard.html]
     reports:
       codequality: code-quality.json
+# GitLab shows how a request's report differs from the target branch's, and shows nothing if that has none. The report
+# above holds only what is new, so the one to compare it with is empty.
+tensorguard-base:
+  image: rust:1.95
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  variables:
+    GIT_STRATEGY: none
+  script:
+    - echo '[]' >code-quality.json
+  artifacts:
+    expire_in: never
+    reports:
+      codequality: code-quality.json

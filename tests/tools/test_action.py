@@ -2,6 +2,7 @@ import json
 import shutil
 
 import pytest
+import yaml
 from conftest import GUARD, PROGRAM, PROJECT, Folder, operator
 
 
@@ -58,3 +59,43 @@ def test_the_workflows_and_scripts_pass_their_linters(repo):
     repo.run("shellcheck", *PROJECT.glob("action/*.sh"), *PROJECT.glob("hooks/*.sh"), *PROJECT.glob(".ci/*"))
     for schema, file in [("github-actions", "action.yml"), ("gitlab-ci", "examples/gate/gitlab.yml")]:
         repo.run("check-jsonschema", "--builtin-schema", f"vendor.{schema}", PROJECT / file)
+
+
+@pytest.mark.parametrize(
+    ("event", "ref", "uploaded"),
+    [
+        ("pull_request", "refs/pull/1/merge", ["op.cpp"]),
+        ("push", "refs/heads/main", ["old.cpp", "op.cpp"]),
+        ("schedule", "refs/heads/main", ["old.cpp", "op.cpp"]),
+        ("merge_group", "refs/heads/gh-readonly-queue/main/pr-1-abc", None),
+        ("push", "refs/heads/gh-readonly-queue/main/pr-1-abc", None),
+        ("pull_request_target", "refs/heads/main", None),
+    ],
+)
+def test_an_upload_closes_no_alert_that_is_still_there(repo, tmp_path, event, ref, uploaded):
+    repo.write("old.cpp", operator("old")).write("a b.cpp", operator("excluded")).commit()
+    repo.write("op.cpp", operator("first") + operator("second", GUARD)).commit()
+    runner = Folder(tmp_path / "runner")
+    shutil.copy(PROGRAM, Folder(runner.path / "tensorguard/bin").path)
+    job = {
+        "RUNNER_TEMP": runner.path,
+        "GITHUB_EVENT_NAME": event,
+        "GITHUB_REF": ref,
+        "GITHUB_OUTPUT": runner.path / "output",
+        "GITHUB_STEP_SUMMARY": runner.path / "summary",
+        "ARGUMENTS": "--all-statuses\n--exclude\na b*\n--min-confidence=low",
+    }
+    repo.run(PROJECT / "action/scan.sh", status=1, **job)
+    repo.run(PROJECT / "action/sarif.sh", SCAN_STATUS=1, **job)
+
+    file = dict(line.split("=", 1) for line in (runner.path / "output").read_text().splitlines()).get("file")
+    results = file and json.loads((runner.path / file).read_text())["runs"][0]["results"]
+    paths = file and sorted(each["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] for each in results)
+    assert paths == uploaded
+
+
+def test_gitlab_gets_a_report_of_the_default_branch_to_compare_with(repo):
+    jobs = yaml.safe_load((PROJECT / "examples/gate/gitlab.yml").read_text()).values()
+    [job] = [job for job in jobs if "$CI_DEFAULT_BRANCH" in job["rules"][0]["if"]]
+    repo.run("sh", "-c", "\n".join(job["script"]))
+    assert json.loads((repo.path / job["artifacts"]["reports"]["codequality"]).read_text()) == []

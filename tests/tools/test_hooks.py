@@ -1,5 +1,7 @@
+import shutil
+
 import pytest
-from conftest import GUARD, PROJECT, operator
+from conftest import GUARD, PROJECT, Folder, operator
 
 DROPPED = operator("first") + operator("second")
 
@@ -49,3 +51,12 @@ def test_lintrunner_compares_with_the_base_that_chose_the_files(repo, tmp_path, 
     repo.write("op.cpp", "// A note.\n" + operator("first") + operator("second", GUARD)).commit()
     said = repo.run("lintrunner", "--data-path", str(tmp_path / "data"), *flags.split(), status=1)
     assert said.count("may be zero") == 1 and "op.cpp" in said and "old.cpp" not in said
+
+
+def test_the_hook_names_the_remedy_where_it_cannot_build_itself(repo, tmp_path):
+    hook = Folder(tmp_path / "hook")
+    shutil.copytree(PROJECT / "hooks", hook.path / "hooks")
+    hook.write("cargo", "#!/bin/sh\nexit 101\n")
+    (hook.path / "cargo").chmod(0o755)
+    command = f"PATH={hook.path}:$PATH {hook.path}/hooks/pre-commit.sh op.cpp 2>&1"
+    assert "skip: [tensorguard]" in repo.run("sh", "-c", command, status=2)
