@@ -115,7 +115,7 @@ impl<'s> Reproducer<'s> {
         {
             let count = candidates.extract_if(.., |candidate| candidate.origin != Origin::File).count();
             let reason = format!(
-                "{count} from the report or the model were not run, as {sandbox_problem}; install it, or pass --unsandboxed"
+                "{count} from the report or the model were not run, as {sandbox_problem}; --unsandboxed runs them without it"
             );
             review.skipped.extend((count > 0).then(|| Skipped {
                 path: "candidates".into(),

@@ -4,6 +4,7 @@ import socket
 import sys
 
 import pytest
+from conftest import PROGRAM
 
 # A sketch of one real operator: its declaration, and the read that it does not check.
 DECLARATION = """REGISTER_OP("DrawBoundingBoxes")
@@ -64,3 +65,24 @@ def test_candidates_are_contained(repo, tmp_path):
     listener.setblocking(False)
     with listener, pytest.raises(BlockingIOError):
         listener.accept()
+
+
+def run_candidate(repo, code, **variables):
+    repo.write("mine/one.py", code).write("report.md", "It dies.")
+    flags = f"--report report.md --candidates mine --python {sys.executable} --format json"
+    return json.loads(repo.run("tensorguard", "reproduce", *flags.split(), **variables))
+
+
+def test_the_sandbox_has_shared_memory_of_its_own(repo):
+    name = f"/dev/shm/tensorguard-test-{os.getpid()}"
+    result = run_candidate(repo, f"import multiprocessing\nmultiprocessing.Lock()\nopen('{name}', 'w')")
+    assert result["candidates"][0]["outcome"] == "passed" and not os.path.exists(name)
+
+
+def test_a_sandbox_that_apparmor_refuses_gets_its_remedy(repo):
+    repo.write(
+        "bin/bwrap", "#!/bin/sh\necho 'bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted' >&2\nexit 1\n"
+    )
+    (repo.path / "bin/bwrap").chmod(0o755)
+    result = run_candidate(repo, "pass", PATH=f"{repo.path}/bin:{PROGRAM.parent}:{os.environ['PATH']}")
+    assert "bwrap-userns-restrict" in str(result["summary"]["notes"])

@@ -33,6 +33,10 @@ const SETTINGS: [(&str, &str); 7] = [
     ("MALLOC_ARENA_MAX", "2"),
     ("TF_CPP_MIN_LOG_LEVEL", "2"),
 ];
+/// What bubblewrap says where AppArmor denies it a user namespace.
+const APPARMOR_SIGNS: [&str; 2] = ["setting up uid map: Permission denied", "Failed RTM_NEWADDR"];
+const APPARMOR_REMEDY: &str = "Ubuntu 24.04 allows it only with an AppArmor profile: run `sudo apt install apparmor-profiles && \
+    sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/ && sudo systemctl reload apparmor`";
 /// Prints the folders that Python needs. It also locates the modules in its arguments, without importing them,
 /// because an editable install lies outside the search path.
 const PRINT_FOLDERS: &str = "import sys
@@ -56,6 +60,16 @@ pub struct Build {
 fn search_path(name: &str) -> Vec<PathBuf> {
     let value = std::env::var_os(name).unwrap_or_default();
     std::env::split_paths(&value).filter_map(|folder| std::path::absolute(folder).ok()).collect()
+}
+
+fn explain_failure(error: &str) -> String {
+    let is_restricted = std::fs::read("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+        .is_ok_and(|value| value.starts_with(b"1"));
+    let is_apparmor =
+        APPARMOR_SIGNS.iter().any(|sign| error.contains(sign)) || is_restricted && error.contains("namespace");
+    let remedy =
+        if is_apparmor { APPARMOR_REMEDY } else { "it needs a kernel and a container that allow user namespaces" };
+    format!("bubblewrap does not work here ({error}); {remedy}")
 }
 
 impl Build {
@@ -96,8 +110,7 @@ impl Build {
                 .output()
                 .explain("cannot run bubblewrap", "reinstall it")?;
             let error = crate::base::source::one_line(&String::from_utf8_lossy(&tried.stderr));
-            build.sandbox_problem =
-                (!tried.status.success()).then(|| format!("bubblewrap does not work here ({error})"));
+            build.sandbox_problem = (!tried.status.success()).then(|| explain_failure(&error));
         }
         Ok(build)
     }
@@ -110,8 +123,9 @@ impl Build {
             for path in &self.readable {
                 command.arg("--ro-bind-try").args([path, path]);
             }
+            // Python's locks and PyTorch's data loaders need shared memory. A tmpfs would escape the limit on memory.
+            command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(scratch).arg("/dev/shm");
             command.arg("--bind").args([scratch, scratch]).arg("--chdir").arg(scratch);
-            command.args(["--proc", "/proc", "--dev", "/dev"]);
             command.args(["/proc", "/dev", "/"].iter().flat_map(|mount| ["--remount-ro", mount])).arg(&self.python);
         }
         let inherited = SEARCH_PATHS.map(|name| (name, std::env::join_paths(search_path(name)).unwrap_or_default()));
