@@ -6,6 +6,7 @@ mod benchmarks;
 #[cfg(feature = "index")]
 mod build;
 mod client;
+mod dialects;
 mod endpoint;
 mod eval;
 mod fix;

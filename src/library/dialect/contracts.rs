@@ -49,13 +49,17 @@ impl Contracts {
         }
     }
 
-    /// The contract for a call. An exact name beats a pattern, and a dialect the one it extends.
+    /// The contract for a call. An exact name beats a pattern, and a dialect the one it extends. A guard takes
+    /// further arguments for its message, unless another overload has exactly that many.
     pub fn find(&self, name: &str, arity: usize) -> Option<&Contract> {
         let named = self.by_name.get(unqualified(name)).into_iter().flatten().rev();
-        named.chain(self.patterns.iter().rev()).find(|contract| {
-            (arity == contract.params.len() || contract.variadic && arity > contract.params.len())
-                && contract.pattern.matches(name)
-        })
+        let takes =
+            |contract: &&Contract| arity == contract.params.len() || contract.variadic && arity > contract.params.len();
+        let overload = named.clone().filter(|contract| contract.failure.is_some() && arity == contract.params.len());
+        overload
+            .chain(named)
+            .chain(self.patterns.iter().rev())
+            .find(|contract| takes(contract) && contract.pattern.matches(name))
     }
 
     pub(super) fn names(&self, name: &str) -> bool {
