@@ -21,6 +21,10 @@ impl Span {
         Self { start, end }
     }
 
+    pub fn is_empty(self) -> bool {
+        self.start == self.end
+    }
+
     pub fn contains(self, other: Span) -> bool {
         self.start <= other.start && other.end <= self.end
     }
@@ -106,31 +110,75 @@ impl SourceFile {
         &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
     }
 
-    /// Applies edits that do not overlap. New lines get the ending of the line they land on.
+    /// Whether the file's encoding has all the characters of `text`.
+    pub fn can_hold(&self, text: &str) -> bool {
+        Self { encoding: self.encoding, ..Self::new("", text.to_owned()) }.to_bytes().is_some()
+    }
+
+    /// The text of `edit` with the line ending of the place where it lands.
+    pub fn inserted_text(&self, edit: &Edit) -> String {
+        let nearby = Span::new(edit.span.start.saturating_sub(1), edit.span.start + 1);
+        let ending = if self.slice(self.whole_lines(nearby)).contains("\r\n") { "\r\n" } else { "\n" };
+        edit.text.replace("\r\n", "\n").replace('\n', ending)
+    }
+
+    /// What `edits`, which lie within `lines`, make of those lines.
+    pub fn edited_lines(&self, lines: Span, edits: &[Edit]) -> String {
+        let within = |edit: &Edit| Edit {
+            span: Span::new(edit.span.start - lines.start, edit.span.end - lines.start),
+            text: self.inserted_text(edit),
+        };
+        spliced(self.slice(lines), edits.iter().map(within).collect())
+    }
+
+    /// Applies edits that do not overlap.
     pub fn edited(&self, edits: &[Edit]) -> Self {
-        let mut edits: Vec<&Edit> = edits.iter().collect();
-        edits.sort_by_key(|edit| edit.span);
-        let mut text = String::with_capacity(self.text.len());
-        let mut copied = 0;
-        for edit in edits {
-            text.push_str(self.slice(Span::new(copied, edit.span.start)));
-            let nearby = Span::new(edit.span.start.saturating_sub(1), edit.span.start + 1);
-            let ending = if self.slice(self.whole_lines(nearby)).contains("\r\n") { "\r\n" } else { "\n" };
-            text.push_str(&edit.text.replace("\r\n", "\n").replace('\n', ending));
-            copied = edit.span.end;
-        }
-        text.push_str(self.slice(Span::new(copied, self.text.len())));
+        let text = self.edited_lines(Span::new(0, self.text.len()), edits);
         Self { encoding: self.encoding, fragment_offset: self.fragment_offset, ..Self::new(&self.path, text) }
     }
 
-    /// A unified diff from this file to `after`, which `git apply` takes.
-    pub fn diff(&self, after: &Self) -> String {
+    /// A unified diff of `edits`, which `git apply` takes. Only the lines around them are compared.
+    pub fn diff(&self, edits: &[Edit]) -> String {
+        // Beside the context, this leaves room for a hunk to slide along repeated lines.
+        const MARGIN: u32 = 24;
+        let offsets = edits.iter().flat_map(|edit| [edit.span.start, edit.span.end]);
+        let first = self.line_index(offsets.clone().min().unwrap_or(0)).saturating_sub(MARGIN);
+        let start = |line: u32| self.lines.line(line).map_or(self.text.len(), |range| range.start().into());
+        let lines = Span::new(start(first), start(self.line_index(offsets.max().unwrap_or(0)) + MARGIN));
+        let after = self.edited_lines(lines, edits);
         let [old, new] = ["a", "b"].map(|side| quoted(format!("{side}/{}", self.path)));
-        let with_context = |lines| format!("--- {old}\n+++ {new}\n{}", hunks(&self.text, &after.text, lines));
+        let with_context = |context| {
+            format!("--- {old}\n+++ {new}\n{}", renumbered(&hunks(self.slice(lines), &after, context), first))
+        };
         // The diff is UTF-8, so context that holds other bytes would not match the file.
         let usable = |diff: &String| self.encoding != Encoding::Latin1 || diff.is_ascii();
         (1..=3).rev().map(with_context).find(usable).unwrap_or_else(|| with_context(3))
     }
+}
+
+/// Edits at one place keep their order.
+fn spliced(text: &str, mut edits: Vec<Edit>) -> String {
+    edits.sort_by_key(|edit| edit.span);
+    let (mut result, mut copied) = (String::with_capacity(text.len()), 0);
+    for edit in edits {
+        result.extend([text.get(copied..edit.span.start).unwrap_or(""), &edit.text]);
+        copied = edit.span.end;
+    }
+    result + text.get(copied..).unwrap_or("")
+}
+
+/// The hunks of a piece of a file, with the line numbers of the whole file. `skipped` lines precede the piece.
+fn renumbered(hunks: &str, skipped: u32) -> String {
+    let shift = |range: &str| {
+        let (start, count) = range.split_at(range.find(',').unwrap_or(range.len()));
+        Some(format!("{}{count}", start.parse::<u32>().ok()? + skipped))
+    };
+    let header = |line: &str| {
+        let (old, rest) = line.strip_prefix("@@ -")?.split_once(" +")?;
+        let (new, rest) = rest.split_once(" @@")?;
+        Some(format!("@@ -{} +{} @@{rest}", shift(old)?, shift(new)?))
+    };
+    hunks.split_inclusive('\n').map(|line| header(line).unwrap_or_else(|| line.to_owned())).collect()
 }
 
 /// The hunks of a unified diff. They come from libgit2, because `similar` can get a hunk's header wrong.

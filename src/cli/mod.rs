@@ -3,6 +3,7 @@
 mod args;
 mod doctor;
 mod eval;
+mod fix;
 mod history;
 #[cfg(feature = "index")]
 mod index;

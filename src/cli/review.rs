@@ -16,8 +16,9 @@ use crate::library::dialect::Dialects;
 use crate::policy::baseline::{self, Baseline};
 use crate::policy::config::{self, Config, Level};
 use crate::policy::{Loaded, ProjectFiles};
+use crate::repair::Applied;
 use crate::report::{Format, Report};
-use crate::review::{Review, Reviewer};
+use crate::review::{Review, Reviewer, Subject};
 use crate::workspace::Workspace;
 
 /// As a value of `--model`, the model that the configuration names.
@@ -42,6 +43,7 @@ pub fn audit(args: &args::Audit) -> Result<Outcome> {
     let target = target::files(args)?;
     let mut session = Session::new(&args.review, &target.project, !args.write_baseline)?;
     session.reviewer.finding_filter.accepts_from = args.write_baseline.then_some(session.reviewer.min_confidence);
+    session.can_repeat = args.rev.is_none() && !args.origin && !args.write_baseline && session.agents.is_none();
     let dating = args.origin.then(|| super::history::dating(args, target.project.root.as_deref())).transpose()?;
     session.run(target, true, |review, project| {
         dating.into_iter().for_each(|date| date(review));
@@ -74,6 +76,8 @@ struct Session<'a> {
     agents: Option<Arc<Agents>>,
     fail_on: Option<Confidence>,
     notes: Vec<String>,
+    /// The files can be reviewed again once they are fixed.
+    can_repeat: bool,
 }
 
 fn configured(flags: &args::Model, config: config::Model) -> Result<args::Model> {
@@ -126,7 +130,7 @@ impl<'a> Session<'a> {
             Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
             None => {}
         }
-        Ok(Self { args, reviewer, agents, fail_on, notes })
+        Ok(Self { args, reviewer, agents, fail_on, notes, can_repeat: false })
     }
 
     /// Runs the review, lets `amend` add to it, and applies the fixes if they were asked for.
@@ -136,13 +140,17 @@ impl<'a> Session<'a> {
         old_findings_block: bool,
         amend: impl FnOnce(&mut Review, &ProjectFiles) -> Result<()>,
     ) -> Result<Outcome> {
-        let Self { args, reviewer, agents, fail_on, notes } = self;
+        let Self { args, reviewer, agents, fail_on, notes, can_repeat } = self;
         if args.fix && target.project.root.is_none() {
             return Err(Error::new(
                 "--fix needs a work tree, and this clone is bare",
                 "run it in a checkout, or use --format patch",
             ));
         }
+        let files_again = match &target.subject {
+            Subject::Files { tree, paths } if can_repeat => Some((tree.clone(), paths.clone())),
+            _ => None,
+        };
         let mut review = reviewer.review_blocking(agents.as_deref(), target.subject)?;
         amend(&mut review, &target.project)?;
         let only_matches_nothing = || {
@@ -156,12 +164,11 @@ impl<'a> Session<'a> {
             return Ok(Outcome::Prompts(prompts));
         }
         review.notes.extend(notes.into_iter().chain(reviewer.retriever.as_ref().and_then(Retriever::notice)));
-        let applied = target
-            .project
-            .root
-            .filter(|_| args.fix)
-            .map(|root| crate::repair::apply(&root, &review.findings, args.unsafe_fixes))
-            .unwrap_or_default();
+        let again = || files_again.as_ref().map(|(tree, paths)| reviewer.audit(tree.clone(), paths));
+        let applied = match target.project.root.filter(|_| args.fix) {
+            Some(root) => super::fix::fix(&root, &mut review, args.unsafe_fixes, again)?,
+            None => Applied::default(),
+        };
         review.notes.extend(applied.refused.iter().map(Error::one_line));
         let report = Box::new(Report {
             review,

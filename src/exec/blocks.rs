@@ -15,6 +15,7 @@ impl<'p> Evaluator<'_, 'p> {
         let outer_jumps = std::mem::take(&mut self.flow.jumps);
         self.state.values.remove(&Place::Result);
         self.block(block);
+        self.note_exit(None);
         self.flow.jumps = outer_jumps;
         let exits = self.flow.exits.pop().unwrap_or_default();
         self.trace.maybe_checked.extend(exits.maybe_checked);
@@ -53,7 +54,10 @@ impl<'p> Evaluator<'_, 'p> {
             if let StmtKind::Declare { name, .. } = &stmt.kind {
                 shadowed.push((self.variable(name), self.state.values.get(&self.variable(name)).copied()));
             }
-            self.within(Step::Statement(block, index), |evaluator| evaluator.statement(stmt));
+            self.within(Step::Statement(block, index), |evaluator| match evaluator.insertion_of(stmt) {
+                Some(insertion) => evaluator.try_out(stmt, insertion),
+                None => evaluator.statement(stmt),
+            });
         }
         self.evaluate_watch(block.len());
         for (place, outer) in shadowed.into_iter().rev() {

@@ -84,6 +84,7 @@ impl<'p> Evaluator<'_, 'p> {
             return self.expand(unit, found, &args, discarded);
         }
         if let Some((_, kernel)) = self.program.stubs().find(|(stub, _)| *stub == unqualified(path))
+            && self.exact.is_none()
             && let Some(callee) = self.choose(
                 self.program.units.iter().flat_map(|unit| unit.named(kernel)).collect(),
                 args.get(1..).unwrap_or(&[]),

@@ -1,7 +1,7 @@
 //! Reading the elements of lists and tensors, one at a time or over a whole range.
 
 use super::evaluator::Evaluator;
-use super::event::Use;
+use super::event::{Event, Use};
 use crate::logic::{Id, Op};
 
 impl<'p> Evaluator<'_, 'p> {
@@ -77,12 +77,30 @@ impl<'p> Evaluator<'_, 'p> {
     /// beyond them holds afterwards for every value of the counter.
     pub(super) fn each(&mut self, counter: Option<Id>, iteration: impl FnOnce(&mut Self) -> usize) {
         let entry = self.state.clone();
+        let tried_before = self.exact.as_ref().map(|exact| exact.tried);
         let known = iteration(self);
+        tried_before.into_iter().for_each(|tried_before| self.emit(Event::Iterated { tried_before }));
         let finished = std::mem::replace(&mut self.state, entry);
+        if self.exact.is_some() {
+            let own = finished.facts.get(self.state.facts.len()..).filter(|_| finished.live).unwrap_or_default();
+            let (premises, learnt) = own.split_at(known.saturating_sub(self.state.facts.len()).min(own.len()));
+            return counter.into_iter().for_each(|counter| self.generalise_exactly(counter, premises, learnt));
+        }
         for fact in finished.facts.iter().skip(known).filter(|_| finished.live) {
             // A check that does not depend on the iteration is given credit, although the loop may not run.
             let kept = counter.map_or(*fact, |counter| self.for_all(counter, *fact));
             self.assume(kept);
+        }
+    }
+
+    /// What every iteration has `learnt` holds after the loop only for the values that the counter really took.
+    fn generalise_exactly(&mut self, counter: Id, premises: &[Id], learnt: &[Id]) {
+        let Some(&(first, last)) = self.symbols.bounds.get(&counter) else { return };
+        for fact in learnt {
+            let in_range = self.terms.implies(premises, *fact);
+            let ends = [first, last].map(|end| self.terms.substitute(in_range, counter, end));
+            let all = self.terms.contains(*fact, counter).then(|| self.for_all(counter, in_range));
+            ends.into_iter().chain(all).for_each(|kept| self.assume(kept));
         }
     }
 

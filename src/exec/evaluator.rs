@@ -3,7 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::event::{Event, Observer, Use, Watch};
+use super::failure::requirement;
 use super::frame::{Frame, Step};
+use super::insertions::Insertions;
 use super::point::Point;
 use super::state::{Place, State};
 use super::trace::Trace;
@@ -86,6 +88,19 @@ pub(super) struct Surroundings {
     pub reads_one_element: bool,
 }
 
+/// The state of an exact walk. The usual walk gives code the benefit of the doubt, so that it reports no false bug.
+/// An exact one keeps only the facts that hold in every call that works, so that it can judge a patch.
+pub(super) struct Exact<'p> {
+    pub insertions: &'p Insertions,
+    pub is_trying: bool,
+    /// How many statements of the patch have been tried out.
+    pub tried: usize,
+    /// How many uses so far would only give a bad value.
+    pub lazy_uses: usize,
+    /// What holds once a variable with this value is read.
+    pub postponed: FxHashMap<(Place<'p>, Id), Id>,
+}
+
 pub(super) struct Evaluator<'a, 'p> {
     pub program: &'p Program,
     pub dialect: &'p Dialect,
@@ -98,6 +113,7 @@ pub(super) struct Evaluator<'a, 'p> {
     pub symbols: Symbols<'p>,
     pub around: Surroundings,
     pub trace: Trace<'p>,
+    pub exact: Option<Exact<'p>>,
     /// `Terms::work` when the walk began.
     start: usize,
 }
@@ -116,17 +132,13 @@ impl<'a, 'p> Evaluator<'a, 'p> {
         prover: &'a mut Prover,
         observer: Option<&'a mut dyn Observer<'p>>,
     ) -> Self {
-        let (frames, flow, symbols, around, trace) = Default::default();
+        let (frames, flow, symbols, around, trace, exact) = Default::default();
         let (dialect, state, start) = (program.dialect(), State::new(), terms.work);
-        Self { program, dialect, terms, prover, observer, state, frames, flow, symbols, around, trace, start }
+        Self { program, dialect, terms, prover, observer, state, frames, flow, symbols, around, trace, exact, start }
     }
 
-    /// Code that no path reaches has no events.
-    pub(super) fn emit(&mut self, event: Event<'_, 'p>) {
-        let Some(observer) = self.observer.as_mut().filter(|_| self.state.live || matches!(event, Event::End)) else {
-            return;
-        };
-        let mut point = Point {
+    fn point(&mut self) -> Point<'_, 'p> {
+        Point {
             program: self.program,
             dialect: self.dialect,
             terms: self.terms,
@@ -136,8 +148,15 @@ impl<'a, 'p> Evaluator<'a, 'p> {
             trace: &self.trace,
             bounds: &self.symbols.bounds,
             is_muted: self.around.is_muted,
-        };
-        observer.observe(&event, &mut point);
+        }
+    }
+
+    /// Code that no path reaches has no events.
+    pub(super) fn emit(&mut self, event: Event<'_, 'p>) {
+        if let Some(observer) = self.observer.take_if(|_| self.state.live || matches!(event, Event::End)) {
+            observer.observe(&event, &mut self.point());
+            self.observer = Some(observer);
+        }
     }
 
     pub(super) fn watch(&self) -> Option<Watch<'p>> {
@@ -146,6 +165,12 @@ impl<'a, 'p> Evaluator<'a, 'p> {
 
     pub(super) fn emit_use(&mut self, operation: Use<'p>) {
         self.emit(Event::Use(operation));
+        if self.exact.is_some()
+            && let Some(required) = requirement(&mut self.point(), operation)
+        {
+            self.assume(required.formula);
+            self.exact.iter_mut().for_each(|exact| exact.lazy_uses += usize::from(required.is_lazy));
+        }
     }
 
     pub(super) fn open_frame(&mut self, callable: Callable<'p>, this: Option<Id>) {

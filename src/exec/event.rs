@@ -35,6 +35,19 @@ pub enum Event<'e, 'p> {
     Return,
     /// The formula that the observer's `Watch` has here.
     Watched(Id),
+    /// In an exact walk: a statement of the patch lets a call go on if `passes` holds. The walk does not assume that.
+    Tried {
+        insertion: usize,
+        passes: Id,
+    },
+    /// In an exact walk: an iteration of a loop is over. `tried_before` counts the `Tried` events before it began.
+    Iterated {
+        tried_before: usize,
+    },
+    /// In an exact walk: a path leaves the root function, and the call has worked if `success` holds.
+    Exit {
+        success: Id,
+    },
     /// The walk is over. The trace is complete, and no function is open.
     End,
 }

@@ -27,6 +27,15 @@ fn assigned(block: &[Stmt]) -> Vec<&Expr> {
 }
 
 impl<'p> Evaluator<'_, 'p> {
+    /// Whether an exact walk must allow for iterations of `body` that never run.
+    fn may_stop_early(&self, body: &[Stmt]) -> bool {
+        let mut breaks = false;
+        if self.exact.is_some() {
+            walk_stmts(body, &mut |stmt| breaks |= matches!(stmt.kind, StmtKind::Break));
+        }
+        breaks
+    }
+
     pub(super) fn counted_loop(
         &mut self,
         setup: &'p [Stmt],
@@ -107,7 +116,8 @@ impl<'p> Evaluator<'_, 'p> {
             self.need_present(list, source);
         }
         let items = self.terms.args(list);
-        if self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED && self.work() < CALL_BUDGET {
+        let is_literal = self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED;
+        if is_literal && self.work() < CALL_BUDGET && !self.may_stop_early(body) {
             for item in items.iter() {
                 self.flow.jumps.push(vec![]);
                 self.bind(target, *item);
@@ -137,7 +147,7 @@ impl<'p> Evaluator<'_, 'p> {
             evaluator.within(evaluator.loop_step(counter), |evaluator| evaluator.block(body));
             let jumped = evaluator.flow.jumps.pop().unwrap_or_default();
             evaluator.join_all(jumped);
-            known
+            if evaluator.may_stop_early(body) { usize::MAX } else { known }
         });
         self.finish_totals(&accumulators);
         if self.is_python() {
@@ -202,6 +212,16 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// Runs `work(first, last)` on an arbitrary part of `begin..end`, as a thread pool does.
     pub(super) fn over(&mut self, begin: Id, end: Id, work: Id) {
+        if self.exact.is_some() {
+            // One thread may do all the work.
+            let (has_work, mut idle) = (self.terms.lt(begin, end), self.state.clone());
+            let has_none = self.terms.not(has_work);
+            idle.assume(self.terms, has_none);
+            self.assume(has_work);
+            self.run_closure(work, &[begin, end]);
+            self.state = self.state.clone().join(idle, Some(has_work), self.terms);
+            return self.forget_captured(work);
+        }
         let (first, last) = (self.counter("first"), self.counter("last"));
         let (before_end, after_begin) = (self.terms.offset(end, -1), self.terms.offset(begin, 1));
         self.symbols.bounds.extend([(first, (begin, before_end)), (last, (after_begin, end))]);

@@ -2,11 +2,20 @@
 
 use super::frame::Frame;
 use super::state::{Place, State};
-use crate::base::source::{Language, one_line};
+use crate::base::source::{Language, Span, one_line};
 use crate::library::dialect::Dialect;
 use crate::logic::algebra::Linear;
-use crate::logic::{Id, Op, Terms};
-use crate::syntax::ir::{Expr, ExprKind};
+use crate::logic::{Id, Kind, Op, Terms};
+use crate::syntax::ir::{Expr, ExprKind, UnaryOp};
+
+/// Which of the ways to write a value a new check uses.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wording {
+    /// `input.size(1)`, which can stand before the variable that holds it.
+    Arguments,
+    /// `channels`.
+    Locals,
+}
 
 pub struct Renderer<'a, 'p> {
     terms: &'a Terms<'p>,
@@ -14,6 +23,8 @@ pub struct Renderer<'a, 'p> {
     dialect: &'p Dialect,
     /// The variables in scope, parameters and early declarations first.
     variables: Vec<(&'p str, Id)>,
+    /// Set where the text is to be run, and not only read.
+    wording: Option<Wording>,
 }
 
 impl<'a, 'p> Renderer<'a, 'p> {
@@ -29,7 +40,21 @@ impl<'a, 'p> Renderer<'a, 'p> {
         };
         let mut variables: Vec<(&str, Id)> = state.values.iter().filter_map(in_scope).collect();
         variables.sort_by_key(|(name, _)| (frame.declared.get(name).map_or(usize::MAX, |(_, span)| span.start), *name));
-        Self { terms, frame, dialect, variables }
+        Self { terms, frame, dialect, variables, wording: None }
+    }
+
+    /// The same for the code of a new check, which can use only the variables that are `kept`.
+    pub fn for_check(mut self, wording: Wording, is_kept: impl Fn(&str, Id) -> bool) -> Self {
+        self.variables.retain(|(name, value)| is_kept(name, *value));
+        let is_python = self.dialect.language == Language::Python;
+        if is_python {
+            // After `array = asarray(items)` both are one value here, but only the later has an array's members.
+            self.variables.reverse();
+        }
+        // A plain accessor throws on a size that is symbolic.
+        let keeps_locals =
+            is_python || self.frame.callable.function.mentions.iter().any(|name| name.starts_with("sym_"));
+        Self { wording: Some(if keeps_locals { Wording::Locals } else { wording }), ..self }
     }
 
     pub fn source(&self, expr: &Expr) -> String {
@@ -82,15 +107,38 @@ impl<'a, 'p> Renderer<'a, 'p> {
         if let Op::Int(value) = terms.op(id) {
             return Some(value.to_string());
         }
+        let is_accessor = match terms.op(id) {
+            Op::Rank | Op::Dim | Op::Numel | Op::Len | Op::Element => {
+                matches!(terms.op(terms.arg(id, 0)), Op::Input(..)) && self.names(terms.arg(id, 0)).next().is_some()
+            }
+            _ => false,
+        };
+        if is_accessor
+            && self.wording == Some(Wording::Arguments)
+            && let Some(text) = self.composed(id)
+        {
+            return Some(text);
+        }
         let nullable =
             self.variables.iter().find(|(_, value)| terms.op(*value) == Op::Nullable && terms.arg(*value, 0) == id);
         if let Some(name) = self.names(id).next().or(nullable.map(|(name, _)| *name)) {
             return Some(name.to_owned());
         }
+        self.written(id).map(|expr| self.operand_text(expr)).or_else(|| self.composed(id))
+    }
+
+    /// `id` in an expression that is compared with signed numbers.
+    pub fn signed(&self, id: Id) -> Option<String> {
+        self.sum(&self.terms.linear(id), true)
+    }
+
+    /// `id`, built from the text of its parts.
+    fn composed(&self, id: Id) -> Option<String> {
+        let terms = self.terms;
         let infix = |operator: &str| {
             Some(format!("({} {operator} {})", self.value(terms.arg(id, 0))?, self.value(terms.arg(id, 1))?))
         };
-        self.written(id).map(|expr| self.operand_text(expr)).or_else(|| match terms.op(id) {
+        match terms.op(id) {
             Op::Const(name) => Some(name.to_owned()),
             Op::Rank => self.rank(id),
             Op::Dim => self.template("dim", id),
@@ -107,20 +155,31 @@ impl<'a, 'p> Renderer<'a, 'p> {
             Op::Div => infix(if self.dialect.language == Language::Python { "//" } else { "/" }),
             Op::Mod => infix("%"),
             _ => None,
-        })
+        }
     }
 
     fn rank(&self, rank: Id) -> Option<String> {
         let is_shape =
             |value: &Id| self.terms.op(*value) == Op::Shape && self.terms.arg(*value, 0) == self.terms.arg(rank, 0);
-        match self.variables.iter().find(|(_, value)| is_shape(value)) {
-            Some((shape, _)) if self.dialect.language == Language::Python => Some(format!("len({shape})")),
-            _ => self.template("rank", rank),
+        if self.dialect.language != Language::Python {
+            return self.template("rank", rank);
         }
+        let named = self.variables.iter().find(|(_, value)| is_shape(value)).map(|(shape, _)| (*shape).to_owned());
+        // Many objects have a shape and no other member of an array.
+        let is_array = self
+            .names(self.terms.arg(rank, 0))
+            .next()
+            .and_then(|name| self.frame.declared.get(name))
+            .is_some_and(|(ty, _)| self.dialect.type_of(ty).kind == Kind::Tensor && !ty.ends_with("Like"));
+        let written = || {
+            let shape = self.frame.written.keys().find(|value| is_shape(value))?;
+            self.written(*shape).filter(|_| self.wording.is_some() && !is_array).map(|expr| self.source(expr))
+        };
+        named.or_else(written).map(|shape| format!("len({shape})")).or_else(|| self.template("rank", rank))
     }
 
     /// Fills the dialect's template for an accessor: `{0}` is the object, `{0.}` the object with `.` or `->`.
-    fn template(&self, name: &str, id: Id) -> Option<String> {
+    pub fn template(&self, name: &str, id: Id) -> Option<String> {
         let (template, args) = (self.dialect.templates.get(name)?, self.terms.args(id));
         let object = args[0];
         let taken = |(value, receiver): (&Id, &(&'p Expr, bool))| {
@@ -139,13 +198,12 @@ impl<'a, 'p> Renderer<'a, 'p> {
         Some(template.replace("{0.}", &format!("{text}{access}")).replace("{0}", &text).replace("{1}", &index))
     }
 
-    fn axis(&self, tensor: Id, index: Id) -> Option<String> {
+    pub fn axis(&self, tensor: Id, index: Id) -> Option<String> {
         let linear = self.terms.linear(index);
         let from_end = matches!(linear.parts[..], [(atom, 1)] if self.terms.op(atom) == Op::Rank && self.terms.arg(atom, 0) == tensor);
-        if from_end && self.dialect.language == Language::Python {
-            Some(linear.constant.to_string())
-        } else {
-            self.sum(&linear, false)
+        match self.dialect.templates.get("axis_from_end").filter(|_| from_end && linear.constant < 0) {
+            Some(template) => Some(template.replace("{0}", &linear.constant.unsigned_abs().to_string())),
+            None => self.sum(&linear, false),
         }
     }
 
@@ -226,9 +284,21 @@ impl<'a, 'p> Renderer<'a, 'p> {
 
     /// A test from the source, or its negation, as an operand of `and` or `or`.
     pub fn test(&self, test: &Expr, holds: bool) -> String {
+        let bare = |expr: &Expr| match &expr.kind {
+            ExprKind::Binary(op, ..) if op.is_comparison() => self.source(expr),
+            ExprKind::Unary(UnaryOp::Not, _) => self.source(expr),
+            _ => self.operand_text(expr),
+        };
+        let opposite = |left: &Expr, right: &Expr| {
+            let between = self.frame.callable.unit.file.slice(Span::new(left.span.end, right.span.start));
+            let pairs = [("==", "!="), ("!=", "=="), ("is", "is not"), ("is not", "is")];
+            let (_, operator) = pairs.into_iter().find(|(own, _)| *own == between.trim())?;
+            Some(format!("{} {operator} {}", self.source(left), self.source(right)))
+        };
         match (holds, self.dialect.language, &test.kind) {
-            (true, ..) => self.operand_text(test),
-            (false, _, ExprKind::Unary(crate::syntax::ir::UnaryOp::Not, inner)) => self.operand_text(inner),
+            (true, ..) => bare(test),
+            (false, _, ExprKind::Unary(UnaryOp::Not, inner)) => bare(inner),
+            (false, _, ExprKind::Binary(_, left, right)) if let Some(text) = opposite(left, right) => text,
             (false, Language::Python, _) => format!("not {}", self.operand_text(test)),
             (false, Language::Cpp, _) => format!("!{}", self.operand_text(test)),
         }

@@ -1,6 +1,7 @@
 //! Which definition a call means.
 
 use super::evaluator::{CALL_BUDGET, Evaluator, MAX_CALL_DEPTH};
+use crate::base::source::mentions;
 use crate::logic::{Id, Kind};
 use crate::program::Callable;
 use crate::syntax::ir::{Expr, Param, unqualified};
@@ -86,7 +87,17 @@ impl<'p> Evaluator<'_, 'p> {
                 || candidates.len() == 1 && !self.is_python() && !callee.function.private && args.len() < params.len()
         };
         let is_open = |callee: &Callable| self.frames.iter().any(|frame| frame.callable.is(*callee));
-        candidates.iter().copied().filter(|callee| fits(callee) && !is_open(callee)).min_by_key(mismatches)
+        let fitting = candidates.iter().copied().filter(|callee| fits(callee) && !is_open(callee));
+        let best = fitting.clone().min_by_key(mismatches)?;
+        // An exact walk cannot guess, and another build, class or decorator may stand behind the same name.
+        let is_guess = || {
+            let header = best.text().split('(').next().unwrap_or("");
+            fitting.filter(|callee| mismatches(callee) == mismatches(&best)).count() > 1
+                || best.function.name.starts_with("operator")
+                || mentions(header, "virtual")
+                || self.is_python() && (best.function.class.is_some() || !best.function.decorators.is_empty())
+        };
+        (self.exact.is_none() || !is_guess()).then_some(best)
     }
 
     pub(super) fn explicit_params(&self, callee: Callable<'p>) -> &'p [Param] {

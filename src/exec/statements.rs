@@ -13,11 +13,12 @@ impl<'p> Evaluator<'_, 'p> {
             StmtKind::Expr(expr) => self.discard(expr),
             StmtKind::Declare { name, ty, value } => {
                 let kind = self.dialect.type_of(ty).kind;
-                let value = match value.as_ref().map(|value| self.eval(value)) {
-                    Some(value) if ty.contains("[]") => self.terms.node(Op::Call("array"), &[value]),
-                    Some(value) if !self.is_unknown(value) || kind == Kind::Other => self.convert(value, ty),
-                    _ => self.fresh(name, kind),
-                };
+                let value =
+                    self.postponing(self.variable(name), |it| match value.as_ref().map(|value| it.eval(value)) {
+                        Some(value) if ty.contains("[]") => it.terms.node(Op::Call("array"), &[value]),
+                        Some(value) if !it.is_unknown(value) || kind == Kind::Other => it.convert(value, ty),
+                        _ => it.fresh(name, kind),
+                    });
                 self.declare(name, ty, stmt.span, value);
             }
             StmtKind::If { test, then, otherwise } => self.branch(test, then, otherwise),
@@ -57,6 +58,11 @@ impl<'p> Evaluator<'_, 'p> {
         let value = value.map(|value| if returns_truth { self.truth(value) } else { value });
         let failed = value.is_some_and(|value| self.terms.as_bool(value) == Some(false))
             && (returns_truth || self.returns_status_or());
+        // `false` from a predicate is an answer, and not an error.
+        let is_answer = self.frame().callable.function.returns == "bool";
+        if is_answer || !failed {
+            self.note_exit(value.filter(|_| returns_truth && !is_answer));
+        }
         let mut state = self.state.clone();
         value.into_iter().for_each(|value| state.store(self.terms, Place::Result, value));
         match self.flow.exits.last_mut() {

@@ -7,7 +7,13 @@ use crate::syntax::ir::{Expr, ExprKind, UnaryOp, unqualified};
 
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn name(&mut self, name: &'p str) -> Id {
-        if let Some(value) = self.place_of_name(name).and_then(|place| self.read(place)) {
+        if let Some((place, value)) = self.place_of_name(name).and_then(|place| Some((place, self.read(place)?))) {
+            if let Some(exact) = &mut self.exact
+                && let Some(postponed) = exact.postponed.get(&(place, value))
+            {
+                self.state.assume(self.terms, *postponed);
+                exact.lazy_uses += 1;
+            }
             return value;
         }
         let (names, unit) = (&self.dialect.names, self.frame().callable.unit);

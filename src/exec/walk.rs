@@ -1,7 +1,8 @@
 //! Where a walk begins: at the top of a function, with the user's inputs as its parameters.
 
-use super::evaluator::{Descend, Evaluator, WALK_BUDGET};
+use super::evaluator::{Descend, Evaluator, Exact, WALK_BUDGET};
 use super::event::{Event, Observer};
+use super::insertions::Insertions;
 use super::state::Place;
 use super::trace::Trace;
 use crate::base::finding::Location;
@@ -28,6 +29,21 @@ pub fn walk<'p>(
     observer: &mut dyn Observer<'p>,
 ) -> Trace<'p> {
     Evaluator::new(program, terms, &mut Prover::default(), Some(observer)).run_root(root)
+}
+
+/// Walks `root` with only the facts that hold in every call that works, and tries out the statements of `insertions`.
+pub fn walk_exactly<'p>(
+    program: &'p Program,
+    root: Callable<'p>,
+    insertions: &'p Insertions,
+    terms: &mut Terms<'p>,
+    observer: &mut dyn Observer<'p>,
+) -> Trace<'p> {
+    let mut prover = Prover::default();
+    let mut evaluator = Evaluator::new(program, terms, &mut prover, Some(observer));
+    evaluator.exact =
+        Some(Exact { insertions, is_trying: false, tried: 0, lazy_uses: 0, postponed: Default::default() });
+    evaluator.run_root(root)
 }
 
 impl<'p> Descend<'p> for Evaluator<'_, 'p> {
@@ -126,6 +142,7 @@ impl<'p> Evaluator<'_, 'p> {
             |other: &&Param| matches!(self.dialect.type_of(&other.ty).kind, Kind::Tensor | Kind::Tensors);
         if ty.kind == Kind::Tensors
             && !self.is_python()
+            && self.exact.is_none()
             && callable.function.params.iter().filter(holds_tensors).count() == 1
         {
             let filled = self.terms.at_least(len, 1);

@@ -6,6 +6,7 @@ use super::confidence::assess;
 use super::verdict::{FrameView, Ruling, Unproven, Verdict};
 use crate::base::finding::{Confidence, Location, Related, Violation};
 use crate::base::source::{Edit, one_line, shorten};
+use crate::program::Reach;
 use crate::rules::{Basis, Candidate, Hazard, Remedy};
 
 pub(super) const LAST_USE: &str = "this use needs the most";
@@ -84,27 +85,25 @@ pub fn holder<'a, 'p>(hazard: &Hazard, unproven: &'a Unproven<'p>, callers_check
 
 /// Uses in a row that each need more of one size are one finding, mended by one check before the first.
 fn raise_floor(first: &mut Candidate, later: &Candidate, least: i64) -> bool {
-    let [Remedy::Guard(plan)] = &mut first.remedies[..] else { return false };
-    let (condition, negated) = match (&plan.values[..], &later.remedies[..]) {
-        ([size], _) if plan.condition.starts_with(size) => (format!("{size} >= {least}"), format!("{size} < {least}")),
-        (_, [Remedy::Guard(later)]) => (later.condition.clone(), later.negated.clone()),
-        _ => return false,
+    let ([Remedy::Guard(plan)], [Remedy::Guard(greater)]) = (&mut first.remedies[..], &later.remedies[..]) else {
+        return false;
     };
     for placement in &mut plan.placements {
-        placement.condition = placement.condition.replace(&plan.condition, &condition);
-        placement.negated = placement.negated.replace(&plan.negated, &negated);
+        let theirs = greater.placements.first().map(|placement| placement.check.clone());
+        placement.check = placement.check.with_least(least).or(theirs).unwrap_or(placement.check.clone());
     }
-    plan.extends.iter_mut().flatten().for_each(|edit| edit.text = edit.text.replace(&plan.condition, &condition));
+    // An assertion's own condition cannot be raised.
+    plan.placements.retain(|placement| placement.span.is_empty());
+    plan.condition = greater.condition.clone();
     let finding = &mut first.finding;
     finding.related.retain(|related| related.note != LAST_USE);
     finding.related.push(Related { at: later.finding.at.clone(), note: LAST_USE.into() });
     (finding.message, finding.root_cause) = (later.finding.message.clone(), later.finding.root_cause.clone());
     (finding.property, finding.example) = (later.finding.property, later.finding.example.clone());
-    finding.condition = Some(condition.clone());
+    finding.condition = Some(greater.condition.clone());
     if later.finding.confidence > finding.confidence {
         (finding.confidence, finding.notes) = (later.finding.confidence, later.finding.notes.clone());
     }
-    (plan.condition, plan.negated) = (condition, negated);
     true
 }
 
@@ -166,11 +165,26 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView) -> Candidate
         Some(plan) if hazard.is_skippable => candidate
             .remedies
             .extend((ruling.at.span == view.span).then(|| only_if(&ruling.at, &plan.condition)).flatten()),
-        plan => candidate.remedies.extend(plan.clone().map(Remedy::Guard)),
+        plan => candidate.remedies.extend(plan.clone().map(|mut plan| {
+            let caveat = misplaced(hazard, unproven);
+            plan.placements.iter_mut().for_each(|placement| placement.caveat = placement.caveat.or(caveat));
+            Remedy::Guard(plan)
+        })),
     }
 
     (candidate.use_site, candidate.open_goals) = (hazard.has_proof.then(|| ruling.at.clone()), unproven.open_goals);
     candidate
+}
+
+/// Why a new check in the function of the finding would not be the one that a maintainer wants.
+fn misplaced(hazard: &Hazard, unproven: &Unproven) -> Option<&'static str> {
+    match unproven.reach {
+        _ if hazard.is_checked_late => Some("it repeats a check that comes later"),
+        Reach::Internal => {
+            Some("the check belongs at the operator's entry, and no way from one to this function was found")
+        }
+        Reach::Public | Reach::Entry => None,
+    }
 }
 
 /// Puts the statement at `call` under `condition`, if it has its lines to itself.
@@ -179,5 +193,5 @@ fn only_if(call: &Location, condition: &str) -> Option<Remedy> {
     let (lines, indent) = (call.file.slice(span), call.file.indent_at(span.start));
     let inner: String = lines.lines().map(|line| format!("  {line}\n")).collect();
     let text = format!("{indent}if ({condition}) {{\n{inner}{indent}}}\n");
-    (lines.trim().strip_suffix(';') == Some(call.text())).then(|| Remedy::Rewrite(vec![Edit { span, text }]))
+    (lines.trim().strip_suffix(';') == Some(call.text())).then(|| Remedy::Harmless(vec![Edit { span, text }]))
 }

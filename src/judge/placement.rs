@@ -1,61 +1,134 @@
-//! Where in a function a new check can go.
+//! Where in a function's text a new check can go.
 
-use crate::base::source::{Language, SourceFile, identifiers, mentions};
-use crate::exec::{Frame, Step};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs};
+use crate::base::source::{Language, SourceFile, Span, identifiers, mentions};
+use crate::library::checks::{as_check, called, fails};
+use crate::program::Unit;
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
 
-/// Whether a statement can be put on a line before `stmt` without changing what a branch governs.
-pub fn stands_alone(file: &SourceFile, stmt: &Stmt, language: Language) -> bool {
-    let line_start = file.whole_lines(stmt.span).start;
-    let opens_line = file.text.get(line_start..stmt.span.start).is_some_and(|before| before.trim().is_empty());
-    if language == Language::Python {
-        return opens_line && !file.slice(stmt.span).starts_with("elif");
+/// The lines above `offset`'s, nearest first, each with its start and without its indentation.
+fn lines_above(file: &SourceFile, offset: usize) -> impl Iterator<Item = (usize, &str)> {
+    let mut start = file.whole_lines(Span::new(offset, offset)).start;
+    file.text[..start].split_inclusive('\n').rev().map(move |line| {
+        start -= line.len();
+        (start, line.trim())
+    })
+}
+
+fn directive(line: &str) -> Option<&str> {
+    line.starts_with("_Pragma").then_some("pragma").or_else(|| Some(line.trim_start().strip_prefix('#')?.trim_start()))
+}
+
+/// The lines of `text` without those that continue a directive.
+fn logical_lines(text: &str) -> impl Iterator<Item = &str> {
+    let mut is_continued = false;
+    text.lines().map(str::trim).filter(move |line| !std::mem::replace(&mut is_continued, line.ends_with('\\')))
+}
+
+/// Whether some build has only one end of `between`, or only a part of its code.
+pub fn depends_on_build(file: &SourceFile, between: Span) -> bool {
+    let mut depth = 0;
+    for line in logical_lines(file.slice(between)).filter(|line| !line.is_empty() && !line.starts_with("//")) {
+        match directive(line) {
+            Some(word) if word.starts_with("if") => depth += 1,
+            Some(word) if depth == 0 && (word.starts_with("el") || word.starts_with("endif")) => return true,
+            Some(word) if word.starts_with("endif") => depth -= 1,
+            None if depth > 0 => return true,
+            _ => {}
+        }
     }
-    let code = |line: &&str| {
-        !line.trim().is_empty() && !["//", "/*", "*", "#"].iter().any(|start| line.trim_start().starts_with(start))
-    };
-    let previous = file.text[..line_start].lines().rev().find(code).unwrap_or("");
-    let previous = previous.split("//").next().unwrap_or("").trim();
-    let governs = ["if", "else", "for", "while", "do"].iter().any(|keyword| mentions(previous, keyword));
-    opens_line
-        && (previous.ends_with([';', '{', '}'])
-            || previous.ends_with(':') && (previous.starts_with("case ") || previous == "default:")
-            || previous.ends_with(')') && !governs && !previous.contains(['&', '|']))
+    depth > 0
 }
 
-/// The earliest statement of `block` before which `condition` means what it means at `index`.
-pub fn hoist(file: &SourceFile, block: &[Stmt], index: usize, condition: &str) -> usize {
+/// The directives and comments between `offset`'s line and the code before it, and that code's last line.
+fn preamble(file: &SourceFile, offset: usize) -> (Span, &str) {
+    let end = file.whole_lines(Span::new(offset, offset)).start;
+    let (mut start, mut lines, mut in_comment) = (end, lines_above(file, offset).peekable(), false);
+    while let Some((at, line)) = lines.next() {
+        in_comment |= line.ends_with("*/") && (line.starts_with("/*") || !line.contains("/*"));
+        let is_continued = lines.peek().is_some_and(|(_, above)| above.ends_with('\\'));
+        if !(in_comment || is_continued || line.is_empty() || line.starts_with("//") || directive(line).is_some()) {
+            return (Span::new(start, end), line.split("//").next().unwrap_or("").trim());
+        }
+        (start, in_comment) = (at, in_comment && !line.contains("/*"));
+    }
+    (Span::new(start, end), "")
+}
+
+/// Whether a pragma, which applies to the next statement, stands above the line at `offset`.
+pub fn follows_pragma(file: &SourceFile, offset: usize, word: &str) -> bool {
+    let is_pragma = |line: &str| directive(line).is_some_and(|it| it.starts_with("pragma")) && line.contains(word);
+    file.slice(preamble(file, offset).0).lines().map(str::trim).any(is_pragma)
+}
+
+/// Where a line can be put that runs just before `block[index]` and changes nothing else. It is above the statement's
+/// comments and pragmas.
+pub fn insertion_point(unit: &Unit, block: &[Stmt], index: usize) -> Option<usize> {
+    let (file, start) = (&*unit.file, block[index].span.start);
+    let line_start = file.whole_lines(Span::new(start, start)).start;
+    if line_start + file.indent_at(start).len() != start {
+        return None;
+    }
+    if unit.dialect.language == Language::Python {
+        let earliest = block[..index].last().map_or(0, |previous| previous.span.end);
+        let comments = lines_above(file, start)
+            .take_while(|(at, line)| *at >= earliest && (line.is_empty() || line.starts_with('#')));
+        return (!file.text[start..].starts_with("elif")).then(|| comments.last().map_or(line_start, |(at, _)| at));
+    }
+    let (gap, previous) = preamble(file, start);
+    // A check macro often lacks its semicolon. Any other line that ends in a parenthesis may govern the statement.
+    let follows_check = block[..index].last().is_some_and(|stmt| {
+        called(stmt).is_some()
+            && as_check(&unit.dialect, stmt).is_some()
+            && file.whole_lines(stmt.span).end == gap.start
+    });
+    let is_label = previous.ends_with(':') && (previous.starts_with("case ") || previous == "default:");
+    if !(previous.ends_with([';', '{', '}']) || is_label || follows_check) {
+        return None;
+    }
+    if !depends_on_build(file, gap) {
+        return Some(gap.start);
+    }
+    let is_conditional = |line: &str| directive(line).is_some_and(|word| !word.starts_with("pragma"));
+    let own = lines_above(file, start).take_while(|(at, line)| *at >= gap.start && !is_conditional(line));
+    Some(own.last().map_or(line_start, |(at, _)| at)).filter(|at| !follows_pragma(file, *at, ""))
+}
+
+/// The earliest statement of `block` before which `condition` means what it means at `index`. A new check stays below
+/// the checks that the function has, so that their errors stay as they are.
+pub fn hoist(unit: &Unit, block: &[Stmt], index: usize, condition: &str) -> usize {
     let names: Vec<&str> = identifiers(condition).filter(|name| !condition.contains(&format!("{name}("))).collect();
-    let can_pass = |stmt: &Stmt| match &stmt.kind {
-        StmtKind::Declare { name, value, .. } => {
-            !names.contains(&name.as_str())
-                && value.as_ref().is_none_or(|value| {
-                    !value.any(|part| matches!(part.kind, ExprKind::Lambda(_) | ExprKind::Unary(..)))
-                })
-        }
-        StmtKind::Expr(Expr { kind: ExprKind::Assign { target, .. }, .. }) => {
-            target.as_name().is_some_and(|name| !names.contains(&name))
-        }
-        _ => false,
-    };
-    let own_line =
-        |stmt: &Stmt| file.whole_lines(stmt.span).start + file.indent_at(stmt.span.start).len() == stmt.span.start;
-    index - block[..index].iter().rev().take_while(|stmt| can_pass(stmt) && own_line(stmt)).count()
-}
-
-/// The statement after the last one, on the way to the use, that may set a variable of `condition`.
-pub fn after_last_write(frame: &Frame, condition: &str) -> Option<usize> {
-    let is_named = |target: &Expr| target.variables().iter().any(|name| mentions(condition, name));
-    let writes = |stmt: &Stmt| {
-        let mut writes = matches!(&stmt.kind, StmtKind::Declare { name, .. } if mentions(condition, name));
-        walk_exprs(std::slice::from_ref(stmt), &mut |expr| {
-            writes |= matches!(&expr.kind, ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) if is_named(target));
+    let is_named = |expr: &Expr| expr.variables().iter().any(|name| names.contains(name));
+    let is_python = unit.dialect.language == Language::Python;
+    let can_pass = |stmt: &Stmt| {
+        let (one, mut stops) = (std::slice::from_ref(stmt), false);
+        walk_stmts(one, &mut |part| {
+            stops |= as_check(&unit.dialect, part).is_some()
+                || fails(&unit.dialect, part)
+                || match &part.kind {
+                    StmtKind::Declare { name, .. } => names.contains(&name.as_str()),
+                    StmtKind::ForEach { target, .. } => is_named(target),
+                    StmtKind::Expr(Expr { kind: ExprKind::Assign { .. }, .. }) => false,
+                    // It may check the values, or be a docstring.
+                    StmtKind::Expr(expr) => is_python || is_named(expr),
+                    StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue => true,
+                    _ => false,
+                };
         });
-        writes
+        walk_exprs(one, &mut |expr| {
+            stops |= match &expr.kind {
+                ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => is_named(target),
+                ExprKind::Call(call) => unit.dialect.names.checkers.has(call.name()),
+                _ => false,
+            };
+        });
+        // The members of an object may be set by any call.
+        !(stops || is_python && mentions(condition, "self"))
     };
-    let next = frame.trail.iter().rev().find_map(|step| match *step {
-        Step::Statement(block, index) => Some(&block[block[..index].iter().rposition(writes)? + 1]),
-        _ => None,
-    })?;
-    stands_alone(&frame.callable.unit.file, next, frame.callable.unit.dialect.language).then_some(next.span.start)
+    let is_in_every_build = |at: &usize| {
+        is_python || !depends_on_build(&unit.file, Span::new(block[*at].span.start, block[*at + 1].span.start))
+    };
+    let passed = (0..index).rev().take_while(|at| can_pass(&block[*at]) && is_in_every_build(at));
+    let mut reachable: Vec<usize> = passed.collect();
+    reachable.reverse();
+    reachable.into_iter().find(|at| insertion_point(unit, block, *at).is_some()).unwrap_or(index)
 }

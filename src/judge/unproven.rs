@@ -1,5 +1,6 @@
 //! Describes the part of a claim that could not be proven, while the walk still stands at its place.
 
+use super::plan::ranges;
 use super::verdict::Unproven;
 use super::views::view;
 use crate::base::finding::Location;
@@ -13,7 +14,7 @@ use crate::syntax::ir::Expr;
 /// `open` are the goals that failed, and `model` has values that break them.
 pub fn describe<'p>(
     point: &mut Point<'_, 'p>,
-    claim: &Claim,
+    claim: &Claim<'p>,
     reach: Reach,
     open: &[Id],
     model: Option<&Model>,
@@ -44,8 +45,8 @@ pub fn describe<'p>(
             origins.push(origin.clone());
         }
     }
-    let plain = claim.idiom.filter(|_| weak.is_none()).unwrap_or_else(|| plainest(point, residual));
-    let views = (0..point.frames.len()).filter_map(|depth| view(point, depth, claim, plain, model, weak)).collect();
+    let (plain, ranges) = (plainest(point, residual), ranges(point));
+    let views = (0..point.frames.len()).filter_map(|depth| view(point, depth, claim, plain, model, &ranges)).collect();
     Unproven {
         reach,
         predicate: point.terms.canonical(if open.is_empty() { claim.subject } else { residual }),
@@ -60,9 +61,12 @@ pub fn describe<'p>(
     }
 }
 
-/// `n > 0` reads better than `n != 0`, where `n` cannot be negative.
+/// `n > 0` reads better than `n != 0`, where `n` cannot be negative. Python's symbolic sizes may refuse to be ordered.
 fn plainest(point: &mut Point, residual: Id) -> Id {
-    if point.terms.op(residual) != Op::Not || point.terms.op(point.terms.arg(residual, 0)) != Op::IsZero {
+    if point.is_python()
+        || point.terms.op(residual) != Op::Not
+        || point.terms.op(point.terms.arg(residual, 0)) != Op::IsZero
+    {
         return residual;
     }
     let value = point.terms.arg(point.terms.arg(residual, 0), 0);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::base::source::{Language, SourceFile};
+use crate::base::source::{Language, SourceFile, Span};
 use crate::library::dialect::{Dialect, Dialects};
 use crate::syntax::ir::{Function, Module};
 
@@ -14,6 +14,7 @@ pub struct Unit {
     pub module: Module,
     pub dialect: Arc<Dialect>,
     functions: FxHashMap<String, Vec<usize>>,
+    positions: FxHashMap<Span, usize>,
     /// The names that the file registers as operators.
     pub(super) registered: FxHashSet<String>,
     /// The pairs of dispatch stub and kernel that it registers.
@@ -44,11 +45,21 @@ impl Unit {
             .collect();
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
-        Self { dialect, file: Arc::new(file), module, functions, registered, stubs }
+        let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
+        Self { dialect, file: Arc::new(file), module, functions, positions, registered, stubs }
     }
 
     pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {
         self.module.functions.iter().map(|function| Callable { unit: self, function })
+    }
+
+    /// The function at `position` in `module.functions`.
+    pub fn callable(&self, position: usize) -> Callable<'_> {
+        Callable { unit: self, function: &self.module.functions[position] }
+    }
+
+    pub fn position_of(&self, function: Span) -> Option<usize> {
+        self.positions.get(&function).copied()
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = Callable<'_>> + use<'_> {

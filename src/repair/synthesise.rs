@@ -1,174 +1,164 @@
 //! Writes the missing check in the idiom of the file.
 
-use crate::base::source::{Edit, Language, SourceFile, Span, glob_matches};
-use crate::library::dialect::{FixTemplate, MessageStyle};
-use crate::program::Program;
-use crate::rules::{Candidate, GuardPlan, Placement, Remedy};
-use crate::syntax::ir::Function;
+use super::layout::{Layout, line_width};
+use super::message::Message;
+use crate::base::source::{Edit, Language, Span, glob_matches};
+use crate::library::dialect::FixTemplate;
+use crate::program::{Callable, Unit};
+use crate::rules::{Candidate, Placement, Remedy};
+use crate::syntax::ir::Param;
 
-const LINE_WIDTH: usize = 80;
-/// Placements further out than this are rarely right, and each costs a new analysis.
-const MAX_PLACEMENTS: usize = 4;
-
-/// Patches to try, best first.
-pub fn candidates(program: &Program, candidate: &Candidate) -> Vec<Vec<Edit>> {
-    let unit = program.target();
-    let function = unit.module.functions.iter().find(|function| function.span == candidate.finding.function_span);
-    let mut candidates = vec![];
-    for remedy in &candidate.remedies {
-        match (remedy, function) {
-            (Remedy::Rewrite(edits), _) => candidates.push(edits.clone()),
-            (Remedy::Guard(plan), Some(function)) if !function.on_device => {
-                candidates.extend(plan.extends.clone());
-                let writer = Writer { file: &unit.file, language: unit.dialect.language, function, plan };
-                let insertion =
-                    |placement| unit.dialect.fixes.iter().find_map(|template| writer.insertion(template, placement));
-                candidates
-                    .extend(plan.placements.iter().filter_map(insertion).take(MAX_PLACEMENTS).map(|edit| vec![edit]));
-            }
-            (Remedy::Guard(_), _) => {}
-        }
-    }
-    candidates
+/// A patch that has not been verified.
+#[derive(Clone)]
+pub struct Attempt {
+    pub edits: Vec<Edit>,
+    /// By its nature it refuses no call that worked, so that needs no proof.
+    pub is_harmless: bool,
+    /// It is not worth suggesting unless it is proven to refuse no such call.
+    pub needs_proof: bool,
+    /// Why it can only be a suggestion.
+    pub caveat: Option<&'static str>,
 }
 
-struct Writer<'a> {
-    file: &'a SourceFile,
-    language: Language,
-    function: &'a Function,
-    plan: &'a GuardPlan,
-}
-
-impl Writer<'_> {
-    fn insertion(&self, template: &FixTemplate, placement: &Placement) -> Option<Edit> {
-        let any_matches = |patterns: &[String], text: &str| {
-            patterns.iter().any(|pattern| {
-                glob_matches(pattern, text) || pattern.strip_suffix('*').is_some_and(|head| glob_matches(head, text))
-            })
-        };
-        let can_leave = template.returns.is_empty()
-            || !placement.in_lambda && any_matches(&template.returns, &self.function.returns);
-        if !can_leave || !template.file_has.iter().all(|text| self.file.text.contains(text)) {
-            return None;
-        }
-        let named = || self.function.params.iter().filter(|param| !param.name.is_empty());
-        let context = match template.context.is_empty() {
-            true => "",
-            false => &named().find(|param| any_matches(&template.context, &param.ty))?.name,
-        };
-        let done = named().find(|param| param.ty.contains("DoneCallback")).map(|param| &param.name);
-        let (indent, step) = (self.file.indent_at(placement.before), self.indent_step());
-        let (message, literal) = self.message(template.message);
-        let fill = |line: &str| {
-            let mut text = String::new();
-            // One pass, so that braces in the source text are never taken for placeholders.
-            for (index, piece) in line.split('{').enumerate() {
-                let value = |name: &str| match name {
-                    "condition" => Some(placement.condition.clone()),
-                    "negated" => Some(placement.negated.clone()),
-                    "message" => Some(message.clone()),
-                    "literal" => Some(literal.clone()),
-                    "context" => Some(context.to_owned()),
-                    "indent" => Some(step.clone()),
-                    "async" => Some(done.map_or("", |_| "_ASYNC").to_owned()),
-                    "done" => Some(done.map_or(String::new(), |done| format!(", {done}"))),
-                    "last_param" => named().next_back().map(|param| param.name.clone()),
-                    _ => None,
-                };
-                match piece.split_once('}').and_then(|(name, rest)| Some(value(name)? + rest)) {
-                    Some(filled) if index > 0 => text += &filled,
-                    _ => text += &format!("{}{piece}", if index > 0 { "{" } else { "" }),
-                }
-            }
-            wrap(&format!("{indent}{text}"), &step) + "\n"
-        };
-        Some(Edit::insert(self.line_before_comments(placement.before), template.text.lines().map(fill).collect()))
-    }
-
-    /// The start of the statement's line, or of the comment that introduces it.
-    fn line_before_comments(&self, offset: usize) -> usize {
-        let marker = if self.language == Language::Python { "#" } else { "//" };
-        let start = self.file.whole_lines(Span::new(offset, offset)).start;
-        let comments = self.file.text[..start]
-            .split_inclusive('\n')
-            .rev()
-            .take_while(|line| line.trim_start().starts_with(marker));
-        start - comments.map(str::len).sum::<usize>()
-    }
-
-    fn indent_step(&self) -> String {
-        let outer = self.file.indent_at(self.function.span.start);
-        let inner = self.function.body.last().map_or("", |stmt| self.file.indent_at(stmt.span.start));
-        inner.strip_prefix(outer).filter(|step| !step.is_empty()).unwrap_or("  ").to_owned()
-    }
-
-    /// The message's arguments, which print the offending values, and a plain literal without them.
-    fn message(&self, style: MessageStyle) -> (String, String) {
-        let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"");
-        let plain = self.plan.condition.replace("static_cast<int64_t>", "");
-        let expected = format!("expected {}", escape(&plain));
-        let values = &self.plan.values;
-        let label = |index: usize| match (index, values.len()) {
-            (0, 1) if plain.starts_with(&values[0]) => ", but got ".to_owned(),
-            (0, _) => format!(", but got {} = ", escape(&values[0])),
-            _ => format!(", {} = ", escape(&values[index])),
-        };
-        let pieces = |join: &dyn Fn(String, &str) -> String| {
-            (0..values.len()).map(|index| join(label(index), &values[index])).collect::<String>()
-        };
-        let streamed = |separator: &str| {
-            let text = format!(
-                "\"{expected}{}\"",
-                pieces(&|label, value| format!("{label}\"{separator}{value}{separator}\""))
-            );
-            text.strip_suffix(&format!("{separator}\"\"")).map_or(text.clone(), str::to_owned)
-        };
-        let message = match style {
-            MessageStyle::Arguments => streamed(", "),
-            MessageStyle::Stream => streamed(" << "),
-            MessageStyle::Printf => {
-                let format = expected.replace('%', "%%") + &pieces(&|label, _| label.replace('%', "%%") + "%lld");
-                format!("\"{format}\"{}", pieces(&|_, value| format!(", static_cast<long long>({value})")))
-            }
-            MessageStyle::Interpolated if values.is_empty() => format!("\"{expected}\""),
-            MessageStyle::Interpolated => {
-                let braces = |text: String| text.replace('{', "{{").replace('}', "}}");
-                format!(
-                    "f\"{}{}\"",
-                    braces(expected.clone()),
-                    pieces(&|label, value| format!("{}{{{}}}", braces(label), value.replace('"', "'")))
-                )
-            }
-        };
-        (message, format!("\"{expected}\""))
+impl Attempt {
+    pub fn new(edits: Vec<Edit>) -> Self {
+        Self { edits, is_harmless: false, needs_proof: false, caveat: None }
     }
 }
 
-/// Breaks a long call after its opening parenthesis and between its arguments.
-fn wrap(line: &str, step: &str) -> String {
-    let code = crate::syntax::blank_literals(line, Language::Cpp);
-    let is_call = line.ends_with([')', ';']) && !line.contains(") << ");
-    let Some(open) = code.iter().position(|&byte| byte == b'(').filter(|_| line.len() > LINE_WIDTH && is_call) else {
-        return line.to_owned();
+/// The habits of one file.
+pub struct Writer<'a> {
+    templates: Vec<&'a FixTemplate>,
+    width: usize,
+}
+
+fn any_matches(patterns: &[String], text: &str) -> bool {
+    let matches = |pattern: &String| {
+        glob_matches(pattern, text) || pattern.strip_suffix('*').is_some_and(|head| glob_matches(head, text))
     };
-    let own_indent = &line[..line.len() - line.trim_start().len()];
-    let indent = format!("{own_indent}{}", if step.len() == 2 { "    " } else { step });
-    let (mut depth, mut start, mut arguments) = (0, open + 1, vec![]);
-    for (at, byte) in code.iter().enumerate().skip(open) {
-        depth += i32::from(b"([".contains(byte)) - i32::from(b")]".contains(byte));
-        if depth == 1 && *byte == b',' {
-            arguments.push(line[start..=at].trim());
-            start = at + 1;
-        }
+    patterns.iter().any(matches)
+}
+
+impl<'a> Writer<'a> {
+    pub fn new(unit: &'a Unit) -> Self {
+        let count = |text: &String| unit.file.text.matches(text).count();
+        let is_in_idiom = |template: &&FixTemplate| {
+            let rivals = template.rival.iter().zip(&template.file_has);
+            template.file_has.iter().all(|text| count(text) > 0)
+                && rivals.into_iter().all(|(rival, own)| count(rival) <= count(own))
+        };
+        Self { templates: unit.dialect.fixes.iter().filter(is_in_idiom).collect(), width: line_width(&unit.file.text) }
     }
-    arguments.push(line[start..].trim());
-    let mut lines: Vec<String> = vec![];
-    for argument in arguments {
-        match lines.last_mut() {
-            Some(last) if last.len() + 1 + argument.len() <= LINE_WIDTH => *last += &format!(" {argument}"),
-            _ => lines.push(format!("{indent}{argument}")),
+
+    /// Patches to try, best first.
+    pub fn attempts(&self, callable: Callable, candidate: &Candidate) -> Vec<Attempt> {
+        let is_kernel = |decorator: &String| {
+            callable.unit.dialect.names.kernel_decorators.has(decorator.split('(').next().unwrap_or_default())
+        };
+        let can_raise = !callable.function.on_device && !callable.function.decorators.iter().any(is_kernel);
+        let of = |remedy: &Remedy| match remedy {
+            Remedy::Harmless(edits) => vec![Attempt { is_harmless: true, ..Attempt::new(edits.clone()) }],
+            Remedy::Rewrite(edits) if can_raise || edits.iter().all(|edit| !edit.text.contains("raise ")) => {
+                vec![Attempt::new(edits.clone())]
+            }
+            Remedy::Guard(plan) if can_raise => {
+                exact_first(&plan.placements).filter_map(|it| self.guard(callable, &it)).collect()
+            }
+            Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
+        };
+        let mut attempts: Vec<Attempt> = vec![];
+        for attempt in candidate.remedies.iter().flat_map(of) {
+            match attempts.iter_mut().find(|known| known.edits == attempt.edits) {
+                Some(known) => known.needs_proof &= attempt.needs_proof,
+                None => attempts.push(attempt),
+            }
         }
+        attempts
     }
-    let lines: Vec<String> = lines.iter().map(|line| wrap(line, step)).collect();
-    format!("{}\n{}", &line[..=open], lines.join("\n"))
+
+    fn guard(&self, callable: Callable, placement: &Placement) -> Option<Attempt> {
+        let (function, language) = (callable.function, callable.unit.dialect.language);
+        let named = || function.params.iter().filter(|param| !param.name.is_empty());
+        let (template, context) = self.templates.iter().find_map(|template| {
+            let can_leave = template.returns.is_empty()
+                || !placement.in_lambda && any_matches(&template.returns, &function.returns);
+            let context = named().find(|param| any_matches(&template.context, &param.ty));
+            (can_leave && (context.is_some() || template.context.is_empty())).then_some((template, context))
+        })?;
+        let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
+        let (step, message) = (indent_step(callable), Message::new(callable, &placement.check));
+        let value = |name: &str| match name {
+            "condition" => Some(with_exemptions(placement, language, true)),
+            "negated" => Some(with_exemptions(placement, language, false)),
+            "message" => Some(placement.own_message.clone().unwrap_or_else(|| message.written(template.message))),
+            "literal" => Some(message.literal()),
+            "context" => Some(context.map_or(String::new(), |param| param.name.clone())),
+            "indent" => Some(step.clone()),
+            "async" => Some(done.map_or("", |_| "_ASYNC").to_owned()),
+            "done" => Some(done.map_or(String::new(), |done| format!(", {}", done.name))),
+            "last_param" => named().next_back().map(|param| param.name.clone()),
+            _ => None,
+        };
+        let mut lines: Vec<String> = template.text.lines().map(|line| filled(line, value)).collect();
+        if let Some(header) = &placement.loop_header {
+            let body = lines.iter().map(|line| format!("{step}{line}"));
+            lines = [format!("{header} {{")].into_iter().chain(body).chain(["}".to_owned()]).collect();
+        }
+        let layout = Layout { language, width: self.width, aligns: template.aligns };
+        let laid_out = |line: &String| {
+            let (indent, code) = line.split_at(line.len() - line.trim_start().len());
+            layout.lines(&format!("{}{indent}", placement.indent), code)
+        };
+        let may_be_done = done.is_some_and(|done| is_spent(callable, done, placement.span.start));
+        Some(Attempt {
+            edits: vec![Edit { span: placement.span, text: lines.iter().map(laid_out).collect() }],
+            is_harmless: !placement.span.is_empty(),
+            needs_proof: placement.needs_proof,
+            caveat: placement
+                .caveat
+                .or(may_be_done.then_some("the function's callback may be called twice, or be gone")),
+        })
+    }
+}
+
+/// The placements, after the forms of the best one that ask for an exact size.
+fn exact_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
+    let best = placements.first().filter(|it| it.span.is_empty() && it.exemptions.is_empty() && it.caveat.is_none());
+    let forms = |best: &'_ Placement| {
+        let exact = |check| Placement { check, needs_proof: true, ..best.clone() };
+        best.check.exact_forms().into_iter().map(exact).collect::<Vec<_>>()
+    };
+    best.into_iter().flat_map(forms).chain(placements.iter().cloned())
+}
+
+/// Whether the code before `offset` has handed on the callback `done`, as to a clean-up that calls it on return.
+fn is_spent(callable: Callable, done: &Param, offset: usize) -> bool {
+    let before = callable.unit.file.slice(Span::new(done.span.end, offset));
+    before.contains(&format!("({})", done.name)) || before.contains("Cleanup")
+}
+
+/// The condition under which a call goes on, or the opposite.
+fn with_exemptions(placement: &Placement, language: Language, holds: bool) -> String {
+    let [or, and] = if language == Language::Python { [" or ", " and "] } else { [" || ", " && "] };
+    let (joint, other) = if holds { (or, and) } else { (and, or) };
+    let own = if holds { &placement.check.condition } else { &placement.check.negated };
+    let is_nested = own.contains(other) && !placement.exemptions.is_empty();
+    let cases = placement.exemptions.iter().map(|it| if holds { it.applies.clone() } else { it.negated.clone() });
+    cases.chain([if is_nested { format!("({own})") } else { own.clone() }]).collect::<Vec<_>>().join(joint)
+}
+
+/// Fills in placeholders in one pass, so that braces in the source text are never taken for one.
+fn filled(line: &str, value: impl Fn(&str) -> Option<String>) -> String {
+    let mut pieces = line.split('{');
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |text, piece| {
+        let known = piece.split_once('}').and_then(|(name, rest)| Some(value(name)? + rest));
+        text + &known.unwrap_or_else(|| format!("{{{piece}"))
+    })
+}
+
+fn indent_step(callable: Callable) -> String {
+    let (file, function) = (&callable.unit.file, callable.function);
+    let inner = function.body.last().map_or("", |stmt| file.indent_at(stmt.span.start));
+    inner.strip_prefix(file.indent_at(function.span.start)).filter(|step| !step.is_empty()).unwrap_or("  ").to_owned()
 }

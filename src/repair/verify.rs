@@ -1,88 +1,34 @@
-//! The only place where a `Fix` is made.
+//! Tests whether patches mend their findings. It is the only place where a `Fix` is made.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::patched::Patched;
+use super::safety;
+use super::synthesise::Attempt;
+use super::trial::{Trial, Verifier};
 use crate::base::finding::{Finding, Fix, Location, Verification};
-use crate::base::source::{Edit, Span, identifiers, mentions, squeeze};
-use crate::judge::{Analysis, analyse_for};
-use crate::program::{Callable, Program, Unit};
-use crate::rules::Candidate;
+use crate::base::source::{Edit, Language, Span, identifiers, mentions};
+use crate::judge::{Analysis, analyse_for, follows_pragma};
+use crate::program::Unit;
 use crate::rules::removed::{self, Version};
-use crate::syntax::ir::{ExprKind, Function, walk_exprs};
+use crate::rules::{Candidate, MODEL_REVIEW};
 
-pub struct Verifier<'a> {
-    pub program: &'a Program,
-    /// The program before the change, for a finding about a removed check.
-    pub previous: Option<&'a Program>,
-    /// Every finding that the file has without a patch.
-    pub known: &'a [Candidate],
-}
+/// Patches about one value in one function could stand in for each other, so up to this many are tried apart.
+const MAX_APART: usize = 6;
 
-/// Where `site` begins once `edits` are made to the file `before`.
-fn shifted(site: &Location, before: &Unit, edits: &[Edit]) -> usize {
-    let is_earlier = |edit: &&Edit| site.file.path == before.file.path && edit.span.end <= site.span.start;
-    let earlier: Vec<Edit> = edits.iter().filter(is_earlier).cloned().collect();
-    site.span.start + before.file.edited(&earlier).text.len() - before.file.text.len()
-}
+/// How many findings there are of each function, rule and predicate.
+type Counts<'f> = FxHashMap<(usize, &'static str, &'f str), usize>;
 
-fn error_count(unit: &Unit) -> usize {
-    unit.module.errors.len() + unit.module.functions.iter().filter(|function| function.first_error.is_some()).count()
+fn counts<'f>(findings: impl Iterator<Item = (usize, &'f Finding)>) -> Counts<'f> {
+    let mut counts = Counts::default();
+    findings.for_each(|(function, it)| *counts.entry((function, it.rule, &it.predicate)).or_default() += 1);
+    counts
 }
 
 impl Verifier<'_> {
-    /// Accepts `edits` as a fix of `candidate`, or says why not. Without a use to prove, as for
-    /// a model's own finding, the other tests still apply and the fix is marked unchecked.
-    pub fn verify(&self, candidate: &Candidate, edits: Vec<Edit>) -> Result<Fix, String> {
-        let (before, finding) = (self.program.target(), &candidate.finding);
-        let extent = before.file.whole_lines(finding.function_span);
-        if edits.iter().any(|edit| !extent.contains(edit.span)) {
-            return Err("it changes code outside the function".into());
-        }
-        let file = before.file.edited(&edits);
-        if file.text == before.file.text {
-            return Err("it changes nothing".into());
-        }
-        if file.to_bytes().is_none() {
-            return Err("it has characters that the file's encoding cannot hold".into());
-        }
-        let program = self.program.with_target(file);
-        let after = program.target();
-        let position = before.module.functions.iter().position(|function| function.span == finding.function_span);
-        let parses =
-            error_count(after) <= error_count(before) && after.module.functions.len() == before.module.functions.len();
-        let patched = position
-            .and_then(|position| after.callables().nth(position))
-            .filter(|_| parses)
-            .ok_or("it does not parse")?;
-        let original = position.and_then(|position| before.callables().nth(position)).ok_or("it does not parse")?;
-        if let Some(name) = stray_name(original, patched.function) {
-            return Err(format!("`{name}` is not in scope there"));
-        }
-        let patched_use = candidate.use_site.as_ref().map(|site| (site, shifted(site, before, &edits)));
-        let is_the_use = |at: &Location| {
-            patched_use.is_some_and(|(site, start)| {
-                let is_rewritten = edits.iter().any(|edit| edit.span.contains(site.span));
-                at.file.path == site.file.path
-                    && (at.span.start == start || is_rewritten && squeeze(at.text()) == squeeze(site.text()))
-            })
-        };
-        let analysis = analyse_for(&program, &|callable| callable.is(patched), &|_, at| is_the_use(at));
-        self.compare_findings(finding, &analysis)?;
-        if finding.rule == removed::RULE.id {
-            self.restores(finding, Version { program: &program, callable: patched })?;
-        } else if candidate.use_site.is_some()
-            && !analysis.proven.iter().any(|(rule, at)| *rule == finding.rule && is_the_use(at))
-        {
-            return Err("the use is not proven safe with it, or can no longer be reached".into());
-        }
-        let diff = before.file.diff(&after.file);
-        let mut fix = Fix { diff, edits, checked: true, verified: vec![], caveat: None, by_model: false };
-        match finding.rule == crate::rules::MODEL_REVIEW.id {
-            true => fix.demote("only a model says that this check is needed"),
-            false => fix.verified.push(Verification::Proof),
-        }
-        Ok(fix)
-    }
-
-    /// As `verify`, for a patch that a model wrote: it may add checks, but no other behaviour.
+    /// Accepts a patch that a model wrote, or says why not. It may add checks, but no other behaviour.
     pub fn verify_foreign(&self, candidate: &Candidate, edits: Vec<Edit>) -> Result<Fix, String> {
         let before = self.program.target();
         for edit in &edits {
@@ -105,31 +51,121 @@ impl Verifier<'_> {
                 return Err(format!("it calls `{name}`, which the file does not use"));
             }
         }
-        self.verify(candidate, edits)
+        let function = before.position_of(candidate.finding.function_span).ok_or("it is not in a function")?;
+        let mut trial = Trial { candidate, function, attempt: Attempt::new(edits) };
+        self.admit(&trial)?;
+        safety::examine(self, std::slice::from_mut(&mut trial));
+        self.verify(&[&trial]).remove(0)
     }
 
-    fn compare_findings(&self, finding: &Finding, analysis: &Analysis) -> Result<(), String> {
-        let before = |other: &Finding| {
-            self.known
-                .iter()
-                .filter(|candidate| {
-                    candidate.finding.function_span == finding.function_span && candidate.finding.is_same_bug(other)
-                })
-                .count()
+    /// The tests that need no parse.
+    pub(super) fn admit(&self, trial: &Trial) -> Result<(), String> {
+        let (unit, edits) = (self.program.target(), &trial.attempt.edits);
+        let (file, extent) = (&unit.file, unit.file.whole_lines(trial.candidate.finding.function_span));
+        let splits_pragma = |edit: &Edit| {
+            let is_new_line = edit.span.is_empty() && edit.text.ends_with('\n');
+            is_new_line && unit.dialect.language == Language::Cpp && follows_pragma(file, edit.span.start, "")
         };
-        let after = |other: &Finding| {
-            analysis.candidates.iter().filter(|candidate| candidate.finding.is_same_bug(other)).count()
+        Err(match () {
+            () if edits.iter().any(|edit| !extent.contains(edit.span)) => "it changes code outside the function",
+            () if edits.iter().all(|edit| file.inserted_text(edit) == file.slice(edit.span)) => "it changes nothing",
+            () if edits.iter().any(|edit| !file.can_hold(&edit.text)) => {
+                "it has characters that the file's encoding cannot hold"
+            }
+            () if edits.iter().any(splits_pragma) => "it stands between a pragma and its statement",
+            () => return Ok(()),
+        }
+        .into())
+    }
+
+    /// The outcome of each trial. Those that cannot affect each other share one parse and one analysis.
+    pub(super) fn verify(&self, trials: &[&Trial]) -> Vec<Result<Fix, String>> {
+        let (mut batches, mut outcomes) = (apart(trials), vec![Ok(()); trials.len()]);
+        while let Some(batch) = batches.pop() {
+            let verdicts = self.verify_together(&batch.iter().map(|index| trials[*index]).collect::<Vec<_>>());
+            let mut halves = [vec![], vec![]];
+            for (index, verdict) in batch.into_iter().zip(verdicts) {
+                match verdict {
+                    Some(outcome) => outcomes[index] = outcome,
+                    None => halves[usize::from(halves[0].len() > halves[1].len())].push(index),
+                }
+            }
+            batches.extend(halves.into_iter().filter(|half| !half.is_empty()));
+        }
+        trials.iter().zip(outcomes).map(|(trial, outcome)| outcome.map(|()| self.fix(trial))).collect()
+    }
+
+    fn fix(&self, trial: &Trial) -> Fix {
+        let edits = trial.attempt.edits.clone();
+        let diff = self.program.target().file.diff(&edits);
+        let mut fix = Fix { diff, edits, checked: true, verified: vec![], caveat: None, by_model: false };
+        let is_by_model = trial.candidate.finding.rule == MODEL_REVIEW.id;
+        match is_by_model.then_some("only a model says that this check is needed").or(trial.attempt.caveat) {
+            Some(caveat) => fix.demote(caveat),
+            None => fix.verified.push(Verification::Proof),
+        }
+        fix
+    }
+
+    /// `None` for a trial that shares a fault with others, so that it is not known whose it is.
+    fn verify_together(&self, trials: &[&Trial]) -> Vec<Option<Result<(), String>>> {
+        let mut edits: Vec<Edit> = trials.iter().flat_map(|trial| trial.attempt.edits.clone()).collect();
+        edits.sort_by(|a, b| (a.span, &a.text).cmp(&(b.span, &b.text)));
+        edits.dedup();
+        let Some(patched) = Patched::new(self.program, &edits) else {
+            return vec![(trials.len() == 1).then(|| Err("it does not parse".into())); trials.len()];
         };
-        if after(finding) >= before(finding).max(1) {
-            let needed =
-                finding.condition.as_ref().map_or(String::new(), |condition| format!(": `{condition}` must hold"));
-            return Err(format!("the finding is still there{needed}"));
+        let mut sharers = BTreeMap::<usize, usize>::new();
+        trials.iter().for_each(|trial| *sharers.entry(trial.function).or_default() += 1);
+        let (before, after) = (self.program.target(), patched.program.target());
+        let place = |site: &Location| match site.file.path == before.file.path {
+            true => patched.place_of(site.span),
+            false => Span::new(site.span.start, site.span.start),
+        };
+        let uses = trials.iter().filter_map(|trial| trial.candidate.use_site.as_ref()).map(place);
+        let starts: FxHashSet<usize> = uses.flat_map(|place| place.start..=place.end).collect();
+        let focus: FxHashSet<usize> = sharers.keys().map(|position| patched.callable(*position).key()).collect();
+        let Analysis { candidates, mut proven, .. } =
+            analyse_for(&patched.program, &|it| focus.contains(&it.key()), &|_, at| starts.contains(&at.span.start));
+        proven.sort_by_key(|(_, at)| at.span.start);
+        let (old, new) = (counts(in_functions(before, self.known)), counts(in_functions(after, &candidates)));
+        let mut faults: BTreeMap<usize, String> =
+            sharers.keys().filter_map(|position| Some((*position, patched.flaw(*position)?))).collect();
+        for (function, finding) in in_functions(after, &candidates) {
+            let key = (function, finding.rule, &*finding.predicate);
+            if new.get(&key) > old.get(&key) {
+                faults.entry(function).or_insert_with(|| format!("it brings a new finding: {}", finding.message));
+            }
         }
-        match analysis.candidates.iter().map(|candidate| &candidate.finding).find(|other| after(other) > before(other))
-        {
-            Some(new) => Err(format!("it brings a new finding: {}", new.message)),
-            None => Ok(()),
-        }
+        let outcome = |trial: &Trial| {
+            let finding = &trial.candidate.finding;
+            let key = (trial.function, finding.rule, &*finding.predicate);
+            if new.get(&key) >= old.get(&key).or(Some(&1)) {
+                let needed = finding.condition.as_ref().map(|condition| format!(": `{condition}` must hold"));
+                return Err(format!("the finding is still there{}", needed.unwrap_or_default()));
+            }
+            if finding.rule == removed::RULE.id {
+                let version = Version { program: &patched.program, callable: patched.callable(trial.function) };
+                return self.restores(finding, version);
+            }
+            // An assertion that became a check is no longer a use.
+            let is_replaced = |site: &Location| trial.attempt.is_harmless && !place(site).is_empty();
+            let is_proven = |site: &Location| {
+                let now = place(site);
+                let later = &proven[proven.partition_point(|(_, at)| at.span.start < now.start)..];
+                let mut here = later.iter().take_while(|(_, at)| at.span.start <= now.end);
+                here.any(|(rule, at)| *rule == finding.rule && at.file.path == site.file.path)
+            };
+            match trial.candidate.use_site.iter().all(|site| is_replaced(site) || is_proven(site)) {
+                true => Ok(()),
+                false => Err("the use is not proven safe with it, or can no longer be reached".into()),
+            }
+        };
+        let verdict = |trial: &&Trial| match faults.get(&trial.function) {
+            Some(fault) => (sharers[&trial.function] == 1).then(|| Err(fault.clone())),
+            None => Some(outcome(trial)),
+        };
+        trials.iter().map(verdict).collect()
     }
 
     fn restores(&self, finding: &Finding, patched: Version) -> Result<(), String> {
@@ -151,42 +187,26 @@ impl Verifier<'_> {
     }
 }
 
-/// A variable that the patch uses before its declaration, or that the file does not have at all.
-fn stray_name(original: Callable, patched: &Function) -> Option<String> {
-    let unknown = |function: &Function| {
-        let (mut declared, mut used, mut callees) =
-            (Vec::<(String, usize)>::new(), Vec::<(String, Span)>::new(), vec![]);
-        crate::syntax::ir::walk_stmts(&function.body, &mut |stmt| {
-            if let crate::syntax::ir::StmtKind::Declare { name, .. } = &stmt.kind {
-                declared.push((name.clone(), stmt.span.start));
-            }
-        });
-        walk_exprs(&function.body, &mut |expr| match &expr.kind {
-            ExprKind::Call(call) => callees.push(call.callee.span),
-            ExprKind::Assign { target, op: None, .. } => {
-                declared.extend(target.as_name().map(|name| (name.to_owned(), target.span.start)))
-            }
-            ExprKind::Name(name)
-                if name.starts_with(|c: char| c.is_lowercase() || c == '_')
-                    && !name.contains("::")
-                    && !callees.contains(&expr.span) =>
-            {
-                used.push((name.clone(), expr.span));
-            }
-            _ => {}
-        });
-        let is_stray = |(name, at): &(String, Span)| {
-            let first = declared.iter().filter(|(known, _)| known == name).map(|(_, start)| *start).min();
-            let is_param = function.params.iter().any(|param| param.name == *name);
-            let dialect = &original.unit.dialect;
-            let is_constant =
-                dialect.dtypes.values().any(|constant| constant == name) || dialect.names.failures.has(name);
-            !is_param
-                && !is_constant
-                && first.map_or_else(|| !mentions(&original.unit.file.text, name), |first| first > at.start)
+/// Each finding with the position of its function.
+fn in_functions<'f>(unit: &'f Unit, candidates: &'f [Candidate]) -> impl Iterator<Item = (usize, &'f Finding)> {
+    candidates.iter().filter_map(|it| Some((unit.position_of(it.finding.function_span)?, &it.finding)))
+}
+
+/// Sorts the trials into batches in which no two overlap, and as a rule no two are about one value of one function.
+fn apart(trials: &[&Trial]) -> Vec<Vec<usize>> {
+    let (mut batches, mut earlier) = (Vec::<Vec<usize>>::new(), FxHashMap::<_, usize>::default());
+    for (index, trial) in trials.iter().enumerate() {
+        let count = earlier.entry((trial.function, trial.candidate.finding.subjects.first())).or_default();
+        let clashes = |other: &usize| {
+            let mut pairs =
+                trials[*other].attempt.edits.iter().flat_map(|a| trial.attempt.edits.iter().map(move |b| (a, b)));
+            pairs.any(|(a, b)| a != b && a.overlaps(b))
         };
-        used.iter().filter(|used| is_stray(used)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
-    };
-    let already = unknown(original.function);
-    unknown(patched).into_iter().find(|name| !already.contains(name))
+        let is_free = |at: &usize| batches.get(*at).is_none_or(|batch| !batch.iter().any(clashes));
+        let at = (*count % MAX_APART..=batches.len()).find(is_free).unwrap_or(batches.len());
+        batches.resize(batches.len().max(at + 1), vec![]);
+        batches[at].push(index);
+        *count += 1;
+    }
+    batches
 }

@@ -15,5 +15,5 @@ pub fn render(report: &Report) -> String {
     let has_model = last.values().any(|fix| fix.findings.iter().any(is_by_model));
     let label =
         if has_model { "Some of these fixes were written by a model, and checked by the analysis.\n\n" } else { "" };
-    label.to_owned() + &last.values().map(|fix| fix.file.diff(&fix.file.edited(&fix.edits))).collect::<String>()
+    label.to_owned() + &last.values().map(|fix| fix.file.diff(&fix.edits)).collect::<String>()
 }

@@ -71,8 +71,7 @@ pub fn replacement(finding: &Finding) -> Option<(usize, usize, String)> {
     let start = edits.iter().map(|edit| edit.span.start).min()?;
     let old =
         file.whole_lines(Span::new(start, edits.iter().map(|edit| edit.span.end.max(edit.span.start + 1)).max()?));
-    let after = file.edited(edits).text;
-    let text = after.get(old.start..after.len().checked_sub(file.text.len() - old.end)?)?.to_owned();
+    let text = file.edited_lines(old, edits);
     Some((file.line(old.start), file.line(old.end.saturating_sub(1)), text))
 }
 

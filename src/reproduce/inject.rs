@@ -272,5 +272,5 @@ pub fn patch(injections: &[&Injection]) -> String {
             imports.iter().filter(|import| !edits.contains(import)).chain([method]).cloned().collect::<Vec<_>>(),
         );
     }
-    files.values().map(|(file, edits)| file.diff(&file.edited(edits))).collect()
+    files.values().map(|(file, edits)| file.diff(edits)).collect()
 }

@@ -62,16 +62,22 @@ impl Case {
         self.program.target().file.fragment_offset.is_some()
     }
 
-    pub fn patch(&self, candidate: &mut Candidate) {
-        let patch = match () {
-            () if candidate.finding.status == Status::Fixed || candidate.finding.fix.is_some() => return,
-            () if candidate.finding.rule == BAD_SUPPRESSION.id => return,
-            () if self.is_fragment() => Err("it needs the whole file; pass --repo".to_owned()),
-            () => repair(&self.verifier(), candidate),
+    /// Gives each candidate a patch, or a note that says why it has none.
+    pub fn patch(&mut self) {
+        let wants_patch = |candidate: &Candidate| {
+            let finding = &candidate.finding;
+            finding.status != Status::Fixed && finding.fix.is_none() && finding.rule != BAD_SUPPRESSION.id
         };
-        match patch {
-            Ok(fix) => candidate.finding.fix = Some(fix),
-            Err(why) => candidate.finding.notes.push(format!("no patch from the analysis: {why}")),
+        let wanted: Vec<&Candidate> = self.candidates.iter().filter(|it| wants_patch(it)).collect();
+        let patches = match self.is_fragment() {
+            true => vec![Err("it needs the whole file; pass --repo".to_owned()); wanted.len()],
+            false => repair(&self.verifier(), &wanted),
+        };
+        for (candidate, patch) in self.candidates.iter_mut().filter(|it| wants_patch(it)).zip(patches) {
+            match patch {
+                Ok(fix) => candidate.finding.fix = Some(fix),
+                Err(why) => candidate.finding.notes.push(format!("no patch from the analysis: {why}")),
+            }
         }
     }
 }

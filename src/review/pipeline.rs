@@ -102,13 +102,11 @@ impl Reviewer {
         }
         analysed.cases.iter().for_each(|case| self.count_undecided(case, review));
         analysed.cases.retain(|case| !case.candidates.is_empty());
-        analysed.cases.par_iter_mut().try_for_each(|case| {
-            let mut candidates = std::mem::take(&mut case.candidates);
-            let patch = |candidate| stop_if_cancelled(&self.cancel).map(|()| case.patch(candidate));
-            candidates.par_iter_mut().try_for_each(patch)?;
-            case.candidates = candidates;
-            Ok(())
-        })
+        analysed
+            .cases
+            .par_iter_mut()
+            .with_max_len(1)
+            .try_for_each(|case| stop_if_cancelled(&self.cancel).map(|()| case.patch()))
     }
 
     /// Only the uses in the functions under review count, and only for rules that are on.

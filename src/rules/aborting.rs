@@ -30,6 +30,7 @@ static RANGE: Hazard = Hazard {
     headline: "{} comes from the user, and only an assertion checks it",
     need: "a proper check before it",
     consequence: "the assertion fails where the user should get an error",
+    is_assertion: true,
     ..Hazard::missing(&RULE, Property::Range, Confidence::Medium)
 };
 static RANK: Hazard = Hazard { property: Property::Rank, ..RANGE };

@@ -35,7 +35,6 @@ pub struct Access {
     pub subject: Id,
     pub lower: Goal,
     pub upper: Goal,
-    pub counters: Vec<Id>,
 }
 
 impl Access {
@@ -100,7 +99,7 @@ impl Access {
             }
             _ => (Cause::Position, owner),
         };
-        Some(Self { cause, list, index, subject, lower, upper, counters })
+        Some(Self { cause, list, index, subject, lower, upper })
     }
 
     /// The claim that the index is in bounds.
@@ -111,7 +110,7 @@ impl Access {
             None => vec![self.lower, self.upper],
         };
         let mitigates = (point.terms.op(self.list) == Op::Shape).then(|| stale_read(point, self.list, self.index));
-        Claim { counters: self.counters.clone(), mitigates, ..Claim::new(hazard, self.subject, goals) }
+        Claim { mitigates, ..Claim::new(hazard, self.subject, goals) }
     }
 }
 
@@ -138,7 +137,7 @@ fn stale_read(point: &Point, shape: Id, axis: Id) -> Mitigates {
 }
 
 /// `index` with each loop counter at the end of its range that makes it greatest, or least.
-fn extreme(
+pub fn extreme(
     terms: &mut Terms,
     bounds: &FxHashMap<Id, (Id, Id)>,
     mut index: Id,

@@ -1,39 +1,12 @@
 //! A finding together with what the analysis knows about mending it.
 
+use super::remedy::Remedy;
 use super::rule::Hazard;
 use crate::base::finding::{Confidence, Element, Finding, Location, Origin, Property, Status, Violation};
-use crate::base::source::{Edit, Span};
+use crate::base::source::Span;
 use crate::library::checks::{property_of, subjects};
 use crate::program::Callable;
 use crate::syntax::ir::Expr;
-
-#[derive(Debug, Clone)]
-pub struct Placement {
-    /// The start of the statement that the check goes before.
-    pub before: usize,
-    /// The condition there, with the branches that lie between it and the use.
-    pub condition: String,
-    pub negated: String,
-    pub in_lambda: bool,
-}
-
-#[derive(Debug, Clone)]
-pub struct GuardPlan {
-    pub condition: String,
-    pub negated: String,
-    /// What the error message should print.
-    pub values: Vec<String>,
-    /// Best first.
-    pub placements: Vec<Placement>,
-    /// The edits that extend a weak check in place.
-    pub extends: Option<Vec<Edit>>,
-}
-
-#[derive(Debug, Clone)]
-pub enum Remedy {
-    Guard(GuardPlan),
-    Rewrite(Vec<Edit>),
-}
 
 #[derive(Debug, Clone)]
 pub struct Candidate {

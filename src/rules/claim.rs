@@ -61,12 +61,8 @@ pub struct Claim<'p> {
     pub subject: Id,
     /// Where it is made, if not at the event.
     pub position: Option<Position<'p>>,
-    /// The loop counters that the goals' `wanted` does without.
-    pub counters: Vec<Id>,
     /// The guard that shows the need, and what to say of it.
     pub peer: Option<(usize, &'static str)>,
-    /// The check that people usually write, where the code has no weak one to extend.
-    pub idiom: Option<Id>,
     /// A change in place that mends it, to be tried before a new check.
     pub rewrite: Option<Vec<Edit>>,
     /// Of the omissions that have one hazard and this value, only the first is reported.
@@ -84,9 +80,7 @@ impl<'p> Claim<'p> {
             goals: goals.into_iter().map(Into::into).collect(),
             subject,
             position: None,
-            counters: vec![],
             peer: None,
-            idiom: None,
             rewrite: None,
             once_for: None,
             withdraws: None,

@@ -1,8 +1,10 @@
 //! `unchecked-count`.
 
-use super::candidate::{Candidate, GuardPlan, Placement, Remedy, about_check};
+use super::candidate::{Candidate, about_check};
+use super::remedy::{Demand, GuardPlan, NewCheck, Placement, Quantity, Remedy, Simple};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
+use crate::base::source::Span;
 use crate::library::checks::Check;
 use crate::program::{Callable, Program, Reach};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind, walk_exprs, walk_stmts};
@@ -52,18 +54,13 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
         let mut found = about_check(&UNSIGNED, callable, check.stmt.span, check.tests.first().copied());
         let window = window_of(check)?;
         let condition = program.dialect().templates.get("all_positive")?.replace("{0}", &window);
-        let negated = format!("!{condition}");
-        let placement =
-            Placement { before: check.stmt.span.start, condition, negated: negated.clone(), in_lambda: false };
-        // This one goes into the message.
-        let condition = format!("only positive sizes in {window}");
-        found.remedies.push(Remedy::Guard(GuardPlan {
-            condition,
-            negated,
-            values: vec![],
-            placements: vec![placement],
-            extends: None,
-        }));
+        let subject = format!("each size in {}", window.trim_end_matches('_'));
+        let simple = Some(Simple { subject, quantity: Quantity::Value, demand: Demand::AtLeast(1) });
+        let new = NewCheck { negated: format!("!{condition}"), condition: condition.clone(), values: vec![], simple };
+        let (file, stmt) = (&callable.unit.file, check.stmt.span);
+        let next_line = file.whole_lines(stmt).end;
+        let placement = Placement::new(Span::new(next_line, next_line), file.indent_at(stmt.start), new);
+        found.remedies.push(Remedy::Guard(GuardPlan { condition, placements: vec![placement] }));
         Some(found)
     };
     checks.iter().filter_map(report).collect()

@@ -87,7 +87,7 @@ pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str
         root_cause,
     );
     (found.finding.subjects, found.finding.predicate) = (about.subjects, about.predicate);
-    found.remedies.push(super::candidate::Remedy::Rewrite(vec![edit]));
+    found.remedies.push(super::remedy::Remedy::Rewrite(vec![edit]));
     Some(found)
 }
 

@@ -1,6 +1,7 @@
 //! `ineffective-check`.
 
-use super::candidate::{Candidate, Remedy, about_check};
+use super::candidate::{Candidate, about_check};
+use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{Edit, Language, Span, mentions, squeeze};

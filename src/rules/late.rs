@@ -6,12 +6,13 @@ use super::claim::{Claim, Watcher};
 use super::ineffective::RULE;
 use super::rule::Hazard;
 use crate::base::finding::{Confidence, Property, Violation};
-use crate::base::source::{Edit, SourceFile, Span, mentions};
+use crate::base::source::{Edit, Span};
 use crate::exec::{Event, Guard, GuardKind, Point, Position, Step, Use};
+use crate::library::checks::as_check;
 use crate::logic::solver::Answer;
 use crate::logic::{Id, Kind, Op, Role};
-use crate::program::Program;
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
+use crate::program::{Program, Unit};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
 
 static DIVISOR: Hazard = Hazard {
     violation: Violation::Improper,
@@ -31,16 +32,23 @@ static INLINE_AXIS: Hazard = Hazard { confidence: Confidence::Low, ..AXIS };
 static LENGTH: Hazard = Hazard { property: Property::Size, ..DIVISOR };
 
 /// Moves the last of `statements` before the first, if none of the others sets a variable that it reads.
-fn moved_up(file: &SourceFile, statements: &[Stmt]) -> Option<Vec<Edit>> {
+fn moved_up(unit: &Unit, statements: &[Stmt]) -> Option<Vec<Edit>> {
     let [first, .., check] = statements else { return None };
-    let is_read = |name: &str| mentions(file.slice(check.span), name);
+    let (file, mut read) = (&unit.file, vec![]);
+    walk_exprs(std::slice::from_ref(check), &mut |expr| read.extend(expr.as_name()));
+    let is_read = |name: &str| read.contains(&name);
     let mut is_in_the_way = matches!(&check.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
     walk_stmts(&statements[..statements.len() - 1], &mut |stmt| {
-        let writes = |part: &Expr| matches!(&part.kind, ExprKind::Assign { target, .. } if target.variables().into_iter().any(is_read));
+        let writes = |part: &Expr| match &part.kind {
+            ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => {
+                target.variables().into_iter().any(is_read)
+            }
+            _ => false,
+        };
         is_in_the_way |= match &stmt.kind {
             StmtKind::Declare { name, .. } => is_read(name),
             // It may have an effect that an early return must not skip, or fill in an argument.
-            StmtKind::Expr(expr) if expr.as_call().is_some() => true,
+            StmtKind::Expr(expr) if expr.as_call().is_some() && as_check(&unit.dialect, stmt).is_none() => true,
             _ => stmt.exprs().into_iter().any(|expr| expr.any(writes)),
         };
     });
@@ -119,7 +127,7 @@ impl<'p> LateChecks<'p> {
         };
         let rewrite = match innermost(&early.position.trail).zip(innermost(&point.frame().trail)) {
             Some(((block, first), (own, last))) if std::ptr::eq(block, own) && first < last => {
-                moved_up(&point.frame().callable.unit.file, &block[first..=last])
+                moved_up(point.frame().callable.unit, &block[first..=last])
             }
             _ => None,
         };

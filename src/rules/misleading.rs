@@ -1,6 +1,7 @@
 //! `misleading-message`.
 
-use super::candidate::{Candidate, Remedy, about_check};
+use super::candidate::{Candidate, about_check};
+use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{Edit, Language, identifiers};
@@ -58,7 +59,7 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
                 let prefixes = missing_prefixes(callable, expr);
                 if !prefixes.is_empty() {
                     candidates.push(Candidate {
-                        remedies: vec![Remedy::Rewrite(prefixes)],
+                        remedies: vec![Remedy::Harmless(prefixes)],
                         ..about_check(&UNFORMATTED, callable, expr.span, test)
                     });
                 }

@@ -43,5 +43,5 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
         let either = [upper.needed, terms.lt(access.index, rows)];
         upper.needed = terms.or(&either);
     }
-    Some(Access { upper, counters: access.counters.clone(), ..*access }.claim(point, &SIZES))
+    Some(Access { upper, ..*access }.claim(point, &SIZES))
 }

@@ -24,13 +24,16 @@ mod queries;
 mod rank;
 mod redundant;
 mod registry;
+mod remedy;
 pub mod removed;
 mod rule;
 mod size;
 mod twins;
 
-pub use candidate::{Candidate, GuardPlan, Placement, Remedy};
+pub use bounds::extreme;
+pub use candidate::Candidate;
 pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};
 pub use external::{BAD_SUPPRESSION, MODEL_REVIEW, UNCHECKED_OPTION};
 pub use registry::{Watchers, all, find, inspect};
+pub use remedy::{Demand, Exemption, GuardPlan, NewCheck, Placement, Quantity, Remedy, Simple};
 pub use rule::{Hazard, Rule};

@@ -5,7 +5,6 @@ use super::claim::Claim;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
 use crate::exec::{Event, Point, Use};
-use crate::logic::{Id, Op};
 
 pub static RULE: Rule = Rule {
     id: "assumed-rank",
@@ -53,17 +52,10 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
         Event::Use(Use::Scalar { tensor }) => {
             let count = point.terms.numel(tensor);
             let claim = Claim::new(&SINGLE, point.terms.owner(tensor), [point.terms.equals_int(count, 1)]);
-            vec![Claim { idiom: has_rank_zero(point, count), ..claim.given_understood(point.terms, count) }]
+            vec![claim.given_understood(point.terms, count)]
         }
         _ => vec![],
     }
-}
-
-/// An input that is read as a scalar is declared as one, so the usual check is on its rank and not on its `count`.
-fn has_rank_zero(point: &mut Point, count: Id) -> Option<Id> {
-    let rank = (point.terms.op(count) == Op::Numel).then(|| point.terms.rank(point.terms.arg(count, 0)))?;
-    let allows_other_ranks = point.trace.guards.iter().any(|guard| point.terms.contains(guard.formula, rank));
-    (!allows_other_ranks).then(|| point.terms.equals_int(rank, 0))
 }
 
 pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {

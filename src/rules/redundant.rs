@@ -1,6 +1,7 @@
 //! `redundant-check`.
 
-use super::candidate::{Candidate, Remedy, about_check};
+use super::candidate::{Candidate, about_check};
+use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
 use crate::base::source::{Edit, squeeze};
@@ -82,7 +83,8 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
                 let lines = file.whole_lines(stmt.span);
                 let stands_alone = file.slice(lines).trim() == file.slice(stmt.span);
                 candidate.remedies.extend(
-                    (is_copy && stands_alone).then(|| Remedy::Rewrite(vec![Edit { span: lines, text: String::new() }])),
+                    (is_copy && stands_alone)
+                        .then(|| Remedy::Harmless(vec![Edit { span: lines, text: String::new() }])),
                 );
                 candidates.push(candidate);
             }

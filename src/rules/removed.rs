@@ -1,6 +1,7 @@
 //! `removed-check`.
 
-use super::candidate::{Candidate, Remedy};
+use super::candidate::Candidate;
+use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
 use crate::base::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};

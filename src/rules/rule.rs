@@ -34,6 +34,8 @@ pub struct Hazard {
     pub is_checked_late: bool,
     /// The input is valid, so a patch skips the use and raises no error.
     pub is_skippable: bool,
+    /// The use is an assertion, so a patch turns it into a proper check.
+    pub is_assertion: bool,
 }
 
 impl Hazard {
@@ -52,6 +54,7 @@ impl Hazard {
             has_proof: true,
             is_checked_late: false,
             is_skippable: false,
+            is_assertion: false,
         }
     }
 

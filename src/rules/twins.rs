@@ -1,6 +1,7 @@
 //! `unchecked-twin`.
 
-use super::candidate::{Candidate, Remedy};
+use super::candidate::Candidate;
+use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Related, Symptom};
 use crate::base::source::{Edit, Span, one_line, shorten};

@@ -2,7 +2,7 @@
 
 use crate::support::{Scratch, operator, text};
 
-const CHECK: &str = "  TORCH_CHECK(parts != 0, \"expected parts != 0, but got \", parts);\n";
+const CHECK: &str = "  TORCH_CHECK(parts != 0, \"part_size: parts must not be zero\");\n";
 
 #[test]
 fn it_keeps_line_endings_and_encoding() {
@@ -22,17 +22,30 @@ fn it_keeps_line_endings_and_encoding() {
 }
 
 #[test]
-fn a_weak_check_is_tightened_or_extended_in_place() {
-    let cases = [
-        ("parts >= 0, \"bad parts\"", "parts > 0, \"expected parts > 0; bad parts\""),
-        ("parts < 9", "parts < 9 && parts != 0"),
-    ];
-    let checked = |arguments| operator(&format!("  TORCH_CHECK({arguments});\n"));
-    for (weak, mended) in cases {
-        let scratch = Scratch::folder();
-        scratch.write("op.cpp", checked(weak)).review("audit --fix").assert(0, "insufficient");
-        assert_eq!(String::from_utf8(scratch.read("op.cpp")).unwrap(), checked(mended));
+fn a_weak_check_stays_as_it_is_and_the_new_one_follows_it() {
+    let weak = "  TORCH_CHECK(parts < 9, \"too many parts\");\n";
+    let scratch = Scratch::folder();
+    scratch.write("op.cpp", operator(weak)).review("audit --fix").assert(0, "insufficient");
+    assert_eq!(String::from_utf8(scratch.read("op.cpp")).unwrap(), operator(&format!("{weak}{CHECK}")));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_file_stays_the_same_file_and_no_link_is_followed_out_of_the_repository() {
+    use std::os::unix::fs::{MetadataExt, symlink};
+    let (repo, outside) = (Scratch::repo(), Scratch::folder());
+    let identity = || repo.root().join("op.cpp").metadata().map(|it| (it.ino(), it.uid(), it.mode())).unwrap();
+    repo.write("op.cpp", operator(""));
+    outside.write("far.cpp", operator("")).write("lib/far.cpp", operator(""));
+    std::fs::hard_link(repo.root().join("op.cpp"), outside.root().join("twin.cpp")).unwrap();
+    symlink(outside.root().join("far.cpp"), repo.root().join("near.cpp")).unwrap();
+    symlink(outside.root().join("lib"), repo.root().join("lib")).unwrap();
+    let before = identity();
+    for command in ["audit --fix", "audit near.cpp --fix", "audit lib/far.cpp --fix"] {
+        repo.review(command);
     }
+    assert_eq!((identity(), outside.read("twin.cpp")), (before, operator(CHECK).into_bytes()));
+    assert_eq!([outside.read("far.cpp"), outside.read("lib/far.cpp")], [operator("").as_bytes(); 2]);
 }
 
 #[test]

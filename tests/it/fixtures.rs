@@ -1,5 +1,5 @@
 //! Audits `tests/fixtures`. A line that ends in `expect: RULE CONFIDENCE VIOLATION` must get that
-//! finding and a checked patch, or no patch if `unpatched` follows. No other line may get one.
+//! finding and a checked patch, or only what a last word `suggested` or `unpatched` says. No other line may get one.
 
 use std::path::Path;
 
@@ -37,7 +37,11 @@ fn audit(scratch: &Scratch) -> Vec<String> {
     let describe = |finding: &serde_json::Value| {
         let [path, rule, confidence, violation] =
             ["path", "rule", "confidence", "violation"].map(|field| text(&finding[field]));
-        let patch = if finding["fix"]["checked"] == true { "" } else { " unpatched" };
+        let patch = match finding["fix"]["checked"].as_bool() {
+            Some(true) => "",
+            Some(false) => " suggested",
+            None => " unpatched",
+        };
         format!("{path}:{} {rule} {confidence} {violation}{patch}", finding["line"])
     };
     run.findings().iter().map(describe).collect()
@@ -55,14 +59,22 @@ fn each_line_gets_the_findings_that_it_expects() {
 }
 
 #[test]
-fn fixing_converges_and_brings_no_new_finding() {
+fn one_fix_leaves_only_what_has_no_checked_patch() {
     let (scratch, expected) = fixtures();
-    // Patches that overlap are applied by the next run.
-    for _ in 0..2 {
-        scratch.review("audit --fix");
-    }
+    let is_left = |line: &&String| line.ends_with("unpatched") || line.ends_with("suggested");
+    scratch.review("audit --fix");
     let left = audit(&scratch);
-    let unpatched = expected.iter().filter(|line| line.ends_with("unpatched")).count();
+    assert!(
+        left.iter().all(|line| is_left(&line)) && left.len() <= expected.iter().filter(is_left).count(),
+        "{left:#?}"
+    );
+}
+
+#[test]
+fn suggestions_mend_their_findings_too() {
+    let (scratch, expected) = fixtures();
+    scratch.review("audit --fix --unsafe-fixes");
+    let (left, unpatched) = (audit(&scratch), expected.iter().filter(|line| line.ends_with("unpatched")).count());
     assert!(left.iter().all(|line| line.ends_with("unpatched")) && left.len() <= unpatched, "{left:#?}");
 }
 

@@ -21,6 +21,7 @@ mod index;
 mod judge;
 mod layout;
 mod paper;
+mod patches;
 mod policy;
 mod released;
 mod released_index;

@@ -3,8 +3,9 @@
 use std::path::PathBuf;
 
 use super::{Place, Target};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::change::git::Repo;
+use crate::change::tree::confined;
 use crate::cli::args::Audit;
 use crate::policy::ProjectFiles;
 use crate::report::plural;
@@ -20,6 +21,15 @@ pub fn files(args: &Audit) -> Result<Target> {
     let named = if args.paths.is_empty() { &whole[..] } else { &args.paths };
     let absolute: Vec<PathBuf> = named.iter().map(|path| place.absolute(path)).collect();
     let is_outside = |root: &PathBuf| absolute.iter().any(|path| path.exists() && !path.starts_with(root));
+    let is_link_out = |(named, real): &(&PathBuf, &PathBuf)| {
+        let is_named_inside =
+            |root: &PathBuf| place.folder.join(named).strip_prefix(root).is_ok_and(|it| confined(it).is_some());
+        place.root.as_ref().is_some_and(|root| is_named_inside(root) && !real.starts_with(root))
+    };
+    if let Some((link, _)) = named.iter().zip(&absolute).find(is_link_out).filter(|_| args.review.fix) {
+        let cause = format!("cannot fix {}: it is a link out of the repository", link.display());
+        return Err(Error::new(cause, "name the file by its real path"));
+    }
     if args.review.repo.is_none() && args.rev.is_none() && place.root.as_ref().is_some_and(is_outside) {
         // Files from elsewhere are reviewed within their own repository, or their common folder.
         let common = absolute[0]

@@ -25,6 +25,8 @@ pub enum Failure {
 pub enum MessageStyle {
     /// `"text ", value`
     Arguments,
+    /// `"text " + std::to_string(value)`
+    Concatenated,
     /// `"text " << value`
     Stream,
     /// `"text %lld", (long long)(value)`
@@ -41,6 +43,11 @@ pub struct FixTemplate {
     /// Text that the file must already hold, so that the patch is in its idiom.
     #[serde(default)]
     pub file_has: Vec<String>,
+    /// The template is not used in a file that has this text more often than the first of `file_has`.
+    pub rival: Option<String>,
+    /// Long calls are wrapped under their first argument, as Google's style has it.
+    #[serde(default)]
+    pub aligns: bool,
     /// Patterns for the function's return type. Such a template cannot be used in a lambda.
     #[serde(default)]
     pub returns: Vec<String>,
@@ -93,6 +100,14 @@ pub struct Names {
     /// Calls whose result is a status that must be looked at.
     pub must_use: Patterns,
     pub exceptions: Patterns,
+    /// Assertions that take a condition and then a message, so that a proper check can replace them.
+    pub plain_assertions: Patterns,
+    /// Decorators that compile a function for a device, where it cannot raise an error.
+    pub kernel_decorators: Patterns,
+    /// Functions that a tracer may run on stand-ins for their arguments, which have no truth value.
+    pub traced_functions: Patterns,
+    /// Words at the end of a function's name that are no part of its operator's name.
+    pub implementation_suffixes: Patterns,
     /// Functions that users reach with no check on the way.
     pub entries: Patterns,
     /// Decorators, macros and calls that make the functions they name entries.
@@ -169,6 +184,10 @@ impl Names {
         self.checkers.extend(more.checkers);
         self.must_use.extend(more.must_use);
         self.exceptions.extend(more.exceptions);
+        self.plain_assertions.extend(more.plain_assertions);
+        self.traced_functions.extend(more.traced_functions);
+        self.kernel_decorators.extend(more.kernel_decorators);
+        self.implementation_suffixes.extend(more.implementation_suffixes);
         self.entries.extend(more.entries);
         self.registrars.extend(more.registrars);
         self.stub_registrars.extend(more.stub_registrars);

@@ -1,0 +1,254 @@
+//! Plans the check that would enforce an unproven condition: where it could go in one function, and what it says there.
+//!
+//! These are only proposals. `repair` proves which of them are safe and enough.
+
+use super::new_check::new_check;
+use super::placement::{follows_pragma, hoist, insertion_point};
+use crate::base::source::{Span, mentions};
+use crate::exec::{Frame, Point, Renderer, Step, Wording};
+use crate::library::checks::called;
+use crate::logic::{Id, Kind, Op};
+use crate::rules::{Claim, Exemption, NewCheck, Placement, extreme};
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind};
+
+/// A loop around the use, with its counter's range over all the loops around it.
+pub struct Range {
+    counter: Id,
+    first: Id,
+    end: Id,
+    has_iterations: Id,
+}
+
+pub fn ranges(point: &mut Point) -> Vec<Range> {
+    let counters = point.frames.iter().flat_map(|frame| &frame.trail).filter_map(|step| match step {
+        Step::Loop(counter) => *counter,
+        _ => None,
+    });
+    let range = |counter: Id| {
+        let [first, last] = [false, true].map(|end| extreme(point.terms, point.bounds, counter, end, &mut vec![]));
+        let (first, end) = (first?, point.terms.offset(last?, 1));
+        Some(Range { counter, first, end, has_iterations: point.terms.lt(first, end) })
+    };
+    counters.collect::<Vec<_>>().into_iter().filter_map(range).collect()
+}
+
+/// A statement on the way to the use.
+#[derive(Clone, Copy)]
+struct Level<'p> {
+    /// Its position in the trail.
+    step: usize,
+    block: &'p [Stmt],
+    index: usize,
+}
+
+pub struct Planner<'a, 'p> {
+    pub point: &'a Point<'a, 'p>,
+    /// Which of the open functions gets the check.
+    pub depth: usize,
+    pub claim: &'a Claim<'p>,
+    pub condition: Id,
+    pub ranges: &'a [Range],
+}
+
+impl<'p> Planner<'_, 'p> {
+    /// Best first: in place of an assertion, then as early as can be and in the arguments' names, then beside the use.
+    pub fn placements(&self) -> Vec<Placement> {
+        let trail = &self.frame().trail;
+        let level = |(step, kind): (usize, &Step<'p>)| match *kind {
+            Step::Statement(block, index) => Some(Level { step, block, index }),
+            _ => None,
+        };
+        let levels: Vec<Level> = trail.iter().enumerate().filter_map(level).collect();
+        let inner_levels = trail.iter().position(|step| self.is_left(step)).unwrap_or(trail.len());
+        let (outer, inner) = levels.split_at(levels.partition_point(|level| level.step < inner_levels));
+        let early = outer.iter().rev().chain(inner).map(|level| self.at(*level, Wording::Arguments));
+        let beside = levels.iter().rev().map(|level| self.at(*level, Wording::Locals));
+        let mut placements = Vec::from_iter(levels.last().and_then(|level| self.instead_of_assertion(*level)));
+        placements.extend(early.into_iter().flatten().next().unwrap_or_default());
+        placements.extend(beside.into_iter().flatten().next().unwrap_or_default());
+        placements
+    }
+
+    fn frame(&self) -> &Frame<'p> {
+        &self.point.frames[self.depth]
+    }
+
+    /// Names the inputs in a message.
+    fn words(&self) -> Renderer<'_, 'p> {
+        self.point.renderer(self.depth).for_check(Wording::Arguments, |_, _| true)
+    }
+
+    fn range(&self, step: &Step) -> Option<&Range> {
+        self.ranges.iter().find(|range| matches!(step, Step::Loop(Some(counter)) if *counter == range.counter))
+    }
+
+    /// A loop over elements, as opposed to one over a shape or a list of arguments. Python's loops are all of the second kind.
+    fn is_hot(&self, step: &Step) -> bool {
+        let terms = &*self.point.terms;
+        let is_short = |range: &Range| {
+            terms.operands(range.has_iterations).iter().all(|part| matches!(terms.op(*part), Op::Rank | Op::Len))
+        };
+        matches!(step, Step::Loop(_)) && !self.point.is_python() && !self.range(step).is_some_and(is_short)
+    }
+
+    /// Whether the check should stand outside `step`.
+    fn is_left(&self, step: &Step) -> bool {
+        let is_covered = |range: &Range| !self.point.terms.contains(self.condition, range.counter);
+        self.is_hot(step) || matches!(step, Step::Lambda) || self.range(step).is_some_and(is_covered)
+    }
+
+    /// Whether an error can be raised at `level`. It cannot in a parallel region, or in a lambda that may run on a device.
+    fn can_raise(&self, level: Level) -> bool {
+        let (file, around) = (&self.frame().callable.unit.file, &self.frame().trail[..level.step]);
+        let is_parallel = |step: &Step| matches!(step, Step::Statement(block, index) if follows_pragma(file, block[*index].span.start, "omp"));
+        let is_callback = around.windows(2).any(|pair| matches!(pair, [Step::Loop(None), Step::Lambda]));
+        let has_device_code =
+            || ["__device__", "GPU_LAMBDA", "sycl::"].iter().any(|word| self.frame().callable.text().contains(word));
+        self.point.is_python() || !(around.iter().any(is_parallel) || is_callback && has_device_code())
+    }
+
+    /// Whether a variable exists before the statement at `level`.
+    fn is_visible(&self, level: Level, name: &str) -> bool {
+        let Some((_, declared)) = self.frame().declared.get(name) else { return true };
+        let holds_it = |step: &Step| matches!(step, Step::Statement(block, _) if block.iter().any(|stmt| stmt.span.contains(*declared)));
+        !level.block[level.index].span.contains(*declared) && !self.frame().trail[level.step + 1..].iter().any(holds_it)
+    }
+
+    /// The checks that could stand at `level`, the plainest first.
+    fn at(&self, level: Level, wording: Wording) -> Option<Vec<Placement>> {
+        let (frame, terms) = (self.frame(), &*self.point.terms);
+        let (unit, inside) = (frame.callable.unit, &frame.trail[level.step + 1..]);
+        insertion_point(unit, level.block, level.index).filter(|_| self.can_raise(level))?;
+        // A block that does not stand alone belongs to a macro, which may be a loop or a branch.
+        let is_governed = |step: &Step| matches!(step, Step::Statement(block, index) if matches!(block[*index].kind, StmtKind::Block(_)) && insertion_point(unit, block, *index).is_none());
+        // A condition on the elements gets a loop of its own.
+        let mut varying =
+            inside.iter().filter_map(|step| self.range(step)).filter(|it| terms.contains(self.condition, it.counter));
+        let (each, None, false) = (varying.next(), varying.next(), inside.iter().any(is_governed)) else { return None };
+        let is_kept =
+            |name: &str, value: Id| self.is_visible(level, name) || each.is_some_and(|it| it.counter == value);
+        let code = self.point.renderer(self.depth).for_check(wording, is_kept);
+        let check = new_check(self.point, &code, &self.words(), self.condition)?;
+        let header = each.map(|range| self.loop_header(&code, range)).map_or(Some(None), |header| header.map(Some))?;
+        let branches = inside.iter().filter_map(|step| match *step {
+            Step::Given(test, holds) if test.variables().iter().all(|name| self.is_visible(level, name)) => {
+                Some(Exemption { applies: code.test(test, !holds), negated: code.test(test, holds) })
+            }
+            _ => None,
+        });
+        let loops = inside.iter().filter_map(|step| self.range(step)).filter(|_| each.is_none()).filter_map(|range| {
+            let [applies, negated] = [false, true].map(|holds| code.formula(range.has_iterations, holds));
+            Some(Exemption { applies: applies?, negated: negated? })
+        });
+        let branches: Vec<Exemption> = branches.collect();
+        let mut all = branches.clone();
+        all.extend(loops);
+        all.dedup();
+        // With no exemption, a check is worth offering only where it is proven.
+        let mut variants = vec![(vec![], true), (branches, false), (all, false)];
+        variants.dedup_by(|later, earlier| {
+            later.0 == earlier.0 && {
+                earlier.1 = false;
+                true
+            }
+        });
+        let place = |(exemptions, needs_proof): (Vec<Exemption>, bool)| {
+            let parts =
+                exemptions.iter().map(|it| it.applies.as_str()).chain(header.as_deref()).chain([&*check.condition]);
+            let text = parts.collect::<Vec<_>>().join(" ");
+            let index =
+                if wording == Wording::Arguments { hoist(unit, level.block, level.index, &text) } else { level.index };
+            let at = insertion_point(unit, level.block, index)?;
+            let placement = self.placement(Level { index, ..level }, Span::new(at, at), check.clone());
+            Some(Placement { exemptions, needs_proof, loop_header: header.clone(), ..placement })
+        };
+        Some(variants.into_iter().filter_map(place).collect())
+    }
+
+    fn loop_header(&self, code: &Renderer, range: &Range) -> Option<String> {
+        let template = self.point.dialect.templates.get("counted_loop")?;
+        let [counter, first, end] = [range.counter, range.first, range.end].map(|value| code.signed(value));
+        Some(template.replace("{0}", &counter?).replace("{1}", &first?).replace("{2}", &end?))
+    }
+
+    fn placement(&self, level: Level, span: Span, check: NewCheck) -> Placement {
+        let (frame, stmt) = (self.frame(), &level.block[level.index]);
+        let around = &frame.trail[..level.step];
+        Placement {
+            in_lambda: around.iter().any(|step| matches!(step, Step::Lambda)),
+            caveat: span.is_empty().then(|| self.caveat(around, &check)).flatten(),
+            ..Placement::new(span, frame.callable.unit.file.indent_at(stmt.span.start), check)
+        }
+    }
+
+    /// What speaks against the check, even if it refuses no call that works.
+    fn caveat(&self, around: &[Step], check: &NewCheck) -> Option<&'static str> {
+        let (point, terms) = (self.point, &*self.point.terms);
+        let mut callers = point.frames[..self.depth].iter().flat_map(|frame| &frame.trail);
+        let is_repeated = |step: &Step| !point.is_python() && matches!(step, Step::Loop(_)) && self.is_left(step);
+        if callers.any(|step| self.is_hot(step)) || around.iter().any(is_repeated) {
+            return Some("it would run inside a loop of the kernel, and slow it down");
+        }
+        if check.condition.contains(".item") {
+            return Some("it reads a tensor's value, which makes the host wait for the device");
+        }
+        let is_number = |part: &Id| matches!(terms.op(*part), Op::Input(..)) && terms.kind(*part) == Kind::Integer;
+        let function = self.frame().callable.function;
+        let is_compiled = function.decorators.iter().any(|it| it.contains("jit"));
+        if is_compiled && terms.operands(self.condition).iter().any(is_number)
+            || point.dialect.names.traced_functions.has(&function.name)
+        {
+            return Some("what it tests may be a traced value, which has no truth value");
+        }
+        let is_converted_later = point.is_python()
+            && self.depth + 1 < point.frames.len()
+            && !terms.operands(self.condition).iter().all(is_number);
+        is_converted_later.then_some("a function that it calls may convert the value before using it")
+    }
+
+    /// The sizes and integer variables that `test` compares.
+    fn printable(&self, test: &'p Expr) -> Vec<&'p Expr> {
+        let is_size = |call: &Call| {
+            let accessors = ["rank", "dim", "numel", "len"].map(|name| self.point.dialect.templates.get(name));
+            accessors.into_iter().flatten().any(|template| mentions(template, call.name()))
+        };
+        let is_integer = |value: Id| matches!(self.point.terms.kind(value), Kind::Integer | Kind::Unsigned);
+        match &test.kind {
+            ExprKind::Binary(op, left, right) if op.is_comparison() || *op == BinaryOp::And => {
+                [self.printable(left), self.printable(right)].concat()
+            }
+            ExprKind::Name(name) if self.point.variable(name).is_some_and(is_integer) => vec![test],
+            ExprKind::Call(call) if is_size(call) => vec![test],
+            _ => vec![],
+        }
+    }
+
+    /// A proper check of the same condition, where the use is an assertion that has its lines to itself.
+    fn instead_of_assertion(&self, level: Level<'p>) -> Option<Placement> {
+        let (frame, stmt) = (self.frame(), &level.block[level.index]);
+        let is_own = self.claim.hazard.is_assertion && self.depth + 1 == self.point.frames.len() && frame.in_macro == 0;
+        let call = called(stmt).filter(|call| is_own && self.point.dialect.names.plain_assertions.has(call.name()))?;
+        let (file, [test, message @ ..]) = (&frame.callable.unit.file, &call.args[..]) else { return None };
+        let lines = file.whole_lines(stmt.span);
+        if file.slice(lines).trim().trim_end_matches(';') != file.slice(frame.site?) || !self.can_raise(level) {
+            return None;
+        }
+        let words = self.point.renderer(self.depth);
+        let mut check = new_check(self.point, &words, &self.words(), self.condition)?;
+        // The assertion may ask for more than the part that is open.
+        check.simple.take_if(|_| self.claim.goals.len() > 1);
+        if check.simple.is_none() {
+            check.values = self.printable(test).into_iter().map(|value| words.source(value)).collect();
+        }
+        (check.condition, check.negated) = (words.source(test), words.test(test, false));
+        let mut message: Vec<String> = message.iter().map(|part| file.slice(part.span).to_owned()).collect();
+        // It is no longer the library's fault.
+        if message.iter().any(|part| mentions(part, "bug")) {
+            message.clear();
+        }
+        Some(Placement {
+            own_message: (!message.is_empty()).then(|| message.join(", ")),
+            ..self.placement(level, lines, check)
+        })
+    }
+}

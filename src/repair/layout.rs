@@ -1,0 +1,136 @@
+//! Breaks a new line of code so that it fits the width that its file keeps.
+
+use crate::base::source::Language;
+use crate::syntax::blank_literals;
+
+const USUAL_WIDTHS: [usize; 4] = [80, 88, 100, 120];
+const CONTINUATION: usize = 4;
+
+/// The narrowest of the usual widths that nearly all lines of `text` keep.
+pub fn line_width(text: &str) -> usize {
+    let lengths: Vec<usize> = text.lines().map(str::len).collect();
+    let is_kept = |width: &usize| lengths.iter().filter(|length| *length > width).count() * 25 <= lengths.len();
+    USUAL_WIDTHS.into_iter().find(is_kept).unwrap_or(120)
+}
+
+#[derive(Clone, Copy)]
+pub struct Layout {
+    pub language: Language,
+    pub width: usize,
+    /// Arguments fill their lines, under the first one if they can. Otherwise each has a line of its own.
+    pub aligns: bool,
+}
+
+impl Layout {
+    /// `code` after `indent`, on as many lines as it needs.
+    pub fn lines(self, indent: &str, code: &str) -> String {
+        let within = Self { width: self.width.saturating_sub(indent.len()), ..self };
+        let is_long = code.len() > within.width;
+        let test = code.strip_prefix("if ").and_then(|rest| rest.strip_suffix(':')).filter(|_| is_long);
+        let code = test.map_or(code.to_owned(), |test| format!("if ({test}):"));
+        within.broken(&code, 0, 0).lines().map(|line| format!("{indent}{line}\n")).collect()
+    }
+
+    /// `code` begins at `column`, and `tail` characters follow it.
+    fn broken(self, code: &str, column: usize, tail: usize) -> String {
+        if column + code.len() + tail <= self.width {
+            return code.to_owned();
+        }
+        if let Some(body) = code.strip_prefix("lambda: ") {
+            return format!("lambda: {}", self.broken(body, column + code.len() - body.len(), tail));
+        }
+        for operator in [" || ", " or ", " && ", " and ", " << ", " + "] {
+            let operands = self.split(code, operator);
+            if operands.len() > 1 {
+                return self.joined(&operands, operator.trim_end(), column, tail, true);
+            }
+        }
+        self.literal(code, column, tail).or_else(|| self.call(code, column, tail)).unwrap_or_else(|| code.to_owned())
+    }
+
+    /// The parts of `code` between those `separator`s that are outside brackets and literals.
+    fn split<'c>(self, code: &'c str, separator: &str) -> Vec<&'c str> {
+        let (bare, mut depth, mut start, mut parts) = (blank_literals(code, self.language), 0, 0, vec![]);
+        for (at, byte) in bare.iter().enumerate() {
+            depth += i32::from(b"([{".contains(byte)) - i32::from(b")]}".contains(byte));
+            if depth == 0 && at >= start && bare[at..].starts_with(separator.as_bytes()) {
+                parts.push(&code[start..at]);
+                start = at + separator.len();
+            }
+        }
+        parts.push(&code[start..]);
+        parts
+    }
+
+    /// `parts` under each other, with `mark` after all but the last. If it `fills`, short parts share a line.
+    fn joined(self, parts: &[&str], mark: &str, column: usize, tail: usize, fills: bool) -> String {
+        let (mut text, mut end) = (String::new(), None::<usize>);
+        for (index, part) in parts.iter().enumerate() {
+            let (mark, tail) = if index + 1 == parts.len() { ("", tail) } else { (mark, mark.len()) };
+            if let Some(at) = end.filter(|at| fills && at + 1 + part.len() + tail <= self.width) {
+                text += &format!(" {part}{mark}");
+                end = Some(at + 1 + part.len() + tail);
+                continue;
+            }
+            let own = self.broken(part, column, tail);
+            let before = if index == 0 { String::new() } else { format!("\n{:column$}", "") };
+            text += &format!("{before}{own}{mark}");
+            end = (fills && !own.contains('\n') || own.ends_with('"')).then(|| match own.rsplit_once('\n') {
+                Some((_, last)) => last.len() + tail,
+                None => column + own.len() + tail,
+            });
+        }
+        text
+    }
+
+    /// A string as several that the compiler joins.
+    fn literal(self, code: &str, column: usize, tail: usize) -> Option<String> {
+        let prefix = if code.starts_with("f\"") { "f" } else { "" };
+        let content = code.strip_prefix(prefix)?.strip_prefix('"')?.strip_suffix('"')?;
+        // PyTorch's style leaves a long string whole, so that a search finds it.
+        if self.language == Language::Cpp && !self.aligns {
+            return Some(code.to_owned());
+        }
+        let room = self.width.saturating_sub(column + tail + prefix.len() + 2).max(20);
+        let (mut pieces, mut is_in_field) = (Vec::<String>::new(), false);
+        let mut words = Vec::<String>::new();
+        for word in content.split_inclusive(' ') {
+            match words.last_mut().filter(|_| is_in_field) {
+                Some(field) => *field += word,
+                None => words.push(word.to_owned()),
+            }
+            is_in_field = words.last().is_some_and(|word| word.matches('{').count() > word.matches('}').count());
+        }
+        for word in words {
+            match pieces.last_mut().filter(|piece| piece.len() + word.len() <= room) {
+                Some(piece) => *piece += &word,
+                None => pieces.push(word),
+            }
+        }
+        let quoted = |piece: &String| format!("{}\"{piece}\"", if piece.contains(['{', '}']) { prefix } else { "" });
+        Some(pieces.iter().map(quoted).collect::<Vec<_>>().join(&format!("\n{:column$}", "")))
+    }
+
+    /// Breaks within the last pair of parentheses, if that ends `code`.
+    fn call(self, code: &str, column: usize, tail: usize) -> Option<String> {
+        let bare = blank_literals(code, self.language);
+        let close = code.trim_end_matches([';', ':', '{', ' ']).strip_suffix(')')?.len();
+        let mut depth = 0;
+        let open = (0..=close).rev().find(|&at| {
+            depth += i32::from(bare[at] == b')') - i32::from(bare[at] == b'(');
+            depth == 0
+        })?;
+        let (head, inside, rest) = (&code[..=open], &code[open + 1..close], &code[close..]);
+        let (arguments, tail) = (self.split(inside, ", "), tail + rest.len());
+        let aligned = format!("{head}{}{rest}", self.joined(&arguments, ",", column + head.len(), tail, true));
+        let hang = column + CONTINUATION;
+        let fills = self.aligns || hang + inside.len() + tail <= self.width;
+        let hanging = format!("{head}\n{:hang$}{}{rest}", "", self.joined(&arguments, ",", hang, tail, fills));
+        let fits =
+            aligned.lines().enumerate().all(|(row, line)| line.len() + if row == 0 { column } else { 0 } <= self.width);
+        let breaks = |text: &str| text.matches('\n').count() + text.matches("\"\n").count();
+        let is_test = ["if (", "for (", "(", "!("].contains(&head);
+        let is_aligned = is_test || self.aligns && fits && breaks(&aligned) <= breaks(&hanging);
+        (!inside.is_empty()).then_some(if is_aligned { aligned } else { hanging })
+    }
+}

@@ -1,0 +1,124 @@
+//! The error message of a new check: the operator, what it needs, and what it got.
+
+use crate::base::source::Language;
+use crate::library::dialect::MessageStyle;
+use crate::program::Callable;
+use crate::rules::{Demand, NewCheck, Quantity, Simple};
+
+/// Each piece of text, and the value that is printed after it.
+pub struct Message(Vec<(String, Option<String>)>);
+
+impl Message {
+    pub fn new(callable: Callable, check: &NewCheck) -> Self {
+        let is_python = callable.unit.dialect.language == Language::Python;
+        let condition = without_casts(&check.condition);
+        let (need, prints) = match &check.simple {
+            Some(simple) => sentence(simple, is_python),
+            None => (format!("expected {condition}"), true),
+        };
+        let mut text = format!("{}: {need}", operator_name(callable));
+        let mut pieces = vec![];
+        // The values need no labels where they are the sides of one comparison.
+        let sides = ["==", "!=", "<=", ">=", "<", ">"].iter().find_map(|it| condition.split_once(&format!(" {it} ")));
+        let is_plain = |(left, right): (&str, &str)| {
+            check.values == [left, right] || check.values == [left] && right.parse::<i64>().is_ok()
+        };
+        for (index, value) in check.values.iter().enumerate().filter(|_| prints) {
+            text += if index == 0 { ", but got " } else { " and " };
+            if check.simple.is_none() && !sides.is_some_and(is_plain) {
+                text += &format!("{value} = ");
+            }
+            pieces.push((std::mem::take(&mut text), Some(value.clone())));
+        }
+        pieces.extend((!text.is_empty()).then_some((text, None)));
+        Self(pieces)
+    }
+
+    /// The message as the arguments of a check.
+    pub fn written(&self, style: MessageStyle) -> String {
+        let parts = |value: &dyn Fn(&str) -> String| -> Vec<String> {
+            let both = |(text, it): &(String, Option<String>)| [Some(quoted(text)), it.as_deref().map(value)];
+            self.0.iter().flat_map(both).flatten().collect()
+        };
+        let format = |text: &dyn Fn(&str) -> String, field: &dyn Fn(&str) -> String| {
+            let both = |(own, it): &(String, Option<String>)| text(own) + &it.as_deref().map(field).unwrap_or_default();
+            quoted(&self.0.iter().map(both).collect::<String>())
+        };
+        let values = || self.0.iter().filter_map(|(_, value)| value.as_deref());
+        match style {
+            MessageStyle::Arguments => parts(&str::to_owned).join(", "),
+            MessageStyle::Stream => parts(&str::to_owned).join(" << "),
+            MessageStyle::Concatenated => parts(&|value| format!("std::to_string({value})")).join(" + "),
+            MessageStyle::Printf => {
+                let cast = |value| format!(", static_cast<long long>({value})");
+                format(&|text| text.replace('%', "%%"), &|_| "%lld".into()) + &values().map(cast).collect::<String>()
+            }
+            MessageStyle::Interpolated if values().next().is_none() => self.literal(),
+            MessageStyle::Interpolated => {
+                let text = |text: &str| text.replace('{', "{{").replace('}', "}}");
+                "f".to_owned() + &format(&text, &|value| format!("{{{}}}", value.replace('"', "'")))
+            }
+        }
+    }
+
+    /// One string, which leaves out the values.
+    pub fn literal(&self) -> String {
+        quoted(self.0.first().and_then(|(text, _)| text.split(", but got ").next()).unwrap_or_default())
+    }
+}
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// What is asked, and whether the value would tell the user more than that it was not so.
+fn sentence(simple: &Simple, is_python: bool) -> (String, bool) {
+    let counted = |count: i64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    let (need, prints) = match (simple.quantity, simple.demand) {
+        (_, Demand::Present) if is_python => ("not be None".to_owned(), false),
+        (_, Demand::Present) => ("be given".to_owned(), false),
+        (Quantity::Rank, Demand::Exactly(rank)) => (format!("have {}", counted(rank, "dimension")), true),
+        (Quantity::Rank, Demand::AtLeast(rank)) => (format!("have at least {}", counted(rank, "dimension")), true),
+        (Quantity::Rank, Demand::NonZero) => ("have at least 1 dimension".to_owned(), true),
+        (Quantity::Length, Demand::AtLeast(1) | Demand::NonZero) => ("not be empty".to_owned(), false),
+        (Quantity::Length, Demand::Exactly(count)) => (format!("have exactly {}", counted(count, "element")), true),
+        (Quantity::Length, Demand::AtLeast(count)) => (format!("have at least {}", counted(count, "element")), true),
+        (Quantity::Value, Demand::AtLeast(0)) => ("be non-negative".to_owned(), true),
+        (Quantity::Value, Demand::AtLeast(1)) => ("be positive".to_owned(), true),
+        (Quantity::Value, Demand::AtLeast(least)) => (format!("be at least {least}"), true),
+        (Quantity::Value, Demand::Exactly(value)) => (format!("be {value}"), true),
+        (Quantity::Value, Demand::NonZero) => ("not be zero".to_owned(), false),
+    };
+    (format!("{} must {need}", simple.subject), prints)
+}
+
+/// The casts that keep a comparison signed mean nothing to a user.
+fn without_casts(condition: &str) -> String {
+    let Some((before, rest)) = condition.split_once("static_cast<int64_t>(") else { return condition.to_owned() };
+    let mut depth = 1;
+    let close = rest.find(|c| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth == 0
+    });
+    close.map_or(condition.to_owned(), |at| without_casts(&format!("{before}{}{}", &rest[..at], &rest[at + 1..])))
+}
+
+/// What a user calls the operator that `callable` implements: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`.
+fn operator_name(callable: Callable<'_>) -> &str {
+    let (function, names) = (callable.function, &callable.unit.dialect.names);
+    let mut name = function.class.as_deref().unwrap_or(&function.name);
+    if function.class.is_some() {
+        let shorter = |name: &'_ str| {
+            ["Base", "Op", "Kernel", "Functor"].iter().find_map(|it| Some(name.strip_suffix(it)?.len()))
+        };
+        while let Some(length) = shorter(name).filter(|length| *length > 0) {
+            name = &name[..length];
+        }
+    }
+    while let Some((head, last)) = name.trim_end_matches('_').rsplit_once('_').filter(|(head, _)| head.len() > 1)
+        && (names.backends.has(last) || names.implementation_suffixes.has(last))
+    {
+        name = head;
+    }
+    name
+}
