@@ -137,6 +137,20 @@ impl SourceFile {
         Self { encoding: self.encoding, fragment_offset: self.fragment_offset, ..Self::new(&self.path, text) }
     }
 
+    /// The same, with the span that each edit's text has in the new file.
+    pub fn edited_with_spans(&self, edits: &[Edit]) -> (Self, Vec<Span>) {
+        let mut spans = vec![Span::default(); edits.len()];
+        let mut in_order: Vec<(&Edit, &mut Span)> = edits.iter().zip(&mut spans).collect();
+        in_order.sort_by_key(|(edit, _)| edit.span);
+        let (mut added, mut removed) = (0, 0);
+        for (edit, written) in in_order {
+            let (start, length) = (edit.span.start + added - removed, self.inserted_text(edit).len());
+            *written = Span::new(start, start + length);
+            (added, removed) = (added + length, removed + edit.span.end - edit.span.start);
+        }
+        (self.edited(edits), spans)
+    }
+
     /// A unified diff of `edits`, which `git apply` takes. Only the lines around them are compared.
     pub fn diff(&self, edits: &[Edit]) -> String {
         // Beside the context, this leaves room for a hunk to slide along repeated lines.

@@ -9,6 +9,7 @@ use serde_json::json;
 use super::args::{self, Eval};
 use super::model;
 use super::outputs::Output;
+use super::target::Place;
 use crate::agents::Agents;
 use crate::base::error::{Error, Explain, Result};
 use crate::change::git::Repo;
@@ -61,6 +62,13 @@ pub fn run(command: &Eval) -> Result<Output> {
         Eval::Releases(args) => {
             let pairs = manifest::read(args.manifest.as_deref(), manifest::RELEASE_PAIRS)?;
             Ok(scores(fixes::releases(&pairs, &args.sources)?, args.allow_incomplete))
+        }
+        Eval::Patches(args) => {
+            let place = Place::of(Some(&args.repo))?;
+            let (tree, paths) = (place.tree()?, place.relative_or_all(&args.paths)?);
+            let tester = super::reproduce::patch_tester(&args.build, &tree, place.root.as_deref())?;
+            let (text, json) = crate::eval::patches::run(tree, &paths, args.min_confidence, tester.as_ref())?;
+            Ok(Output::new(printable(&text), json))
         }
         Eval::Deleted(args) => {
             let plan = deleted::Plan {

@@ -1,6 +1,7 @@
 //! `reproduce`, and its benchmark.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use serde::Deserialize;
 
@@ -8,10 +9,10 @@ use super::outputs::{Outcome, Output};
 use super::target::{self, Place};
 use super::{args, model};
 use crate::base::error::{Error, Explain, Result};
-use crate::change::tree::confined;
+use crate::change::tree::{Tree, confined};
 use crate::eval::{manifest, reproduction};
 use crate::report::{Format, INCOMPLETE, Report, printable};
-use crate::reproduce::{Candidate, Limits, Origin, Reproducer, Runner, Settings, Sources, Wanted};
+use crate::reproduce::{Candidate, Limits, Origin, PatchTester, Reproducer, Runner, Settings, Sources, Wanted};
 
 const MAX_REPORT_MIB: u64 = 1;
 const MAX_FINDINGS_MIB: u64 = 256;
@@ -59,12 +60,7 @@ fn candidates(folder: &Path) -> Result<Vec<Candidate>> {
 
 fn wanted(args: &args::Reproduce, place: &Place) -> Result<Wanted> {
     let Some(file) = &args.findings else {
-        let paths = if args.paths.is_empty() {
-            vec![String::new()]
-        } else {
-            args.paths.iter().map(|path| place.relative(path)).collect::<Result<_>>()?
-        };
-        return Ok(Wanted { fingerprints: args.finding.clone(), paths });
+        return Ok(Wanted { fingerprints: args.finding.clone(), paths: place.relative_or_all(&args.paths)? });
     };
     let remedy = "give --findings what `audit --format json` or `scan --format json` printed";
     let listed: Listed = serde_json::from_str(&read(file, MAX_FINDINGS_MIB, remedy)?)
@@ -102,6 +98,15 @@ fn settings(args: &args::Running, place: &Place, python: &Path, fixed: Option<&P
         unsandboxed: args.unsandboxed,
         candidates: vec![],
     })
+}
+
+/// What `--python` asks for, on the commands that write patches.
+pub fn patch_tester(
+    args: &args::LibraryBuild,
+    tree: &Arc<dyn Tree>,
+    root: Option<&Path>,
+) -> Result<Option<PatchTester>> {
+    args.python.as_ref().map(|python| PatchTester::new(python, &args.imports, tree.clone(), root)).transpose()
 }
 
 pub fn run(args: &args::Reproduce, format: Format) -> Result<Outcome> {

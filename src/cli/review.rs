@@ -140,7 +140,7 @@ impl<'a> Session<'a> {
         old_findings_block: bool,
         amend: impl FnOnce(&mut Review, &ProjectFiles) -> Result<()>,
     ) -> Result<Outcome> {
-        let Self { args, reviewer, agents, fail_on, notes, can_repeat } = self;
+        let Self { args, mut reviewer, agents, fail_on, notes, can_repeat } = self;
         if args.fix && target.project.root.is_none() {
             return Err(Error::new(
                 "--fix needs a work tree, and this clone is bare",
@@ -151,7 +151,15 @@ impl<'a> Session<'a> {
             Subject::Files { tree, paths } if can_repeat => Some((tree.clone(), paths.clone())),
             _ => None,
         };
-        let mut review = reviewer.review_blocking(agents.as_deref(), target.subject)?;
+        let tester = super::reproduce::patch_tester(&args.build, &target.project.tree, target.project.root.as_deref())?;
+        reviewer.wants_patch_witnesses = tester.is_some();
+        let tested = |mut review| {
+            if let Some(tester) = &tester {
+                tester.test(&mut review);
+            }
+            review
+        };
+        let mut review = tested(reviewer.review_blocking(agents.as_deref(), target.subject)?);
         amend(&mut review, &target.project)?;
         let only_matches_nothing = || {
             !reviewer.filter.only.is_empty()
@@ -164,7 +172,7 @@ impl<'a> Session<'a> {
             return Ok(Outcome::Prompts(prompts));
         }
         review.notes.extend(notes.into_iter().chain(reviewer.retriever.as_ref().and_then(Retriever::notice)));
-        let again = || files_again.as_ref().map(|(tree, paths)| reviewer.audit(tree.clone(), paths));
+        let again = || files_again.as_ref().map(|(tree, paths)| reviewer.audit(tree.clone(), paths).map(tested));
         let applied = match target.project.root.filter(|_| args.fix) {
             Some(root) => super::fix::fix(&root, &mut review, args.unsafe_fixes, again)?,
             None => Applied::default(),

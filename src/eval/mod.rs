@@ -11,6 +11,7 @@ pub mod noise;
 pub mod origins;
 pub mod pairs;
 pub mod paper;
+pub mod patches;
 pub mod reproduction;
 #[cfg(feature = "index")]
 pub mod retrieval;

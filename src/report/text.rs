@@ -75,6 +75,8 @@ fn diagnostic(finding: &Finding, applied: bool) -> String {
     }
     if let Some((fix, (name, state))) = finding.fix.as_ref().zip(wording::patch_state(finding, applied)) {
         out += &field(&name, state);
+        let tests: Vec<String> = fix.verified.iter().map(|test| test.to_string().replace('_', " ")).collect();
+        out.extend((tests.len() > 1).then(|| field("verified", &tests.join(", "))));
         out.extend(fix.caveat.as_deref().map(|caveat| field("caveat", caveat)));
         out += &diff(fix.diff.splitn(3, '\n').last().unwrap_or(""), usize::MAX);
     }

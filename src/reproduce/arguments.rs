@@ -53,6 +53,16 @@ fn initial_value(parameter: &Parameter, start: Start) -> Value {
     }
 }
 
+/// Whether a read or a division that goes wrong with this edge value crashes. One just out of bounds would not.
+pub fn is_loud(edge: &Value) -> bool {
+    match edge {
+        Value::Int(number) => *number == 0 || number.abs() == FAR,
+        Value::List(items) => items.is_empty(),
+        Value::Tensor(tensor) => tensor.count() == 0 || tensor.at(0).abs() == FAR,
+        _ => false,
+    }
+}
+
 fn tensors(value: &mut Value) -> Vec<&mut Tensor> {
     match value {
         Value::Tensor(tensor) => vec![tensor],
@@ -86,7 +96,7 @@ impl<'a> Builder<'a> {
 
     /// How far `arguments` are from `aim`, and the parameters to blame.
     fn distance(&self, arguments: &[Value], aim: Aim) -> Option<(f32, Vec<usize>)> {
-        let inputs: Vec<Option<&Value>> = self.positions.iter().map(|at| at.map(|at| &arguments[at])).collect();
+        let inputs = self.operator.inputs(self.witness, arguments);
         self.witness.distance(&inputs, aim).map(|(distance, slots)| (distance, self.parameters_of(slots)))
     }
 

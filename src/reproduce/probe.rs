@@ -5,7 +5,7 @@ use std::sync::{Mutex, PoisonError};
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
-use super::arguments::{Arguments, Builder, Start};
+use super::arguments::{Arguments, Builder, Start, is_loud};
 use super::message::{abbreviate, normalised};
 use super::operator::{Call, Operator};
 use super::run::{Outcome, RunResult, Runner};
@@ -158,6 +158,24 @@ impl<'r> Prober<'r> {
         } else {
             Ok(probes)
         })
+    }
+
+    /// A control, and the first call that differs from it by a loud edge value, `is_wanted`, and is accepted too.
+    pub fn valid_calls(
+        &self,
+        operator: &Operator,
+        witness: &Witness,
+        is_wanted: impl Fn(&Arguments) -> bool,
+    ) -> Result<Option<(Arguments, Option<Arguments>)>> {
+        let mut builder = Builder::new(operator, witness);
+        let Ok(control) = self.control(&mut builder)? else { return Ok(None) };
+        let edges = builder.edges(&control).into_iter().filter(|(at, edge)| is_loud(&edge[*at]) && is_wanted(edge));
+        for (_, edge) in edges.take(MAX_BAD_CALLS) {
+            if self.run(operator, &operator.call(&edge))?.outcome == Outcome::Passed {
+                return Ok(Some((control, Some(edge))));
+            }
+        }
+        Ok(Some((control, None)))
     }
 
     /// Gives each argument its edge values, first those that `report` names, and returns the calls that crash.

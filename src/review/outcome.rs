@@ -14,6 +14,8 @@ pub struct Review {
     pub findings: Vec<Finding>,
     /// The witnesses of each finding, if they were asked for.
     pub witnesses: Vec<Vec<Witness>>,
+    /// The same for the checks that each finding's patch adds.
+    pub patch_witnesses: Vec<Vec<Witness>>,
     pub skipped: Vec<Skipped>,
     /// How many uses could be neither proven safe nor reported, for each reason.
     pub undecided: BTreeMap<Reason, usize>,

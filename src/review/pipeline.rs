@@ -19,7 +19,7 @@ use crate::base::outcome::Undecided;
 use crate::base::runtime::{block_on, blocking};
 use crate::base::source::{one_line, shorten};
 use crate::change::tree::Tree;
-use crate::judge::witness::witnesses;
+use crate::judge::witness::{patch_witnesses, witnesses};
 use crate::rules::Candidate;
 use crate::workspace::stop_if_cancelled;
 
@@ -126,7 +126,13 @@ impl Reviewer {
     }
 
     fn collect(&self, analysed: Analysed, review: &mut Review) {
-        if self.wants_witnesses {
+        if self.wants_patch_witnesses {
+            let all = analysed.cases.par_iter().flat_map(|case| {
+                case.candidates.par_iter().map(|candidate| patch_witnesses(&case.program, &candidate.finding))
+            });
+            review.patch_witnesses.par_extend(all);
+        }
+        if self.wants_witnesses || self.wants_patch_witnesses {
             let of = |case: &Case| {
                 witnesses(
                     &case.program,

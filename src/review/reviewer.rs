@@ -30,6 +30,8 @@ pub struct Reviewer {
     /// Leave out the functions of an audit that do not touch these lines.
     pub only_lines: Option<RangeInclusive<usize>>,
     pub wants_witnesses: bool,
+    /// Give the witnesses of the checked patches, and of their findings.
+    pub wants_patch_witnesses: bool,
 }
 
 impl Reviewer {
@@ -47,6 +49,7 @@ impl Reviewer {
             checker_related: false,
             only_lines: None,
             wants_witnesses: false,
+            wants_patch_witnesses: false,
         }
     }
 

@@ -22,6 +22,7 @@ mod judge;
 mod layout;
 mod paper;
 mod patches;
+mod patches_on_a_build;
 mod policy;
 mod released;
 mod released_index;

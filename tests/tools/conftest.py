@@ -10,6 +10,24 @@ import pytest
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ["TENSORGUARD"]).resolve()
 GUARD = '  TORCH_CHECK(parts > 0, "parts must be positive");\n'
+# A sketch of one real operator: its declaration, and the read that it does not check.
+BOXES_DECLARATION = """REGISTER_OP("DrawBoundingBoxes")
+    .Input("images: T").Input("boxes: float").Output("output: T").Attr("T: {float, half} = DT_FLOAT");
+"""
+BOXES_KERNEL = """#include "tensorflow/core/framework/op_kernel.h"
+namespace tensorflow {
+class BoxesOp : public OpKernel {
+  using OpKernel::OpKernel;
+  void Compute(OpKernelContext* context) override {
+    const Tensor& pictures = context->input(0);
+    const int64_t channels = pictures.dim_size(3);
+    OP_REQUIRES(context, channels == 3, errors::InvalidArgument("three channels"));
+    OP_REQUIRES(context, context->input(1).dims() == 3, errors::InvalidArgument("a batch of boxes"));
+  }
+};
+REGISTER_KERNEL_BUILDER(Name("DrawBoundingBoxes").Device(DEVICE_CPU), BoxesOp);
+}
+"""
 
 
 def operator(name, guard=""):
@@ -50,6 +68,12 @@ def repo(tmp_path):
     folder.run("git", "init", "-qb", "main")
     folder.write("op.cpp", operator("first", GUARD) + operator("second", GUARD)).commit()
     return folder
+
+
+@pytest.fixture
+def tensorflow_repo(repo):
+    repo.write("tensorflow/core/ops/ops.cc", BOXES_DECLARATION)
+    return repo.write("tensorflow/core/kernels/boxes.cc", BOXES_KERNEL)
 
 
 def leave_out(folder, _names):

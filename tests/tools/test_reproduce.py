@@ -6,25 +6,9 @@ import sys
 import pytest
 from conftest import PROGRAM
 
-# A sketch of one real operator: its declaration, and the read that it does not check.
-DECLARATION = """REGISTER_OP("DrawBoundingBoxes")
-    .Input("images: T").Input("boxes: float").Output("output: T").Attr("T: {float, half} = DT_FLOAT");
-"""
-KERNEL = """#include "tensorflow/core/framework/op_kernel.h"
-class BoxesOp : public OpKernel {
-  void Compute(OpKernelContext* context) override {
-    const Tensor& pictures = context->input(0);
-    const int64_t channels = pictures.dim_size(3);
-    OP_REQUIRES(context, channels == 3, errors::InvalidArgument("three channels"));
-    OP_REQUIRES(context, context->input(1).dims() == 3, errors::InvalidArgument("a batch of boxes"));
-  }
-};
-REGISTER_KERNEL_BUILDER(Name("DrawBoundingBoxes").Device(DEVICE_CPU), BoxesOp);
-"""
 
-
-def test_a_finding_is_confirmed_on_the_real_tensorflow(repo):
-    repo.write("tensorflow/core/ops/ops.cc", DECLARATION).write("tensorflow/core/kernels/boxes.cc", KERNEL)
+def test_a_finding_is_confirmed_on_the_real_tensorflow(tensorflow_repo):
+    repo = tensorflow_repo
     repo.write("audit.json", repo.run("tensorguard", "audit", "--no-precedents", "--format", "json", status=1))
     flags = ["--findings", "audit.json", "--python", os.environ["TENSORFLOW_PYTHON"], "--format", "json"]
     result = json.loads(repo.run("tensorguard", "reproduce", *flags, status=1))

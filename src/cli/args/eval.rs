@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{Model, Running, Store};
+use super::{LibraryBuild, Model, Running, Store};
 use crate::base::finding::Confidence;
 use crate::eval::halves::Halves;
 use crate::eval::paper::{Detector, Part};
@@ -39,6 +39,8 @@ pub enum Eval {
     Releases(Releases),
     /// When one of a library's checks is deleted, does it ask for that check again?
     Deleted(Deleted),
+    /// Do a tree's checked patches compile, and accept the calls that work?
+    Patches(Patches),
     /// Is it quiet on ordinary commits?
     Noise(Noise),
     /// Would the gate have named each bug at the commit that brought it in?
@@ -117,6 +119,21 @@ pub struct Deleted {
     pub whole_files: bool,
     #[command(flatten)]
     pub split: Split,
+}
+
+#[derive(Args)]
+pub struct Patches {
+    /// The files and folders to patch, relative to --repo; nothing is written [default: all]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// The library's source
+    #[arg(long, value_name = "DIR")]
+    pub repo: PathBuf,
+    /// The least confidence of a finding that gets a patch
+    #[arg(long, value_enum, default_value = "low")]
+    pub min_confidence: Confidence,
+    #[command(flatten)]
+    pub build: LibraryBuild,
 }
 
 #[derive(Args)]

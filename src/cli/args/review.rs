@@ -68,6 +68,16 @@ pub struct Check {
 }
 
 #[derive(Args)]
+pub struct LibraryBuild {
+    /// The Python that has your build of the library; checked patches are compiled and tried on valid calls there
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<PathBuf>,
+    /// A module to load before each call, such as the extension that registers an operator; may be repeated
+    #[arg(long = "import", value_name = "MODULE", requires = "python")]
+    pub imports: Vec<String>,
+}
+
+#[derive(Args)]
 pub struct Review {
     /// The repository, which may be bare [default: the current folder]
     #[arg(long, value_name = "DIR")]
@@ -96,6 +106,8 @@ pub struct Review {
     /// With --fix, also apply the suggestions, which may refuse calls that work
     #[arg(long, requires = "fix")]
     pub unsafe_fixes: bool,
+    #[command(flatten)]
+    pub build: LibraryBuild,
     /// Exit with 0, not 3, when part of the review could not be done
     #[arg(long)]
     pub allow_incomplete: bool,

@@ -63,6 +63,11 @@ impl Place {
         })
     }
 
+    /// The same for each of `named`. With none, it gives the root.
+    pub fn relative_or_all(&self, named: &[PathBuf]) -> Result<Vec<String>> {
+        if named.is_empty() { Ok(vec![String::new()]) } else { named.iter().map(|path| self.relative(path)).collect() }
+    }
+
     fn absolute(&self, named: &Path) -> PathBuf {
         let path = self.folder.join(named);
         path.canonicalize().unwrap_or(path)

@@ -4,8 +4,10 @@ use super::value::{Tensor, Value, number_of};
 use super::{Node, Part, Witness};
 use crate::logic::Op;
 
-/// Counters are tried at this many values from 0, all in step. Arguments are no longer than that.
+/// Counters are tried at this many values from 0, all in step. Arguments that are made up are no longer than that.
 const TURNS: usize = 6;
+/// For a recorded call, they are tried this far.
+const MAX_TURNS: usize = 258;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Aim {
@@ -13,6 +15,17 @@ pub enum Aim {
     Pass,
     /// A call that reaches the use with the condition broken.
     Break,
+}
+
+/// What a check does with a valid call, from the least to the most severe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Response {
+    /// The call does not get to it, or its condition cannot be evaluated.
+    Silent,
+    Accepts,
+    /// The condition is false, and it is not known whether the call gets to it.
+    MayRefuse,
+    Refuses,
 }
 
 #[derive(Clone, Copy)]
@@ -107,7 +120,7 @@ impl<'a> Table<'a> {
             Seen::Shape(shape) => Seen::Int(shape[index]),
             Seen::Values(items) => Seen::of(&items[index]),
             Seen::Nodes(items) => self.0[items[index]][turn],
-            Seen::Data(tensor) => Seen::Int(tensor.at(index)),
+            Seen::Data(tensor) if !tensor.data.is_empty() => Seen::Int(tensor.at(index)),
             _ => return None,
         })
     }
@@ -121,7 +134,6 @@ impl<'a> Table<'a> {
             Op::Int(value) => Seen::Int(value),
             Op::Bool(value) => Seen::known(value),
             Op::Null => Seen::Null,
-            Op::Counter(..) => Seen::Int(turn as i64),
             Op::Nullable => arg(0),
             Op::List => Seen::Nodes(&node.args),
             Op::Rank => Seen::Int(arg(0).shape()?.len() as i64),
@@ -167,18 +179,50 @@ impl Witness {
         self.goal.map_or(0, |goal| self.nodes[goal].slots)
     }
 
-    /// How far `inputs`, one for each slot, are from `aim`, and the slots of the conditions that they fail.
-    /// `None` where the aim is to break the condition, and they do not.
-    pub fn distance(&self, inputs: &[Option<&Value>], aim: Aim) -> Option<(f32, u64)> {
+    /// The value of each node, with the counters running from `first`.
+    fn table<'a>(&'a self, inputs: &[Option<&'a Value>], first: usize) -> Table<'a> {
         let mut table = Table(Vec::with_capacity(self.nodes.len()));
         for node in &self.nodes {
             let at = |turn| match node.part {
                 Part::Input(slot) => inputs[slot].map_or(Seen::Unknown, Seen::of),
+                Part::Operation(Op::Counter(..)) => Seen::Int((first + turn) as i64),
                 Part::Operation(op) => table.apply(op, node, turn).unwrap_or(Seen::Unknown),
             };
             let row = if node.has_counter { std::array::from_fn(at) } else { [at(0); TURNS] };
             table.0.push(row);
         }
+        table
+    }
+
+    /// For the witness of a patch: what its check does with `inputs`, which are those of a valid call.
+    pub fn response(&self, inputs: &[Option<&Value>]) -> Response {
+        let Some(goal) = self.goal else { return Response::Silent };
+        let is_quantified = |node: &Node| matches!(node.part, Part::Operation(Op::Forall));
+        // The goal is exported first, so the nodes before it are its parts.
+        let loops = self.nodes[goal].has_counter || self.nodes[..=goal].iter().any(is_quantified);
+        let mut response = Response::Silent;
+        for first in (0..if loops { MAX_TURNS } else { 1 }).step_by(TURNS) {
+            let table = self.table(inputs, first);
+            for turn in 0..TURNS {
+                let is_false = |node: &usize| table.0[*node][turn].truth().0 > 0.0;
+                let is_true = |node: &usize| table.0[*node][turn].truth().1 > 0.0;
+                response = response.max(match () {
+                    () if self.path.iter().chain(&self.valid).any(is_false) => Response::Silent,
+                    () if is_false(&goal) && self.path.iter().all(is_true) => Response::Refuses,
+                    () if is_false(&goal) => Response::MayRefuse,
+                    // Past the end of a list, whatever is said of its elements is true.
+                    () if is_true(&goal) && first == 0 => Response::Accepts,
+                    () => Response::Silent,
+                });
+            }
+        }
+        response
+    }
+
+    /// How far `inputs`, one for each slot, are from `aim`, and the slots of the conditions that they fail.
+    /// `None` where the aim is to break the condition, and they do not.
+    pub fn distance(&self, inputs: &[Option<&Value>], aim: Aim) -> Option<(f32, u64)> {
+        let table = self.table(inputs, 0);
         let at = |turn: usize| {
             let far = |node: &usize| table.0[*node][turn].truth().0;
             let also = self.valid.iter().chain(&self.goal).filter(|_| aim == Aim::Pass);

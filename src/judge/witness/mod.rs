@@ -1,9 +1,11 @@
 //! What a call must satisfy to reach a finding's use, in a form that can be tried on concrete values.
 
 mod distance;
+mod patch;
 mod value;
 
-pub use distance::Aim;
+pub use distance::{Aim, Response};
+pub use patch::patch_witnesses;
 use rustc_hash::FxHashMap;
 pub use value::{Tensor, Value, dtype_named};
 
@@ -73,10 +75,8 @@ pub fn witnesses(program: &Program, findings: &[&Finding]) -> Vec<Vec<Witness>> 
     let holder = |finding: &Finding| program.target().callables().find(|it| it.function.span == finding.function_span);
     let mut holders: Vec<Callable> = findings.iter().filter_map(|finding| holder(finding)).collect();
     holders.dedup_by_key(|holder| holder.key());
-    let least = if program.dialect().language == Language::Python { Reach::Public } else { Reach::Entry };
-    let is_entry = |root: &Callable| program.reach(*root) >= least || program.is_override(*root);
     let mut found: Vec<Vec<Witness>> = findings.iter().map(|_| vec![]).collect();
-    for root in crate::program::with_callers(program, &holders).into_iter().filter(is_entry) {
+    for root in entries(program, &holders) {
         let mut terms = Terms::default();
         let interest = Interest { uses: &|_, _| false, wants_subjects: false };
         let (trace, rulings) = judge_walk(program, root, Reach::Entry, interest, &mut terms);
@@ -86,18 +86,20 @@ pub fn witnesses(program: &Program, findings: &[&Finding]) -> Vec<Vec<Witness>> 
                 finding.related.iter().filter(|related| related.note == super::findings::LAST_USE).map(|last| &last.at);
             let at_use = |at: &Location| rulings.iter().find_map(|ruling| unproven(program, ruling, finding, at.span));
             for (path, goal) in [&finding.at].into_iter().chain(last).filter_map(at_use) {
-                let source = program.prelude(root).filter(|_| root.function.defined_by_macro).unwrap_or(root);
-                let witness = Witness { entry: entry(program, root), ..Witness::default() };
-                let mut export = Export { terms: &terms, source, witness, done: FxHashMap::default() };
-                export.witness.goal = Some(export.node(goal));
-                export.witness.path = path.iter().map(|fact| export.node(*fact)).collect();
-                let later = trace.exit_facts.iter().flatten().filter(|fact| !path.contains(fact));
-                export.witness.valid = later.map(|fact| export.node(*fact)).collect();
-                found.push(export.witness);
+                let later: Vec<Id> =
+                    trace.exit_facts.iter().flatten().filter(|it| !path.contains(it)).copied().collect();
+                found.push(Export::witness(program, root, &terms, goal, path, &later));
             }
         }
     }
     found
+}
+
+/// The functions that users reach, and that lead to `holders`.
+fn entries<'p>(program: &'p Program, holders: &[Callable<'p>]) -> impl Iterator<Item = Callable<'p>> {
+    let least = if program.dialect().language == Language::Python { Reach::Public } else { Reach::Entry };
+    let is_entry = move |root: &Callable| program.reach(*root) >= least || program.is_override(*root);
+    crate::program::with_callers(program, holders).into_iter().filter(is_entry)
 }
 
 fn unproven<'s>(program: &Program, ruling: &'s Ruling, finding: &Finding, at: Span) -> Option<(&'s [Id], Id)> {
@@ -140,7 +142,24 @@ struct Export<'a, 'p> {
     done: FxHashMap<Id, usize>,
 }
 
-impl Export<'_, '_> {
+impl<'p> Export<'_, 'p> {
+    fn witness(
+        program: &'p Program,
+        root: Callable<'p>,
+        terms: &Terms<'p>,
+        goal: Id,
+        path: &[Id],
+        valid: &[Id],
+    ) -> Witness {
+        let source = program.prelude(root).filter(|_| root.function.defined_by_macro).unwrap_or(root);
+        let witness = Witness { entry: entry(program, root), ..Witness::default() };
+        let mut export = Export { terms, source, witness, done: FxHashMap::default() };
+        export.witness.goal = Some(export.node(goal));
+        export.witness.path = path.iter().map(|fact| export.node(*fact)).collect();
+        export.witness.valid = valid.iter().map(|fact| export.node(*fact)).collect();
+        export.witness
+    }
+
     fn slot(&mut self, role: Role, key: Id) -> Option<usize> {
         let slot = match (role, self.terms.op(key)) {
             (Role::Parameter, Op::Text(name)) => {

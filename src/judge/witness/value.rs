@@ -17,7 +17,7 @@ pub enum Value {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tensor {
     pub shape: Vec<i64>,
-    /// Repeated to fill the shape, so never empty.
+    /// Repeated to fill the shape, and empty only where the elements are not known.
     pub data: Vec<i64>,
     pub dtype: &'static str,
 }

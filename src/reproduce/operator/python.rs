@@ -43,6 +43,7 @@ pub fn operator(entry: &Entry) -> Option<Operator> {
             .map(|(at, it)| Parameter { by_name: at + entry.keyword_only >= entry.parameters.len(), ..parameter(it) })
             .collect(),
         kernels: vec![],
+        takes_dense: true,
         obstacle: obstacle.map(str::to_owned),
     })
 }

@@ -2,7 +2,7 @@
 
 use super::library::Library;
 use crate::base::source::identifiers;
-use crate::judge::witness::{Entry, Slot, Value};
+use crate::judge::witness::{Entry, Slot, Value, Witness};
 use crate::library::dialect::{Kind, Type};
 use crate::library::operators::Literal;
 
@@ -41,6 +41,8 @@ pub struct Operator {
     pub parameters: Vec<Parameter>,
     /// The functions or classes that implement it.
     pub kernels: Vec<String>,
+    /// These kernels get ordinary tensors, and not only sparse, quantized or nested ones.
+    pub takes_dense: bool,
     /// Why it cannot be called here.
     pub obstacle: Option<String>,
 }
@@ -72,6 +74,11 @@ impl Operator {
             Slot::Position(position) => Some(*position).filter(|position| *position < self.parameters.len()),
             Slot::Name(name) => self.parameters.iter().position(|parameter| parameter.name == *name),
         }
+    }
+
+    /// The argument of `call` for each slot of `witness`.
+    pub fn inputs<'c>(&self, witness: &Witness, call: &'c [Value]) -> Vec<Option<&'c Value>> {
+        witness.slots.iter().map(|slot| call.get(self.position(slot)?)).collect()
     }
 
     pub(super) fn fits(&self, entry: &Entry) -> bool {

@@ -47,6 +47,7 @@ fn by_device(op: &Op, kernels: &[Kernel]) -> Vec<Operator> {
             import: None,
             parameters: parameters.clone().unwrap_or_default(),
             kernels: classes,
+            takes_dense: true,
             obstacle,
         })
     };

@@ -79,6 +79,7 @@ fn from_schema(schema: &Schema) -> Operator {
             .map(|parameter| parameter.unwrap_or_else(|_| Parameter::new("unknown", ParameterKind::flag())))
             .collect(),
         kernels: vec![],
+        takes_dense: true,
     }
 }
 
@@ -99,7 +100,8 @@ fn dispatched(mut operator: Operator, keys: &str, kernels: Vec<String>) -> Opera
         None if !is_generic => operator.obstacle = Some(format!("its kernel is for {keys}, and tests run on the CPU")),
         _ => {}
     }
-    Operator { kernels, ..operator }
+    let takes_dense = is_generic || ["CPU", "CUDA", "MPS"].iter().any(|key| mentions(keys, key));
+    Operator { kernels, takes_dense, ..operator }
 }
 
 fn from_table(file: &SourceFile) -> Vec<Operator> {

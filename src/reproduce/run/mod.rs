@@ -4,12 +4,13 @@ mod sandbox;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use sandbox::Build;
+pub use sandbox::scratch;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -98,8 +99,18 @@ impl Runner {
         self.build.sandbox_problem.as_deref()
     }
 
+    /// The modules that every test needs loaded.
+    pub fn imports(&self) -> &[String] {
+        &self.imports
+    }
+
+    /// The command that starts the build's Python in the sandbox, where it can write only to `scratch`.
+    pub fn command(&self, scratch: &Path) -> Command {
+        self.build.command(scratch)
+    }
+
     fn start(&self, library: Option<Library>, is_needed: bool) -> Result<Worker> {
-        let (scratch, python) = (sandbox::scratch()?, self.build.python.display());
+        let (scratch, python) = (scratch()?, self.build.python.display());
         let modules: Vec<&str> =
             library.map(Library::module).into_iter().chain(self.imports.iter().map(String::as_str)).collect();
         let mut command = self.build.command(scratch.path());

@@ -1,0 +1,67 @@
+"""Takes the request, gives the replies, and runs work that may crash or hang."""
+
+import contextlib
+import json
+import mmap
+import os
+import resource
+import signal
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+IMPORT_SECONDS = 300
+TASK_SECONDS = 60
+MEMORY_BYTES = 8 << 30
+REPLIES = os.dup(1)
+
+Json = dict[str, Any]
+
+
+def reply(value: Json) -> None:
+    with open(REPLIES, "w", closefd=False) as stream:
+        print(json.dumps(value), file=stream)
+
+
+def in_child(work: Callable[[], object]) -> None:
+    process = os.fork()
+    if process == 0:
+        try:
+            work()
+        finally:
+            os._exit(0)
+    os.waitpid(process, 0)
+
+
+def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:
+    """Runs each task. After one that crashes or hangs, a new process goes on with the next."""
+    started = memoryview(mmap.mmap(-1, 8)).cast("q")
+
+    def work() -> None:
+        resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
+        for task in tasks[started[0] :]:
+            started[0] += 1
+            signal.alarm(TASK_SECONDS)
+            with contextlib.suppress(BaseException):
+                task()
+
+    signal.alarm(0)
+    while (before := started[0]) < len(tasks):
+        in_child(work)
+        started[0] = max(started[0], before + 1)
+
+
+def serve(answer: Callable[[Json], None]) -> None:
+    """What the library prints is dropped, so that standard error holds only an error of `answer`."""
+    warnings.simplefilter("ignore")
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    errors, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, 1)
+    os.dup2(nowhere, 2)
+    try:
+        answer(json.loads(Path("request.json").read_text()))
+    except Exception as error:  # noqa: BLE001
+        os.write(errors, f"{type(error).__name__}: {error}".encode(errors="replace"))
+        sys.exit(1)

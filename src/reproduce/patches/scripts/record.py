@@ -1,0 +1,76 @@
+"""Prints each different ATen call that PyTorch's OpInfo samples make, forward and backward, and that returns."""
+
+import contextlib
+import functools
+import importlib
+import signal
+import sys
+from typing import Any
+
+from .op_infos import databases, samples
+from .process import IMPORT_SECONDS, Json, reply, run_tasks, serve
+
+MAX_ELEMENTS = 256
+
+
+def encode(value: Any) -> Any:
+    """An argument as JSON. Raises an error for a tensor that another kernel than the dense CPU one would get."""
+    torch = sys.modules["torch"]
+    if isinstance(value, torch.Tensor):
+        if value.layout != torch.strided or value.is_nested or value.is_quantized or not value.is_cpu:
+            raise TypeError(value.layout)
+        is_listed = value.dtype in (torch.int32, torch.int64) and value.numel() <= MAX_ELEMENTS
+        data = value.flatten().tolist() if is_listed else []
+        return {"shape": list(value.shape), "dtype": str(value.dtype).removeprefix("torch."), "data": data}
+    if isinstance(value, (list, tuple)):
+        return [encode(item) for item in value]
+    return value if value is None or isinstance(value, (int, str)) else {"code": type(value).__name__}
+
+
+def answer(_request: Json) -> None:
+    signal.alarm(IMPORT_SECONDS)
+    infos, torch = databases().op_db, sys.modules["torch"]
+    composite, seen = torch._C.DispatchKey.CompositeImplicitAutograd, set()
+
+    def dispatch(mode: Any, operator: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs, schema, call = kwargs or {}, operator._schema, None
+        rest = [kwargs.get(each.name, each.default_value) for each in schema.arguments[len(args) :]]
+        with contextlib.suppress(TypeError):
+            name = f"torch.ops.{schema.name.replace('::', '.')}.{schema.overload_name}".rstrip(".")
+            call = {"callee": name, "arguments": encode([*args, *rest])}
+        if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), composite):
+            with mode:
+                result = operator._op_dk(composite, *args, **kwargs)
+        else:
+            result = operator(*args, **kwargs)
+        if call and str(call) not in seen:
+            seen.add(str(call))
+            reply(call)
+        return result
+
+    base = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
+    # Without `_should_skip_dynamo`, newer releases would import the compiler for it.
+    members = {"__torch_dispatch__": dispatch, "_should_skip_dynamo": classmethod(lambda _: False)}
+    recorder = type("Recorder", (base,), members)
+
+    def forward(info: Any) -> None:
+        for _, call in samples(info):
+            # Only without autograd does a composite operator get to a dispatch mode whole.
+            with contextlib.suppress(Exception), torch.inference_mode(), recorder():
+                call()
+
+    def backward(info: Any) -> None:
+        for _, call in samples(info, requires_grad=True):
+            with contextlib.suppress(Exception):
+                leaves = torch.utils._pytree.tree_leaves(call())
+                outputs = [each for each in leaves if getattr(each, "requires_grad", False)]
+                gradients = [torch.ones_like(each) for each in outputs]
+                with recorder():
+                    torch.autograd.backward(outputs, gradients)
+
+    tasks = [functools.partial(forward, info) for info in infos]
+    run_tasks(tasks + [functools.partial(backward, info) for info in infos if info.supports_autograd])
+
+
+if __name__ == "__main__":
+    serve(answer)
