@@ -249,6 +249,13 @@ pub struct Skipped {
 }
 
 impl Skipped {
+    /// The remedy where only a person can tell whether a check was needed.
+    pub const BY_HAND: &str = "review that by hand, and pass --allow-incomplete if it is right";
+
+    pub fn at(file: &SourceFile, offset: usize, reason: String, incomplete: bool) -> Self {
+        Self { path: file.path.clone(), line: Some(file.line(offset)), reason, incomplete }
+    }
+
     pub fn unreadable(path: &str, why: &str) -> Self {
         Self { path: path.to_owned(), line: None, reason: format!("not reviewed: {why}"), incomplete: true }
     }

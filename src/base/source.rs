@@ -28,6 +28,10 @@ impl Span {
     pub fn contains(self, other: Span) -> bool {
         self.start <= other.start && other.end <= self.end
     }
+
+    pub fn overlaps(self, other: Span) -> bool {
+        self.start < other.end && other.start < self.end
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,10 +45,17 @@ impl Language {
     pub fn of(path: &str) -> Option<Self> {
         match path.rsplit_once('.')?.1.to_ascii_lowercase().as_str() {
             "c" | "cc" | "cpp" | "cxx" | "h" | "hh" | "hpp" | "hxx" | "cu" | "cuh" | "hip" | "mm" => Some(Self::Cpp),
+            "c++" | "h++" | "cppm" | "ixx" => Some(Self::Cpp),
             "py" => Some(Self::Python),
-            _ => None,
+            _ => is_included_text(path).then_some(Self::Cpp),
         }
     }
+}
+
+/// Whether the file is made to be included in the middle of another. It need not be a whole C++ file, or C++ at all.
+pub fn is_included_text(path: &str) -> bool {
+    let suffixes = ["inl", "inc", "ipp", "tpp", "tcc", "txx"];
+    path.rsplit_once('.').is_some_and(|(_, suffix)| suffixes.iter().any(|known| suffix.eq_ignore_ascii_case(known)))
 }
 
 #[derive(Debug, Clone)]
@@ -102,6 +113,13 @@ impl SourceFile {
         self.slice(span)
             .split_inclusive('\n')
             .scan(span.start, |start, line| Some((std::mem::replace(start, *start + line.len()), line)))
+    }
+
+    /// The line that holds `offset`, without the white space around it.
+    pub fn code_line(&self, offset: usize) -> Span {
+        let line = self.whole_lines(Span::new(offset, offset));
+        let start = line.start + self.indent_at(offset).len();
+        Span::new(start, start + self.slice(line).trim().len())
     }
 
     /// The indentation of the line that holds `offset`.
@@ -235,7 +253,7 @@ impl Edit {
     }
 
     pub fn overlaps(&self, other: &Edit) -> bool {
-        self.span.start < other.span.end && other.span.start < self.span.end
+        self.span.overlaps(other.span)
     }
 }
 

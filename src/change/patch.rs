@@ -3,11 +3,13 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use rustc_hash::{FxHashMap, FxHashSet};
+
 use super::patch_reader::{self, FilePatch, Hunk};
 use super::tree::{Overlay, Tree, confined};
 use super::{Change, Content, FileChange, fragment};
 use crate::base::error::{Error, Result};
-use crate::base::source::{Language, SourceFile};
+use crate::base::source::{Edit, Language, SourceFile, Span};
 use crate::base::text::decode;
 
 pub const MAX_PATCH_BYTES: u64 = 64 << 20;
@@ -18,8 +20,9 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
         .map_err(|why| Error::new(format!("cannot read the patch: {why}"), "give a unified diff as text"))?;
     let overlay = || Overlay { base: Some(base.clone()), ..Overlay::default() };
     let (mut before, mut after, mut files) = (overlay(), overlay(), Vec::<FileChange>::new());
-    for patch in patch_reader::read(&text)? {
-        let (old_path, new_path) = paths(&patch, &after)?;
+    let (patches, mut whole_files) = (patch_reader::read(&text)?, FxHashSet::default());
+    for (position, patch) in patches.iter().enumerate() {
+        let (old_path, new_path) = paths(patch, &after)?;
         let Some(path) = new_path.clone().or(old_path.clone()) else { continue };
         let content = match Language::of(&path) {
             _ if new_path.is_none() => Content::Deleted,
@@ -36,6 +39,15 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
             None => Content::InTrees,
             Some(language) => match sides(&patch.hunks, old_path.as_deref(), &path, &after) {
                 Some((old, new)) => {
+                    if position + 1 == patches.len() && misses_hunks(patch, &old, &new) {
+                        let why = "the patch lacks part of the change that its `index` line names, as if it were cut short; \
+                                   save all of it, and make it without -w or -b";
+                        files.push(FileChange {
+                            path: path.clone(),
+                            old_path: None,
+                            content: Content::Unreadable(why.into()),
+                        });
+                    }
                     // In a series, the first patch to a file has its original text.
                     before.files.entry(old_path.clone().unwrap_or(path.clone())).or_insert(old);
                     after.files.insert(path.clone(), new);
@@ -53,14 +65,36 @@ pub fn change(bytes: &[u8], base: Arc<dyn Tree>) -> Result<Change> {
                 "save the whole patch, with the blank lines at its end",
             ));
         }
-        let repeats = |file: &FileChange| {
-            file.path == path && matches!((&file.content, &content), (Content::InTrees, Content::InTrees))
-        };
-        if !files.iter().any(repeats) {
+        let is_misfit = || matches!(content, Content::Fragments(_)) && matches!(after.read(&path), Ok(Some(_)));
+        if patch.hunks.last().is_some_and(|hunk| hunk.is_unterminated && (is_misfit() || ends_in_open_bracket(hunk))) {
+            return Err(Error::new("the patch is cut short in its last line", "save the whole patch again"));
+        }
+        if !matches!(content, Content::InTrees) || whole_files.insert(path.clone()) {
             files.push(FileChange { path, old_path, content });
         }
     }
     Ok(Change { commit: None, files, before: Arc::new(before), after: Arc::new(after), other_parents: vec![] })
+}
+
+/// Whether the last line is a new one that opens a bracket and does not close it.
+fn ends_in_open_bracket(hunk: &Hunk) -> bool {
+    let is_open = |line: &String| line.matches(['(', '[']).count() > line.matches([')', ']']).count();
+    hunk.new.last() != hunk.old.last() && hunk.new.last().is_some_and(is_open)
+}
+
+/// Whether one side is the very file that the patch names, and the other, which the hunks give, is not.
+fn misses_hunks(patch: &FilePatch, old: &[u8], new: &[u8]) -> bool {
+    let is = |bytes: &[u8], id: &str| {
+        // Applying a hunk ends its last line.
+        [bytes, bytes.strip_suffix(b"\n").unwrap_or(bytes)].iter().any(|bytes| {
+            git2::Oid::hash_object(git2::ObjectType::Blob, bytes).is_ok_and(|own| own.to_string().starts_with(id))
+        })
+    };
+    // A mailer may change other characters than these, and line endings, and then the ids prove nothing.
+    let is_plain = old.iter().chain(new).all(|byte| *byte != b'\r')
+        && patch.hunks.iter().flat_map(|hunk| hunk.old.iter().chain(&hunk.new)).all(|line| line.is_ascii());
+    let sides = patch.blobs.as_ref().filter(|_| is_plain && patch.old_path.is_some());
+    sides.is_some_and(|[before, after]| is(old, before) != is(new, after))
 }
 
 /// The old and new path, without the prefixes that the diff tool put on them.
@@ -123,15 +157,25 @@ fn apply<'a>(
     let lines: Vec<&str> = file.text.split_inclusive('\n').collect();
     // A shell or a mailer may have changed the patch's non-ASCII characters, so they are ignored.
     let bare = |line: &str| line.replace(|c: char| !c.is_ascii(), "").trim_end().to_owned();
-    let offset = |line: usize| lines[..line].iter().map(|line| line.len()).sum();
-    let (mut edits, mut next) = (vec![], 0);
+    let bare_lines: Vec<String> = lines.iter().map(|line| bare(line)).collect();
+    let ends = lines.iter().scan(0, |end, line| Some(std::mem::replace(end, *end + line.len())));
+    let offsets: Vec<usize> = ends.chain([file.text.len()]).collect();
+    let (mut edits, mut next, mut drift) = (vec![], 0, 0);
     for (start, from, to) in hunks {
+        let last = lines.len().checked_sub(from.len()).filter(|last| next <= *last)?;
         let stated = start.saturating_sub(usize::from(!from.is_empty()));
-        let fits = |at: &usize| from.iter().zip(&lines[*at..]).all(|(wanted, line)| bare(wanted) == bare(line));
-        let at = (next..=lines.len().checked_sub(from.len())?).filter(fits).min_by_key(|at| at.abs_diff(stated))?;
-        next = at + from.len();
-        let span = crate::base::source::Span::new(offset(at), offset(next));
-        edits.push(crate::base::source::Edit { span, text: to.iter().map(|line| format!("{line}\n")).collect() });
+        let wanted: Vec<String> = from.iter().map(|line| bare(line)).collect();
+        // As with `patch`, a hunk is first looked for as far from its stated line as the one before it was.
+        let likely = stated.saturating_add_signed(drift).clamp(next, last);
+        let around =
+            (0..=(likely - next).max(last - likely)).flat_map(|step| [likely.wrapping_sub(step), likely + step]);
+        let at = around.filter(|at| (next..=last).contains(at)).find(|at| bare_lines[*at..].starts_with(&wanted))?;
+        (next, drift) = (at + from.len(), at as isize - stated as isize);
+        // Lines that stay keep the white space that the patch may have lost.
+        let kept: FxHashMap<&String, &str> =
+            from.iter().zip(lines[at..].iter().map(|line| line.trim_end_matches(['\r', '\n']))).collect();
+        let text = to.iter().flat_map(|line| [kept.get(line).copied().unwrap_or(line), "\n"]).collect();
+        edits.push(Edit { span: Span::new(offsets[at], offsets[next]), text });
     }
     Some(file.edited(&edits))
 }

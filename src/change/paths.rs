@@ -1,6 +1,6 @@
 //! Which files are reviewed.
 
-use crate::base::source::{Language, glob_matches};
+use crate::base::source::{Language, glob_matches, is_included_text};
 
 const TEST_FOLDERS: &[&str] = &["test", "tests", "testing", "testdata", "test_data", "*_test", "*_tests"];
 const VENDOR_FOLDERS: &[&str] = &[
@@ -95,7 +95,8 @@ pub fn is_source(path: &str) -> bool {
 }
 
 pub fn is_header(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, suffix)| ["h", "hh", "hpp", "hxx", "cuh"].contains(&suffix))
+    path.rsplit_once('.').is_some_and(|(_, suffix)| ["h", "hh", "hpp", "hxx", "h++", "cuh"].contains(&suffix))
+        || is_included_text(path)
 }
 
 /// Whether a folder of this name holds tests, vendored code or generated code.

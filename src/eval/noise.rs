@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Clones, Scored, Share, brief};
-use crate::base::error::Result;
+use crate::base::error::{Error, Result};
 use crate::base::finding::Confidence;
 use crate::report::json::finding;
 use crate::review::{Review, Subject};
@@ -23,16 +23,31 @@ pub struct Ordinary {
 
 struct Outcome<'a> {
     case: &'a Ordinary,
+    /// A scan that ends with an error has an empty review.
     review: Review,
+    error: Option<Error>,
     seconds: f64,
 }
 
-fn shares<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> [(&'static str, Share); 3] {
+impl Outcome<'_> {
+    fn ends_in_2_or_3(&self) -> bool {
+        let blocks = self.review.findings.iter().any(|finding| finding.confidence == Confidence::High);
+        self.error.is_some() || self.review.is_incomplete() && !blocks
+    }
+}
+
+fn shares<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> [(&'static str, Share); 4] {
     let reaching = |level| {
         Share::of(outcomes.clone(), |outcome| outcome.review.findings.iter().any(|finding| finding.confidence >= level))
     };
     let incomplete = Share::of(outcomes.clone(), |outcome| outcome.review.is_incomplete());
-    [("blocked", reaching(Confidence::High)), ("commented", reaching(Confidence::Medium)), ("incomplete", incomplete)]
+    let undecided = Share::of(outcomes.clone(), |outcome| outcome.ends_in_2_or_3());
+    [
+        ("blocked", reaching(Confidence::High)),
+        ("commented", reaching(Confidence::Medium)),
+        ("incomplete", incomplete),
+        ("status_2_or_3", undecided),
+    ]
 }
 
 pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Scored> {
@@ -42,14 +57,15 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
     for case in cases {
         let (library, started) = (&repos[case.repo.as_str()], Instant::now());
         let repo = &library.repo;
-        let review = library.review(
-            &library.reviewer(level.min(Confidence::Medium), None),
-            Subject::change(repo.single(repo.resolve(&case.commit)?)?),
-        )?;
-        outcomes.push(Outcome { case, review, seconds: started.elapsed().as_secs_f64() });
+        let (commit, reviewer) = (repo.resolve(&case.commit)?, library.reviewer(level.min(Confidence::Medium), None));
+        let (review, error) = match repo.single(commit).and_then(|it| library.review(&reviewer, Subject::change(it))) {
+            Ok(review) => (review, None),
+            Err(error) => (Review::default(), Some(error)),
+        };
+        outcomes.push(Outcome { case, review, error, seconds: started.elapsed().as_secs_f64() });
     }
     let (mut text, mut json) = (String::new(), json!({"commits": cases.len()}));
-    for Outcome { case, review, .. } in &outcomes {
+    for Outcome { case, review, error, .. } in &outcomes {
         let unread = review
             .skipped
             .iter()
@@ -61,6 +77,7 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
                 .iter()
                 .map(brief)
                 .chain(unread)
+                .chain(error.iter().map(|error| format!("error: {error}")))
                 .map(|line| format!("{} {:.10} {line}\n", case.repo, case.commit)),
         );
     }
@@ -81,9 +98,9 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
     let (median, worst) = (seconds[seconds.len() / 2], seconds[seconds.len() - 1]);
     let _ = writeln!(text, "Seconds for a commit: median {median:.2}, worst {worst:.2}");
     json["seconds"] = json!({"median": median, "worst": worst});
-    let result = |Outcome { case, review, seconds }: &Outcome| {
+    let result = |outcome @ Outcome { case, review, seconds, .. }: &Outcome| {
         let findings: Value = review.findings.iter().map(|each| finding(each, false)).collect();
-        json!({"repo": case.repo, "commit": case.commit, "seconds": seconds, "findings": findings})
+        json!({"repo": case.repo, "commit": case.commit, "seconds": seconds, "findings": findings, "status_2_or_3": outcome.ends_in_2_or_3()})
     };
     json["results"] = outcomes.iter().map(result).collect();
     Ok(Scored {

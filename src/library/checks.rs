@@ -145,3 +145,20 @@ pub fn pure_checks<'p>(dialect: &Dialect, function: &'p Function) -> Vec<Check<'
     checks.sort_by_key(|check| check.stmt.span);
     checks
 }
+
+/// Whether the statement is a check, or a call that is named like one.
+pub fn may_check(dialect: &Dialect, stmt: &Stmt) -> bool {
+    as_check(dialect, stmt).is_some() || called(stmt).is_some_and(|call| dialect.names.checkers.has(call.name()))
+}
+
+/// Whether the function has checks, and does nothing but prepare and make them.
+pub fn only_checks(dialect: &Dialect, function: &Function) -> bool {
+    let (mut checks, mut works) = (false, false);
+    walk_stmts(&function.body, &mut |stmt| match &stmt.kind {
+        _ if may_check(dialect, stmt) || fails(dialect, stmt) => checks = true,
+        StmtKind::Expr(_) => works = true,
+        StmtKind::Return(Some(value)) => works |= !value.variables().is_empty(),
+        _ => {}
+    });
+    checks && !works
+}

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::unit::{Callable, Unit};
 use crate::base::cancel::Cancellation;
-use crate::base::source::{Language, SourceFile};
+use crate::base::source::{Language, SourceFile, is_included_text};
 use crate::library::dialect::Dialect;
 use crate::library::operators::Registry;
 use crate::syntax::ir::{Class, Expr, Function, Macro};
@@ -45,7 +45,9 @@ impl Program {
     /// Definitions of `name` that `from` can see, nearest first.
     pub fn visible<'p>(&'p self, from: &'p Unit, name: &str) -> Vec<Callable<'p>> {
         let own: Vec<Callable> = from.named(name).collect();
-        let is_header = |unit: &Unit| unit.file.path.ends_with(['h', 'y']) || unit.file.path.ends_with(".hpp");
+        let is_header = |Unit { file, .. }: &Unit| {
+            file.path.ends_with(['h', 'y']) || file.path.ends_with(".hpp") || is_included_text(&file.path)
+        };
         let others = self.units.iter().filter(|unit| !std::ptr::eq(&***unit, from)).flat_map(|unit| unit.named(name));
         own.into_iter()
             .chain(others.filter(|callable| !callable.function.private || is_header(callable.unit)))

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::base::source::{Language, SourceFile, Span};
 use crate::library::dialect::{Dialect, Dialects};
 use crate::syntax::ir::{Function, Module};
+use crate::syntax::{Configuration, parse_closely};
 
 /// A parsed file.
 pub struct Unit {
@@ -29,6 +30,15 @@ impl Unit {
 
     pub fn parse_as(file: SourceFile, dialect: Arc<Dialect>) -> Self {
         let module = crate::syntax::parse(&file, dialect.language);
+        Self::new(Arc::new(file), module, dialect)
+    }
+
+    /// The same C++ file, as [`parse_closely`] reads it.
+    pub fn reread(&self, configuration: &Configuration) -> Self {
+        Self::new(self.file.clone(), parse_closely(&self.file, configuration), self.dialect.clone())
+    }
+
+    fn new(file: Arc<SourceFile>, module: Module, dialect: Arc<Dialect>) -> Self {
         let mut functions: FxHashMap<String, Vec<usize>> = FxHashMap::default();
         for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro)
         {
@@ -46,7 +56,7 @@ impl Unit {
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
         let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
-        Self { dialect, file: Arc::new(file), module, functions, positions, registered, stubs }
+        Self { dialect, file, module, functions, positions, registered, stubs }
     }
 
     pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {

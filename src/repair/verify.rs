@@ -177,7 +177,8 @@ impl Verifier<'_> {
         if !crate::judge::can_return(patched.program, patched.callable) {
             return Err("the function rejects every input with it".into());
         }
-        match removed::compare(old, patched, &String::new)
+        match removed::compare(old, patched, ["", ""])
+            .candidates
             .iter()
             .any(|candidate| candidate.finding.is_same_bug(finding))
         {

@@ -83,22 +83,24 @@ pub fn drop_moved(cases: &mut [Case]) {
 
 /// A removed check and the use that it protected become one finding, with a higher confidence.
 pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
+    let mut by_function: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+    for (at, candidate) in candidates.iter().enumerate() {
+        if candidate.finding.status == Status::Introduced && candidate.use_site.is_some() {
+            by_function.entry(candidate.finding.function.clone()).or_default().push(at);
+        }
+    }
     for check in removed {
-        let shares_subject = |candidate: &Candidate| {
-            candidate.finding.subjects.iter().any(|subject| check.finding.subjects.contains(subject))
+        let shares_subject = |at: &usize| {
+            candidates[*at].finding.subjects.iter().any(|subject| check.finding.subjects.contains(subject))
         };
-        let protected = |candidate: &&mut Candidate| {
-            candidate.finding.status == Status::Introduced
-                && candidate.use_site.is_some()
-                && candidate.finding.function == check.finding.function
-                && shares_subject(candidate)
-        };
-        let mut uses = candidates.iter_mut().filter(protected).peekable();
-        if uses.peek().is_none() {
+        let uses: Vec<usize> =
+            by_function.get(&check.finding.function).into_iter().flatten().copied().filter(shares_subject).collect();
+        if uses.is_empty() {
             candidates.push(check);
             continue;
         }
-        for candidate in uses {
+        for at in uses {
+            let candidate = &mut candidates[at];
             candidate.finding.confidence = candidate.finding.confidence.max(check.finding.confidence.higher());
             candidate.finding.notes = vec![format!("in this change, {}", check.finding.message)];
             candidate.finding.related.extend(check.finding.related.clone());
@@ -108,13 +110,35 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
     candidates.sort_by_key(|candidate| candidate.finding.at.span);
 }
 
+/// Adds `more` to the findings of the same file. Of two about one use or one lost check, the surer is kept.
+pub fn merge_repeats(candidates: &mut Vec<Candidate>, more: Vec<Candidate>) {
+    for new in more {
+        let repeats = |known: &Candidate| {
+            let (a, b) = (&known.finding, &new.finding);
+            let shares_check = || {
+                removed::lost_checks(a).any(|own| removed::lost_checks(b).any(|other| own.span.overlaps(other.span)))
+            };
+            a.status == b.status
+                && (a.rule == b.rule && a.at.span == b.at.span
+                    || [a.rule, b.rule].contains(&removed::RULE.id) && shares_check())
+        };
+        // Where both are as sure, the one that names the use says more.
+        let rank = |candidate: &Candidate| (candidate.finding.confidence, candidate.use_site.is_some());
+        if !candidates.iter().any(|known| repeats(known) && rank(known) >= rank(&new)) {
+            candidates.retain(|known| !repeats(known));
+            candidates.push(new);
+        }
+    }
+    candidates.sort_by_key(|candidate| (candidate.finding.status == Status::Fixed, candidate.finding.at.span));
+}
+
 /// A change that takes checks out of many functions is removing a feature or a restriction on purpose.
 pub fn lower_deliberate_removals(cases: &mut [Case]) {
     const DELIBERATE: usize = 6;
     let removals: Vec<&mut Candidate> = cases
         .iter_mut()
         .flat_map(|case| &mut case.candidates)
-        .filter(|candidate| candidate.finding.rule == removed::RULE.id)
+        .filter(|Candidate { finding, .. }| finding.rule == removed::RULE.id && finding.confidence < Confidence::High)
         .collect();
     let functions: FxHashSet<String> = removals.iter().map(|candidate| candidate.finding.function.clone()).collect();
     for candidate in removals.into_iter().filter(|_| functions.len() >= DELIBERATE) {

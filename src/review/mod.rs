@@ -7,7 +7,6 @@ mod claims;
 mod examine;
 mod finding_filter;
 mod matching;
-mod moves;
 mod outcome;
 mod paper_selection;
 mod parse_failure;

@@ -1,7 +1,7 @@
 //! Tells the user about code under review that the parser could not read.
 
 use crate::base::finding::Skipped;
-use crate::base::source::{Language, Span};
+use crate::base::source::{Language, is_included_text};
 use crate::program::Unit;
 use crate::syntax::MAX_NESTING;
 
@@ -29,8 +29,8 @@ pub fn of_file(unit: &Unit) -> Option<Skipped> {
         }
         // Macros that cannot be expanded leave small errors in most C++ files.
         Language::Cpp if lost * 2 > file.text.len() && module.functions.is_empty() => {
-            // If it has includes or macros, it is valid code that holds only macro calls or Objective-C declarations.
-            if !module.imports.is_empty() || !module.macros.is_empty() {
+            // It may be valid code that holds only macro calls or Objective-C declarations, or a piece of another file.
+            if has_outline_of_cpp(unit) || is_included_text(&file.path) {
                 let (line, reason) = (first.map(|offset| file.line(offset)), "most of it could not be parsed".into());
                 return Some(Skipped { path: file.path.clone(), line, reason, incomplete: false });
             }
@@ -42,17 +42,11 @@ pub fn of_file(unit: &Unit) -> Option<Skipped> {
     Some(Skipped { path: file.path.clone(), line, reason: format!("not reviewed in full: {reason}"), incomplete: true })
 }
 
-/// A piece of code outside any known function that the change touched and the parser gave up on.
-pub fn in_change(new: &Unit, old: Option<&Unit>) -> Option<Skipped> {
-    let is_changed_code = |span: &&Span| {
-        let text = new.file.slice(**span);
-        text.contains(';') && text.lines().count() > 3 && old.is_none_or(|old| !old.file.text.contains(text))
+fn has_outline_of_cpp(unit: &Unit) -> bool {
+    let opens_line = |line: &str| {
+        ["#include", "#import", "#define", "#pragma", "#if", "namespace ", "template", "struct ", "class "]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start))
     };
-    let line = Some(new.file.line(new.module.errors.iter().find(is_changed_code)?.start));
-    Some(Skipped {
-        path: new.file.path.clone(),
-        line,
-        reason: "changed code here could not be parsed".into(),
-        incomplete: false,
-    })
+    unit.file.text.lines().any(opens_line)
 }

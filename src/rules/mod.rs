@@ -26,6 +26,7 @@ mod redundant;
 mod registry;
 mod remedy;
 pub mod removed;
+mod restoring;
 mod rule;
 mod size;
 mod twins;

@@ -1,16 +1,18 @@
 //! `removed-check`.
 
+use std::collections::BTreeMap;
+
 use super::candidate::Candidate;
 use super::remedy::Remedy;
-use super::{Hazard, Rule};
-use crate::base::finding::{Confidence, Location, Property, Related, Status, Symptom, Violation};
+use super::{Hazard, Rule, restoring};
+use crate::base::finding::{Confidence, Finding, Location, Property, Related, Status, Symptom, Violation};
 use crate::base::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
 use crate::exec::{Guard, GuardKind, Trace, guards_of};
 use crate::library::checks::{as_check, property_of, subjects};
 use crate::logic::prover::Prover;
 use crate::logic::{Id, Op, Terms};
 use crate::program::{Callable, Program};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
 
 pub static RULE: Rule = Rule {
     id: "removed-check",
@@ -27,7 +29,18 @@ Reported:
 Where the analysis also finds the use that the check protected, the two are one finding,
 under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
 operator learns a new case: it is medium, or low in a function that was largely rewritten
-or in a change that removes checks from six or more. The patch puts the old check back.",
+or in a change that removes checks from six or more. The patch puts the old check back,
+under the conditions that it had. Where those are gone, there is no patch.
+
+A check can also be lost while the code that relies on it reads the same. These are high:
+
+  - a check macro, a checking helper or a checking decorator is emptied;
+  - a check macro is weakened, or a checking decorator is removed;
+  - a check is put under `#ifndef NDEBUG`, `#if 0`, `if DEBUG:` or the like;
+  - a constant that only checks use is moved so that they accept more;
+  - an attribute of `REGISTER_OP` loses its minimum or its list of allowed values.
+
+The functions that depend on the definition are reviewed too, in any file.",
 };
 
 const REMOVED: Hazard =
@@ -37,7 +50,9 @@ const REMOVED: Hazard =
 const REWORK_LINES: usize = 12;
 
 /// A change that lifts a "not supported" and adds this much code elsewhere has added the support.
-const FEATURE_CHARS: usize = 400;
+pub const FEATURE_CHARS: usize = 400;
+
+const WAS_HERE: &str = "before the change, it was checked here";
 
 /// One function in one version.
 #[derive(Clone, Copy)]
@@ -55,13 +70,25 @@ struct Comparison<'p> {
     after: Trace<'p>,
 }
 
-/// `added_elsewhere` gives what the change adds outside this function, without white space.
-pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String) -> Vec<Candidate> {
+#[derive(Default)]
+pub struct Outcome {
+    pub candidates: Vec<Candidate>,
+    /// The statements of the old function that were found to be checks.
+    pub judged: Vec<Span>,
+}
+
+/// `added_elsewhere` is what the change adds before and after this function, without white space.
+pub fn compare(old: Version, new: Version, added_elsewhere: [&str; 2]) -> Outcome {
     let (mut terms, mut prover) = (Terms::default(), Prover::default());
     let before = guards_of(old.program, old.callable, &mut terms, &mut prover);
     if before.guards.is_empty() {
-        return vec![];
+        return Outcome::default();
     }
+    let statement = |guard: &Guard| {
+        if guard.callable.is(old.callable) { Some(guard.stmt.span) } else { guard.root_stmt.map(|it| it.span) }
+    };
+    let judged =
+        before.guards.iter().filter_map(statement).filter(|span| old.callable.function.span.contains(*span)).collect();
     let after = guards_of(new.program, new.callable, &mut terms, &mut prover);
     let mut comparison = Comparison { old, new, terms, prover, before, after };
     let mut candidates: Vec<Candidate> = vec![];
@@ -82,7 +109,26 @@ pub fn compare(old: Version, new: Version, added_elsewhere: &dyn Fn() -> String)
             }
         }
     }
-    candidates
+    Outcome { candidates, judged }
+}
+
+/// A finding about a check that is lost outside the function that relied on it. `was` is its place before the change.
+pub fn weakened(home: Callable, span: Span, was: Location, message: String, confidence: Confidence) -> Candidate {
+    let cause = "The code that relies on this check reads as before, and inputs that it stopped now get through.";
+    let mut candidate = Candidate::new(&REMOVED, home, span, message, cause.to_owned());
+    let finding = &mut candidate.finding;
+    (finding.confidence, finding.status, finding.violation) = (confidence, Status::Introduced, Violation::Insufficient);
+    finding.related.push(was_here(was));
+    candidate
+}
+
+pub fn was_here(at: Location) -> Related {
+    Related { at, note: WAS_HERE.into() }
+}
+
+/// The places, before the change, of the checks whose loss `finding` reports.
+pub fn lost_checks(finding: &Finding) -> impl Iterator<Item = &Location> {
+    finding.related.iter().filter(|related| related.note == WAS_HERE).map(|related| &related.at)
 }
 
 fn absorb(first: &mut Candidate, other: Candidate) {
@@ -93,7 +139,9 @@ fn absorb(first: &mut Candidate, other: Candidate) {
     if let (Some(Remedy::Rewrite(own)), Some(Remedy::Rewrite(more))) =
         (first.remedies.last_mut(), other.remedies.last())
     {
-        own.extend(more.iter().cloned());
+        // Checks that come back with one enclosing `if` have the same edit.
+        let is_new = |edit: &&Edit| own.iter().all(|known| known.text != edit.text);
+        own.extend(more.iter().filter(is_new).cloned().collect::<Vec<_>>());
     }
 }
 
@@ -115,7 +163,7 @@ fn written_head<'p>(version: Version<'p>, stmt: &Stmt) -> &'p str {
 }
 
 impl<'p> Comparison<'p> {
-    fn judge(&mut self, index: usize, added_elsewhere: &dyn Fn() -> String) -> Option<Candidate> {
+    fn judge(&mut self, index: usize, added: [&str; 2]) -> Option<Candidate> {
         let guard = &self.before.guards[index];
         let (kind, formula) = (guard.kind, guard.formula);
         let stmt = guard
@@ -153,11 +201,12 @@ impl<'p> Comparison<'p> {
                 Confidence::Medium,
             ));
         }
+        let is_lost_copy = is_own && guard.nesting > 0 && self.is_lost_copy(stmt);
         let counterpart = self
             .after
             .guards
             .iter()
-            .find(|other| other.root_stmt.is_some_and(|other| self.reads_the_same(stmt, other)));
+            .find(|other| !is_lost_copy && other.root_stmt.is_some_and(|other| self.reads_the_same(stmt, other)));
         let is_unchanged = counterpart.is_some();
         // Under a test of the value's type, it still covers every input that it was written for.
         let is_under_type_test = |other: &Guard| {
@@ -179,7 +228,7 @@ impl<'p> Comparison<'p> {
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
         if is_unchanged
             && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)
-            || self.is_enforced(index)
+            || self.is_enforced(index, is_lost_copy)
         {
             return None;
         }
@@ -187,8 +236,8 @@ impl<'p> Comparison<'p> {
         if names.is_empty() {
             return None;
         }
-        let added = added_elsewhere();
-        let moved = tests.iter().all(|test| added.contains(&squeeze(self.old.callable.unit.file.slice(test.span))));
+        let is_added = |test: String| added.iter().any(|text| text.contains(&test));
+        let moved = tests.iter().all(|test| is_added(squeeze(self.old.callable.unit.file.slice(test.span))));
         let is_newly_handed_over = self
             .terms
             .subterms(formula)
@@ -206,7 +255,7 @@ impl<'p> Comparison<'p> {
         let is_replaced = successor.is_some_and(|other| {
             self.terms.is_understood(formula) && !self.terms.is_understood(self.after.guards[other].formula)
         });
-        if is_replaced || is_restriction && added.len() > FEATURE_CHARS {
+        if is_replaced || is_restriction && added[0].len() + added[1].len() > FEATURE_CHARS {
             confidence = Confidence::Low;
         }
         let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
@@ -216,6 +265,30 @@ impl<'p> Comparison<'p> {
             None => "is removed",
         };
         Some(self.candidate(stmt, &tests, successor, what, confidence))
+    }
+
+    /// Whether several branches had this check, and this branch alone lost it while the code around it stays.
+    fn is_lost_copy(&self, stmt: &Stmt) -> bool {
+        let own = head(self.old, stmt);
+        let copies = |version: Version, trace: &Trace| {
+            let is_copy = |other: &&Stmt| other.span.end - other.span.start >= own.len() && head(version, other) == own;
+            trace
+                .guards
+                .iter()
+                .filter_map(|guard| Some((guard.root_stmt.filter(is_copy)?.span, guard.nesting)))
+                .collect::<BTreeMap<_, _>>()
+        };
+        let (before, after) = (copies(self.old, &self.before), copies(self.new, &self.after));
+        if after.is_empty() || after.len() >= before.len() || after.values().min() < before.values().min() {
+            return false;
+        }
+        let (file, function) = (&self.old.callable.unit.file, self.old.callable.function.span);
+        let lines = file.whole_lines(stmt.span);
+        let above = file.slice(Span::new(function.start, lines.start)).trim_end().lines().next_back().unwrap_or("");
+        let below = file.slice(Span::new(lines.end, function.end)).trim_start().lines().next().unwrap_or("");
+        let joined = squeeze(above) + &squeeze(below);
+        let count = |version: Version| squeeze(version.callable.text()).matches(&joined).count();
+        count(self.new) > count(self.old)
     }
 
     /// Whether two checks differ only in layout, and in variables that were renamed throughout the function.
@@ -289,10 +362,15 @@ impl<'p> Comparison<'p> {
 
     /// Whether `name` is a parameter or variable, not a module, a type or a constant.
     fn is_variable(&self, name: &str) -> bool {
-        self.before.variables.contains(name)
+        let mut is_variable = self.before.variables.contains(name);
+        walk_exprs(if is_variable { &[] } else { &self.old.callable.function.body }, &mut |expr| {
+            is_variable |=
+                matches!(&expr.kind, ExprKind::Lambda(it) if it.params.iter().any(|param| param.name == name));
+        });
+        is_variable
     }
 
-    fn is_enforced(&mut self, index: usize) -> bool {
+    fn is_enforced(&mut self, index: usize, is_lost_copy: bool) -> bool {
         let guard = &self.before.guards[index];
         if guard.kind == GuardKind::Leaves {
             let operands = self.terms.operands(guard.formula);
@@ -313,6 +391,7 @@ impl<'p> Comparison<'p> {
         }
         let is_conditional = guard.nesting > 0 || !self.terms.is_understood(guard.formula);
         if is_conditional
+            && !is_lost_copy
             && self
                 .after
                 .guards
@@ -400,7 +479,7 @@ impl<'p> Comparison<'p> {
         );
         let test = shorten(&one_line(old_file.slice(shown)), 80);
 
-        let place = self.new_position(stmt.span.start);
+        let place = restoring::new_position(self.old.callable, self.new.callable, stmt.span.start);
         let next_code = place + new_file.text[place..].len() - new_file.text[place..].trim_start().len();
         let line =
             Span::new(next_code, next_code + new_file.text[next_code..].lines().next().unwrap_or("").trim_end().len());
@@ -427,18 +506,9 @@ impl<'p> Comparison<'p> {
         finding.violation = if successor.is_some() { Violation::Insufficient } else { Violation::Missing };
         (finding.confidence, finding.status, finding.predicate) =
             (confidence, Status::Introduced, head(self.old, stmt));
-        finding.related.push(Related {
-            at: Location::new(old_file, stmt.span),
-            note: "before the change, it was checked here".into(),
-        });
-        let restore = |span| {
-            Remedy::Rewrite(vec![Edit { span, text: old_file.slice(old_file.whole_lines(stmt.span)).to_owned() }])
-        };
-        let has_else = matches!(&stmt.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
-        if !has_else {
-            candidate.remedies.extend(successor.map(|stmt| restore(new_file.whole_lines(stmt.span))));
-            candidate.remedies.push(restore(Span::new(place, place)));
-        }
+        finding.related.push(was_here(Location::new(old_file, stmt.span)));
+        let edits = restoring::edits(self.old.callable, self.new.callable, stmt, successor);
+        candidate.remedies.extend(edits.into_iter().map(|edit| Remedy::Rewrite(vec![edit])));
         candidate
     }
 
@@ -447,22 +517,6 @@ impl<'p> Comparison<'p> {
         let contract = crate::library::checks::called(stmt)
             .and_then(|call| self.old.program.dialect().functions.find(call.name(), call.args.len()));
         contract.is_none_or(|contract| contract.steps.iter().all(|step| step.as_name().is_some()))
-    }
-
-    /// The start of the line in the new function that stands where `offset` stood in the old.
-    fn new_position(&self, offset: usize) -> usize {
-        let lines = |version: Version<'p>| {
-            let span = version.callable.unit.file.whole_lines(version.callable.function.span);
-            (span.start, version.callable.unit.file.slice(span).split_inclusive('\n').collect::<Vec<_>>())
-        };
-        let ((old_start, old_lines), (new_start, new_lines)) = (lines(self.old), lines(self.new));
-        let line = self.old.callable.unit.file.slice(Span::new(old_start, offset)).matches('\n').count();
-        let operations = similar::capture_diff_slices(similar::Algorithm::Patience, &old_lines, &new_lines);
-        let position = operations.iter().find(|op| op.old_range().contains(&line)).map_or(0, |op| match op.tag() {
-            similar::DiffTag::Equal => op.new_range().start + line - op.old_range().start,
-            _ => op.new_range().start,
-        });
-        new_start + new_lines[..position.min(new_lines.len() - 1)].iter().map(|line| line.len()).sum::<usize>()
     }
 }
 

@@ -1,31 +1,64 @@
 //! Finds the functions, classes and registrations of a C++ file.
 
+use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::cpp_body::Lowering;
 use super::cursor::{Cursor, Field, children, fields, first_error, parse_tree};
+use super::directives::Configuration;
 use super::ir::{Class, Expr, ExprKind, Function, Module, Stmt, StmtKind, unqualified};
 use super::mask::Masked;
 use crate::base::source::{identifiers, one_line};
 
 pub fn parse(text: &str, objective_c: bool) -> Module {
+    read(text, objective_c, None, 0)
+}
+
+/// Parses the chosen arms, and makes functions also of lambdas, of local classes' methods and of what macros define.
+pub fn parse_closely(text: &str, objective_c: bool, configuration: &Configuration) -> Module {
+    let mut module = read(text, objective_c, Some(configuration), 0);
+    for span in module.macros.iter().chain(&module.plain_macros).map(|it| it.body_span).collect::<Vec<_>>() {
+        if let Some(body) = text.get(span.start..span.end).filter(|body| body.contains('{')) {
+            let defined = read(&(as_code(body) + "\n;"), objective_c, Some(&[]), span.start);
+            module.functions.extend(defined.functions.into_iter().map(|it| Function { private: true, ..it }));
+            module.classes.extend(defined.classes);
+        }
+    }
+    module
+}
+
+/// `text` starts at `offset` in its file.
+fn read(text: &str, objective_c: bool, closely: Option<&Configuration>, offset: usize) -> Module {
     let mut module = Module::default();
     let mut masked = Masked::new(text);
-    super::directives::read(text, &mut masked, &mut module);
+    super::directives::read(text, closely.unwrap_or_default(), &mut masked, &mut module);
     masked.rewrite(objective_c);
     let tree = parse_tree(&masked.output, tree_sitter_cpp::LANGUAGE.into());
-    let lowering = Lowering { cursor: Cursor::new(&masked.output, 0), launches: &masked.launches };
+    let lowering = Lowering { cursor: Cursor::new(&masked.output, offset as isize), launches: &masked.launches };
     let collector = Collector { lowering: &lowering, original: text };
     collector.collect(tree.root_node(), &Scope::default(), &mut module);
+    if closely.is_some() {
+        collector.inner_functions(tree.root_node(), &mut module);
+    }
     module.too_deep = lowering.cursor.too_deep.get();
     module
+}
+
+/// The replacement text of a macro as plain code of the same length.
+fn as_code(body: &str) -> String {
+    let mut pieces = body.split("##");
+    let first = pieces.next().unwrap_or("").to_owned();
+    let pasted = pieces.fold(first, |left, right| {
+        let (kept, rest) = (left.trim_end_matches(' '), right.trim_start_matches(' '));
+        format!("{kept}{}{rest}", "_".repeat(left.len() - kept.len() + 2 + right.len() - rest.len()))
+    });
+    pasted.replace("\\\n", " \n").replace("\\\r\n", " \r\n").replace('#', " ")
 }
 
 /// Lowers the replacement text of a macro that starts at `offset` in its file.
 pub fn parse_macro_body(body: &str, offset: usize) -> Vec<Stmt> {
     const OPENING: &str = "void f(){";
-    let body = body.replace("\\\n", " \n").replace("\\\r\n", " \r\n").replace("##", "__").replace('#', " ");
-    let mut masked = Masked::new(&format!("{OPENING}{body}\n;}}"));
+    let mut masked = Masked::new(&format!("{OPENING}{}\n;}}", as_code(body)));
     masked.rewrite(false);
     let tree = parse_tree(&masked.output, tree_sitter_cpp::LANGUAGE.into());
     let cursor = Cursor::new(&masked.output, offset as isize - OPENING.len() as isize);
@@ -109,29 +142,82 @@ impl Collector<'_> {
 
     /// A lambda that is passed to a registration becomes a function, named after what is registered.
     fn registered_lambdas(&self, registration: Node, module: &mut Module) {
-        let cursor = self.cursor();
         let name = self.original.get(registration.byte_range()).and_then(|text| text.split('"').nth(1));
         let mut open = vec![registration];
         while let Some((node, name)) = open.pop().zip(name) {
-            let Some(body) = node.field("body").filter(|_| node.kind() == "lambda_expression") else {
-                open.extend(children(node).into_iter().rev());
-                continue;
-            };
-            let head = node.field("declarator");
-            module.functions.push(Function {
-                name: format!("{name} lambda"),
-                full_name: format!("{name} lambda"),
-                params: self.lowering.params(head.and_then(|head| head.field("parameters"))),
-                // The return type is deduced. For a lambda that checks something, it is a status.
-                returns: "bool".into(),
-                body: self.lowering.block(Some(body)),
-                span: cursor.span(node),
-                private: true,
-                is_registered_lambda: true,
-                first_error: first_error(body).map(|error| error.start_byte()),
-                ..Function::default()
-            });
+            match self.lambda(node, name) {
+                Some(lambda) => module.functions.push(Function { is_registered_lambda: true, ..lambda }),
+                None => open.extend(children(node).into_iter().rev()),
+            }
         }
+    }
+
+    fn lambda(&self, node: Node, name: &str) -> Option<Function> {
+        let body = node.field("body").filter(|_| node.kind() == "lambda_expression")?;
+        Some(Function {
+            name: format!("{name} lambda"),
+            full_name: format!("{name} lambda"),
+            params: self.lowering.params(node.field("declarator").and_then(|head| head.field("parameters"))),
+            // The return type is deduced. For a lambda that checks something, it is a status.
+            returns: "bool".into(),
+            body: self.lowering.block(Some(body)),
+            span: self.cursor().span(node),
+            private: true,
+            first_error: first_error(body).map(|error| self.cursor().span(error).start),
+            ..Function::default()
+        })
+    }
+
+    /// Adds every function and lambda that `collect` passed over, wherever in the tree it is.
+    fn inner_functions(&self, root: Node, module: &mut Module) {
+        let cursor = self.cursor();
+        let known: FxHashSet<usize> = module.functions.iter().map(|function| function.span.start).collect();
+        // Each node comes with its scope, the name that a lambda there gets, and whether it is in a function's body.
+        let mut open = vec![(root, Scope { class: None, anonymous: true }, "global", false)];
+        while let Some((node, mut scope, mut label, mut is_in_body)) = open.pop() {
+            let is_new = !known.contains(&cursor.span(node).start);
+            match node.kind() {
+                "class_specifier" | "struct_specifier" | "union_specifier" => {
+                    scope.class = node.field("name").map(|name| unqualified(&self.lowering.path(name).0).to_owned());
+                    is_in_body = false;
+                }
+                "init_declarator" => label = cursor.field_text(node, "declarator"),
+                "argument_list" => {
+                    let text = children(node).into_iter().find(|argument| argument.kind() == "string_literal");
+                    label = text.map_or(label, |text| cursor.text(text).trim_matches('"'));
+                }
+                // Within a body, this is a loop that a macro opens.
+                "function_definition" if !is_in_body => {
+                    if is_new && self.signature(node).is_some() {
+                        self.function(node, &scope, module);
+                    }
+                    is_in_body = self.signature(node).is_some();
+                }
+                "lambda_expression" => {
+                    // One that captures is walked among the variables of the function around it, unless it is
+                    // registered under a name, to be called later.
+                    let is_registered = node.field("declarator").is_some()
+                        && node
+                            .parent()
+                            .and_then(|list| list.named_child(0))
+                            .is_some_and(|it| it.kind() == "string_literal");
+                    let stands_alone =
+                        !is_in_body || is_registered || cursor.field_text(node, "captures").len() <= "[]".len();
+                    let returns = if cursor.text(node).contains("Status") { "bool" } else { "auto" }.to_owned();
+                    let lambda = (is_new && stands_alone).then(|| self.lambda(node, label)).flatten();
+                    module.functions.extend(lambda.map(|lambda| Function { returns, ..lambda }));
+                    is_in_body = true;
+                }
+                _ => {}
+            }
+            open.extend(children(node).into_iter().rev().map(|child| (child, scope.clone(), label, is_in_body)));
+        }
+    }
+
+    /// The declarator with the parameters, and the marks that belong to the return type.
+    fn signature<'n>(&self, function: Node<'n>) -> Option<(Node<'n>, String)> {
+        let declared = self.lowering.declared(function.field("declarator")?);
+        (declared.0.kind() == "function_declarator").then_some(declared)
     }
 
     fn class(&self, node: Node, scope: &Scope, module: &mut Module) {
@@ -160,9 +246,7 @@ impl Collector<'_> {
     fn function(&self, node: Node, scope: &Scope, module: &mut Module) {
         let (cursor, lowering) = (self.cursor(), self.lowering);
         let Some(body) = node.field("body") else { return };
-        let declared = node.field("declarator").map(|declarator| lowering.declared(declarator));
-        let Some((signature, suffix)) = declared.filter(|(signature, _)| signature.kind() == "function_declarator")
-        else {
+        let Some((signature, suffix)) = self.signature(node) else {
             // A macro before a class or namespace made it parse as a function.
             return self.collect_children(body, scope, module);
         };
@@ -171,7 +255,7 @@ impl Collector<'_> {
             params: lowering.params(signature.field("parameters")),
             returns: lowering.type_text(node) + &suffix,
             span: cursor.span(node),
-            first_error: first_error(body).map(|error| error.start_byte()),
+            first_error: first_error(body).map(|error| cursor.span(error).start),
             ..Function::default()
         };
         let path = if named.kind() == "function_declarator" {

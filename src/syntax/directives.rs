@@ -1,41 +1,60 @@
 //! Reads preprocessor lines, and blanks those that the parser cannot handle.
 
 use super::ir::{Expr, Import, Macro, Module, Param};
-use super::mask::Masked;
-use crate::base::source::Span;
+use super::mask::{Masked, blank_literals};
+use crate::base::source::{Language, Span, squeeze};
 
 /// One `#if` with its `#elif`, `#else` and `#endif` lines.
 type Conditional = Vec<Span>;
 
-pub fn read(text: &str, masked: &mut Masked, module: &mut Module) {
-    let (mut open, mut closed): (Vec<Conditional>, Vec<Conditional>) = Default::default();
-    for line in directive_lines(&masked.code) {
-        let directive = text.get(line.start + 1..line.end).unwrap_or("").trim_start();
-        let keyword = directive.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("");
-        let rest = directive[keyword.len()..].trim_start();
-        match keyword {
-            "if" | "ifdef" | "ifndef" => open.push(vec![line]),
-            "elif" | "else" | "endif" if !open.is_empty() => {
-                open.last_mut().into_iter().for_each(|group| group.push(line));
-                if keyword == "endif" {
-                    closed.extend(open.pop());
-                }
-            }
-            _ => {
-                match keyword {
-                    "include" | "import" => module.imports.extend(include(rest)),
-                    "define" => define(rest, line.end - rest.len(), module),
-                    _ => {}
-                }
-                masked.blank(line.start, line.end);
-            }
+/// The arms to read, as a build would choose them: for an `#if` line without white space, the position of the arm.
+/// A position past the last arm chooses none.
+pub type Configuration = [(String, usize)];
+
+pub fn read(text: &str, configuration: &Configuration, masked: &mut Masked, module: &mut Module) {
+    let lines = directive_lines(&masked.code);
+    let groups = group(text, &lines);
+    let mut grouped: Vec<Span> = groups.concat();
+    grouped.sort_unstable();
+    for line in lines {
+        match keyword(text, line) {
+            ("include" | "import", rest) => module.imports.extend(include(rest)),
+            ("define", rest) => define(rest, line.end - rest.len(), module),
+            _ => {}
         }
-        masked.hide(line.start, line.end);
+        match grouped.binary_search(&line) {
+            Ok(_) => masked.hide(line.start, line.end),
+            Err(_) => masked.blank(line.start, line.end),
+        }
     }
-    open.into_iter().flatten().for_each(|line| masked.blank(line.start, line.end));
-    for group in closed {
-        simplify(text, masked, &group);
+    for group in groups {
+        simplify(text, configuration, masked, &group);
     }
+}
+
+/// The conditionals of a file. One that lies within another comes before it.
+pub fn conditionals(text: &str) -> Vec<Conditional> {
+    group(text, &directive_lines(&blank_literals(text, Language::Cpp)))
+}
+
+/// The word after the `#`, and the rest of the line.
+fn keyword(text: &str, line: Span) -> (&str, &str) {
+    let directive = text.get(line.start + 1..line.end).unwrap_or("").trim_start();
+    let keyword = directive.split(|c: char| !c.is_ascii_alphabetic()).next().unwrap_or("");
+    (keyword, directive[keyword.len()..].trim_start())
+}
+
+fn group(text: &str, lines: &[Span]) -> Vec<Conditional> {
+    let (mut open, mut closed): (Vec<Conditional>, Vec<Conditional>) = Default::default();
+    for line in lines {
+        match keyword(text, *line).0 {
+            "if" | "ifdef" | "ifndef" => open.push(vec![*line]),
+            "elif" | "else" => open.last_mut().into_iter().for_each(|group| group.push(*line)),
+            "endif" => closed.extend(open.pop().map(|group| [group, vec![*line]].concat())),
+            _ => {}
+        }
+    }
+    closed
 }
 
 fn directive_lines(code: &[u8]) -> Vec<Span> {
@@ -66,7 +85,9 @@ fn define(rest: &str, start: usize, module: &mut Module) {
         if tail.trim().parse::<i64>().is_ok() {
             module.constants.push((name.to_owned(), Expr::new(super::cursor::integer(tail.trim()), span)));
         }
-        return;
+        let body_span = Span::new(span.end - tail.len(), span.end);
+        let (name, body) = (name.to_owned(), Default::default());
+        return module.plain_macros.push(Macro { name, params: vec![], span, body_span, body });
     };
     let param = |text: &str| {
         let text = text.trim_matches(|c: char| c.is_whitespace() || c == '\\');
@@ -76,20 +97,23 @@ fn define(rest: &str, start: usize, module: &mut Module) {
     module.macros.push(Macro {
         name: name.to_owned(),
         params: params.split(',').map(param).collect(),
+        span,
         body_span: Span::new(span.end - body.len(), span.end),
         body: Default::default(),
     });
 }
 
 /// The parser can read a conditional only if its arms are whole statements. Of any other, one arm is kept.
-fn simplify(text: &str, masked: &mut Masked, group: &Conditional) {
+fn simplify(text: &str, configuration: &Configuration, masked: &mut Masked, group: &Conditional) {
     let arms: Vec<Span> = group.windows(2).map(|pair| Span::new(pair[0].end, pair[1].start)).collect();
-    let never = crate::base::source::squeeze(text.get(group[0].start..group[0].end).unwrap_or("")) == "#if0";
+    let opening = squeeze(text.get(group[0].start..group[0].end).unwrap_or(""));
+    let never = ["#if0", "#iffalse", "#if(0)", "#if(false)"].contains(&opening.as_str());
+    let chosen = configuration.iter().find(|(line, _)| *line == opening).map(|(_, arm)| *arm).or(never.then_some(1));
     let after = masked.code[group[group.len() - 1].end..].trim_ascii_start();
     let whole = matches!(masked.previous(group[0].start), None | Some(b';' | b'{' | b'}'))
         && !after.starts_with(b"else")
         && arms.iter().all(|arm| holds_whole_statements(&masked.code[arm.start..arm.end]));
-    if whole && !never {
+    if whole && chosen.is_none() {
         // The condition itself may use syntax that the grammar lacks.
         for line in group {
             masked.plain_directive(*line);
@@ -98,7 +122,7 @@ fn simplify(text: &str, masked: &mut Masked, group: &Conditional) {
     }
     group.iter().for_each(|line| masked.blank(line.start, line.end));
     for (index, arm) in arms.iter().enumerate() {
-        if index != usize::from(never) {
+        if index != chosen.unwrap_or(0) {
             masked.blank(arm.start, arm.end);
         }
     }

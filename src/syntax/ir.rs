@@ -232,11 +232,13 @@ pub struct Class {
     pub fields: Vec<(String, String)>,
 }
 
-/// A function-like `#define`. Its body is parsed on first use.
+/// A `#define`. Its body is parsed on first use.
 #[derive(Debug)]
 pub struct Macro {
     pub name: String,
     pub params: Vec<Param>,
+    /// From its name to its end.
+    pub span: Span,
     pub body_span: Span,
     pub(super) body: OnceLock<Vec<Stmt>>,
 }
@@ -255,6 +257,8 @@ pub struct Module {
     pub functions: Vec<Function>,
     pub classes: Vec<Class>,
     pub macros: Vec<Macro>,
+    /// The macros that take no arguments. The evaluator does not expand these.
+    pub plain_macros: Vec<Macro>,
     pub imports: Vec<Import>,
     /// Names that the file's top level binds to an integer, or to another name.
     pub constants: Vec<(String, Expr)>,

@@ -118,11 +118,14 @@ pub struct Masked {
     pub code: Vec<u8>,
     /// Where the grid of each CUDA launch opens.
     pub launches: Vec<usize>,
+    /// Where the names of the classes are that have been passed.
+    classes: Vec<Span>,
 }
 
 impl Masked {
     pub fn new(text: &str) -> Self {
-        let mut masked = Self { output: text.into(), code: blank_literals(text, Language::Cpp), launches: vec![] };
+        let code = blank_literals(text, Language::Cpp);
+        let mut masked = Self { output: text.into(), code, launches: vec![], classes: vec![] };
         if text.starts_with('\u{feff}') {
             masked.blank(0, 3);
         }
@@ -194,6 +197,9 @@ impl Masked {
                 let end = self.word_end(at);
                 if self.code[at] == b'_' || self.code[at].is_ascii_uppercase() {
                     self.rewrite_word(at, end);
+                } else if matches!(&self.code[at..end], b"class" | b"struct") {
+                    let name = self.skip_space(end);
+                    self.classes.push(Span::new(name, self.word_end(name)));
                 }
                 at = end;
                 continue;
@@ -249,7 +255,9 @@ impl Masked {
                     }
                 }
             }
-            None if word.contains('_') && self.precedes_declaration(next) => self.blank(start, end),
+            None if word.contains('_') && (self.precedes_declaration(next) || self.is_constructor(next)) => {
+                self.blank(start, end)
+            }
             None => {}
         }
     }
@@ -277,6 +285,16 @@ impl Masked {
         end > next
             && &self.code[next..end] != b"operator"
             && (is_word(after) || !is_const && matches!(after, b':' | b'<' | b'*' | b'&'))
+    }
+
+    /// A constructor or destructor has no type, so a macro before one can only be an annotation.
+    fn is_constructor(&self, at: usize) -> bool {
+        const NEAREST_CLASSES: usize = 32;
+        let start = at + usize::from(self.byte(at) == b'~');
+        let name = &self.code[start..self.word_end(start)];
+        !name.is_empty()
+            && self.byte(self.skip_space(start + name.len())) == b'('
+            && self.classes.iter().rev().take(NEAREST_CLASSES).any(|class| self.code[class.start..class.end] == *name)
     }
 
     /// `MACRO(const T& name, value)` becomes `MACRO(name, value)`.

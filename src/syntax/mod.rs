@@ -17,6 +17,7 @@ pub mod statements;
 use crate::base::source::{Language, SourceFile};
 pub use condition::parse_condition;
 pub use cursor::MAX_NESTING;
+pub use directives::{Configuration, conditionals};
 use ir::{ExprKind, Function, Macro, Module, Stmt};
 pub use mask::blank_literals;
 pub use normalise::normalise;
@@ -32,7 +33,24 @@ pub fn parse(file: &SourceFile, language: Language) -> Module {
     module
 }
 
+/// Parses C++ for a scan, where `parse` leaves out code that a change touches. It reads the arms that `configuration`
+/// chooses, and makes functions also of lambdas, of the methods of local classes and of what macros define.
+pub fn parse_closely(file: &SourceFile, configuration: &Configuration) -> Module {
+    let mut module = cpp::parse_closely(&file.text, file.path.ends_with(".mm"), configuration);
+    module.functions.iter_mut().for_each(note_mentions);
+    module
+}
+
 impl Macro {
+    /// The macro as a function of its arguments.
+    pub fn as_function(&self, file: &SourceFile) -> Function {
+        let (name, params, body) = (self.name.clone(), self.params.clone(), self.body(file).to_vec());
+        let mut function =
+            Function { full_name: name.clone(), name, params, body, span: self.span, ..Function::default() };
+        note_mentions(&mut function);
+        function
+    }
+
     pub fn body(&self, file: &SourceFile) -> &[Stmt] {
         self.body.get_or_init(|| cpp::parse_macro_body(file.slice(self.body_span), self.body_span.start))
     }

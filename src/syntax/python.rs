@@ -176,7 +176,12 @@ impl Lowering<'_> {
             "match_statement" => {
                 let case = |clause: Node| {
                     let is_default = clause.named_child(0).is_some_and(|pattern| self.cursor.text(pattern) == "_");
-                    (if is_default { vec![] } else { vec![self.cursor.opaque(clause)] }, last_block(&clause))
+                    let unknown = || vec![self.cursor.opaque(clause)];
+                    match clause.field("guard") {
+                        Some(_) => (unknown(), last_block(&clause)),
+                        None if is_default => (vec![], last_block(&clause)),
+                        None => (self.literal_patterns(clause).unwrap_or_else(unknown), last_block(&clause)),
+                    }
                 };
                 let cases = node.field("body").map(children).unwrap_or_default();
                 StmtKind::Switch { subject: self.field(node, "subject"), cases: cases.into_iter().map(case).collect() }
@@ -189,6 +194,17 @@ impl Lowering<'_> {
             "ERROR" | "block" => StmtKind::Block(self.block(Some(node))),
             _ => return None,
         })
+    }
+
+    /// The values of a `case` such as `0 | None`.
+    fn literal_patterns(&self, clause: Node) -> Option<Vec<Expr>> {
+        let [pattern, _body] = children(clause)[..] else { return None };
+        let inner = pattern.named_child(0)?;
+        let options = if inner.kind() == "union_pattern" { children(inner) } else { vec![inner] };
+        let is_literal = |node: &Node| matches!(node.kind(), "integer" | "string" | "none" | "true" | "false");
+        // A sign is no node of its own.
+        (options.iter().all(is_literal) && !self.cursor.text(pattern).contains('-'))
+            .then(|| options.into_iter().map(|option| self.expr(option)).collect())
     }
 
     fn branch(&self, node: Node, alternatives: &[Node]) -> StmtKind {

@@ -37,7 +37,7 @@ pub struct Callee<'p> {
 /// The source files that use a name.
 pub struct Mentions {
     pub files: Vec<(String, Arc<Symbols>)>,
-    is_complete: bool,
+    pub is_complete: bool,
 }
 
 /// What the symbols of a file say about its use of the callee's name.

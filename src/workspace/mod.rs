@@ -13,6 +13,7 @@ mod symbol_index;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod users;
 
 pub use host::Workspace;
 pub use snapshot::{Snapshot, stop_if_cancelled};

@@ -143,6 +143,11 @@ fn scan_cpp(text: &str) -> Found {
             // After a digit, it separates thousands.
             (b'\'', _) if bytes[..start].last().is_some_and(u8::is_ascii_hexdigit) => {}
             (b'"' | b'\'', _) => {
+                // A kernel names the operator that it implements only in a string.
+                if bytes[..start].ends_with(b"Name(") {
+                    let length = bytes[at..].iter().take_while(|byte| is_word_byte(**byte)).count();
+                    found.mentioned.insert(Name::of(&bytes[start..at + length]));
+                }
                 while let Some(inner) = bytes.get(at).filter(|inner| **inner != byte && **inner != b'\n') {
                     at += if *inner == b'\\' { 2 } else { 1 };
                 }

@@ -20,6 +20,7 @@ mod history;
 mod index;
 mod judge;
 mod layout;
+mod lost_checks;
 mod paper;
 mod patches;
 mod patches_on_a_build;

@@ -60,7 +60,7 @@ fn a_check_that_moved_or_was_reworded_is_not() {
     assert_eq!(repo.review("scan").rules(), QUIET);
     repo.commit("move it to a header");
     repo.write("parts.h", "static void require_parts(int64_t parts) {\n  TORCH_WARN(parts);\n}\n");
-    assert_eq!(repo.review("scan").rules(), ["removed-check medium"]);
+    assert_eq!(repo.review("scan").rules(), ["removed-check high", "zero-divisor high"]);
 }
 
 #[test]
@@ -181,6 +181,7 @@ fn a_hunk_may_leave_a_function_and_its_namespace() {
 #[test]
 fn tests_vendored_and_generated_files_are_left_out_and_counted() {
     let repo = Scratch::repo();
+    repo.write("made.cpp", "// @generated\n").commit("base");
     for path in ["test/a.cpp", "a_test.cpp", "third_party/a.cpp", "latest/a.cpp", "attest.cc"] {
         repo.write(path, operator(""));
     }

@@ -1,0 +1,161 @@
+//! The values of the constants that a file defines outside its functions, and those that a change moves.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::sides::{Functions, NEW, OLD};
+use super::written::{Text, arguments};
+use crate::base::source::{Span, identifiers, one_line};
+use crate::program::Unit;
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, unqualified};
+use crate::syntax::parse_condition;
+use crate::syntax::statements::Class;
+
+/// How many constants deep a value is followed.
+const MAX_DEPTH: usize = 4;
+
+pub struct Constant {
+    pub name: String,
+    /// From its name to the end of its value.
+    pub span: Span,
+    pub value: Span,
+}
+
+/// A constant whose value differs after the change.
+pub struct Moved {
+    pub definitions: [Span; 2],
+    pub name: String,
+    /// The last is `None` where the new value cannot be worked out.
+    pub values: (f64, Option<f64>),
+}
+
+pub fn of(text: &Text) -> Vec<Constant> {
+    let (code, functions, mut found) = (&text.code, Functions::of(text.unit), vec![]);
+    for at in (0..code.len()).filter(|at| functions.at(code.span(*at).end - 1).is_none()) {
+        let (words, tokens) = (text.words(at), code.tokens(at));
+        let mut define = |name: usize, value: std::ops::Range<usize>| {
+            if tokens[name].class == Class::Word && !value.is_empty() {
+                let value = Span::new(tokens[value.start].span.start, tokens[value.end - 1].span.end);
+                let span = Span::new(tokens[name].span.start, value.end);
+                found.push(Constant { name: words[name].to_owned(), span, value });
+            }
+        };
+        match words[..] {
+            ["#", "define", _, _, ..] if tokens[2].span.end < tokens[3].span.start => define(2, 3..words.len()),
+            ["#", ..] => {}
+            // `constexpr int kLimit{8}` ends its statement at the brace.
+            [.., _, _] if !words.contains(&"=") && words.iter().any(|word| word.starts_with("const")) => {
+                let (name, rest) = (tokens[words.len() - 1].span, &code.file.text[code.span(at).end..]);
+                if let Some(length) = rest.strip_prefix('{').and_then(|rest| rest.find('}')) {
+                    let value = Span::new(name.end + 1, name.end + 1 + length);
+                    found.push(Constant {
+                        name: words[words.len() - 1].to_owned(),
+                        span: Span::new(name.start, value.end),
+                        value,
+                    });
+                }
+            }
+            _ => {
+                for item in arguments(&words, 0) {
+                    let Some(equals) = item.clone().skip(1).find(|at| words[*at] == "=") else { continue };
+                    let is_annotated = words.get(item.start + 1) == Some(&":");
+                    define(if is_annotated { item.start } else { equals - 1 }, equals + 1..item.end);
+                }
+            }
+        }
+    }
+    // A function that only returns a value is a constant too.
+    for function in text.unit.module.functions.iter().filter(|function| function.params.is_empty()) {
+        if let [Stmt { kind: StmtKind::Return(Some(value)), .. }] = &function.body[..] {
+            let span = Span::new(function.span.start, value.span.end);
+            found.push(Constant { name: function.name.clone(), span, value: value.span });
+        }
+    }
+    found
+}
+
+pub fn moved(texts: [&Text; 2]) -> Vec<Moved> {
+    let all = texts.map(of);
+    let named = [OLD, NEW].map(|side| {
+        let mut named: FxHashMap<&str, Vec<&Constant>> = FxHashMap::default();
+        all[side].iter().for_each(|constant| named.entry(&constant.name).or_default().push(constant));
+        named
+    });
+    let written = |side: usize, constant: &Constant| one_line(texts[side].unit.file.slice(constant.value));
+    let (mut moved, mut seen) = (Vec::<Moved>::new(), FxHashMap::<&str, usize>::default());
+    let mut is_moved = FxHashSet::default();
+    for old in &all[OLD] {
+        // The arms of an `#if`, and different classes, may define one name. They are paired in order.
+        let ordinal = *seen.entry(&old.name).and_modify(|count| *count += 1).or_default();
+        let namesakes =
+            named[NEW].get(old.name.as_str()).filter(|all| all.len() == named[OLD][old.name.as_str()].len());
+        let Some(new) = namesakes.map(|all| all[ordinal]) else { continue };
+        let before = written(OLD, old);
+        if before == written(NEW, new) && !identifiers(&before).any(|name| is_moved.contains(name)) {
+            continue;
+        }
+        let [from, to] =
+            [(OLD, old), (NEW, new)].map(|(side, it)| value(texts[side].unit, &named[side], it, MAX_DEPTH));
+        if let Some(from) = from.filter(|from| Some(*from) != to) {
+            is_moved.insert(old.name.as_str());
+            moved.push(Moved { definitions: [old.span, new.span], name: old.name.clone(), values: (from, to) });
+        }
+    }
+    moved
+}
+
+fn value(unit: &Unit, named: &FxHashMap<&str, Vec<&Constant>>, constant: &Constant, depth: usize) -> Option<f64> {
+    let text = unit.file.slice(constant.value).replace('\\', " ");
+    if let Ok(number) = text.trim().trim_end_matches('f').replace('_', "").parse() {
+        return Some(number);
+    }
+    let lookup = |name: &str| match named.get(name).map(Vec::as_slice) {
+        Some([only]) => value(unit, named, only, depth.checked_sub(1)?),
+        _ => greatest(name),
+    };
+    fold(&parse_condition(&text, unit.dialect.language).ok()?, text.contains("**"), &lookup)
+}
+
+/// The value of a name such as `INT_MAX`, as far as its size matters.
+fn greatest(name: &str) -> Option<f64> {
+    let name = name.to_lowercase();
+    let is_greatest =
+        ["max", "maxsize", "inf"].contains(&name.as_str()) || name.ends_with("max") && name.contains("int");
+    (is_greatest || ["size_max", "long_max", "llong_max"].contains(&name.as_str())).then_some(
+        if ["64", "size", "long", "inf"].iter().any(|wide| name.contains(wide)) {
+            i64::MAX as f64
+        } else {
+            i32::MAX.into()
+        },
+    )
+}
+
+/// The IR does not tell a power from an operation on bits, so `has_power` does.
+fn fold(expr: &Expr, has_power: bool, lookup: &dyn Fn(&str) -> Option<f64>) -> Option<f64> {
+    let of = |part: &Expr| fold(part, has_power, lookup);
+    match &expr.kind {
+        ExprKind::Int(value) => Some(*value as f64),
+        ExprKind::Bool(value) => Some(f64::from(*value)),
+        ExprKind::Name(name) | ExprKind::Member { name, .. } => lookup(unqualified(name)),
+        ExprKind::Unary(UnaryOp::Neg, inner) => Some(-of(inner)?),
+        ExprKind::Cast(_, inner) => of(inner),
+        ExprKind::List(items) if items.len() == 1 => of(&items[0]),
+        ExprKind::Call(call) => match &call.args[..] {
+            [] => greatest(call.name()),
+            [only] if call.name().contains("int") || call.name() == "size_t" => of(only),
+            _ => None,
+        },
+        ExprKind::Binary(op, left, right) => {
+            let (left, right) = (of(left)?, of(right)?);
+            match op {
+                BinaryOp::Add => Some(left + right),
+                BinaryOp::Sub => Some(left - right),
+                BinaryOp::Mul => Some(left * right),
+                BinaryOp::Div | BinaryOp::RealDiv => Some(left / right),
+                BinaryOp::Shl => Some(left * right.exp2()),
+                BinaryOp::Bits => has_power.then(|| left.powf(right)),
+                _ => None,
+            }
+        }
+        _ => None,
+    }
+}
