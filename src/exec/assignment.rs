@@ -45,6 +45,9 @@ impl<'p> Evaluator<'_, 'p> {
     pub(super) fn assign(&mut self, target: &'p Expr, value: Id) {
         match &target.kind {
             ExprKind::Name(name) => {
+                if self.declared_type(target).is_some_and(|ty| ty.ends_with('&')) {
+                    self.forget_referent(target);
+                }
                 let value = self.declared_type(target).map_or(value, |ty| self.convert(value, ty));
                 self.state.store(self.terms, self.place_of_name(name).unwrap_or(self.variable(name)), value);
             }
@@ -68,6 +71,7 @@ impl<'p> Evaluator<'_, 'p> {
                 if matches!(self.terms.op(pointer), Op::Data(_)) {
                     self.eval(target);
                 } else {
+                    self.forget_referent(inner);
                     self.assign(inner, value);
                 }
             }

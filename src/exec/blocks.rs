@@ -43,6 +43,12 @@ impl<'p> Evaluator<'_, 'p> {
         }
     }
 
+    /// Ends a loop body or a switch.
+    pub(super) fn join_jumps(&mut self) {
+        let jumps = self.flow.jumps.pop().unwrap_or_default();
+        self.join_all(jumps.states);
+    }
+
     pub(super) fn block(&mut self, block: &'p [Stmt]) {
         let mut shadowed = vec![];
         for (index, stmt) in block.iter().enumerate() {

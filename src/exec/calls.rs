@@ -290,6 +290,9 @@ impl<'p> Evaluator<'_, 'p> {
         }
         // The switch that a `case` in a macro belongs to is out of sight.
         if mentions(text, "case") && !mentions(text, "switch") {
+            if mentions(text, "return") {
+                self.note_exit(None);
+            }
             return self.opaque();
         }
         self.frame_mut().in_macro += 1;
@@ -336,6 +339,7 @@ impl<'p> Evaluator<'_, 'p> {
             let passed = self.terms.truth(result);
             self.enforce(GuardKind::Rejects, passed, None);
         }
+        self.forget_passed(receiver, args, discarded);
         for arg in args.iter().filter(|arg| matches!(arg.expr.kind, ExprKind::Unary(UnaryOp::AddressOf, _))) {
             let identity = self.opaque();
             let written = self.terms.node(Op::Call("output"), &[result, identity]);

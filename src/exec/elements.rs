@@ -76,6 +76,17 @@ impl<'p> Evaluator<'_, 'p> {
     /// Runs one iteration aside. It returns how many facts were its premises; what it learnt
     /// beyond them holds afterwards for every value of the counter.
     pub(super) fn each(&mut self, counter: Option<Id>, iteration: impl FnOnce(&mut Self) -> usize) {
+        let first_symbol = if self.exact.is_some() { self.opaque() } else { self.terms.boolean(true) };
+        self.each_since(first_symbol, counter, iteration);
+    }
+
+    /// The symbols that were made after `first_symbol` stand for other values in each iteration.
+    pub(super) fn each_since(
+        &mut self,
+        first_symbol: Id,
+        counter: Option<Id>,
+        iteration: impl FnOnce(&mut Self) -> usize,
+    ) {
         let entry = self.state.clone();
         let tried_before = self.exact.as_ref().map(|exact| exact.tried);
         let known = iteration(self);
@@ -84,7 +95,15 @@ impl<'p> Evaluator<'_, 'p> {
         if self.exact.is_some() {
             let own = finished.facts.get(self.state.facts.len()..).filter(|_| finished.live).unwrap_or_default();
             let (premises, learnt) = own.split_at(known.saturating_sub(self.state.facts.len()).min(own.len()));
-            return counter.into_iter().for_each(|counter| self.generalise_exactly(counter, premises, learnt));
+            let varies = |part: &Id| {
+                part.number() > first_symbol.number() && matches!(self.terms.op(*part), Op::Fresh(..) | Op::Total(_))
+            };
+            let is_steady = |fact: &Id| !self.terms.subterms(*fact).iter().any(varies);
+            let learnt: Vec<Id> = learnt.iter().copied().filter(is_steady).collect();
+            if let Some(counter) = counter.filter(|_| premises.iter().all(is_steady)) {
+                self.generalise_exactly(counter, premises, &learnt);
+            }
+            return;
         }
         for fact in finished.facts.iter().skip(known).filter(|_| finished.live) {
             // A check that does not depend on the iteration is given credit, although the loop may not run.

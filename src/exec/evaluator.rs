@@ -50,9 +50,15 @@ pub(super) enum Ending {
 #[derive(Default)]
 pub(super) struct Flow<'p> {
     pub exits: Vec<Exits<'p>>,
-    /// The paths that left each enclosing loop body or switch by a jump.
-    pub jumps: Vec<Vec<State<'p>>>,
+    pub jumps: Vec<Jumps<'p>>,
     pub ending: Ending,
+}
+
+/// The paths that left an enclosing loop body or switch by a jump.
+#[derive(Default)]
+pub(super) struct Jumps<'p> {
+    pub is_switch: bool,
+    pub states: Vec<State<'p>>,
 }
 
 /// What is true of everything that a loop adds to a running total, or multiplies it by.
@@ -165,8 +171,8 @@ impl<'a, 'p> Evaluator<'a, 'p> {
 
     pub(super) fn emit_use(&mut self, operation: Use<'p>) {
         self.emit(Event::Use(operation));
-        if self.exact.is_some()
-            && let Some(required) = requirement(&mut self.point(), operation)
+        if let Some(is_new) = self.exact.as_ref().map(|exact| exact.is_trying)
+            && let Some(required) = requirement(&mut self.point(), operation, is_new)
         {
             self.assume(required.formula);
             self.exact.iter_mut().for_each(|exact| exact.lazy_uses += usize::from(required.is_lazy));

@@ -13,7 +13,8 @@ pub(super) struct Requirement {
     pub is_lazy: bool,
 }
 
-pub(super) fn requirement<'p>(point: &mut Point<'_, 'p>, operation: Use<'p>) -> Option<Requirement> {
+/// With `is_new`, the use is in the patch itself.
+pub(super) fn requirement<'p>(point: &mut Point<'_, 'p>, operation: Use<'p>, is_new: bool) -> Option<Requirement> {
     // An accelerator goes on after most faults, and may never use what they gave.
     if point.is_muted || point.frame().callable.function.on_device {
         return None;
@@ -48,7 +49,7 @@ pub(super) fn requirement<'p>(point: &mut Point<'_, 'p>, operation: Use<'p>) -> 
         _ => return None,
     };
     // Code that is out of sight may have changed what it was given.
-    (!point.is_maybe_checked(formula)).then_some(Requirement { formula, is_lazy: is_lazy && is_cpp })
+    (is_new || !point.is_maybe_checked(formula)).then_some(Requirement { formula, is_lazy: is_lazy && is_cpp })
 }
 
 /// Whether both sides are plain integers. A float, an array and a traced value can all be divided by zero.

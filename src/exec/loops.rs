@@ -1,30 +1,14 @@
 //! Loops. A body is walked once, for an arbitrary iteration.
 
-use super::evaluator::{CALL_BUDGET, Descend, Evaluator};
+use super::evaluator::{CALL_BUDGET, Descend, Evaluator, Jumps};
 use super::frame::Step;
+use super::mutation::assigned;
+use super::state::Place;
 use crate::logic::{Id, Op};
-use crate::syntax::ir::{BinaryOp, Comprehension, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
+use crate::syntax::ir::{BinaryOp, Comprehension, Expr, ExprKind, Stmt, StmtKind, walk_stmts};
 
 /// A loop over a literal list of at most this length is walked once for each item.
 const MAX_UNROLLED: usize = 12;
-
-/// The variables and fields that `block` may change.
-fn assigned(block: &[Stmt]) -> Vec<&Expr> {
-    let mut targets = vec![];
-    walk_exprs(block, &mut |expr| {
-        if let ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) = &expr.kind {
-            targets.push(&**target);
-        }
-    });
-    walk_stmts(block, &mut |stmt| {
-        if let StmtKind::Expr(expr) = &stmt.kind
-            && let Some(ExprKind::Member { base, arrow: false, .. }) = expr.as_call().map(|call| &call.callee.kind)
-        {
-            targets.push(base);
-        }
-    });
-    targets
-}
 
 impl<'p> Evaluator<'_, 'p> {
     /// Whether an exact walk must allow for iterations of `body` that never run.
@@ -57,8 +41,13 @@ impl<'p> Evaluator<'_, 'p> {
             _ => None,
         });
         let Some((name, target, ascends, by_one)) = stepped else {
-            step.into_iter().for_each(|step| step.walk(&mut |part| self.forget_assigned(part)));
-            return self.iterate(None, body, |evaluator| evaluator.assume_test(test));
+            self.forget_assigned(step);
+            self.iterate(None, body, |evaluator| evaluator.assume_test(test));
+            // The last step and the last test come after the last iteration.
+            for last in [step, test] {
+                self.forget_assigned(last.filter(|_| self.exact.is_some()));
+            }
+            return;
         };
         let start = self.eval(target);
         let counter = self.counter(name);
@@ -75,10 +64,13 @@ impl<'p> Evaluator<'_, 'p> {
         self.forget(target);
     }
 
-    fn forget_assigned(&mut self, expr: &'p Expr) {
-        if let ExprKind::Assign { target, .. } = &expr.kind {
-            self.forget(target);
-        }
+    fn forget_assigned(&mut self, expr: Option<&'p Expr>) {
+        let Some(expr) = expr else { return };
+        expr.walk(&mut |part| {
+            if let ExprKind::Assign { target, .. } = &part.kind {
+                self.forget(target);
+            }
+        });
     }
 
     fn assume_test(&mut self, test: Option<&'p Expr>) {
@@ -119,11 +111,10 @@ impl<'p> Evaluator<'_, 'p> {
         let is_literal = self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED;
         if is_literal && self.work() < CALL_BUDGET && !self.may_stop_early(body) {
             for item in items.iter() {
-                self.flow.jumps.push(vec![]);
+                self.flow.jumps.push(Jumps::default());
                 self.bind(target, *item);
                 self.block(body);
-                let jumped = self.flow.jumps.pop().unwrap_or_default();
-                self.join_all(jumped);
+                self.join_jumps();
             }
             return;
         }
@@ -135,18 +126,16 @@ impl<'p> Evaluator<'_, 'p> {
         self.forget(target);
     }
 
-    fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl FnOnce(&mut Self)) {
+    fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl Fn(&mut Self)) {
         let targets = assigned(body);
         let mut accumulators = self.accumulators(body, &targets);
-        targets.iter().for_each(|target| self.forget(target));
-        self.each(counter, |evaluator| {
+        self.repeat(counter, &targets, |evaluator| {
             enter(evaluator);
             evaluator.start_totals(&mut accumulators);
             let known = evaluator.state.facts.len();
-            evaluator.flow.jumps.push(vec![]);
+            evaluator.flow.jumps.push(Jumps::default());
             evaluator.within(evaluator.loop_step(counter), |evaluator| evaluator.block(body));
-            let jumped = evaluator.flow.jumps.pop().unwrap_or_default();
-            evaluator.join_all(jumped);
+            evaluator.join_jumps();
             if evaluator.may_stop_early(body) { usize::MAX } else { known }
         });
         self.finish_totals(&accumulators);
@@ -158,8 +147,37 @@ impl<'p> Evaluator<'_, 'p> {
                 let unknown = self.opaque();
                 if target.as_name().is_none_or(|name| !self.state.values.contains_key(&self.variable(name))) {
                     self.bind(target, unknown);
+                    let place = target.as_name().map(|name| self.variable(name));
+                    self.state.maybe_unbound.extend(place);
                 }
             }
+        }
+    }
+
+    /// Runs an arbitrary one of many iterations, which change `targets`.
+    fn repeat(&mut self, counter: Option<Id>, targets: &[&'p Expr], mut iteration: impl FnMut(&mut Self) -> usize) {
+        let before = self.exact.is_some().then(|| (self.opaque(), self.state.values.clone()));
+        targets.iter().for_each(|target| self.forget(target));
+        let Some((first_symbol, before)) = before else { return self.each(counter, iteration) };
+        // A callee or a lambda may change more than the body shows. Then the iteration is walked again without those values.
+        let mut varying = self.changed_since(&before);
+        loop {
+            let (entry, mut more) = (self.state.clone(), vec![]);
+            self.each_since(first_symbol, counter, |evaluator| {
+                let known = iteration(evaluator);
+                let changed = evaluator.changed_since(&entry.values).into_iter().filter(|_| evaluator.state.live);
+                more.extend(changed.filter(|place| evaluator.state.values.get(place) != counter.as_ref()));
+                known
+            });
+            let is_old = |object: Id| object.number() < first_symbol.number();
+            more.retain(|place| {
+                !matches!(place, Place::Field(object, _) if !is_old(*object)) && varying.insert(*place)
+            });
+            if more.is_empty() {
+                return self.forget_places(varying);
+            }
+            self.state = entry;
+            self.forget_places(more);
         }
     }
 
@@ -237,17 +255,20 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// Runs a lambda that code out of sight calls any number of times.
     pub(super) fn run_callback(&mut self, closure: Id) {
-        self.forget_captured(closure);
-        self.each(None, |evaluator| {
+        self.repeat(None, &self.captured(closure), |evaluator| {
             evaluator.within(Step::Loop(None), |evaluator| evaluator.run_closure(closure, &[]));
             usize::MAX
         });
     }
 
+    /// What a lambda is seen to change.
+    fn captured(&self, closure: Id) -> Vec<&'p Expr> {
+        let Op::Closure(index) = self.terms.op(closure) else { return vec![] };
+        assigned(&self.symbols.closures[index as usize].0.body)
+    }
+
     fn forget_captured(&mut self, closure: Id) {
-        if let Op::Closure(index) = self.terms.op(closure) {
-            assigned(&self.symbols.closures[index as usize].0.body).into_iter().for_each(|target| self.forget(target));
-        }
+        self.captured(closure).into_iter().for_each(|target| self.forget(target));
     }
 
     /// Whether `test` holds for every element, or with `some` for at least one.

@@ -16,6 +16,7 @@ mod frame;
 mod guards;
 mod insertions;
 mod loops;
+mod mutation;
 mod operators;
 mod point;
 mod render;

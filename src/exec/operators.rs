@@ -128,10 +128,12 @@ impl<'p> Evaluator<'_, 'p> {
         let (known, live) = (self.state.facts.len(), self.state.live);
         self.assume(side);
         let premises = self.state.facts.len();
+        let before = self.exact.is_some().then(|| self.state.values.clone());
         let value = self.within(Step::Given(test, holds), |evaluator| evaluator.eval(expr));
         let learnt = self.state.facts.split_off(premises.min(self.state.facts.len()));
         self.state.facts.truncate(known);
         self.state.live = live;
+        before.into_iter().for_each(|before| self.forget_places(self.changed_since(&before)));
         for fact in learnt {
             let conditional = self.terms.implies(&[side], fact);
             self.assume(conditional);

@@ -23,6 +23,8 @@ pub struct Renderer<'a, 'p> {
     dialect: &'p Dialect,
     /// The variables in scope, parameters and early declarations first.
     variables: Vec<(&'p str, Id)>,
+    /// Those of them that some path has not bound.
+    maybe_unbound: Vec<Place<'p>>,
     /// Set where the text is to be run, and not only read.
     wording: Option<Wording>,
 }
@@ -40,7 +42,7 @@ impl<'a, 'p> Renderer<'a, 'p> {
         };
         let mut variables: Vec<(&str, Id)> = state.values.iter().filter_map(in_scope).collect();
         variables.sort_by_key(|(name, _)| (frame.declared.get(name).map_or(usize::MAX, |(_, span)| span.start), *name));
-        Self { terms, frame, dialect, variables, wording: None }
+        Self { terms, frame, dialect, variables, maybe_unbound: state.maybe_unbound.clone(), wording: None }
     }
 
     /// The same for the code of a new check, which can use only the variables that are `kept`.
@@ -48,6 +50,7 @@ impl<'a, 'p> Renderer<'a, 'p> {
         self.variables.retain(|(name, value)| is_kept(name, *value));
         let is_python = self.dialect.language == Language::Python;
         if is_python {
+            self.variables.retain(|(name, _)| !self.maybe_unbound.contains(&Place::Variable(self.frame.number, name)));
             // After `array = asarray(items)` both are one value here, but only the later has an array's members.
             self.variables.reverse();
         }

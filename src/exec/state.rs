@@ -25,11 +25,13 @@ pub struct State<'p> {
     pub facts: Vec<Id>,
     /// Whether any path gets here.
     pub live: bool,
+    /// The variables that only some of those paths have bound, as Python allows.
+    pub maybe_unbound: Vec<Place<'p>>,
 }
 
 impl<'p> State<'p> {
     pub fn new() -> Self {
-        Self { values: FxHashMap::default(), facts: vec![], live: true }
+        Self { values: FxHashMap::default(), facts: vec![], live: true, maybe_unbound: vec![] }
     }
 
     pub fn assume(&mut self, terms: &Terms, formula: Id) {
@@ -53,6 +55,7 @@ impl<'p> State<'p> {
             value
         };
         self.values.insert(place, value);
+        self.maybe_unbound.retain(|other| *other != place);
     }
 
     /// Joins two paths. `test`, if known, is what holds on `self` and not on `other`.
@@ -85,6 +88,13 @@ impl<'p> State<'p> {
                 sides[0]
             }
         };
+        let lopsided = [(&self, &other), (&other, &self)].map(|(one, other)| {
+            one.values.keys().filter(move |it| matches!(it, Place::Variable(..)) && !other.values.contains_key(it))
+        });
+        let mut unbound: Vec<Place> = lopsided.into_iter().flatten().chain(&other.maybe_unbound).copied().collect();
+        unbound.append(&mut self.maybe_unbound);
+        unbound.sort_unstable();
+        unbound.dedup();
         let mut differing: Vec<_> =
             other.values.into_iter().filter(|(place, value)| self.values.get(place) != Some(value)).collect();
         differing.sort();
@@ -92,7 +102,7 @@ impl<'p> State<'p> {
             let value = self.values.get(&place).map_or(their_value, |own| terms.ite(test, *own, their_value));
             self.store(terms, place, value);
         }
-        self
+        Self { maybe_unbound: unbound, ..self }
     }
 }
 

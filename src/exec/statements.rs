@@ -1,7 +1,8 @@
 //! Statements: branches and exits.
 
-use super::evaluator::{Descend, Ending, Evaluator};
+use super::evaluator::{Descend, Ending, Evaluator, Jumps};
 use super::frame::Step;
+use super::mutation::assigned;
 use super::state::{Place, State};
 use super::trace::GuardKind;
 use crate::logic::{Id, Kind, Op};
@@ -37,8 +38,9 @@ impl<'p> Evaluator<'_, 'p> {
             }
             StmtKind::Throw(_) => self.end(Ending::Failed),
             StmtKind::Break | StmtKind::Continue => {
-                let state = self.state.clone();
-                self.flow.jumps.last_mut().into_iter().for_each(|jumps| jumps.push(state.clone()));
+                let leaves_switch = matches!(stmt.kind, StmtKind::Break) && !self.is_python();
+                let target = self.flow.jumps.iter_mut().rfind(|jumps| leaves_switch || !jumps.is_switch);
+                target.into_iter().for_each(|jumps| jumps.states.push(self.state.clone()));
                 self.end(Ending::Jumped);
             }
         }
@@ -130,9 +132,8 @@ impl<'p> Evaluator<'_, 'p> {
 
     fn switch(&mut self, subject: &'p Expr, cases: &'p [(Vec<Expr>, Vec<Stmt>)]) {
         let value = self.eval(subject);
-        self.flow.jumps.push(vec![]);
-        let default = cases.iter().find(|(labels, _)| labels.is_empty());
-        for (labels, body) in cases.iter().filter(|(labels, _)| !labels.is_empty()) {
+        self.flow.jumps.push(Jumps { is_switch: true, states: vec![] });
+        for (position, (labels, _)) in cases.iter().enumerate().filter(|(_, (labels, _))| !labels.is_empty()) {
             let label = |label: &'p Expr| {
                 let label = self.eval(label);
                 self.terms.eq(value, label)
@@ -144,15 +145,33 @@ impl<'p> Evaluator<'_, 'p> {
             let differs = self.terms.not(matches);
             unmatched.assume(self.terms, differs);
             self.assume(matches);
-            self.within(Step::Case, |evaluator| evaluator.block(body));
-            let finished = std::mem::replace(&mut self.state, unmatched);
-            self.flow.jumps.last_mut().into_iter().for_each(|jumps| jumps.push(finished.clone()));
+            self.run_case(&cases[position..]);
+            self.leave_switch(unmatched);
         }
-        if let Some((_, body)) = default {
-            self.within(Step::Case, |evaluator| evaluator.block(body));
+        if let Some(default) = cases.iter().position(|(labels, _)| labels.is_empty()) {
+            self.run_case(&cases[default..]);
         }
-        let finished = self.flow.jumps.pop().unwrap_or_default();
-        self.join_all(finished);
+        self.join_jumps();
+    }
+
+    /// Runs the first of `cases`. In an exact walk it may fall into the next, or end by a jump that a macro hides.
+    fn run_case(&mut self, cases: &'p [(Vec<Expr>, Vec<Stmt>)]) {
+        self.within(Step::Case, |evaluator| evaluator.block(&cases[0].1));
+        if self.exact.is_some() && self.state.live && !self.is_python() && cases.len() > 1 {
+            let (mut falling, falls) = (self.state.clone(), self.opaque());
+            let falls = self.terms.truth(falls);
+            falling.assume(self.terms, falls);
+            let stops = self.terms.not(falls);
+            self.assume(stops);
+            self.leave_switch(falling);
+            self.run_case(&cases[1..]);
+        }
+    }
+
+    /// The current path goes on after the switch, and the walk goes on with `next`.
+    fn leave_switch(&mut self, next: State<'p>) {
+        let finished = std::mem::replace(&mut self.state, next);
+        self.flow.jumps.last_mut().into_iter().for_each(|jumps| jumps.states.push(finished.clone()));
     }
 
     fn attempt(&mut self, body: &'p [Stmt], handlers: &'p [Vec<Stmt>]) {
@@ -162,8 +181,14 @@ impl<'p> Evaluator<'_, 'p> {
         self.around.is_muted |= self.is_python() && !handlers.is_empty();
         self.block(body);
         self.around.is_muted = was_muted;
+        let changed = self.changed_since(&entry.values);
         for handler in handlers {
             let finished = std::mem::replace(&mut self.state, entry.clone());
+            if self.exact.is_some() {
+                // The error may come after any part of the body.
+                self.forget_places(changed.iter().copied());
+                assigned(body).into_iter().for_each(|target| self.forget(target));
+            }
             let thrown = self.opaque();
             let thrown = self.terms.truth(thrown);
             self.assume(thrown);

@@ -4,7 +4,7 @@ use super::evaluator::{Descend, Evaluator};
 use super::event::Event;
 use super::state::Place;
 use crate::logic::Id;
-use crate::syntax::ir::{Stmt, StmtKind};
+use crate::syntax::ir::{Stmt, StmtKind, walk_exprs};
 
 impl<'p> Evaluator<'_, 'p> {
     /// Which patch adds `stmt`, if it is to be tried out. A declaration runs like any other.
@@ -22,7 +22,10 @@ impl<'p> Evaluator<'_, 'p> {
         let (entry, maybe_checked) = (self.state.clone(), self.trace.maybe_checked.clone());
         let other_ways = |evaluator: &Self| {
             let flow = &evaluator.flow;
-            (flow.exits.last().map(|exits| exits.succeeded.len()), flow.jumps.last().map(Vec::len))
+            (
+                flow.exits.last().map(|exits| exits.succeeded.len()),
+                flow.jumps.iter().map(|jumps| jumps.states.len()).sum::<usize>(),
+            )
         };
         let ways_before = other_ways(self);
         self.exact.iter_mut().for_each(|exact| exact.is_trying = true);
@@ -30,12 +33,22 @@ impl<'p> Evaluator<'_, 'p> {
         let after = std::mem::replace(&mut self.state, entry);
         let only_checks = after.live
             && other_ways(self) == ways_before
+            && !self.reads_unbound(stmt)
             && self.state.values.iter().all(|(place, value)| after.values.get(place) == Some(value));
         let learnt = after.facts.get(self.state.facts.len()..).unwrap_or_default();
         let passes = if only_checks { self.terms.and(learnt) } else { self.terms.boolean(false) };
         self.trace.maybe_checked = maybe_checked;
         self.exact.iter_mut().for_each(|exact| (exact.is_trying, exact.tried) = (false, exact.tried + 1));
         self.emit(Event::Tried { insertion, passes });
+    }
+
+    /// Whether `stmt` reads a variable that may have no value here.
+    fn reads_unbound(&self, stmt: &'p Stmt) -> bool {
+        let mut reads = false;
+        walk_exprs(std::slice::from_ref(stmt), &mut |expr| {
+            reads |= expr.as_name().is_some_and(|name| self.state.maybe_unbound.contains(&self.variable(name)));
+        });
+        reads && self.is_python()
     }
 
     /// Runs `initialise`, which gives the value of the variable at `place`. If that value may be bad, what was learnt

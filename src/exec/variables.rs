@@ -8,6 +8,9 @@ use crate::syntax::ir::{Expr, ExprKind, UnaryOp, unqualified};
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn name(&mut self, name: &'p str) -> Id {
         if let Some((place, value)) = self.place_of_name(name).and_then(|place| Some((place, self.read(place)?))) {
+            if let Some(position) = self.state.maybe_unbound.iter().position(|other| *other == place) {
+                self.state.maybe_unbound.remove(position);
+            }
             if let Some(exact) = &mut self.exact
                 && let Some(postponed) = exact.postponed.get(&(place, value))
             {

@@ -29,11 +29,11 @@ pub fn new_check(point: &Point, code: &Renderer, words: &Renderer, formula: Id) 
         }
     }
     let simple = demand(terms, formula).and_then(|(value, demand)| {
-        let name = |id| input_name(terms, words, id);
+        let name = |id| input_name(point, words, id);
         let (quantity, subject) = match terms.op(value) {
             Op::Rank => (Quantity::Rank, name(terms.arg(value, 0))?),
             Op::Numel | Op::Len => (Quantity::Length, name(terms.arg(value, 0))?),
-            Op::Dim => (Quantity::Value, dimension(terms, words, value)?),
+            Op::Dim => (Quantity::Value, dimension(point, words, value)?),
             _ => (Quantity::Value, name(value)?),
         };
         (demand == Demand::Present || values.len() == 1).then_some(Simple { subject, quantity, demand })
@@ -68,15 +68,23 @@ fn demand(terms: &Terms, formula: Id) -> Option<(Id, Demand)> {
     }
 }
 
-fn dimension(terms: &Terms, words: &Renderer, size: Id) -> Option<String> {
+fn dimension(point: &Point, words: &Renderer, size: Id) -> Option<String> {
+    let terms = &*point.terms;
+    let tensor = || input_name(point, words, terms.arg(size, 0));
     match words.axis(terms.arg(size, 0), terms.arg(size, 1)).filter(|axis| axis.parse::<i64>().is_ok()) {
-        Some(axis) => Some(format!("dimension {axis} of {}", input_name(terms, words, terms.arg(size, 0))?)),
+        Some(axis) if axis == "-1" => Some(format!("the size of the last dimension of {}", tensor()?)),
+        Some(axis) => Some(format!("the size of dimension {axis} of {}", tensor()?)),
         None => words.value(size),
     }
 }
 
 /// What a user calls `value`. A kernel often keeps a named input or attribute in a variable such as `tmp`.
-fn input_name(terms: &Terms, words: &Renderer, value: Id) -> Option<String> {
+fn input_name(point: &Point, words: &Renderer, value: Id) -> Option<String> {
+    let terms = &*point.terms;
+    let declared = |key: Id| {
+        let position = usize::try_from(terms.as_int(key)?).ok()?;
+        point.program.registry.as_ref()?.input_name(&point.frames[0].callable.operators(), position)
+    };
     let is_first_element = terms.op(value) == Op::Element
         && matches!(terms.op(terms.arg(value, 0)), Op::Data(_))
         && terms.as_int(terms.arg(value, 1)) == Some(0);
@@ -85,6 +93,8 @@ fn input_name(terms: &Terms, words: &Renderer, value: Id) -> Option<String> {
         Op::Input(Role::Operand | Role::Attribute, _) if let Op::Text(name) = terms.op(terms.arg(input, 0)) => {
             Some(name.to_owned())
         }
-        _ => words.value(value),
+        Op::Input(Role::Operand, _) if let Some(name) = declared(terms.arg(input, 0)) => Some(name.to_owned()),
+        // PyTorch's kernels add this suffix to the name of an optional argument.
+        _ => words.value(value).map(|name| name.trim_end_matches("_opt").to_owned()),
     }
 }

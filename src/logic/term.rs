@@ -205,14 +205,16 @@ impl<'p> Terms<'p> {
 
     /// `id` and every term within it, each once. `descend` says whether to look inside a term.
     pub fn reachable(&self, id: Id, descend: impl Fn(Id) -> bool) -> Vec<Id> {
-        // Most terms are so small that searching the list is quicker than keeping a set.
-        const SEARCHED: usize = 32;
-        let (mut found, mut seen, mut next) = (Vec::with_capacity(8), rustc_hash::FxHashSet::default(), 0);
+        // A term's parts are older than it, so one bit for each older term says which were found.
+        let mut seen = vec![0u64; id.0 as usize / 64 + 1];
+        let (mut found, mut next) = (Vec::with_capacity(16), 0);
         found.push(id);
         while let Some(&current) = found.get(next) {
             let args = if descend(current) { &self.nodes[current.0 as usize].args[..] } else { &[] };
             for arg in args {
-                if !found[..found.len().min(SEARCHED)].contains(arg) && (found.len() < SEARCHED || seen.insert(*arg)) {
+                let (word, bit) = (&mut seen[arg.0 as usize / 64], 1 << (arg.0 % 64));
+                if *word & bit == 0 {
+                    *word |= bit;
                     found.push(*arg);
                 }
             }

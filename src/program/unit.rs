@@ -1,11 +1,12 @@
 //! A parsed file, and the functions in it.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::source::{Language, SourceFile, Span};
 use crate::library::dialect::{Dialect, Dialects};
+use crate::library::operators::tensorflow::{Kernel, kernels};
 use crate::syntax::ir::{Function, Module};
 use crate::syntax::{Configuration, parse_closely};
 
@@ -16,6 +17,7 @@ pub struct Unit {
     pub dialect: Arc<Dialect>,
     functions: FxHashMap<String, Vec<usize>>,
     positions: FxHashMap<Span, usize>,
+    kernels: OnceLock<Vec<Kernel>>,
     /// The names that the file registers as operators.
     pub(super) registered: FxHashSet<String>,
     /// The pairs of dispatch stub and kernel that it registers.
@@ -56,7 +58,7 @@ impl Unit {
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
         let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
-        Self { dialect, file, module, functions, positions, registered, stubs }
+        Self { dialect, file, module, functions, positions, kernels: OnceLock::new(), registered, stubs }
     }
 
     pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {
@@ -100,6 +102,16 @@ impl<'p> Callable<'p> {
 
     pub fn mentions(self, name: &str) -> bool {
         self.function.mentions.binary_search_by(|mentioned| mentioned.as_str().cmp(name)).is_ok()
+    }
+
+    /// The operators that its file registers its class for.
+    pub fn operators(self) -> Vec<&'p str> {
+        let Some(class) = &self.function.class else { return vec![] };
+        let all = self.unit.kernels.get_or_init(|| kernels(&self.unit.file.text));
+        let mut names: Vec<&str> = all.iter().filter(|kernel| kernel.class == *class).map(|it| &*it.op).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
     }
 
     pub fn is_constructor(self) -> bool {

@@ -105,6 +105,9 @@ fn without_casts(condition: &str) -> String {
 
 /// What a user calls the operator that `callable` implements: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`.
 fn operator_name(callable: Callable<'_>) -> &str {
+    if let [only] = callable.operators()[..] {
+        return only;
+    }
     let (function, names) = (callable.function, &callable.unit.dialect.names);
     let mut name = function.class.as_deref().unwrap_or(&function.name);
     if function.class.is_some() {

@@ -80,8 +80,11 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
                     .finding
                     .related
                     .push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
-                let lines = file.whole_lines(stmt.span);
+                let mut lines = file.whole_lines(stmt.span);
                 let stands_alone = file.slice(lines).trim() == file.slice(stmt.span);
+                if file.text[..lines.start].ends_with("\n\n") && file.text[lines.end..].starts_with('\n') {
+                    lines.end += 1;
+                }
                 candidate.remedies.extend(
                     (is_copy && stands_alone)
                         .then(|| Remedy::Harmless(vec![Edit { span: lines, text: String::new() }])),

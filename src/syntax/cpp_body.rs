@@ -3,7 +3,7 @@
 use tree_sitter::Node;
 
 use super::cursor::{Cursor, Field, children, fields, integer};
-use super::ir::{BinaryOp, Call, Expr, ExprKind, Lambda, Param, Stmt, StmtKind, UnaryOp};
+use super::ir::{BinaryOp, Call, Expr, ExprKind, Lambda, Param, Stmt, StmtKind, UnaryOp, walk_stmts};
 use crate::base::source::one_line;
 
 pub struct Lowering<'t> {
@@ -138,11 +138,18 @@ impl Lowering<'_> {
                 StmtKind::Loop { setup: vec![], test, step: None, body: self.field_block(node, "body") }
             }
             "do_statement" if ["(0)", "(false)"].contains(&self.cursor.field_text(node, "condition")) => {
-                StmtKind::Block(self.field_block(node, "body"))
+                let (body, mut jumps) = (self.field_block(node, "body"), false);
+                walk_stmts(&body, &mut |stmt| jumps |= matches!(stmt.kind, StmtKind::Break | StmtKind::Continue));
+                let once = self.cursor.expr(node, ExprKind::List(vec![self.cursor.opaque(node)]));
+                match jumps {
+                    true => StmtKind::ForEach { target: self.cursor.opaque(node), source: once, body },
+                    false => StmtKind::Block(body),
+                }
             }
             // `LOOP_MACRO(i, n) {...}` parses as a nested function.
             "do_statement" | "function_definition" => {
-                StmtKind::Loop { setup: vec![], test: None, step: None, body: self.field_block(node, "body") }
+                let step = node.field("condition").map(|condition| self.expr(condition));
+                StmtKind::Loop { setup: vec![], test: None, step, body: self.field_block(node, "body") }
             }
             "for_range_loop" => StmtKind::ForEach {
                 target: node.field("declarator").map_or(self.cursor.opaque(node), |target| self.binding(target)),

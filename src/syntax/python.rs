@@ -155,10 +155,12 @@ impl Lowering<'_> {
             "expression_statement" => StmtKind::Expr(part(0).filter(|expr| !matches!(expr.kind, ExprKind::Text(..)))?),
             "if_statement" => self.branch(node, &fields(node, "alternative")),
             "for_statement" => {
-                StmtKind::ForEach { target: self.field(node, "left"), source: self.field(node, "right"), body: body() }
+                let (target, source) = (self.field(node, "left"), self.field(node, "right"));
+                self.with_else(node, StmtKind::ForEach { target, source, body: body() })
             }
             "while_statement" => {
-                StmtKind::Loop { setup: vec![], test: Some(self.field(node, "condition")), step: None, body: body() }
+                let test = Some(self.field(node, "condition"));
+                self.with_else(node, StmtKind::Loop { setup: vec![], test, step: None, body: body() })
             }
             "try_statement" => {
                 let mut body = body();
@@ -171,7 +173,12 @@ impl Lowering<'_> {
             }
             "with_statement" => {
                 let head = self.cursor.stmt(node, StmtKind::Expr(part(0)?));
-                StmtKind::Block(std::iter::once(head).chain(body()).collect())
+                let catches = |name| ["suppress", "raises"].contains(&name) || str::starts_with(name, "assertRaises");
+                let body = match identifiers(self.cursor.text(parts[0])).any(catches) {
+                    true => vec![self.cursor.stmt(node, StmtKind::Try { body: body(), handlers: vec![vec![]] })],
+                    false => body(),
+                };
+                StmtKind::Block(std::iter::once(head).chain(body).collect())
             }
             "match_statement" => {
                 let case = |clause: Node| {
@@ -205,6 +212,15 @@ impl Lowering<'_> {
         // A sign is no node of its own.
         (options.iter().all(is_literal) && !self.cursor.text(pattern).contains('-'))
             .then(|| options.into_iter().map(|option| self.expr(option)).collect())
+    }
+
+    /// A loop, and its `else` clause, which runs unless a `break` ended the loop.
+    fn with_else(&self, node: Node, repeated: StmtKind) -> StmtKind {
+        let Some(clause) = node.field("alternative") else { return repeated };
+        let (test, then) = (self.cursor.opaque(clause), self.block(clause.field("body")));
+        let after = self.cursor.stmt(clause, StmtKind::If { test, then, otherwise: vec![] });
+        let span = Span::new(node.start_byte(), node.field("body").unwrap_or(node).end_byte());
+        StmtKind::Block(vec![Stmt { kind: repeated, span }, after])
     }
 
     fn branch(&self, node: Node, alternatives: &[Node]) -> StmtKind {

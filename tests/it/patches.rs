@@ -85,7 +85,7 @@ fn the_check_stands_at_the_entry_and_speaks_of_the_operator_and_its_argument() {
     let after = fixed("op.cpp", &torch("const Tensor& self", &format!("  TORCH_CHECK(self.dim() == 2);\n{body}")));
     let check = "  TORCH_CHECK(
       self.size(-1) > 0,
-      \"blend: dimension -1 of self must be positive, but got \",
+      \"blend: the size of the last dimension of self must be positive, but got \",
       self.size(-1));\n";
     assert!(after.contains(&format!("== 2);\n{check}{body}")), "{after}");
 }

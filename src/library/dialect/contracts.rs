@@ -56,10 +56,11 @@ impl Contracts {
         let takes =
             |contract: &&Contract| arity == contract.params.len() || contract.variadic && arity > contract.params.len();
         let overload = named.clone().filter(|contract| contract.failure.is_some() && arity == contract.params.len());
+        let matches = Pattern::matching(name);
         overload
             .chain(named)
             .chain(self.patterns.iter().rev())
-            .find(|contract| takes(contract) && contract.pattern.matches(name))
+            .find(|contract| takes(contract) && matches(&contract.pattern))
     }
 
     pub(super) fn names(&self, name: &str) -> bool {

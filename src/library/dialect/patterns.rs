@@ -9,22 +9,27 @@ use crate::syntax::ir::unqualified;
 #[derive(Debug, Clone)]
 pub struct Pattern {
     pub text: String,
-    /// Its longest run of plain characters, which rules out most names at once.
-    anchor: String,
+    /// The characters that a name must have, which rules out most names at once.
+    needed: u128,
+}
+
+fn characters(text: &str) -> u128 {
+    text.bytes().filter(|byte| *byte != b'*').fold(0, |set, byte| set | 1 << (byte % 128))
 }
 
 impl Pattern {
     pub fn new(text: &str) -> Self {
-        Self { text: text.to_owned(), anchor: text.split('*').max_by_key(|part| part.len()).unwrap_or("").to_owned() }
+        Self { text: text.to_owned(), needed: characters(text) }
     }
 
-    /// Matches a name with or without its qualifiers.
-    pub fn matches(&self, name: &str) -> bool {
-        let anchor = self.anchor.as_bytes();
-        let has_anchor = anchor.is_empty()
-            || name.as_bytes().windows(anchor.len()).any(|window| window[0] == anchor[0] && window == anchor);
-        let suffixes = || name.match_indices([':', '.']).map(|(at, _)| &name[at + 1..]);
-        has_anchor && std::iter::once(name).chain(suffixes()).any(|suffix| glob_matches(&self.text, suffix))
+    /// A test of whether a pattern matches `name`, with or without its qualifiers.
+    pub fn matching(name: &str) -> impl Fn(&Self) -> bool {
+        let present = characters(name);
+        let suffixes = move || name.match_indices([':', '.']).map(move |(at, _)| &name[at + 1..]);
+        move |pattern| {
+            pattern.needed & !present == 0
+                && std::iter::once(name).chain(suffixes()).any(|suffix| glob_matches(&pattern.text, suffix))
+        }
     }
 }
 
@@ -50,6 +55,6 @@ impl Patterns {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.plain.contains(unqualified(name)) || self.others.iter().any(|pattern| pattern.matches(name))
+        self.plain.contains(unqualified(name)) || self.others.iter().any(Pattern::matching(name))
     }
 }

@@ -14,6 +14,8 @@ pub struct Registry {
     retired: FxHashSet<String>,
     /// For each attribute name: the operators that bound it, and the least value or length.
     minimums: FxHashMap<String, Vec<(String, i64)>>,
+    /// The names of each operator's inputs, as far as the first list of tensors.
+    inputs: FxHashMap<String, Vec<String>>,
     malformed: Vec<Malformed>,
 }
 
@@ -42,6 +44,8 @@ impl Registry {
         for (attribute, minimum) in op.attributes.iter().filter_map(|it| Some((it, op.minimum(it)?))) {
             self.minimums.entry(attribute.name.clone()).or_default().push((op.name.clone(), minimum));
         }
+        let single = op.inputs.into_iter().take_while(|input| input.length_attribute().is_none());
+        self.inputs.insert(op.name.clone(), single.map(|input| input.name).collect());
         self.retired.extend(op.is_deprecated.then_some(op.name));
     }
 
@@ -65,6 +69,13 @@ impl Registry {
     /// Whether `kernel_source` registers `class` for retired operators, and for no others.
     pub fn is_retired(&self, class: &str, kernel_source: &str) -> bool {
         !self.retired.is_empty() && implements_only(class, kernel_source, |operator| self.retired.contains(operator))
+    }
+
+    /// What all of `operators` call their input at `position`.
+    pub fn input_name(&self, operators: &[&str], position: usize) -> Option<&str> {
+        let mut names = operators.iter().map(|operator| self.inputs.get(*operator)?.get(position));
+        let first = names.next()??;
+        names.all(|name| name == Some(first)).then_some(first)
     }
 
     /// The least values that an attribute has in the operators that `kernel_source` may implement.
