@@ -67,7 +67,8 @@ pub fn run(command: &Eval) -> Result<Output> {
             let place = Place::of(Some(&args.repo))?;
             let (tree, paths) = (place.tree()?, place.relative_or_all(&args.paths)?);
             let tester = super::reproduce::patch_tester(&args.build, &tree, place.root.as_deref())?;
-            let (text, json) = crate::eval::patches::run(tree, &paths, args.min_confidence, tester.as_ref())?;
+            let (text, json) =
+                crate::eval::patches::run(tree, &paths, args.min_confidence, super::fix::MAX_PASSES, tester.as_ref())?;
             Ok(Output::new(printable(&text), json))
         }
         Eval::Deleted(args) => {

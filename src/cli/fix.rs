@@ -7,7 +7,7 @@ use crate::repair::{Applied, apply};
 use crate::review::Review;
 
 /// A patch can bring a finding to light that another stood for, or overlapped. Such chains are short.
-const MAX_PASSES: usize = 6;
+pub const MAX_PASSES: usize = 6;
 
 /// Applies the patches of `review`. Where `again` can review the files as they then are, it goes on until no patch is
 /// left. `review` then has the findings that were fixed, followed by those that remain.

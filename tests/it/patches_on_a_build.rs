@@ -126,7 +126,7 @@ fn eval_patches_counts_and_names_the_failures() {
     let before = repo.read("ops/op.cpp");
     let result = on_build(&repo, "eval patches --repo . --format json", &[]).json();
     let counts = ["checked", "suggestions", "compiled", "valid_calls", "second_fix"].map(|name| &result[name]);
-    assert_eq!(json!(counts), json!([8, 0, 2, 3, []]), "{result:#}");
+    assert_eq!(json!(counts), json!([6, 0, 2, 3, []]), "{result:#}");
     let failures = result["failures"].as_array().unwrap().iter().map(|it| (text(&it["path"]), text(&it["test"])));
     assert_eq!(failures.collect::<Vec<_>>(), [("ops/op.cpp", "compiler"), ("counts.py", "valid_calls")]);
     on_build(&repo, "eval patches --repo . ops", &[]).assert(0, "failed: ops/op.cpp:19: it does not compile");

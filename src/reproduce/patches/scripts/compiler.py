@@ -13,13 +13,14 @@ from pathlib import Path
 from .process import Json, reply, serve
 
 SECONDS = 600
+TENSORFLOW_DEPENDENCIES = ["gemmlowp", "com_googlesource_code_re2", "farmhash_archive/src"]
 # Where a library keeps its headers, and the definitions with which its own kernels are built.
 LIBRARIES = {
     "torch": (
         ["include", "include/torch/csrc/api/include"],
         ["-DAT_PER_OPERATOR_HEADERS", "-DCPU_CAPABILITY=DEFAULT", "-DCPU_CAPABILITY_DEFAULT"],
     ),
-    "tensorflow": (["include", "include/external/gemmlowp", "include/external/com_googlesource_code_re2"], []),
+    "tensorflow": (["include", *(f"include/external/{name}" for name in TENSORFLOW_DEPENDENCIES)], []),
     "jaxlib": (["include"], []),
 }
 
