@@ -17,6 +17,7 @@ def divide(x, parts):
     return len(x) // parts
 Tensor = ones = list
 ops = types.SimpleNamespace(demo=types.SimpleNamespace(good=divide, last=divide))
+ops.aten = types.SimpleNamespace(share=divide, portion=divide)
 "#;
 const PYTHON: &str = r#"import torch
 
@@ -99,6 +100,19 @@ fn the_compiler_and_its_flags_can_be_chosen() {
     assert_patch(finding("hidden"), true, &["proof", "compiler"], "no valid call was found");
     let finding = audit(&repo, "ops/op.cpp", &[("CXX", "no-such-compiler")]);
     assert_patch(finding("good"), true, &["proof", "valid_calls"], "install it, or set CXX");
+}
+
+#[test]
+fn an_operators_calls_say_nothing_of_an_overload_with_more_arguments() {
+    let repo = project();
+    let table = ["share", "portion"].map(|name| format!("\n- func: {name}(Tensor self, int parts) -> int\n")).concat();
+    let kernels = "#include <ATen/ATen.h>\nnamespace at::native {\n\
+        int64_t share(const Tensor& self, int64_t parts) {\n  return self.numel() / parts;\n}\n\
+        int64_t portion(const Tensor& self, int64_t parts, int64_t extra) {\n  return self.numel() / parts + extra;\n}\n}\n";
+    repo.write("aten/src/ATen/native/native_functions.yaml", table).write("aten/src/ATen/native/Parts.cpp", kernels);
+    let finding = audit(&repo, "aten", &[]);
+    assert_patch(finding("share"), true, &["proof", "compiler", "valid_calls"], "");
+    assert_patch(finding("portion"), true, &["proof", "compiler"], "no valid call was found");
 }
 
 #[test]

@@ -81,6 +81,12 @@ impl Operator {
         witness.slots.iter().map(|slot| call.get(self.position(slot)?)).collect()
     }
 
+    /// A kernel may take outputs beside the operator's arguments. One that takes more numbers only shares its name.
+    pub fn supplies(&self, entry: &Entry) -> bool {
+        let mut further = entry.parameters.iter().skip(self.parameters.len());
+        !further.any(|(_, ty, _)| matches!(ty.kind, Kind::Integer | Kind::Unsigned | Kind::Integers | Kind::Truth))
+    }
+
     pub(super) fn fits(&self, entry: &Entry) -> bool {
         let agrees = |(own, (_, ty, _)): (&Parameter, &(String, Type, bool))| match own.kind {
             ParameterKind::Int => matches!(ty.kind, Kind::Integer | Kind::Unsigned),

@@ -54,8 +54,9 @@ impl<'s> ValidCalls<'s> {
     pub fn routes<'w>(&self, checks: &'w [Witness], uses: &[Witness], runs: bool) -> Result<Vec<Route<'w>>> {
         let (mut routes, mut searches) = (vec![], if runs { MAX_SEARCHES } else { 0 });
         for checks in checks.chunk_by(|a, b| is_same(&a.entry, &b.entry)) {
-            let uses: Vec<&Witness> = uses.iter().filter(|it| is_same(&it.entry, &checks[0].entry)).collect();
-            for operator in self.catalogue.implemented_by(&checks[0].entry) {
+            let entry = &checks[0].entry;
+            let uses: Vec<&Witness> = uses.iter().filter(|it| is_same(&it.entry, entry)).collect();
+            for operator in self.catalogue.implemented_by(entry).into_iter().filter(|it| it.supplies(entry)) {
                 let mut route = Route { calls: self.samples_of(&operator), operator, checks: checks.iter().collect() };
                 if route.operator.obstacle.is_none() && searches > 0 {
                     searches -= 1;
