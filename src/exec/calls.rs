@@ -64,6 +64,11 @@ impl<'p> Evaluator<'_, 'p> {
     fn call_function(&mut self, expr: &'p Expr, call: &'p Call, path: &str, discarded: bool) -> Id {
         let names = &self.dialect.names;
         let unit = self.frame().callable.unit;
+        if self.exact.is_some() && path == "std::to_string" {
+            // A bad value does no harm in a message or in the key of a cache.
+            self.aside(|evaluator| evaluator.arguments(call));
+            return self.opaque();
+        }
         if let Some(contract) = self.dialect.functions.find(path, call.args.len()) {
             return self.apply(contract, expr, call, None);
         }

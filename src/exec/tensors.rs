@@ -193,6 +193,15 @@ impl<'p> Evaluator<'_, 'p> {
             {
                 only
             }
+            // Braces call a constructor, as in `TensorArg weight{tensor, "weight", 1}`. Their items are no sizes.
+            Op::List if matches!(kind, Kind::Tensor | Kind::Other) && !self.is_python() && !ty.contains(['[', '*']) => {
+                let (name, items) = (identifiers(ty).last().unwrap_or("auto"), self.terms.args(value));
+                match self.dialect.functions.find(name, items.len()) {
+                    Some(wrapper) if wrapper.gives_its_first_argument() => items[0],
+                    _ if name != "auto" && self.exact.is_some() => self.fresh("", kind),
+                    _ => value,
+                }
+            }
             _ if kind == Kind::Real && self.terms.kind(value) != Kind::Real => self.terms.node(Op::Real, &[value]),
             _ if kind == Kind::Integers && ty.contains("ArrayRef") && self.terms.kind(value) == Kind::Integer => {
                 self.terms.node(Op::List, &[value])

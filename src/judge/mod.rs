@@ -24,6 +24,6 @@ pub mod witness;
 pub use analysis::{Analysis, analyse, analyse_for, can_return, use_outcomes};
 pub use condition_observer::ConditionVerdict;
 pub use equivalence::same_checks;
-pub use placement::{depends_on_build, follows_pragma};
+pub use placement::{depends_on_build, ends_in_debug_code, follows_pragma};
 pub use refusal::refuse_only_failing;
 pub use stated::{Judgement, judge_stated};

@@ -94,7 +94,16 @@ fn input_name(point: &Point, words: &Renderer, value: Id) -> Option<String> {
             Some(name.to_owned())
         }
         Op::Input(Role::Operand, _) if let Some(name) = declared(terms.arg(input, 0)) => Some(name.to_owned()),
+        Op::Input(Role::Parameter, _) if let Some(name) = name_in_schema(point, value) => Some(name),
         // PyTorch's kernels add this suffix to the name of an optional argument.
         _ => words.value(value).map(|name| name.trim_end_matches("_opt").to_owned()),
     }
+}
+
+/// What the operator's schema calls the parameter `value` of the walked function.
+fn name_in_schema(point: &Point, value: Id) -> Option<String> {
+    let (function, parameters) = (point.frames[0].callable.function, &point.trace.parameters);
+    let schema = point.program.registry.as_ref()?.schema_of(&function.name).filter(|_| function.class.is_none())?;
+    let arguments = Some(schema.arguments()).filter(|arguments| arguments.len() == parameters.len())?;
+    Some(arguments.into_iter().zip(parameters).find(|(_, parameter)| **parameter == value)?.0?.name)
 }

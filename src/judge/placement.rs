@@ -39,6 +39,19 @@ pub fn depends_on_build(file: &SourceFile, between: Span) -> bool {
     depth > 0
 }
 
+/// Whether the end of `span` is under a condition on `DEBUG` or `NDEBUG` that opens within it.
+pub fn ends_in_debug_code(file: &SourceFile, span: Span) -> bool {
+    let mut open = vec![];
+    for word in logical_lines(file.slice(span)).filter_map(directive) {
+        if word.starts_with("if") {
+            open.push(word.contains("DEBUG"));
+        } else if word.starts_with("endif") {
+            open.pop();
+        }
+    }
+    open.contains(&true)
+}
+
 /// The directives and comments between `offset`'s line and the code before it, and that code's last line.
 fn preamble(file: &SourceFile, offset: usize) -> (Span, &str) {
     let end = file.whole_lines(Span::new(offset, offset)).start;

@@ -73,7 +73,16 @@ impl Refusals {
                 let goal = if point.terms.op(goal) == Op::Forall { point.terms.arg(goal, 1) } else { goal };
                 here.contains(&goal) || point.prover.proves(point.terms, &[&here, &tried.path[shared..]].concat(), goal)
             };
-            self.holds.insert(tried.insertion, tried.goals.iter().all(holds));
+            let holds = tried.goals.iter().all(holds);
+            // Facts that contradict each other prove anything. If every path has them, the walk has misread the code.
+            let is_vacuous = holds && !self.holds.contains_key(&tried.insertion) && {
+                let passes = point.terms.and(&tried.goals);
+                let fails = point.terms.not(passes);
+                point.prover.proves(point.terms, &[&here, &tried.path[shared..]].concat(), fails)
+            };
+            if !is_vacuous {
+                self.holds.insert(tried.insertion, holds);
+            }
         }
     }
 }

@@ -2,21 +2,21 @@
 
 use crate::base::source::Language;
 use crate::library::dialect::MessageStyle;
-use crate::program::Callable;
+use crate::program::{Callable, Program, Reach};
 use crate::rules::{Demand, NewCheck, Quantity, Simple};
 
 /// Each piece of text, and the value that is printed after it.
 pub struct Message(Vec<(String, Option<String>)>);
 
 impl Message {
-    pub fn new(callable: Callable, check: &NewCheck) -> Self {
-        let is_python = callable.unit.dialect.language == Language::Python;
+    pub fn new(operator: &str, language: Language, check: &NewCheck) -> Self {
+        let is_python = language == Language::Python;
         let condition = without_casts(&check.condition);
         let (need, prints) = match &check.simple {
             Some(simple) => sentence(simple, is_python),
             None => (format!("expected {condition}"), true),
         };
-        let mut text = format!("{}: {need}", operator_name(callable));
+        let mut text = format!("{operator}: {need}");
         let mut pieces = vec![];
         // The values need no labels where they are the sides of one comparison.
         let sides = ["==", "!=", "<=", ">=", "<", ">"].iter().find_map(|it| condition.split_once(&format!(" {it} ")));
@@ -104,15 +104,29 @@ fn without_casts(condition: &str) -> String {
 }
 
 /// What a user calls the operator that `callable` implements: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`.
-fn operator_name(callable: Callable<'_>) -> &str {
-    if let [only] = callable.operators()[..] {
-        return only;
+/// Also whether the library's declarations show that to be only a helper's name.
+pub fn operator_name<'p>(program: &'p Program, callable: Callable<'p>) -> (&'p str, bool) {
+    let (function, registry) = (callable.function, program.registry.as_ref().filter(|it| !it.is_empty()));
+    let declared = registry.filter(|_| function.class.is_none()).and_then(|it| it.schema_of(&function.name));
+    match (declared, &callable.operators()[..]) {
+        (Some(schema), _) => (schema.name(), false),
+        (None, [only]) => (only, false),
+        (None, _) => {
+            let name = without_suffixes(callable);
+            let is_unlisted = function.class.is_none() && registry.is_some_and(|it| !it.has_operator(name));
+            (name, is_unlisted && program.reach(callable) == Reach::Internal)
+        }
     }
+}
+
+fn without_suffixes(callable: Callable<'_>) -> &str {
     let (function, names) = (callable.function, &callable.unit.dialect.names);
     let mut name = function.class.as_deref().unwrap_or(&function.name);
     if function.class.is_some() {
         let shorter = |name: &'_ str| {
-            ["Base", "Op", "Kernel", "Functor"].iter().find_map(|it| Some(name.strip_suffix(it)?.len()))
+            ["Base", "Op", "Kernel", "Functor", "Gpu", "GPU", "Cpu", "CPU"]
+                .iter()
+                .find_map(|it| Some(name.strip_suffix(it)?.len()))
         };
         while let Some(length) = shorter(name).filter(|length| *length > 0) {
             name = &name[..length];

@@ -6,7 +6,7 @@ use super::patched::{Patched, holding};
 use super::trial::{Trial, Verifier};
 use crate::base::source::{Edit, Language, Span, squeeze};
 use crate::exec::Insertions;
-use crate::judge::{depends_on_build, refuse_only_failing};
+use crate::judge::{depends_on_build, ends_in_debug_code, refuse_only_failing};
 use crate::program::Callable;
 use crate::syntax::ir::{StmtKind, walk_exprs, walk_stmts};
 
@@ -57,6 +57,9 @@ fn doubt(callable: Callable, trial: &Trial, caught: &BTreeSet<&str>) -> Option<&
         let is_protocol = function.name.starts_with("__") && !["__init__", "__call__"].contains(&&*function.name);
         return (is_protocol || caught.contains(&*function.name))
             .then_some("it changes the type of an exception that a caller may catch");
+    }
+    if ends_in_debug_code(&callable.unit.file, Span::new(function.span.start, new.span.start)) {
+        return Some("only some builds would have it, since it stands among debugging code");
     }
     let places = finding.related.iter().map(|related| &related.at).chain([&finding.at]);
     let own = places.filter(|at| at.file.path == finding.at.file.path && function.span.contains(at.span));

@@ -1,12 +1,14 @@
 //! Writes the missing check in the idiom of the file.
 
 use super::layout::{Layout, line_width};
-use super::message::Message;
+use super::message::{Message, operator_name};
 use crate::base::source::{Edit, Language, Span, glob_matches};
 use crate::library::dialect::FixTemplate;
-use crate::program::{Callable, Unit};
+use crate::program::{Callable, Program};
 use crate::rules::{Candidate, Placement, Remedy};
 use crate::syntax::ir::Param;
+
+const NAMES_A_HELPER: &str = "its message names a helper and not an operator, so it may belong in the callers";
 
 /// A patch that has not been verified.
 #[derive(Clone)]
@@ -28,6 +30,7 @@ impl Attempt {
 
 /// The habits of one file.
 pub struct Writer<'a> {
+    program: &'a Program,
     templates: Vec<&'a FixTemplate>,
     width: usize,
 }
@@ -40,14 +43,19 @@ fn any_matches(patterns: &[String], text: &str) -> bool {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(unit: &'a Unit) -> Self {
+    pub fn new(program: &'a Program) -> Self {
+        let unit = program.target();
         let count = |text: &String| unit.file.text.matches(text).count();
         let is_in_idiom = |template: &&FixTemplate| {
             let rivals = template.rival.iter().zip(&template.file_has);
             template.file_has.iter().all(|text| count(text) > 0)
                 && rivals.into_iter().all(|(rival, own)| count(rival) <= count(own))
         };
-        Self { templates: unit.dialect.fixes.iter().filter(is_in_idiom).collect(), width: line_width(&unit.file.text) }
+        Self {
+            program,
+            templates: unit.dialect.fixes.iter().filter(is_in_idiom).collect(),
+            width: line_width(&unit.file.text),
+        }
     }
 
     /// Patches to try, best first.
@@ -62,7 +70,7 @@ impl<'a> Writer<'a> {
                 vec![Attempt::new(edits.clone())]
             }
             Remedy::Guard(plan) if can_raise => {
-                exact_first(&plan.placements).filter_map(|it| self.guard(callable, &it)).collect()
+                strictest_first(&plan.placements).filter_map(|it| self.guard(callable, &it)).collect()
             }
             Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
         };
@@ -86,7 +94,8 @@ impl<'a> Writer<'a> {
             (can_leave && (context.is_some() || template.context.is_empty())).then_some((template, context))
         })?;
         let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
-        let (step, message) = (indent_step(callable), Message::new(callable, &placement.check));
+        let (operator, is_helper) = operator_name(self.program, callable);
+        let (step, message) = (indent_step(callable), Message::new(operator, language, &placement.check));
         let value = |name: &str| match name {
             "condition" => Some(with_exemptions(placement, language, true)),
             "negated" => Some(with_exemptions(placement, language, false)),
@@ -109,6 +118,8 @@ impl<'a> Writer<'a> {
             let (indent, code) = line.split_at(line.len() - line.trim_start().len());
             layout.lines(&format!("{}{indent}", placement.indent), code)
         };
+        let refuses_default = (self.program.registry.as_ref().zip(placement.check.simple.as_ref()))
+            .is_some_and(|(registry, simple)| registry.is_empty_by_default(operator, &simple.subject));
         let may_be_done = done.is_some_and(|done| is_spent(callable, done, placement.span.start));
         Some(Attempt {
             edits: vec![Edit { span: placement.span, text: lines.iter().map(laid_out).collect() }],
@@ -116,17 +127,20 @@ impl<'a> Writer<'a> {
             needs_proof: placement.needs_proof,
             caveat: placement
                 .caveat
+                .or((is_helper && placement.own_message.is_none()).then_some(NAMES_A_HELPER))
+                .or(refuses_default
+                    .then_some("it refuses the argument's default value, which the kernel should handle"))
                 .or(may_be_done.then_some("the function's callback may be called twice, or be gone")),
         })
     }
 }
 
-/// The placements, after the forms of the best one that ask for an exact size.
-fn exact_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
+/// The placements, after the forms of the best one that ask for an exact size, or a greater one.
+fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
     let best = placements.first().filter(|it| it.span.is_empty() && it.exemptions.is_empty() && it.caveat.is_none());
     let forms = |best: &'_ Placement| {
         let exact = |check| Placement { check, needs_proof: true, ..best.clone() };
-        best.check.exact_forms().into_iter().map(exact).collect::<Vec<_>>()
+        best.check.stricter_forms().into_iter().map(exact).collect::<Vec<_>>()
     };
     best.into_iter().flat_map(forms).chain(placements.iter().cloned())
 }

@@ -91,12 +91,13 @@ impl NewCheck {
         self.asking(Demand::AtLeast(least), [">=", "<"], least)
     }
 
-    /// If it asks for a least rank or length, the checks for an exact one. The code may allow no other.
-    pub fn exact_forms(&self) -> Vec<Self> {
+    /// If it asks for a least rank or length, the checks for an exact one, and for a greater one. The code may need those.
+    pub fn stricter_forms(&self) -> Vec<Self> {
         const MAX_RANK: i64 = 5;
         let Some(Simple { quantity, demand: Demand::AtLeast(least), .. }) = self.simple else { return vec![] };
-        let sizes = (least..=MAX_RANK).filter(|_| quantity != Quantity::Value);
-        sizes.filter_map(|size| self.asking(Demand::Exactly(size), ["==", "!="], size)).collect()
+        let exact = (least..=MAX_RANK).map(|size| self.asking(Demand::Exactly(size), ["==", "!="], size));
+        let greater = (least < 2).then(|| self.with_least(2));
+        exact.chain(greater).flatten().filter(|_| quantity != Quantity::Value).collect()
     }
 
     fn asking(&self, demand: Demand, [holds, fails]: [&str; 2], bound: i64) -> Option<Self> {

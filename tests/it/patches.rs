@@ -150,6 +150,48 @@ fn a_helper_that_no_entry_is_seen_to_call_gets_only_a_suggestion() {
 }
 
 #[test]
+fn facts_that_contradict_each_other_prove_no_patch() {
+    let body = "  int64_t first = sizes[0];\n  TORCH_CHECK(parts > 2 * self.dim());\n  TORCH_CHECK(parts < 0);\n  return first;\n";
+    let source = torch("const Tensor& self, IntArrayRef sizes, int64_t parts", body);
+    assert_eq!(fixed("op.cpp", &source), source);
+}
+
+#[test]
+fn a_tensor_in_braces_keeps_its_own_rank() {
+    let body = "  TensorArg arg{self, \"self\", 1};\n  TORCH_CHECK(sizes.size() == arg->dim());\n  return sizes[1];\n";
+    let after = fixed("op.cpp", &torch("const Tensor& self, IntArrayRef sizes", body));
+    assert!(after.contains("sizes.size() >= 2"), "{after}");
+}
+
+#[test]
+fn a_check_among_debugging_code_is_only_a_suggestion() {
+    let body = "#ifndef NDEBUG\n  int64_t share = self.numel() / parts;\n#endif\n  return 0;\n";
+    let source = torch("const Tensor& self, int64_t parts", body);
+    let (after, caveats) = fixed_with("--fix", "op.cpp", &source);
+    assert!(after == source && caveats[0].contains("debugging code"), "{after}{caveats:?}");
+}
+
+#[test]
+fn a_message_takes_its_names_from_the_declaration_and_never_names_a_helper() {
+    let schemas =
+        "- func: blend(Tensor self, int[] factors, int[] stride=[]) -> Tensor\n  dispatch:\n    CPU: mix_fast\n";
+    let helper = "static int64_t pick(const Tensor& x, IntArrayRef list) {\n  return x.numel() / list[0];\n}\n\n";
+    let outcome = |helper: &str, value: &str| {
+        let source = format!(
+            "{TORCH}{helper}int64_t mix_fast(const Tensor& x, IntArrayRef f, IntArrayRef s) {{\n  return {value};\n}}\n"
+        );
+        let (scratch, path) = (Scratch::folder(), "aten/src/ATen/native/Blend.cpp");
+        scratch.write("aten/src/ATen/native/native_functions.yaml", schemas).write(path, &source);
+        assert!(!scratch.review("audit --fix --min-confidence low --fail-on never").findings().is_empty());
+        String::from_utf8(scratch.read(path)).unwrap()
+    };
+    assert!(outcome("", "f[0]").contains("\"blend: factors must not be empty\""));
+    assert!(!outcome("", "s[0]").contains("TORCH_CHECK"));
+    assert!(!outcome("", "lookup(std::to_string(x.sizes()[1]))").contains("TORCH_CHECK"));
+    assert!(!outcome(helper, "pick(x, f)").contains("\"pick:"));
+}
+
+#[test]
 fn python_is_checked_after_its_conversion() {
     let source =
         "import jax.numpy as jnp\n\ndef last_size(a: ArrayLike):\n  a = jnp.asarray(a)\n  return a.shape[-1]\n";

@@ -19,6 +19,12 @@ pub struct Contract {
     pub failure: Option<Failure>,
 }
 
+impl Contract {
+    pub fn gives_its_first_argument(&self) -> bool {
+        matches!((&self.steps[..], &self.params[..]), ([step], [first, ..]) if step.as_name() == Some(first))
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Contracts {
     by_name: FxHashMap<String, Vec<Contract>>,

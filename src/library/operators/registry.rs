@@ -3,13 +3,16 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::native_functions::{self, Malformed};
+use super::schema::Schema;
 use super::tensorflow;
 use crate::library::dialect::RegistryFormat;
 
 #[derive(Default)]
 pub struct Registry {
-    /// The functions that implement an operator.
-    entries: FxHashSet<String>,
+    /// The functions that implement an operator, each with its schema if a dispatch table names it for no other.
+    entries: FxHashMap<String, Option<Schema>>,
+    /// The operators' names, without the underscores around them, each with its lists that are empty by default.
+    operators: FxHashMap<String, Vec<String>>,
     /// Operators that the library refuses to run any more.
     retired: FxHashSet<String>,
     /// For each attribute name: the operators that bound it, and the least value or length.
@@ -32,11 +35,16 @@ impl Registry {
     }
 
     fn add_function(&mut self, function: native_functions::NativeFunction) {
-        match function.dispatch {
-            Some(rows) => self.entries.extend(rows.into_iter().map(|row| row.kernel)),
-            None => {
-                self.entries.extend(["", "_out", "_symint"].map(|suffix| function.schema.name().to_owned() + suffix))
-            }
+        let schema = function.schema;
+        self.operators.entry(schema.name().trim_matches('_').to_owned()).or_default().extend(schema.empty_by_default());
+        let Some(rows) = function.dispatch else {
+            return self
+                .entries
+                .extend(["", "_out", "_symint"].map(|suffix| (schema.name().to_owned() + suffix, None)));
+        };
+        for row in rows {
+            let known = self.entries.entry(row.kernel).or_insert_with(|| Some(schema.clone()));
+            known.take_if(|known| known.full_name != schema.full_name);
         }
     }
 
@@ -63,7 +71,19 @@ impl Registry {
     }
 
     pub fn is_entry(&self, function: &str) -> bool {
-        self.entries.contains(function)
+        self.entries.contains_key(function)
+    }
+
+    pub fn schema_of(&self, function: &str) -> Option<&Schema> {
+        self.entries.get(function)?.as_ref()
+    }
+
+    pub fn has_operator(&self, name: &str) -> bool {
+        self.operators.contains_key(name.trim_matches('_'))
+    }
+
+    pub fn is_empty_by_default(&self, operator: &str, argument: &str) -> bool {
+        self.operators.get(operator.trim_matches('_')).is_some_and(|lists| lists.iter().any(|list| list == argument))
     }
 
     /// Whether `kernel_source` registers `class` for retired operators, and for no others.

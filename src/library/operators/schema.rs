@@ -45,6 +45,14 @@ impl Schema {
         self.signature.is_some()
     }
 
+    /// The lists that are empty unless the call gives them.
+    pub fn empty_by_default(&self) -> Vec<String> {
+        let arguments = self.signature.iter().filter(|it| it.contains("=[]")).flat_map(|_| self.arguments()).flatten();
+        let is_empty =
+            |argument: &Argument| matches!(&argument.default, Some(Literal::List(items)) if items.is_empty());
+        arguments.filter(is_empty).map(|argument| argument.name).collect()
+    }
+
     /// Each argument, or `None` for one that is malformed.
     pub fn arguments(&self) -> Vec<Option<Argument>> {
         let scanned = Scanned::new(self.signature.as_deref().unwrap_or(""));
