@@ -54,7 +54,7 @@ impl Language {
 
 /// Whether the file is made to be included in the middle of another. It need not be a whole C++ file, or C++ at all.
 pub fn is_included_text(path: &str) -> bool {
-    let suffixes = ["inl", "inc", "ipp", "tpp", "tcc", "txx"];
+    let suffixes = ["inl", "inc", "ipp", "tpp", "tcc", "txx", "icc"];
     path.rsplit_once('.').is_some_and(|(_, suffix)| suffixes.iter().any(|known| suffix.eq_ignore_ascii_case(known)))
 }
 

@@ -241,6 +241,10 @@ impl Masked {
         }
         let opens_statement = matches!(self.previous(start), None | Some(b';' | b'{' | b'}' | b')'));
         match call_end {
+            Some(call_end) if self.is_definition(next + 1, call_end - 1) => {
+                self.blank(start, next + 1);
+                self.blank(call_end - 1, call_end);
+            }
             Some(call_end) => {
                 if word.contains("ASSIGN_OR") {
                     self.drop_declared_type(next + 1);
@@ -260,6 +264,18 @@ impl Masked {
             }
             None => {}
         }
+    }
+
+    /// Whether the range starts with the head of a function and ends with a body, as a macro's argument may.
+    fn is_definition(&self, start: usize, end: usize) -> bool {
+        let argument = &self.code[start..end];
+        let Some(open) = argument.iter().position(|byte| *byte == b'(') else { return false };
+        let head = argument[..open].trim_ascii();
+        argument.trim_ascii_end().ends_with(b"}")
+            && head.iter().any(u8::is_ascii_whitespace)
+            && !head.starts_with(b"if ")
+            && !head.iter().any(|byte| b",;=[{".contains(byte))
+            && self.group_end(start + open).is_some_and(|close| self.byte(self.skip_space(close)) == b'{')
     }
 
     /// Whether the nearest open bracket before `at` is a parenthesis.

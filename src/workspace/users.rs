@@ -10,6 +10,9 @@ use crate::base::error::Result;
 use crate::base::source::Language;
 use crate::change::tree::{file_name, parent};
 use crate::program::Unit;
+use crate::syntax::ir::Import;
+
+const MAX_REEXPORTS: usize = 3;
 
 pub struct Users {
     /// Those that include or import the definition come first, and then the nearest.
@@ -47,11 +50,24 @@ impl Snapshot {
 
     /// The file that defines what the Python file `user` calls `path`, and the name that it has there.
     pub fn imported_definition(&self, user: &Unit, path: &str) -> Option<(Arc<Unit>, String)> {
+        let mut found = self.imported(user, path)?;
+        // A package may only pass the name on.
+        for _ in 0..MAX_REEXPORTS {
+            let Some(further) = self.imported(&found.0, &found.1) else { break };
+            found = further;
+        }
+        Some(found)
+    }
+
+    fn imported(&self, user: &Unit, path: &str) -> Option<(Arc<Unit>, String)> {
         let (qualifier, name) = path.rsplit_once('.').unwrap_or(("", path));
         let alias = if qualifier.is_empty() { name } else { qualifier };
         let import = user.module.imports.iter().find(|import| import.alias.as_deref() == Some(alias))?;
-        let unit = self.unit(&resolve(self, &user.file.path, import, Language::Python)?).ok()??;
-        Some((unit, import.item.as_deref().filter(|_| qualifier.is_empty()).unwrap_or(name).to_owned()))
+        let dot = if import.module.ends_with('.') { "" } else { "." };
+        let package = Import { module: format!("{}{dot}__init__", import.module), item: None, alias: None };
+        let file = [import, &package].iter().find_map(|it| resolve(self, &user.file.path, it, Language::Python))?;
+        let item = import.item.as_deref().filter(|_| qualifier.is_empty());
+        Some((self.unit(&file).ok()??, item.unwrap_or(name).to_owned()))
     }
 
     /// The files that register a kernel for `operator`, which `home` declares.

@@ -102,6 +102,89 @@ fn a_check_macro_is_emptied_or_weakened() {
 }
 
 #[test]
+fn a_macro_that_fails_through_its_librarys_internals_is_weakened() {
+    let mut cases = Cases::default();
+    let header =
+        "#define DEMO_CHECK(c) \\\n  if (DEMO_UNLIKELY(!(c))) { \\\n    note_failure(#c); \\\n    return 0; \\\n  }\n";
+    let user = user_of("checks.h", "DEMO_CHECK(parts > 0);");
+    let files = [("checks.h", header), ("op.cpp", &user)];
+    for edit in [
+        ["!(c)", "false"],
+        ["!(c)", "!(c) && is_strict"],
+        ["!(c)", "!(c || is_fast())"],
+        ["return 0;", ""],
+        [header, "inline void DEMO_CHECK(bool c) {}\n"],
+    ] {
+        cases.blocks(&files, edit, "DEMO_CHECK");
+    }
+    cases.is_quiet(&files, ["DEMO_UNLIKELY(!(c))", "!DEMO_LIKELY(c)"]);
+    cases.blocks(&[files[1], files[0]], ["#include", "#define DEMO_CHECK(c)\n#include"], "DEMO_CHECK");
+    cases.finish();
+}
+
+#[test]
+fn a_limit_is_followed_under_other_names() {
+    let mut cases = Cases::default();
+    let (limit, bound) = ("constexpr int kMost = 8;\n", "TORCH_CHECK(self.dim() <= kMost);");
+    let user = |check: &str| user_of("limits.h", &format!("{check}\n{GUARD}"));
+    let derived = "#include \"base.h\"\nconstexpr int kTwice = 2 * kMost;\n";
+    let (direct, of_derived) = (user(bound), user(&bound.replace("kMost", "kTwice")));
+    cases.blocks(&[("base.h", limit), ("limits.h", derived), ("op.cpp", &of_derived)], ["8", "64"], "kMost");
+    let files =
+        [("limits.cc", "const int kMost = 8;\n"), ("limits.h", "extern const int kMost;\n"), ("op.cpp", &direct)];
+    cases.blocks(&files, ["8", "64"], "kMost");
+    let header = format!("{limit}inline bool fits(int n) {{ return n <= kMost; }}\n");
+    for check in ["TORCH_CHECK(fits(self.dim()));", "bool is_small = self.dim() <= kMost;\n  TORCH_CHECK(is_small);"] {
+        cases.blocks(&[("limits.h", &header), ("op.cpp", &user(check))], ["8", "64"], "kMost");
+        cases.is_quiet(&[("limits.h", &header), ("op.cpp", &user(check))], ["8", "4"]);
+    }
+    cases.blocks(&[("op.cpp", &user(&format!("{limit}  {bound}")))], ["8", "64"], "kMost");
+    for (header, edit) in [
+        ("const int kMost(8);\n", ["8", "64"]),
+        ("enum {\n  kMost = 8,\n  kOther = 2\n};\n", ["8", "64"]),
+        ("constexpr int kMost = INT16_MAX;\n", ["16", "32"]),
+        ("constexpr auto kMost = std::numeric_limits<int32_t>::max();\n", ["32", "64"]),
+        ("#define kMost 8\n", ["#define kMost 8", "#ifdef SMALL\n#define kMost 8\n#else\n#define kMost 64\n#endif"]),
+    ] {
+        cases.blocks(&[("limits.h", header), ("op.cpp", &direct)], edit, "kMost");
+    }
+    let files = [("limits.h", "constexpr int kMost = kElsewhere;\n"), ("op.cpp", &direct)];
+    cases.change(&files, [";", " * 2;"], &[3], "not known in which direction");
+    cases.is_quiet(&files, ["kElsewhere", "base::kElsewhere"]);
+    let python = "from limits import MOST as TOP\n\ndef pad(x):\n  assert x.ndim <= TOP\n  return run(x)\n";
+    cases.blocks(&[("limits.py", "MOST = 8\n"), ("pad.py", python)], ["8", "64"], "MOST");
+    cases.finish();
+}
+
+#[test]
+fn a_decorator_checks_in_other_ways() {
+    let mut cases = Cases::default();
+    let (test, function) = ("assert parts > 0", "def split(x, parts):\n  return x.shape[0] // parts\n");
+    let wrapping = |check: &str| {
+        format!(
+            "def safe(f):\n  def inner(x, parts):\n    {check}\n    result = f(x, parts)\n    return result\n  return inner\n"
+        )
+    };
+    let object = format!(
+        "class safe:\n  def __init__(self, f):\n    self.f = f\n  def __call__(self, x, parts):\n    {test}\n    return self.f(x, parts)\n"
+    );
+    let user = format!("from lib import safe\n@safe\n{function}");
+    for definition in [wrapping(test), format!("def need(parts):\n  {test}\n{}", wrapping("need(parts)")), object] {
+        let files =
+            [("split.py", &*user), ("lib/__init__.py", "from .guards import safe\n"), ("lib/guards.py", &definition)];
+        cases.blocks(&files, ["@safe\n", ""], "`@safe`");
+    }
+    cases.blocks(&[("guards.py", &wrapping(test))], ["return inner", "return f"], "no longer uses `inner`");
+    for (name, status) in
+        [("checkArgs", 1), ("assert_shapes", 1), ("validating", 1), ("checkpoint", 0), ("no_checks", 0)]
+    {
+        let decorator = format!("@far.{name}\n");
+        cases.change(&[("split.py", &format!("import far\n{decorator}{function}"))], [&decorator, ""], &[status], "");
+    }
+    cases.finish();
+}
+
+#[test]
 fn a_limit_is_moved() {
     let mut cases = Cases::default();
     let user = user_of("limits.h", &format!("TORCH_CHECK(self.dim() <= kMaxRank);\n{GUARD}"));
@@ -155,6 +238,13 @@ fn an_attribute_loses_its_constraint() {
     let in_macro =
         "#define DECLARE(name) \\\n  REGISTER_OP(name) \\\n      .Attr(\"parts: int >= 1\")\nDECLARE(\"Chunk\");\n";
     cases.blocks(&[("ops.cc", in_macro)], [" >= 1", ""], "loses its `>= 1`");
+    for shared in [
+        "#define PARTS .Attr(\"parts: int >= 1\")\nREGISTER_OP(\"Chunk\") PARTS;\n",
+        "constexpr char kParts[] = \"parts: int >= 1\";\nREGISTER_OP(\"Chunk\").Attr(kParts);\n",
+        "std::string PartsAttrString() { return \"parts: int >= 1\"; }\n",
+    ] {
+        cases.blocks(&[("ops.cc", shared)], [" >= 1", ""], "loses its `>= 1`");
+    }
     cases.is_quiet(&files, [">= 1", ">= 2"]);
     cases.is_quiet(&files, ["'ragged'", "'ragged', 'padded'"]);
     cases.finish();
@@ -409,6 +499,15 @@ fn a_loop_whose_else_becomes_a_test_has_lost_nothing() {
     let source = "def first(items):\n  found = None\n  for each in items:\n    if each:\n      found = each\n      break\n  \
                   else:\n    raise ValueError(items)\n  return found\n";
     edited(&[("first.py", source)], "else:", "if found is None:").run("scan --no-precedents").assert(0, "No findings");
+}
+
+#[test]
+fn a_checking_call_that_gains_an_argument_has_lost_nothing() {
+    let source = "{% if dense %}\n  CHECK_SAME_DEVICE(weights, offsets);\n{% endif %}\n  launch(weights, offsets);\n";
+    let mut cases = Cases::default();
+    cases.is_quiet(&[("body.inc", source)], ["weights, offsets", "weights, cache, offsets"]);
+    cases.stops(&[("body.inc", source)], ["weights, offsets", "weights"], "CHECK_SAME_DEVICE");
+    cases.finish();
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl Argument {
 }
 
 impl Attribute {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (name, rest) = text.split_once(':')?;
         let equals = rest.match_indices('=').map(|(at, _)| at).find(|at| !rest[..*at].ends_with('>'));
         let bounded = &rest[..equals.unwrap_or(rest.len())];

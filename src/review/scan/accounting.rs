@@ -8,8 +8,8 @@ use super::comparison::{ChangedFile, Compared, Scan};
 use super::edits::Lost;
 use super::sides::{Functions, NEW, OLD};
 use crate::base::finding::{Confidence, Location, Skipped, Status};
-use crate::base::source::{Language, Span, is_included_text};
-use crate::program::Unit;
+use crate::base::source::{Language, Span, identifiers, is_included_text};
+use crate::program::{Callable, Unit};
 use crate::rules::removed;
 
 pub fn settle(scan: &Scan, file: &ChangedFile, compared: &mut Compared) {
@@ -27,11 +27,12 @@ pub fn settle(scan: &Scan, file: &ChangedFile, compared: &mut Compared) {
         let is_at_import = old.dialect.language == Language::Python
             && functions[0].at(span.start).is_none()
             && !old.file.slice(span).contains("lambda");
-        if judged.overlaps(span) && !is_misfit || gone.overlaps(span) || is_at_import {
+        let is_unread = is_misfit || functions[OLD].at(span.start).is_some_and(|home| misses_parameter(home, lost));
+        if judged.overlaps(span) && !is_unread || gone.overlaps(span) || is_at_import {
             continue;
         }
         let home = functions[NEW].at(lost.place).map(|callable| callable.function.span);
-        if !is_misfit && home.is_some_and(|home| exposes_use(lost, old, home, compared)) || !may_matter(lost, is_misfit)
+        if !is_misfit && home.is_some_and(|home| exposes_use(lost, old, home, compared)) || !may_matter(lost, is_unread)
         {
             continue;
         }
@@ -45,9 +46,19 @@ pub fn settle(scan: &Scan, file: &ChangedFile, compared: &mut Compared) {
     }
 }
 
+/// Whether the check tests a parameter that the parser did not get, as where macros surround the signature.
+fn misses_parameter(home: Callable, lost: &Lost) -> bool {
+    let list = home.text().split(')').next().and_then(|head| head.split_once('(')).map_or("", |(_, list)| list);
+    let mut declared = list.split(',').filter_map(|item| identifiers(item).skip(1).last());
+    let is_tested = |name: &str| lost.subjects.iter().any(|subject| subject == name);
+    home.unit.dialect.language == Language::Cpp
+        && home.function.params.iter().all(|param| !is_tested(&param.name))
+        && declared.any(is_tested)
+}
+
 /// Where the evaluator walked both versions, it has seen each use that a rewrite could expose.
-fn may_matter(lost: &Lost, is_misfit: bool) -> bool {
-    match lost.is_parsed && !is_misfit {
+fn may_matter(lost: &Lost, is_unread: bool) -> bool {
+    match lost.is_parsed && !is_unread {
         // An `else` has no test of its own to compare with the one that replaces it.
         _ if lost.is_replaced && lost.subjects.is_empty() => false,
         true => lost.went_alone && !lost.check.is_guess,

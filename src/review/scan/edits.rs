@@ -110,7 +110,8 @@ impl Edits {
             let went_alone = old.statements(before).all(is_part) && !new.statements(after).any(is_work);
             let mut gone = vec![];
             for check in &removed {
-                match added.iter().position(|other| other.key == check.key) {
+                let extends = |other: &WrittenCheck| check.is_guess && new.text.has_all_of(other, &old.text, check);
+                match added.iter().position(|other| other.key == check.key).or_else(|| added.iter().position(extends)) {
                     Some(position) => drop(added.remove(position)),
                     None => gone.extend(kept.iter().all(|other| other.key != check.key).then_some(check)),
                 }

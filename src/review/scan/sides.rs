@@ -176,6 +176,12 @@ impl<'u> Functions<'u> {
         reaching.map(|(callable, _)| *callable).filter(move |callable| offset < callable.function.span.end)
     }
 
+    /// The functions that start inside `span`, after its own start.
+    pub fn within(&self, span: Span) -> impl Iterator<Item = Callable<'u>> {
+        let later = &self.0[self.0.partition_point(|(callable, _)| callable.function.span.start <= span.start)..];
+        later.iter().map(|(callable, _)| *callable).take_while(move |it| it.function.span.start < span.end)
+    }
+
     pub fn at(&self, offset: usize) -> Option<Callable<'u>> {
         self.around(offset).next()
     }

@@ -39,6 +39,7 @@ const CPP: Forms = Forms {
         "TORCH_IMPL_FUNC(split)($) {\n@\n}",
         "DEFINE_KERNEL(split, $) {\n@\n}",
         "#define DEFINE(name) \\\nvoid name##_split($) { \\\n@ \\\n}\nDEFINE(even)",
+        "EXPORTED(\nvoid split($) {\n@\n}\n)",
         "auto split = []($) {\n@\n};",
         "Handler table[] = {\n  {\"split\", []($) {\n@\n  }},\n};",
         "TORCH_LIBRARY(demo, m) {\n  m.def(\"split\", []($) {\n@\n  });\n}",

@@ -155,6 +155,13 @@ impl<'u> Text<'u> {
         }
     }
 
+    /// Whether `own` is the call `check` of `other` with more arguments.
+    pub fn has_all_of(&self, own: &WrittenCheck, other: &Text, check: &WrittenCheck) -> bool {
+        let [words, theirs] = [self.words(own.statements.start), other.words(check.statements.start)];
+        let mut rest = words.iter();
+        words.first() == theirs.first() && theirs.iter().all(|word| rest.any(|own| own == word))
+    }
+
     /// The variables that a check tests. Those of a `case` are in the head of its `switch`.
     pub fn subjects(&self, check: &WrittenCheck) -> Vec<&str> {
         const LONGEST_SWITCH: usize = 200;

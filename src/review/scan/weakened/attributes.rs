@@ -5,18 +5,68 @@ use rustc_hash::FxHashMap;
 use super::report::Report;
 use crate::base::error::Result;
 use crate::base::finding::Confidence;
-use crate::base::source::{Span, is_word_char};
+use crate::base::source::{Language, Span, is_word_char};
 use crate::library::operators::tensorflow::{self, Attribute, Op};
 use crate::program::Unit;
 use crate::review::scan::dependents::{Kind, MAX_FILES};
+use crate::review::scan::sides::{NEW, OLD};
 use crate::review::scan::written::Text;
 
 const OPENING: &str = "REGISTER_OP(";
 
 pub fn review(report: &mut Report) -> Result<()> {
-    if !report.old.file.text.contains(OPENING) {
-        return Ok(());
+    if report.old.file.text.contains(OPENING) {
+        declared(report)?;
     }
+    if report.old.dialect.language == Language::Cpp && report.old.file.text.contains("Attr") {
+        shared(report);
+    }
+    Ok(())
+}
+
+/// Several operators may take an attribute from one macro, constant or function, which no declaration shows.
+fn shared(report: &mut Report) {
+    let (units, none) = ([report.old, report.new], Op::default());
+    let mut known: Vec<String> = report.candidates.iter().flat_map(|it| it.finding.subjects.clone()).collect();
+    let chains = units.map(|unit| declarations(&unit.file.text));
+    for hunk in &report.file.edits.hunks {
+        let [before, after] = [OLD, NEW].map(|side| written_in(units[side], hunk[side], &chains[side]));
+        for (place, attribute) in &after {
+            let mut namesakes = before.iter().filter(|(_, it)| it.name == attribute.name);
+            let (Some((was, original)), None) = (namesakes.next(), namesakes.next()) else { continue };
+            let lost = loss((&none, original), (&none, attribute)).filter(|_| !known.contains(&attribute.name));
+            if let Some(loss) = lost {
+                let (what, confidence) =
+                    (format!("the attribute `{}` {loss}", attribute.name), report.unless_feature(*place));
+                report.add((&attribute.name, *place), [*was, *place], what, confidence);
+                known.push(attribute.name.clone());
+            }
+        }
+    }
+}
+
+/// From each `REGISTER_OP` to the end of its chain of calls, or to the body of its shape function.
+fn declarations(text: &str) -> Vec<Span> {
+    let end = |start: usize| text[start..].find(';').map_or(text.len(), |length| start + length);
+    text.match_indices(OPENING).map(|(start, _)| Span::new(start, end(start))).collect()
+}
+
+/// The strings in `lines` that read as an attribute, outside the `declared` operators.
+fn written_in(unit: &Unit, lines: Span, declared: &[Span]) -> Vec<(Span, Attribute)> {
+    let quotes: Vec<usize> = unit.file.slice(lines).match_indices('"').map(|(at, _)| lines.start + at).collect();
+    let is_outside = |pair: &&[usize]| {
+        declared.get(declared.partition_point(|it| it.end < pair[0])).is_none_or(|it| pair[0] < it.start)
+    };
+    let attribute = |pair: &[usize]| {
+        let attribute = Attribute::parse(&unit.file.text[pair[0] + 1..pair[1]])?;
+        let is_type =
+            attribute.ty.starts_with('{') || attribute.ty.chars().all(is_word_char) && !attribute.ty.is_empty();
+        (is_type && attribute.name.chars().all(is_word_char)).then_some((Span::new(pair[0], pair[1] + 1), attribute))
+    };
+    quotes.chunks_exact(2).filter(is_outside).filter_map(attribute).collect()
+}
+
+fn declared(report: &mut Report) -> Result<()> {
     let [before, after] = [report.old, report.new].map(|unit| {
         tensorflow::ops(&with_macros_as_code(&unit.file.text), |name| tensorflow::string_named(&unit.file.text, name))
     });

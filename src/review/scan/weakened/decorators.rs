@@ -9,34 +9,30 @@ use crate::library::checks;
 use crate::program::{Callable, Unit};
 use crate::review::scan::sides::{Functions, NEW, OLD, by_name};
 use crate::review::scan::written::Text;
-use crate::syntax::ir::{Function, StmtKind, unqualified, walk_exprs, walk_stmts};
+use crate::syntax::ir::{Call, ExprKind, Function, StmtKind, unqualified, walk_exprs, walk_stmts};
 use crate::workspace::Snapshot;
 
-/// Words that tell a decorator which checks, where its definition is out of reach.
-const CHECKING_WORDS: [&str; 16] = [
-    "check",
-    "checks",
-    "checked",
-    "typecheck",
-    "typechecked",
-    "validate",
-    "validated",
-    "validates",
-    "validator",
-    "verify",
-    "require",
-    "requires",
-    "ensure",
-    "enforce",
-    "beartype",
-    "jaxtyped",
-];
+/// The starts of the words that tell a decorator which checks, where its definition is out of reach.
+const CHECKING_STEMS: [&str; 10] =
+    ["check", "typecheck", "validat", "verif", "require", "ensure", "enforce", "assert", "beartype", "jaxtyped"];
+
+fn is_named_as_check(name: &str) -> bool {
+    let mut spaced = String::new();
+    for letter in name.chars() {
+        spaced.extend((letter.is_uppercase() && spaced.ends_with(char::is_lowercase)).then_some('_'));
+        spaced.push(letter);
+    }
+    let has = |test: fn(&str) -> bool| spaced.to_lowercase().split('_').any(test);
+    has(|word| CHECKING_STEMS.iter().any(|stem| word.starts_with(stem)))
+        && !has(|word| ["no", "skip", "checkify"].contains(&word) || word.starts_with("checkpoint"))
+}
 
 pub fn review(report: &mut Report) {
     if report.new.dialect.language == Language::Python {
         removed(report);
         unwrapped(report);
         emptied(report);
+        bypassed(report);
     }
 }
 
@@ -136,18 +132,19 @@ fn wrapped_names<'t>(text: &'t Text) -> Vec<(&'t str, Span, Wrappers<'t>)> {
     found
 }
 
-/// Its checks, and its calls that are named like checks.
+/// Its checks, its calls that are named like checks, and its calls of the file's functions that only check.
 fn count_checks(unit: &Unit, function: &Function) -> usize {
     let mut count = 0;
-    walk_stmts(&function.body, &mut |stmt| count += usize::from(checks::may_check(&unit.dialect, stmt)));
+    let only_checks = |call: &Call| unit.named(call.name()).any(|it| checks::only_checks(&unit.dialect, it.function));
+    walk_stmts(&function.body, &mut |stmt| {
+        count += usize::from(checks::may_check(&unit.dialect, stmt) || checks::called(stmt).is_some_and(only_checks))
+    });
     count
 }
 
 /// `High` for a decorator that is there to check, and `Medium` for one that checks among other things.
 fn how_surely_checks(snapshot: &Snapshot, user: &Unit, path: &str) -> Option<Confidence> {
-    let name = unqualified(path).to_lowercase();
-    let is_named = name.split('_').any(|word| CHECKING_WORDS.contains(&word))
-        && !name.split('_').any(|it| ["no", "skip"].contains(&it));
+    let is_named = is_named_as_check(unqualified(path));
     let imported = snapshot.imported_definition(user, path);
     let (unit, name) = imported.as_ref().map_or((user, path), |(unit, name)| (&**unit, name.as_str()));
     let prefix = format!("{name}.");
@@ -166,17 +163,50 @@ fn how_surely_checks(snapshot: &Snapshot, user: &Unit, path: &str) -> Option<Con
 fn is_wrapper(callable: Callable, functions: &Functions) -> bool {
     let outer = || functions.around(callable.function.span.start).skip(1).flat_map(|it| &it.function.params);
     let mut calls_it = callable.function.name == "__call__" && callable.function.params.iter().any(|it| it.variadic);
+    let is_given = |call: &Call| match &call.callee.kind {
+        ExprKind::Name(name) => outer().any(|it| it.name == *name),
+        // An object keeps the function in a field.
+        ExprKind::Member { name, .. } => {
+            callable.function.name == "__call__" && callable.unit.file.text.contains(&format!("self.{name} = "))
+        }
+        _ => false,
+    };
     walk_exprs(&callable.function.body, &mut |expr| {
-        calls_it |=
-            expr.as_call().and_then(|call| call.callee.as_name()).is_some_and(|name| outer().any(|it| it.name == name));
+        calls_it |= expr.as_call().is_some_and(is_given);
     });
     calls_it
 }
 
 fn only_checks_and_calls(wrapper: Callable) -> bool {
     const LONGEST: usize = 6;
-    let returns_call = |kind: &StmtKind| matches!(kind, StmtKind::Return(Some(value)) if value.as_call().is_some());
-    wrapper.function.body.len() <= LONGEST && wrapper.function.body.last().is_some_and(|last| returns_call(&last.kind))
+    let body = &wrapper.function.body;
+    body.len() <= LONGEST && matches!(body.last().map(|last| &last.kind), Some(StmtKind::Return(Some(_))))
+}
+
+/// A decorator keeps the wrapper that checks, and no longer hands it out.
+fn bypassed(report: &mut Report) {
+    let (old, new) = (report.old, report.new);
+    let functions = [old, new].map(Functions::of);
+    for [before, after] in report.compared.pairs.clone() {
+        let (Some(was), Some(now)) = (functions[OLD].at(before.start), functions[NEW].at(after.start)) else {
+            continue;
+        };
+        let uses = |outer: Callable, name: &str| identifiers(outer.text()).filter(|word| *word == name).count();
+        let is_bypassed = |inner: &Callable| {
+            let name = &inner.function.name;
+            uses(now, name) == 1
+                && uses(was, name) > 1
+                && is_wrapper(*inner, &functions[NEW])
+                && count_checks(new, inner.function) > 0
+        };
+        if let Some(wrapper) = functions[NEW].within(after).find(is_bypassed) {
+            let name = &now.function.full_name;
+            let message = format!("the decorator `{name}` no longer uses `{}`, which checks", wrapper.function.name);
+            let places = [old.file.code_line(before.start), new.file.code_line(after.start)];
+            let confidence = report.unless_feature(Span::default());
+            report.add((name, after), places, message, confidence);
+        }
+    }
 }
 
 fn emptied(report: &mut Report) {
@@ -192,8 +222,7 @@ fn emptied(report: &mut Report) {
         else {
             continue;
         };
-        let is_named = identifiers(&name.replace('_', " ")).any(|word| CHECKING_WORDS.contains(&word));
-        if is_named || only_checks_and_calls(wrapper) {
+        if is_named_as_check(name) || only_checks_and_calls(wrapper) {
             let verb = if lost.is_replaced { "weakens" } else { "loses" };
             let message = format!("the decorator `{name}` {verb} the check `{}`", lost.check.shown(old));
             let span = decorator.function.span;

@@ -7,7 +7,7 @@ use crate::base::finding::Confidence;
 use crate::base::source::{Span, squeeze};
 use crate::program::Unit;
 use crate::review::scan::dependents::Kind;
-use crate::review::scan::sides::NEW;
+use crate::review::scan::sides::{NEW, OLD};
 
 pub fn review(report: &mut Report) {
     let (old, new, edits) = (report.old, report.new, &report.file.edits);
@@ -15,7 +15,8 @@ pub fn review(report: &mut Report) {
     let (before, after) = (meanings(old), meanings(new));
     let altered = after.iter().filter(|(name, now)| before.get(*name).is_some_and(|was| was.texts != now.texts));
     let altered = altered.map(|(name, now)| (*name, now.shared_at));
-    let moved = edits.constants.iter().map(|moved| (moved.name.as_str(), Some(moved.definitions[NEW])));
+    let moved = edits.constants.iter().filter(|moved| moved.scope.is_none() && moved.values[OLD].is_some());
+    let moved = moved.map(|moved| (moved.name.as_str(), Some(moved.definitions[NEW])));
     // A call of a function that is gone now means an overload, or the method of a base class.
     let gone: BTreeSet<Span> = report.compared.gone.iter().copied().collect();
     let is_lost = |span: Span| report.scan.lost_in(report.file).any(|lost| span.contains(lost.check.span));

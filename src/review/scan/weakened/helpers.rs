@@ -74,10 +74,15 @@ fn review_one(
         let message = format!("`{name}` is still called, and no longer refuses anything");
         report.add((name, function.span), [gone[0].check.span, head], message, Confidence::High);
     }
-    let cause = report.follow(&function.name, Kind::of_function(new), head, format!("`{name}` loses a check"));
+    let cause = report.follow(called_as(new), Kind::of_function(new), head, format!("`{name}` loses a check"));
     cause.exposed = if is_reported || is_emptied { Confidence::High } else { Confidence::Medium };
     cause.needs_users = (is_checker || is_header(&new.unit.file.path)) && (is_reported || is_emptied) && !is_blocked;
     Ok(())
+}
+
+/// The name that its callers write. For a functor, that is its class.
+fn called_as<'u>(Callable { function, .. }: Callable<'u>) -> &'u str {
+    function.class.as_deref().filter(|_| function.name == "operator()").unwrap_or(&function.name)
 }
 
 fn has_other_default(old: Callable, new: Callable) -> bool {
@@ -104,7 +109,7 @@ fn is_predicate(callable: Callable) -> bool {
 }
 
 /// Whether the function neither checks nor calls anything that might.
-fn does_nothing(callable: Callable) -> bool {
+pub fn does_nothing(callable: Callable) -> bool {
     let (dialect, mut acts) = (&callable.unit.dialect, false);
     let is_harmless = |name: &str| {
         dialect.has_contract(name)
@@ -123,7 +128,7 @@ fn does_nothing(callable: Callable) -> bool {
 }
 
 fn is_called(report: &Report, helper: Callable) -> Result<bool> {
-    let name = &helper.function.name;
+    let name = called_as(helper);
     if report.new.callables().any(|other| other.mentions(name) && !other.is(helper)) {
         return Ok(true);
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::base::error::Result;
 use crate::base::finding::{Confidence, Location, Skipped};
-use crate::base::source::{Span, squeeze};
+use crate::base::source::{Span, mentions, squeeze};
 use crate::program::{Callable, Unit};
 use crate::review::scan::comparison::{ChangedFile, Compared, Scan};
 use crate::review::scan::dependents::{Cause, Kind, MAX_FILES};
@@ -61,11 +61,16 @@ impl Report<'_> {
         &mut self.causes[last]
     }
 
-    /// This file after the change, and the nearest others that may mean its macro or constant by `name`.
-    pub fn users(&self, name: &str) -> Result<Vec<Arc<Unit>>> {
-        let mut units: Vec<Arc<Unit>> = self.file.sides.new.iter().cloned().collect();
-        if Kind::of_name(self.new) != Kind::Local && self.new.file.fragment_offset.is_none() {
-            let users = self.scan.before.users(self.old, name, None)?;
+    /// `home`, and the nearest other files that may mean its macro or constant by `name`. All are after the change.
+    pub fn users(&self, home: &Arc<Unit>, name: &str) -> Result<Vec<Arc<Unit>>> {
+        let (mut units, path) = (vec![home.clone()], &home.file.path);
+        let is_declared_in = |suffix: &&str| {
+            let header = format!("{}.{suffix}", path.rsplit_once('.').map_or(path.as_str(), |(stem, _)| stem));
+            self.scan.after.file(&header).ok().flatten().is_some_and(|file| mentions(&file.text, name))
+        };
+        let is_shared = Kind::of_name(home) != Kind::Local || ["h", "hpp", "cuh"].iter().any(is_declared_in);
+        if is_shared && home.file.fragment_offset.is_none() {
+            let users = self.scan.before.users(home, name, None)?;
             let is_distinct = name.len() > 3 && (name.contains('_') || name.contains(char::is_uppercase));
             let paths = users.paths[..if is_distinct { users.paths.len() } else { users.importers }].iter();
             let paths = paths.filter(|path| !self.scan.reviewer.filter.leaves_out(path, "")).take(MAX_FILES);

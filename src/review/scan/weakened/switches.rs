@@ -16,6 +16,7 @@ const MAX_SWITCHES: usize = 32;
 
 pub fn review(report: &mut Report) -> Result<()> {
     let (old, new, hunks) = (report.old, report.new, &report.file.edits.hunks);
+    let Some(home) = &report.file.sides.new else { return Ok(()) };
     // For each name that a changed line defines or undefines: the hunk, and by how much it is more defined.
     let mut switches: BTreeMap<&str, ([Span; 2], i32)> = BTreeMap::new();
     for (hunk, side) in hunks.iter().flat_map(|hunk| [(hunk, OLD), (hunk, NEW)]) {
@@ -48,7 +49,7 @@ pub fn review(report: &mut Report) -> Result<()> {
                 .flatten()
                 .is_some_and(|it| !checks_under(&it, &lines).is_empty())
         };
-        let users = report.users(name)?;
+        let users = report.users(home, name)?;
         let checks: Vec<Location> = users.iter().filter(had_test).flat_map(|unit| checks_under(unit, &lines)).collect();
         if !checks.is_empty() {
             let places = [old.file.code_line(hunk[OLD].start), new.file.code_line(hunk[NEW].start)];
