@@ -503,7 +503,7 @@ fn a_loop_whose_else_becomes_a_test_has_lost_nothing() {
 
 #[test]
 fn a_checking_call_that_gains_an_argument_has_lost_nothing() {
-    let source = "{% if dense %}\n  CHECK_SAME_DEVICE(weights, offsets);\n{% endif %}\n  launch(weights, offsets);\n";
+    let source = "#if DENSE\n  CHECK_SAME_DEVICE(weights, offsets);\n#endif\n  launch(weights, offsets);\n";
     let mut cases = Cases::default();
     cases.is_quiet(&[("body.inc", source)], ["weights, offsets", "weights, cache, offsets"]);
     cases.stops(&[("body.inc", source)], ["weights, offsets", "weights"], "CHECK_SAME_DEVICE");

@@ -142,7 +142,9 @@ impl Edits {
         let end = old.functions.at(check.span.start).map_or(usize::MAX, |it| it.function.span.end);
         let is_inside =
             |at: &usize| code.span(*at).start < end && code.indent(*at) >= code.indent(check.statements.start).min(1);
-        let below = (check.statements.end..code.len()).take(USE_DISTANCE).take_while(is_inside);
+        let below = (check.statements.end..code.len()).take(USE_DISTANCE);
+        // A directive is not indented, and ends no function.
+        let below = below.filter(|at| code.word(*at, 0) != "#").take_while(is_inside);
         let uses = |at: &usize| old.text.words(*at).iter().any(|word| subjects.contains(word));
         // A statement that was edited in the same hunk may stay too, but nothing tells.
         below.filter(uses).any(|at| !self.touches(OLD, code.span(at)))
