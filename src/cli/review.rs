@@ -123,7 +123,7 @@ impl<'a> Session<'a> {
             notes.extend(loaded.note);
         }
         let agents = model::agents(&configured(&args.model, config.model)?, || Ok(None))?;
-        let retriever = (!args.no_precedents).then(|| Retriever::new(args.store.index.as_deref()));
+        let retriever = (!args.no_precedents).then(|| Retriever::optional(args.store.index.as_deref()));
         match retriever.as_ref().map(Retriever::known_fixes) {
             Some(Ok(known_fixes)) => (reviewer.known_fixes, reviewer.retriever) = (known_fixes.into(), retriever),
             // An index that cannot be opened is not tried again.

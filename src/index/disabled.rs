@@ -12,6 +12,10 @@ impl Retriever {
         Self
     }
 
+    pub fn optional(_address: Option<&str>) -> Self {
+        Self
+    }
+
     pub fn search(&self, _queries: &[Query]) -> Result<Vec<Vec<Precedent>>> {
         Err(not_built())
     }

@@ -20,13 +20,20 @@ const MIN_COSINE_ON_TOPIC: f32 = 0.15;
 /// The index and the model are loaded when first needed, so a review with no findings loads no model.
 pub struct Retriever {
     address: Option<String>,
+    is_optional: bool,
     built: OnceLock<Result<Option<Ranker>>>,
     starter: OnceLock<Result<Ranker>>,
 }
 
 impl Retriever {
     pub fn new(address: Option<&str>) -> Self {
-        Self { address: address.map(str::to_owned), built: OnceLock::new(), starter: OnceLock::new() }
+        let address = address.map(str::to_owned);
+        Self { address, is_optional: false, built: OnceLock::new(), starter: OnceLock::new() }
+    }
+
+    /// For a caller that can go on without precedents, and so gives up on a slow server.
+    pub fn optional(address: Option<&str>) -> Self {
+        Self { is_optional: true, ..Self::new(address) }
     }
 
     /// A note for the user, if the precedents came from the built-in examples.
@@ -38,7 +45,8 @@ impl Retriever {
     }
 
     fn built(&self) -> Result<Option<&Ranker>> {
-        let open = || match Address::of(self.address.as_deref())?.open()? {
+        let open_store = if self.is_optional { Address::open_optional } else { Address::open };
+        let open = || match open_store(&Address::of(self.address.as_deref())?)? {
             Some(store) if !store.is_empty()? => Ok(Some(Ranker::new(store))),
             _ => Ok(None),
         };

@@ -96,6 +96,19 @@ mod index {
     }
 
     #[test]
+    fn a_file_that_is_cut_short_is_an_error_and_prints_no_panic() {
+        for file in
+            ["words/deleted/status.dat", "words/store/page_0.dat", "words/store/tracker.dat", "dense/matrix.dat"]
+        {
+            let file = &format!("vector_storage-{file}");
+            let scratch = with_index();
+            let parts = scratch.path("index/parts").read_dir().unwrap().map(|part| part.unwrap().path().join(file));
+            parts.filter(|path| path.exists()).for_each(|path| std::fs::write(path, "1").unwrap());
+            scratch.run("index export export.jsonl --index index").assert(2, "damaged");
+        }
+    }
+
+    #[test]
     fn the_index_answers_a_query_as_it_did() {
         set_up_retrieval();
         let before: Value = serde_json::from_slice(&std::fs::read(released("search.json")).unwrap()).unwrap();

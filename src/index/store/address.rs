@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use super::interface::{Layout, Reader, Writer};
+use super::server::Need;
 use super::{folder, server};
 use crate::base::error::{Error, Explain, Result};
 use crate::index::Precision;
@@ -30,9 +31,18 @@ impl Address {
 
     /// Opens the index for reading, or returns `None` if none was built here.
     pub fn open(&self) -> Result<Option<Box<dyn Reader>>> {
+        self.open_as(Need::Required)
+    }
+
+    /// The same for a caller that can go on without the index, and so must not wait long for a server.
+    pub fn open_optional(&self) -> Result<Option<Box<dyn Reader>>> {
+        self.open_as(Need::Optional)
+    }
+
+    fn open_as(&self, need: Need) -> Result<Option<Box<dyn Reader>>> {
         match self {
             Self::Folder(path) => folder::open(path),
-            Self::Server(url) => server::open(url),
+            Self::Server(url) => server::open(url, need),
         }
     }
 

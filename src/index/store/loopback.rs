@@ -2,10 +2,11 @@
 //!
 //! As in Qdrant: an upsert replaces the whole point, `update_vectors` keeps a point's other vectors and fails for
 //! an unknown point, a sparse search gives only points that share a term, and a scroll goes by id. It is as strict
-//! as a server can be: it takes messages of 4 MiB, and filters only by fields that have an index.
+//! as a server can be: it takes messages of 4 MiB, and filters only by fields that have an index. It also
+//! keeps the limits of strict mode, if it is given some.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use ::qdrant_client::qdrant::*;
@@ -21,7 +22,7 @@ struct Point {
 #[derive(Default)]
 pub struct Collection {
     pub settings: CreateCollection,
-    indexed_fields: Vec<String>,
+    indexed_fields: HashMap<String, PayloadSchemaInfo>,
     points: BTreeMap<String, Point>,
 }
 
@@ -31,6 +32,11 @@ pub struct Loopback {
     /// What the next upserts meet, last first.
     pub faults: Arc<Mutex<Vec<Result<(), Status>>>>,
     pub hides_collections_once: Arc<AtomicBool>,
+    /// How many of the next updates get `WaitTimeout`, and are lost.
+    pub late_updates: Arc<AtomicUsize>,
+    /// If this is set, no scroll is answered, and each is counted.
+    pub hung_scrolls: Option<Arc<AtomicUsize>>,
+    pub strict: StrictModeConfig,
     pub api_key: Option<&'static str>,
 }
 
@@ -52,6 +58,21 @@ impl Loopback {
         url
     }
 
+    fn too_late(&self) -> Option<Response<PointsOperationResponse>> {
+        self.late_updates.fetch_update(Ordering::SeqCst, Ordering::SeqCst, |left| left.checked_sub(1)).ok()?;
+        let result = Some(UpdateResult { status: UpdateStatus::WaitTimeout.into(), ..Default::default() });
+        Some(Response::new(PointsOperationResponse { result, ..Default::default() }))
+    }
+
+    fn allow_update(&self, points: usize) -> Result<(), Status> {
+        within(points, self.strict.upsert_max_batchsize, "an update")?;
+        within(points, self.strict.write_rate_limit, "a minute's writes")
+    }
+
+    fn allow_exact(&self, is_exact: bool) -> Result<(), Status> {
+        within(is_exact as usize, self.strict.search_allow_exact.map(u64::from), "exact")
+    }
+
     fn with<T>(
         &self,
         name: &str,
@@ -60,6 +81,11 @@ impl Loopback {
         answer(self.collections.lock().unwrap().get_mut(name).ok_or_else(|| Status::not_found("collection"))?)
             .map(Response::new)
     }
+}
+
+fn within(value: usize, limit: Option<impl Into<u64>>, name: &str) -> Result<(), Status> {
+    let is_over = limit.is_some_and(|limit| value as u64 > limit.into());
+    if is_over { Err(Status::invalid_argument(format!("{value} is over the limit for {name}"))) } else { Ok(()) }
 }
 
 fn key(id: &PointId) -> String {
@@ -90,7 +116,7 @@ impl Collection {
             filter.must.iter().chain(&filter.must_not).filter(|_| self.settings.sparse_vectors_config.is_some())
         {
             if let Some(condition::ConditionOneOf::Field(field)) = &condition.condition_one_of
-                && !self.indexed_fields.contains(&field.key)
+                && !self.indexed_fields.contains_key(&field.key)
             {
                 return Err(Status::invalid_argument(format!("no index for {}", field.key)));
             }
@@ -201,8 +227,9 @@ service! {
         async fn get(&self, request: Request<GetCollectionInfoRequest>) -> Result<Response<GetCollectionInfoResponse>, Status> {
             self.with(&request.get_ref().collection_name, |collection| {
                 let params = Some(CollectionParams { vectors_config: collection.settings.vectors_config.clone(), ..Default::default() });
-                let config = Some(CollectionConfig { params, ..Default::default() });
-                Ok(GetCollectionInfoResponse { result: Some(CollectionInfo { config, ..Default::default() }), ..Default::default() })
+                let config = Some(CollectionConfig { params, strict_mode_config: Some(self.strict.clone()), ..Default::default() });
+                let payload_schema = collection.indexed_fields.clone();
+                Ok(GetCollectionInfoResponse { result: Some(CollectionInfo { config, payload_schema, ..Default::default() }), ..Default::default() })
             })
         }
 
@@ -229,9 +256,18 @@ service! {
         async fn upsert(&self, request: Request<UpsertPoints>) -> Result<Response<PointsOperationResponse>, Status> {
             self.faults.lock().unwrap().pop().transpose()?;
             let UpsertPoints { collection_name, points, .. } = request.into_inner();
+            if let Some(answer) = self.too_late() {
+                return Ok(answer);
+            }
+            self.allow_update(points.len())?;
             self.with(&collection_name, |collection| {
                 for PointStruct { id, payload, vectors } in points {
                     let point = Point { id: id.unwrap(), payload, vectors: collection.named(vectors)? };
+                    for (name, limits) in self.strict.sparse_config.iter().flat_map(|sparse| &sparse.sparse_config) {
+                        if let vector::Vector::Sparse(terms) = &point.vectors[name] {
+                            within(terms.indices.len(), limits.max_length, "a sparse vector")?;
+                        }
+                    }
                     collection.points.insert(key(&point.id), point);
                 }
                 Ok(Default::default())
@@ -240,6 +276,10 @@ service! {
 
         async fn update_vectors(&self, request: Request<UpdatePointVectors>) -> Result<Response<PointsOperationResponse>, Status> {
             let UpdatePointVectors { collection_name, points, .. } = request.into_inner();
+            if let Some(answer) = self.too_late() {
+                return Ok(answer);
+            }
+            self.allow_update(points.len())?;
             self.with(&collection_name, |collection| {
                 for PointVectors { id, vectors } in points {
                     let vectors = collection.named(vectors)?;
@@ -252,13 +292,15 @@ service! {
         async fn create_field_index(&self, request: Request<CreateFieldIndexCollection>) -> Result<Response<PointsOperationResponse>, Status> {
             let CreateFieldIndexCollection { collection_name, field_name, .. } = request.into_inner();
             self.with(&collection_name, |collection| {
-                collection.indexed_fields.push(field_name);
+                within(collection.indexed_fields.len() + 1, self.strict.max_payload_index_count, "payload indexes")?;
+                collection.indexed_fields.insert(field_name, Default::default());
                 Ok(Default::default())
             })
         }
 
         async fn get(&self, request: Request<GetPoints>) -> Result<Response<GetResponse>, Status> {
             let GetPoints { collection_name, ids, with_payload, with_vectors, .. } = request.into_inner();
+            within(ids.len(), self.strict.read_rate_limit, "a minute's reads")?;
             self.with(&collection_name, |collection| {
                 let found = ids.iter().filter_map(|id| collection.points.get(&key(id)));
                 Ok(GetResponse { result: found.map(|point| retrieved(point, &with_payload, &with_vectors)).collect(), ..Default::default() })
@@ -267,6 +309,11 @@ service! {
 
         async fn scroll(&self, request: Request<ScrollPoints>) -> Result<Response<ScrollResponse>, Status> {
             let ScrollPoints { collection_name, filter, offset, limit, with_payload, with_vectors, .. } = request.into_inner();
+            if let Some(count) = &self.hung_scrolls {
+                count.fetch_add(1, Ordering::SeqCst);
+                std::future::pending::<()>().await;
+            }
+            within(limit.unwrap_or(10) as usize, self.strict.max_query_limit, "a scroll")?;
             self.with(&collection_name, |collection| {
                 let first = offset.as_ref().map(key).unwrap_or_default();
                 let mut rest = collection.matching(filter)?.skip_while(|point| key(&point.id) < first);
@@ -277,7 +324,8 @@ service! {
         }
 
         async fn count(&self, request: Request<CountPoints>) -> Result<Response<CountResponse>, Status> {
-            let CountPoints { collection_name, filter, .. } = request.into_inner();
+            let CountPoints { collection_name, filter, exact, .. } = request.into_inner();
+            self.allow_exact(exact != Some(false))?;
             self.with(&collection_name, |collection| {
                 let count = collection.matching(filter)?.count() as u64;
                 Ok(CountResponse { result: Some(CountResult { count }), ..Default::default() })
@@ -289,6 +337,15 @@ service! {
             let Some(query::Variant::Nearest(VectorInput { variant: Some(input) })) = query.query.clone().unwrap().variant else {
                 panic!("{query:?}")
             };
+            let params = query.params.clone().unwrap_or_default();
+            self.allow_exact(params.exact())?;
+            within(params.hnsw_ef() as usize, self.strict.search_max_hnsw_ef, "hnsw_ef")?;
+            within(query.limit() as usize, self.strict.max_query_limit, "a search")?;
+            for condition in query.filter.iter().flat_map(|filter| &filter.must) {
+                if let Some(condition::ConditionOneOf::HasId(ids)) = &condition.condition_one_of {
+                    within(ids.has_id.len(), self.strict.condition_max_size, "a condition")?;
+                }
+            }
             self.with(&query.collection_name, |collection| {
                 let scored = |point: &Point| {
                     let score = collection.score(query.using(), &input, point)?;
@@ -296,7 +353,7 @@ service! {
                 };
                 let mut result: Vec<_> = collection.matching(query.filter.clone())?.filter_map(scored).collect();
                 result.sort_by(|a, b| b.score.total_cmp(&a.score));
-                result.truncate(query.limit() as usize);
+                let result = result.into_iter().skip(query.offset() as usize).take(query.limit() as usize).collect();
                 Ok(QueryResponse { result, ..Default::default() })
             })
         }

@@ -1,5 +1,8 @@
 //! One suite for every store: a folder, the loopback stand-in, and the server at `QDRANT_URL` if that is set.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use qdrant_client::qdrant::{self, CreateCollectionBuilder, UpsertPointsBuilder, VectorParamsBuilder};
 use serde_json::json;
 use tonic::Status;
@@ -219,6 +222,81 @@ fn a_busy_server_is_tried_again_and_a_commit_is_never_marked_before_it_is_whole(
 }
 
 #[test]
+fn an_update_that_the_server_did_not_wait_for_is_sent_again_or_is_an_error() {
+    let server = Loopback::default();
+    let store = create(&Address::Server(server.serve()));
+    server.late_updates.store(2, Ordering::SeqCst);
+    store.add(&three()).unwrap();
+    server.late_updates.store(100, Ordering::SeqCst);
+    assert!(store.add_vectors(&[(three()[0].clone(), axis(0))]).unwrap_err().cause.contains("did not apply"));
+    assert_eq!(store.reader().unwrap().counts().map(|counts| (counts.changes, counts.embedded)).unwrap(), (3, 0));
+}
+
+#[test]
+fn a_review_gives_up_on_a_hung_server_and_asks_it_no_more() {
+    let asked = Arc::new(AtomicUsize::new(0));
+    let address = Address::Server(Loopback { hung_scrolls: Some(asked.clone()), ..Loopback::default() }.serve());
+    create(&address);
+    let store = address.open_optional().unwrap().unwrap();
+    for _ in 0..2 {
+        assert!(store.is_empty().unwrap_err().cause.contains("no answer in 5 s"));
+    }
+    assert_eq!(asked.load(Ordering::SeqCst), 1);
+
+    // This one accepts connections, and never speaks.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let retriever = Retriever::optional(Some(&format!("http://{}", silent.local_addr().unwrap())));
+    assert!(retriever.known_fixes().err().unwrap().cause.contains("no answer in 5 s"));
+}
+
+#[test]
+fn a_server_in_strict_mode_gives_the_same_answers() {
+    let terms = [(interface::WORDS.to_owned(), qdrant::StrictModeSparse { max_length: Some(8) })].into();
+    let strict = qdrant::StrictModeConfig {
+        enabled: Some(true),
+        max_query_limit: Some(4),
+        upsert_max_batchsize: Some(3),
+        condition_max_size: Some(5),
+        read_rate_limit: Some(6),
+        max_payload_index_count: Some(5),
+        search_max_hnsw_ef: Some(64),
+        search_allow_exact: Some(false),
+        sparse_config: Some(qdrant::StrictModeSparseConfig { sparse_config: terms }),
+        ..Default::default()
+    };
+    let wordy = |at| Record {
+        diff: "+ rank axis stride window padding groups channels depth height width\n".into(),
+        ..record(at, "a.cc", "Fix")
+    };
+    let records: Vec<Record> = (0..11).map(wordy).collect();
+    let listed_ids = &Vec::from_iter(records[..9].iter().map(Record::id));
+    let answers = |strict| {
+        let address = Address::Server(Loopback { strict, ..Loopback::default() }.serve());
+        add_missing(&*create(&address), |visit| (0..11).try_for_each(|at| visit(records[at].clone(), Some(axis(at)))))
+            .unwrap();
+        let (store, query) = (create(&address).reader().unwrap(), Vec::from_iter((0..DIMENSIONS).map(|at| at as f32)));
+        let listed = Filter { among: Some(listed_ids.to_vec()), ..Filter::default() };
+        let found = [(Wide, Filter::default()), (Exact, listed)]
+            .map(|(breadth, filter)| store.search(&StoreQuery::Dense(&query, breadth), &filter, 7).unwrap());
+        assert!(found.iter().all(|found| found.len() == 7));
+        let fetched = store.records(listed_ids, false).unwrap();
+        (found, json!(fetched), store.counts().unwrap(), content(&address))
+    };
+    let unlimited = answers(Default::default());
+    assert!(answers(strict.clone()) == unlimited);
+    assert!(answers(qdrant::StrictModeConfig { write_rate_limit: Some(2), ..strict }) == unlimited);
+}
+
+#[test]
+fn a_limit_that_cannot_be_kept_is_named() {
+    let strict =
+        qdrant::StrictModeConfig { enabled: Some(true), max_payload_index_count: Some(4), ..Default::default() };
+    let address = Address::Server(Loopback { strict, ..Loopback::default() }.serve());
+    let error = address.create(Precision::Int8, Layout::default()).err().unwrap();
+    assert!(error.cause.contains("payload indexes") && error.remedy.contains("strict_mode_config"), "{error}");
+}
+
+#[test]
 fn workers_that_start_together_share_one_collection_of_the_layout_asked() {
     let server = Loopback::default();
     let url = server.serve();
@@ -227,7 +305,7 @@ fn workers_that_start_together_share_one_collection_of_the_layout_asked() {
         .add(&three())
         .unwrap();
     // The second worker looks for the collection before the first has created it.
-    server.hides_collections_once.store(true, std::sync::atomic::Ordering::SeqCst);
+    server.hides_collections_once.store(true, Ordering::SeqCst);
     assert_eq!(server::create(&url, Precision::Int8, Layout::default()).unwrap().counts().unwrap().changes, 3);
     let settings = &server.collections.lock().unwrap()["tensorguard_v2"].settings;
     assert_eq!((settings.shard_number, settings.replication_factor), (Some(6), Some(2)));
@@ -243,6 +321,22 @@ fn a_folder_that_lost_a_file_is_an_error_and_not_a_smaller_index() {
         std::fs::remove_file(part.join(lost)).unwrap();
         let outcome = address.open_built().and_then(|store| store.records(&[three()[0].id()], false));
         assert!(outcome.unwrap_err().remedy.contains("damaged"), "{lost}");
+    }
+}
+
+#[test]
+fn a_file_that_is_cut_short_is_named() {
+    for file in ["vector_storage-dense/matrix.dat", "payload_storage/page_0.dat", "lengths.1"] {
+        let folder = tempfile::tempdir().unwrap();
+        let address = Address::Folder(folder.path().to_owned());
+        add_missing(&*create(&address), |visit| three().into_iter().try_for_each(|it| visit(it, Some(axis(0)))))
+            .unwrap();
+        let paths = folder.path().join("parts").read_dir().unwrap().map(|part| part.unwrap().path().join(file));
+        for path in paths.filter(|path| path.exists()) {
+            std::fs::File::options().write(true).open(path).unwrap().set_len(8).unwrap();
+        }
+        let error = address.open_built().unwrap().for_each(false, true, &mut |_, _| Ok(())).unwrap_err();
+        assert!(error.cause.contains(file) && error.remedy.contains("damaged"), "{error}");
     }
 }
 

@@ -1,6 +1,9 @@
 //! Turns failures of the disk and of Qdrant's engine into errors that a user can act on.
 
+use std::panic;
 use std::path::Path;
+use std::sync::Once;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::base::error::{Explain, Result};
 
@@ -13,8 +16,22 @@ pub fn explain_read<T>(folder: &Path, result: std::result::Result<T, impl std::f
     result.explain(format_args!("cannot read the index at {}", folder.display()), REBUILD)
 }
 
-/// Turns a panic into an error, because the engine panics when a flush fails.
+/// How many calls of [`catch_panic`] are running, on any thread.
+static CATCHING: AtomicUsize = AtomicUsize::new(0);
+
+/// Turns a panic into an error and keeps it off the terminal. The engine panics on a damaged file, or a failed flush.
 pub fn catch_panic<T>(work: impl FnOnce() -> std::result::Result<T, Failure>) -> std::result::Result<T, Failure> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work))
-        .unwrap_or_else(|_| Err("Qdrant's engine failed".into()))
+    static QUIETED: Once = Once::new();
+    QUIETED.call_once(|| {
+        let usual = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            // The engine panics on threads of its own too, so only the place tells its panics from ours.
+            let is_ours = info.location().is_none_or(|place| Path::new(place.file()).starts_with("src"));
+            if is_ours || CATCHING.load(Ordering::SeqCst) == 0 { usual(info) } else { tracing::debug!("{info}") }
+        }));
+    });
+    CATCHING.fetch_add(1, Ordering::SeqCst);
+    let outcome = panic::catch_unwind(panic::AssertUnwindSafe(work));
+    CATCHING.fetch_sub(1, Ordering::SeqCst);
+    outcome.unwrap_or_else(|_| Err("Qdrant's engine failed".into()))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use qdrant_edge::EdgeShard;
 
-use super::errors::explain_read;
+use super::errors::{catch_panic, explain_read};
 use super::manifest::{MANIFEST_FILE, Manifest, StoredFormat};
 use super::part::SEGMENTS;
 use super::view::{Content, pages, record_of, vector_of};
@@ -20,7 +20,7 @@ const NEXT_MANIFEST_FILE: &str = "format.next";
 /// Until the last step the folder remains a complete index of format 1, so an interrupted upgrade loses nothing.
 pub fn upgrade(folder: &Path, _lock: File) -> Result<()> {
     tracing::info!("upgrading the index at {} to this release's format", folder.display());
-    let old = explain_read(folder, EdgeShard::load(&folder.join(SHARD), None))?;
+    let old = explain_read(folder, catch_panic(|| Ok(EdgeShard::load(&folder.join(SHARD), None)?)))?;
     let writer = FolderWriter::new(folder, NEXT_MANIFEST_FILE, Manifest::new(Precision::Fp32), None)?;
     add_missing(&writer, |visit| {
         pages(&old, Content::Both).try_for_each(|page| {

@@ -1,5 +1,6 @@
 //! A part: one Qdrant segment that never changes, with a list of its entries.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -18,6 +19,8 @@ pub const PARTS: &str = "parts";
 pub const SEGMENTS: &str = "segments";
 /// Readers hold a shared lock on this file, which keeps the part from being deleted.
 pub const ENTRIES: &str = "entries";
+/// The length of each of the engine's data files, as JSON. The number is the version of this file's format.
+const LENGTHS: &str = "lengths.1";
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -81,6 +84,45 @@ impl Part {
         }
         Ok(bytes.as_chunks().0.iter().map(Entry::from_bytes).collect())
     }
+
+    /// Fails if a file is cut short. The engine would panic on some, and fill others with zeros.
+    pub fn check_lengths(&self, folder: &Path) -> io::Result<()> {
+        let path = self.path(folder);
+        let cut_short =
+            |file: &Path| io::Error::other(format!("{} of part {} is cut short", file.display(), self.name));
+        let lengths: BTreeMap<PathBuf, u64> = match std::fs::read(path.join(LENGTHS)) {
+            Ok(bytes) => serde_json::from_slice(&bytes).map_err(|_| cut_short(Path::new(LENGTHS)))?,
+            // An earlier release wrote the part. These are the files whose damage the engine does not notice.
+            Err(_) => BTreeMap::from([
+                ("vector_storage-dense/matrix.dat".into(), (self.points * DIMENSIONS * 2) as u64),
+                ("vector_storage-words/store/page_0.dat".into(), 32 << 20),
+                ("vector_storage-words/store/tracker.dat".into(), 1 << 20),
+            ]),
+        };
+        let is_short = |file: &Path, length: u64| path.join(file).metadata().is_ok_and(|found| found.len() < length);
+        match lengths.iter().find(|(file, length)| is_short(file, **length)) {
+            Some((file, _)) => Err(cut_short(file)),
+            None => Ok(()),
+        }
+    }
+}
+
+/// Records the lengths of a new part's data files, for [`Part::check_lengths`].
+pub fn write_lengths(part: &Path, except: &str) -> io::Result<()> {
+    let (mut lengths, mut folders) = (BTreeMap::new(), vec![PathBuf::new()]);
+    while let Some(folder) = folders.pop() {
+        for entry in part.join(&folder).read_dir()? {
+            let entry = entry?;
+            let (file, metadata) = (folder.join(entry.file_name()), entry.metadata()?);
+            if metadata.is_dir() {
+                folders.push(file);
+            // The engine may rewrite its settings, and notices if they are cut short.
+            } else if file.extension().is_some_and(|kind| kind != "json") && entry.file_name() != except {
+                lengths.insert(file, metadata.len());
+            }
+        }
+    }
+    std::fs::write(part.join(LENGTHS), serde_json::to_vec(&lengths)?)
 }
 
 /// Deletes the parts that a merge replaced or a killed build left behind. One that a reader has open is deleted later.

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::errors::explain_read;
+use super::errors::{catch_panic, explain_read};
 use super::manifest::Manifest;
 use super::open_part::OpenPart;
 use super::part::Kind;
@@ -77,7 +77,7 @@ impl Snapshot {
         let ids: Vec<PointId> = ids.iter().copied().map(PointId::Uuid).collect();
         let (payload, vector) =
             (WithPayloadInterface::Bool(kind == Kind::Text), WithVector::Bool(kind == Kind::Vectors));
-        self.explain_read(shard.retrieve(&ids, Some(payload), Some(vector)))
+        self.explain_read(catch_panic(|| Ok(shard.retrieve(&ids, Some(payload), Some(vector))?)))
     }
 
     fn vectors(&self, ids: &[Uuid], fixes_only: bool) -> Result<Vec<qdrant_edge::Record>> {
@@ -111,7 +111,7 @@ impl Snapshot {
             with_vector: None,
             score_threshold: None,
         };
-        let points = self.explain_read(shard.search(request))?;
+        let points = self.explain_read(catch_panic(|| Ok(shard.search(request)?)))?;
         Ok(points.into_iter().filter_map(|point| Some((uuid_of(point.id)?, point.score))).collect())
     }
 

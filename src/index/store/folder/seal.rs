@@ -10,7 +10,7 @@ use qdrant_edge::{
 };
 
 use super::errors::{Failure, catch_panic};
-use super::part::{ENTRIES, Kind, PARTS, Part, SEGMENTS};
+use super::part::{ENTRIES, Kind, PARTS, Part, SEGMENTS, write_lengths};
 use super::sidecar;
 use crate::index::entry::Entry;
 
@@ -44,6 +44,7 @@ pub fn write_part(
     let staging = folder.join(PARTS).join(STAGING);
     std::fs::create_dir_all(&staging)?;
     let sealed = catch_panic(|| seal(&staging, kind, config, entries, fill)).and_then(|segment| {
+        write_lengths(&segment, sidecar::FILE_NAME)?;
         std::fs::write(segment.join(ENTRIES), entries.iter().flat_map(|entry| entry.to_bytes()).collect::<Vec<u8>>())?;
         let name = segment.file_name().unwrap_or_default().to_string_lossy().parse()?;
         let part = Part { name, kind, fixes, points: entries.len() };

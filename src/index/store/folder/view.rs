@@ -28,6 +28,7 @@ impl View {
         let (segments, folder) = (scratch.path().join(SEGMENTS), std::path::absolute(folder)?);
         std::fs::create_dir(&segments)?;
         for part in parts {
+            part.check_lengths(&folder)?;
             link(part.path(&folder), segments.join(part.name.to_string()))?;
         }
         let view = Self { shard: catch_panic(|| Ok(EdgeShard::load(scratch.path(), Some(kind.config()))?))?, scratch };
@@ -70,7 +71,7 @@ pub fn pages(shard: &EdgeShard, content: Content) -> impl Iterator<Item = Result
     });
     std::iter::from_fn(move || {
         let request = next.take()?;
-        Some(shard.scroll(request.clone()).map_err(Failure::from).map(|(points, offset)| {
+        Some(catch_panic(|| Ok(shard.scroll(request.clone())?)).map(|(points, offset)| {
             next = offset.map(|_| ScrollRequest { offset, ..request });
             points
         }))

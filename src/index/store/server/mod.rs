@@ -2,6 +2,7 @@
 
 mod collection;
 mod connection;
+mod limits;
 mod reader;
 mod writer;
 
@@ -9,7 +10,9 @@ use std::sync::Arc;
 
 use collection::Collection;
 use connection::Connection;
-use qdrant_client::qdrant::{CreateFieldIndexCollectionBuilder, FieldType};
+pub use connection::Need;
+use limits::Limits;
+use qdrant_client::qdrant::FieldType;
 
 use super::copy::{add_missing, from_format1};
 use super::interface::{FORMAT_VERSION, Layout, Reader};
@@ -26,8 +29,8 @@ const FILTERED_FIELDS: [(&str, FieldType); 5] = [
 ];
 
 /// A reader may lack permission to write, so it reads a collection of format 1 as it is until a build has copied it.
-pub fn open(url: &str) -> Result<Option<Box<dyn Reader>>> {
-    let connection = Arc::new(Connection::new(url)?);
+pub fn open(url: &str, need: Need) -> Result<Option<Box<dyn Reader>>> {
+    let connection = Arc::new(Connection::new(url, need)?);
     let collection = match (Collection::find(&connection, FORMAT_VERSION)?, Collection::find(&connection, 1)?) {
         (Some(new), Some(old)) if new.count(vec![])? < old.count(vec![])? => Some(old),
         (new, old) => new.or(old),
@@ -36,23 +39,23 @@ pub fn open(url: &str) -> Result<Option<Box<dyn Reader>>> {
 }
 
 pub fn create(url: &str, precision: Precision, layout: Layout) -> Result<Collection> {
-    let connection = Arc::new(Connection::new(url)?);
+    let connection = Arc::new(Connection::new(url, Need::Required)?);
     let collection = match Collection::find(&connection, FORMAT_VERSION)? {
         Some(collection) => collection,
         None => {
-            let new = Collection { connection: connection.clone(), version: FORMAT_VERSION, precision };
-            // Another worker may have made it meanwhile.
-            new.make(layout)
-                .map(|()| new)
-                .or_else(|error| Collection::find(&connection, FORMAT_VERSION)?.ok_or(error))?
+            let new = Collection {
+                connection: connection.clone(),
+                version: FORMAT_VERSION,
+                precision,
+                limits: Limits::of(None),
+            };
+            let made = new.make(layout);
+            // Another worker may have made it meanwhile, and the server may have given it limits.
+            Collection::find(&connection, FORMAT_VERSION)?.map_or(made.map(|()| new), Ok)?
         }
     };
     for (field, kind) in FILTERED_FIELDS {
-        connection.call(|| {
-            connection
-                .client
-                .create_field_index(CreateFieldIndexCollectionBuilder::new(collection.name(), field, kind).wait(true))
-        })?;
+        collection.index_field(field, kind)?;
     }
     if let Some(old) = Collection::find(&connection, 1)?.filter(|old| old.precision == collection.precision) {
         tracing::info!(

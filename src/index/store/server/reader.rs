@@ -3,8 +3,8 @@
 use qdrant_client::Payload;
 use qdrant_client::qdrant::point_id::PointIdOptions;
 use qdrant_client::qdrant::{
-    self, Condition, GetPointsBuilder, PointId, QueryPointsBuilder, RetrievedPoint, ScrollPointsBuilder,
-    SearchParamsBuilder, VectorInput, VectorsSelector, vector_output,
+    self, Condition, GetPointsBuilder, PointId, QueryPointsBuilder, ScrollPointsBuilder, SearchParamsBuilder,
+    VectorInput, VectorsSelector, vector_output,
 };
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -45,14 +45,20 @@ impl Collection {
             .explain(format_args!("`{}` holds a point that is no record", self.name()), "build the index again")
     }
 
-    fn scroll(&self, request: ScrollPointsBuilder, mut visit: impl FnMut(RetrievedPoint) -> Result<()>) -> Result<()> {
-        let mut request = request.limit(PAGE as u32).build();
-        loop {
-            let page = self.connection.call(|| self.connection.client.scroll(request.clone()))?;
-            page.result.into_iter().try_for_each(&mut visit)?;
-            let Some(next) = page.next_page_offset else { return Ok(()) };
-            request.offset = Some(next);
+    /// A search for more results than the server gives at once goes page by page.
+    fn nearest(&self, request: QueryPointsBuilder, top: usize) -> Result<Vec<(Uuid, f32)>> {
+        let (mut request, mut found) = (request.with_payload(false).build(), vec![]);
+        for offset in (0..top).step_by(self.limits.results) {
+            let limit = self.limits.results.min(top - offset);
+            (request.offset, request.limit) = (Some(offset as u64), Some(limit as u64));
+            let points = self.connection.call(|| self.connection.client.query(request.clone()))?.result;
+            let is_last = points.len() < limit;
+            found.extend(points.into_iter().filter_map(|point| Some((uuid(point.id)?, point.score))));
+            if is_last {
+                break;
+            }
         }
+        Ok(found)
     }
 }
 
@@ -108,19 +114,32 @@ impl Reader for Collection {
             }
             StoreQuery::Dense(vector, _) => (self.dense(), VectorInput::new_dense(vector.to_vec())),
         };
-        let params = SearchParamsBuilder::default().hnsw_ef(query.hnsw_ef() as u64).exact(query.is_exact());
-        let query = QueryPointsBuilder::new(self.name())
-            .query(qdrant::Query::new_nearest(input))
-            .using(name)
-            .filter(conditions(filter));
-        let query = query.params(params).limit(top as u64).with_payload(false).build();
-        let points = self.connection.call(|| self.connection.client.query(query.clone()))?.result;
-        Ok(points.into_iter().filter_map(|point| Some((uuid(point.id)?, point.score))).collect())
+        // A server compares a few listed points in full whether or not it is asked to.
+        let is_exact = query.is_exact() && (self.limits.allows_exact || filter.among.is_none());
+        let params = SearchParamsBuilder::default()
+            .hnsw_ef(query.hnsw_ef().min(self.limits.hnsw_ef) as u64)
+            .exact(is_exact)
+            .build();
+        let groups = filter
+            .among
+            .as_ref()
+            .map_or(vec![None], |ids| ids.chunks(self.limits.ids).map(|ids| Some(ids.to_vec())).collect());
+        let mut found = vec![];
+        for among in groups {
+            let request = QueryPointsBuilder::new(self.name())
+                .query(qdrant::Query::new_nearest(input.clone()))
+                .using(&name)
+                .filter(conditions(&Filter { among, except_commit: filter.except_commit.clone(), ..*filter }));
+            found.extend(self.nearest(request.params(params.clone()), top)?);
+        }
+        found.sort_by(|a, b| b.1.total_cmp(&a.1));
+        found.truncate(top);
+        Ok(found)
     }
 
     fn records(&self, ids: &[Uuid], _fixes_only: bool) -> Result<Vec<Record>> {
         let mut records = vec![];
-        for page in ids.chunks(PAGE) {
+        for page in ids.chunks(PAGE.min(self.limits.fetched)) {
             let ids: Vec<PointId> = page.iter().map(|id| id.to_string().into()).collect();
             let request = GetPointsBuilder::new(self.name(), ids).with_payload(true).build();
             for point in self.connection.call(|| self.connection.client.get_points(request.clone()))?.result {

@@ -16,9 +16,15 @@ const MESSAGE_BYTES: usize = 2 << 20;
 /// An upper bound on the size of a point's id, BM25 weights and short fields.
 const RECORD_OVERHEAD_BYTES: usize = 2 << 10;
 
-fn point(record: &Record) -> PointStruct {
+fn point(record: &Record, most_terms: usize) -> PointStruct {
     let (terms, payload) = (words::terms(record), Payload::try_from(serde_json::json!(record)).unwrap_or_default());
-    let vectors = NamedVectors::default().add_vector(WORDS, Vector::new_sparse(terms.indices, terms.values));
+    let mut terms: Vec<(u32, f32)> = terms.indices.into_iter().zip(terms.values).collect();
+    if terms.len() > most_terms {
+        terms.sort_by(|a, b| b.1.total_cmp(&a.1));
+        terms.truncate(most_terms);
+    }
+    let (indices, values): (Vec<u32>, Vec<f32>) = terms.into_iter().unzip();
+    let vectors = NamedVectors::default().add_vector(WORDS, Vector::new_sparse(indices, values));
     PointStruct::new(record.id().to_string(), vectors, payload)
 }
 
@@ -34,14 +40,15 @@ impl Writer for Collection {
             let mut waiting = records.iter().filter(|record| record.first_of_commit == is_first).peekable();
             while waiting.peek().is_some() {
                 let (mut points, mut bytes) = (vec![], 0);
-                while let Some(record) = waiting.next_if(|_| bytes < MESSAGE_BYTES) {
+                while let Some(record) = waiting.next_if(|_| bytes < MESSAGE_BYTES && points.len() < self.limits.batch)
+                {
                     let Record { source, path, subject, details, diff, .. } = record;
                     bytes += RECORD_OVERHEAD_BYTES
                         + [source, path, subject, details, diff].map(String::len).iter().sum::<usize>();
-                    points.push(point(record));
+                    points.push(point(record, self.limits.terms));
                 }
                 let request = UpsertPointsBuilder::new(self.name(), points).wait(true).build();
-                self.connection.call(|| self.connection.client.upsert_points(request.clone()))?;
+                self.connection.update(|| self.connection.client.upsert_points(request.clone()))?;
             }
         }
         Ok(())
@@ -52,11 +59,11 @@ impl Writer for Collection {
             id: Some(record.id().to_string().into()),
             vectors: Some(NamedVectors::default().add_vector(self.dense(), vector.clone()).into()),
         };
-        vectors.chunks(PAGE).try_for_each(|page| {
+        vectors.chunks(PAGE.min(self.limits.batch)).try_for_each(|page| {
             let request = UpdatePointVectorsBuilder::new(self.name(), page.iter().map(update).collect::<Vec<_>>())
                 .wait(true)
                 .build();
-            self.connection.call(|| self.connection.client.update_vectors(request.clone())).map(drop)
+            self.connection.update(|| self.connection.client.update_vectors(request.clone()))
         })
     }
 
