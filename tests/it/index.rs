@@ -78,6 +78,9 @@ fn code_that_an_earlier_fix_mended_is_reported_where_it_is_repeated() {
     let repeated = scan(function("sum_labels", ""), "--fix");
     assert_eq!(repeated.rules(), ["repeats-fixed-bug medium"]);
     assert_eq!(repeated.findings()[0]["precedents"][0]["commit"], fix);
+    // The check also refuses calls that work, so it is only a suggestion.
+    assert_eq!(repo.read("sum.cpp"), function("sum_labels", "").as_bytes());
+    scan(function("sum_labels", ""), "--fix --unsafe-fixes");
     assert_eq!(repo.read("sum.cpp"), function("sum_labels", check).as_bytes());
 }
 
