@@ -189,6 +189,11 @@ impl<'p> Planner<'_, 'p> {
         if callers.any(|step| self.is_hot(step)) || around.iter().any(is_repeated) {
             return Some("it would run inside a loop of the kernel, and slow it down");
         }
+        let is_case = |part: &Id| terms.op(*part) == Op::IsZero && terms.atoms(*part) == terms.atoms(self.condition);
+        let lists_cases = |fact: &Id| terms.op(*fact) == Op::Or && terms.args(*fact).iter().all(is_case);
+        if point.state.facts.iter().any(lists_cases) {
+            return Some("it refuses a case that an earlier check allows, which the code should handle");
+        }
         if check.condition.contains(".item") {
             return Some("it reads a tensor's value, which makes the host wait for the device");
         }

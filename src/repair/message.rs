@@ -3,20 +3,29 @@
 use crate::base::source::Language;
 use crate::library::dialect::MessageStyle;
 use crate::program::{Callable, Program, Reach};
-use crate::rules::{Demand, NewCheck, Quantity, Simple};
+use crate::rules::{Demand, Placement, Quantity, Simple};
 
 /// Each piece of text, and the value that is printed after it.
 pub struct Message(Vec<(String, Option<String>)>);
 
 impl Message {
-    pub fn new(operator: &str, language: Language, check: &NewCheck) -> Self {
-        let is_python = language == Language::Python;
+    pub fn new(operator: &str, language: Language, placement: &Placement) -> Self {
+        let (is_python, check) = (language == Language::Python, &placement.check);
         let condition = without_casts(&check.condition);
         let (need, prints) = match &check.simple {
             Some(simple) => sentence(simple, is_python),
             None => (format!("expected {condition}"), true),
         };
         let mut text = format!("{operator}: {need}");
+        // A value that is exempt would contradict the message.
+        if let (Some(simple), [value]) = (&check.simple, &check.values[..]) {
+            for exemption in placement.exemptions.iter().filter(|it| it.applies.contains(&format!("{value} == "))) {
+                let bare = exemption.applies.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
+                let case = bare.unwrap_or(&exemption.applies);
+                let named = if simple.quantity == Quantity::Value { &simple.subject } else { value };
+                text += &format!(" unless {}", case.replace(value, named));
+            }
+        }
         let mut pieces = vec![];
         // The values need no labels where they are the sides of one comparison.
         let sides = ["==", "!=", "<=", ">=", "<", ">"].iter().find_map(|it| condition.split_once(&format!(" {it} ")));

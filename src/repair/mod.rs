@@ -4,6 +4,7 @@ mod apply;
 mod layout;
 mod message;
 mod patched;
+mod reorder;
 mod safety;
 mod search;
 mod synthesise;

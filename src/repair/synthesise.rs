@@ -2,6 +2,7 @@
 
 use super::layout::{Layout, line_width};
 use super::message::{Message, operator_name};
+use super::reorder::moved_up;
 use crate::base::source::{Edit, Language, Span, glob_matches};
 use crate::library::dialect::FixTemplate;
 use crate::program::{Callable, Program};
@@ -70,7 +71,12 @@ impl<'a> Writer<'a> {
                 vec![Attempt::new(edits.clone())]
             }
             Remedy::Guard(plan) if can_raise => {
-                strictest_first(&plan.placements).filter_map(|it| self.guard(callable, &it)).collect()
+                let is_plain = |it: &&Placement| {
+                    it.span.is_empty() && it.caveat.is_none() && callable.unit.dialect.language == Language::Cpp
+                };
+                let moves = plan.placements.iter().filter(is_plain).filter_map(|it| moved_up(callable, it));
+                let moves = moves.map(|edits| Attempt { needs_proof: true, ..Attempt::new(edits) });
+                moves.chain(strictest_first(&plan.placements).filter_map(|it| self.guard(callable, &it))).collect()
             }
             Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
         };
@@ -95,7 +101,7 @@ impl<'a> Writer<'a> {
         })?;
         let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
         let (operator, is_helper) = operator_name(self.program, callable);
-        let (step, message) = (indent_step(callable), Message::new(operator, language, &placement.check));
+        let (step, message) = (indent_step(callable), Message::new(operator, language, placement));
         let value = |name: &str| match name {
             "condition" => Some(with_exemptions(placement, language, true)),
             "negated" => Some(with_exemptions(placement, language, false)),

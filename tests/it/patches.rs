@@ -157,6 +157,29 @@ fn facts_that_contradict_each_other_prove_no_patch() {
 }
 
 #[test]
+fn a_later_check_of_the_same_value_is_moved_and_not_repeated() {
+    let (rank, read) = ("  int64_t rank = self.dim();\n", "  int64_t last = sizes[rank - 1];\n");
+    let (fits, check) = ("  TORCH_CHECK(rank <= sizes.size());\n", "  TORCH_CHECK(rank >= 2, \"too flat\");\n");
+    let source =
+        |body: [&str; 4]| torch("const Tensor& self, IntArrayRef sizes", &(body.concat() + "  return last;\n"));
+    assert_eq!(fixed("op.cpp", &source([rank, fits, read, check])), source([rank, fits, check, read]));
+}
+
+#[test]
+fn a_case_that_an_earlier_check_allows_is_not_refused_unasked() {
+    let body = "  TORCH_CHECK(sizes.size() == 1 || sizes.size() == 2);\n  return sizes[1];\n";
+    let (_, caveats) = fixed_with("--fix", "op.cpp", &torch("IntArrayRef sizes", body));
+    assert!(caveats[0].contains("an earlier check allows"), "{caveats:?}");
+}
+
+#[test]
+fn a_message_names_the_value_that_is_exempt() {
+    let body = "  TORCH_CHECK(dim < static_cast<int64_t>(sizes.size()));\n  return dim == -1 ? 1 : sizes[dim];\n";
+    let after = fixed("op.cpp", &torch("IntArrayRef sizes, int64_t dim", body));
+    assert!(after.contains("dim must be non-negative unless dim == -1"), "{after}");
+}
+
+#[test]
 fn a_tensor_in_braces_keeps_its_own_rank() {
     let body = "  TensorArg arg{self, \"self\", 1};\n  TORCH_CHECK(sizes.size() == arg->dim());\n  return sizes[1];\n";
     let after = fixed("op.cpp", &torch("const Tensor& self, IntArrayRef sizes", body));
