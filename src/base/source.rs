@@ -108,6 +108,17 @@ impl SourceFile {
         Span::new(line_at(span.start).start().into(), line_at(span.end.saturating_sub(1).max(span.start)).end().into())
     }
 
+    /// The edit that deletes the lines of `span`, and leaves no two blank lines in a row.
+    pub fn deletion(&self, span: Span) -> Edit {
+        let mut span = self.whole_lines(span);
+        let is_blank = |line: Option<&str>| line.is_some_and(|line| line.trim().is_empty());
+        let next = self.text[span.end..].split_inclusive('\n').next();
+        if is_blank(self.text[..span.start].lines().next_back()) && is_blank(next) {
+            span.end += next.map_or(0, str::len);
+        }
+        Edit { span, text: String::new() }
+    }
+
     /// The lines of `span`, each with its ending and the offset where it starts.
     pub fn lines(&self, span: Span) -> impl Iterator<Item = (usize, &str)> {
         self.slice(span)

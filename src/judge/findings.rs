@@ -189,9 +189,13 @@ fn misplaced(hazard: &Hazard, unproven: &Unproven) -> Option<&'static str> {
 
 /// Puts the statement at `call` under `condition`, if it has its lines to itself.
 fn only_if(call: &Location, condition: &str) -> Option<Remedy> {
-    let span = call.file.whole_lines(call.span);
+    let mut span = call.file.whole_lines(call.span);
+    let stands_alone = call.file.slice(span).trim().strip_suffix(';') == Some(call.text());
+    // PyTorch's linter wants the test of a launch to follow it at once.
+    let next = call.file.text[span.end..].split_inclusive('\n').next();
+    span.end += next.filter(|line| line.trim_end().ends_with("KERNEL_LAUNCH_CHECK();")).map_or(0, str::len);
     let (lines, indent) = (call.file.slice(span), call.file.indent_at(span.start));
     let inner: String = lines.lines().map(|line| format!("  {line}\n")).collect();
     let text = format!("{indent}if ({condition}) {{\n{inner}{indent}}}\n");
-    (lines.trim().strip_suffix(';') == Some(call.text())).then(|| Remedy::Harmless(vec![Edit { span, text }]))
+    stands_alone.then(|| Remedy::Harmless(vec![Edit { span, text }]))
 }

@@ -87,6 +87,12 @@ pub fn insertion_point(unit: &Unit, block: &[Stmt], index: usize) -> Option<usiz
             .take_while(|(at, line)| *at >= earliest && (line.is_empty() || line.starts_with('#')));
         return (!file.text[start..].starts_with("elif")).then(|| comments.last().map_or(line_start, |(at, _)| at));
     }
+    // A return between taking a resource and the guard that frees it would leak it.
+    if matches!(&block[index].kind, StmtKind::Declare { ty, .. } if ty.ends_with("ScopedUnref"))
+        || file.slice(block[index].span).split('(').next().is_some_and(|head| head.ends_with("Cleanup"))
+    {
+        return None;
+    }
     let (gap, previous) = preamble(file, start);
     // A check macro often lacks its semicolon. Any other line that ends in a parenthesis may govern the statement.
     let follows_check = block[..index].last().is_some_and(|stmt| {

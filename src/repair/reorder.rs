@@ -39,5 +39,5 @@ pub fn moved_up(callable: Callable, placement: &Placement) -> Option<Vec<Edit>> 
     is_stuck |= matches!(&check.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty())
         || file.slice(lines).trim() != file.slice(check.span).trim()
         || depends_on_build(file, Span::new(at, lines.start));
-    (!is_stuck).then(|| vec![Edit::insert(at, file.slice(lines).to_owned()), Edit { span: lines, text: String::new() }])
+    (!is_stuck).then(|| vec![Edit::insert(at, file.slice(lines).to_owned()), file.deletion(lines)])
 }

@@ -151,10 +151,12 @@ fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> 
     best.into_iter().flat_map(forms).chain(placements.iter().cloned())
 }
 
-/// Whether the code before `offset` has handed on the callback `done`, as to a clean-up that calls it on return.
+/// Whether the code before `offset` has handed on the callback `done`, as to a clean-up that calls it on return,
+/// or has called it and gone on.
 fn is_spent(callable: Callable, done: &Param, offset: usize) -> bool {
     let before = callable.unit.file.slice(Span::new(done.span.end, offset));
-    before.contains(&format!("({})", done.name)) || before.contains("Cleanup")
+    let goes_on = before.split(&format!(" {}();", done.name)).skip(1).any(|rest| !rest.trim().starts_with("return"));
+    goes_on || before.contains(&format!("({})", done.name)) || before.contains("Cleanup")
 }
 
 /// The condition under which a call goes on, or the opposite.

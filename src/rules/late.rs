@@ -55,7 +55,7 @@ fn moved_up(unit: &Unit, statements: &[Stmt]) -> Option<Vec<Edit>> {
     let (lines, before) = (file.whole_lines(check.span), file.whole_lines(first.span).start);
     let stands_alone = |span: Span| file.whole_lines(span).start + file.indent_at(span.start).len() == span.start;
     (!is_in_the_way && stands_alone(check.span) && stands_alone(first.span))
-        .then(|| vec![Edit::insert(before, file.slice(lines).to_owned()), Edit { span: lines, text: String::new() }])
+        .then(|| vec![Edit::insert(before, file.slice(lines).to_owned()), file.deletion(lines)])
 }
 
 /// A use that fails unless `needed` holds, with what was known there. Where its value comes from does not matter.

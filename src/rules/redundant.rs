@@ -4,7 +4,7 @@ use super::candidate::{Candidate, about_check};
 use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
-use crate::base::source::{Edit, squeeze};
+use crate::base::source::squeeze;
 use crate::library::checks::{Check, as_check};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{Expr, ExprKind, StmtKind, walk_blocks};
@@ -80,15 +80,10 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
                     .finding
                     .related
                     .push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
-                let mut lines = file.whole_lines(stmt.span);
-                let stands_alone = file.slice(lines).trim() == file.slice(stmt.span);
-                if file.text[..lines.start].ends_with("\n\n") && file.text[lines.end..].starts_with('\n') {
-                    lines.end += 1;
-                }
-                candidate.remedies.extend(
-                    (is_copy && stands_alone)
-                        .then(|| Remedy::Harmless(vec![Edit { span: lines, text: String::new() }])),
-                );
+                let stands_alone = file.slice(file.whole_lines(stmt.span)).trim() == file.slice(stmt.span);
+                candidate
+                    .remedies
+                    .extend((is_copy && stands_alone).then(|| Remedy::Harmless(vec![file.deletion(stmt.span)])));
                 candidates.push(candidate);
             }
             run.push(check);

@@ -134,6 +134,20 @@ fn an_asynchronous_kernel_gets_a_check_of_its_own_with_the_callback() {
 }
 
 #[test]
+fn a_check_neither_leaks_a_resource_nor_calls_a_callback_twice() {
+    let (input, used) = ("    const Tensor& boxes = ctx->input(0);\n", "    Use(boxes.matrix<float>());\n");
+    let held = "    OP_REQUIRES_OK(ctx, Lookup(&queue));\n    core::ScopedUnref unref(queue);\n";
+    let after = fixed("op.cc", &tensorflow("Compute(OpKernelContext* ctx)", &[input, held, used].concat()));
+    assert!(after.contains(held) && after.contains("boxes.dims() == 2"), "{after}");
+    let body =
+        [input, "    if (is_closed_) {\n      OP_REQUIRES_OK_ASYNC(ctx, Close(), done);\n      done();\n    }\n", used]
+            .concat();
+    let source = tensorflow("ComputeAsync(OpKernelContext* ctx, DoneCallback done)", &body);
+    let after = fixed("op.cc", &source);
+    assert!(!after.split("done();").nth(1).unwrap().contains("OP_REQUIRES"), "{after}");
+}
+
+#[test]
 fn uses_of_one_input_share_one_check_for_the_only_rank_that_works() {
     let body = "    const Tensor& x = ctx->input(0);\n    const int64_t columns = x.dim_size(1);\n    Use(columns, x.tensor<float, 3>());\n";
     let after = fixed("op.cc", &tensorflow("Compute(OpKernelContext* ctx)", body));
