@@ -125,6 +125,10 @@ impl<'p> Evaluator<'_, 'p> {
         call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| self.dialect.is_context(ty)))
     }
 
+    fn passes_any_context(&self, call: &Call) -> bool {
+        call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| self.dialect.is_any_context(ty)))
+    }
+
     fn launch(&mut self, expr: &'p Expr, call: &'p Call) {
         if let Some(grid) = call.launch.first().map(|grid| self.eval(grid)) {
             self.at(expr);
@@ -334,7 +338,8 @@ impl<'p> Evaluator<'_, 'p> {
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
-        if names.checkers.has(path) || (discarded || constructs) && call.launch.is_empty() {
+        let can_refuse = call.launch.is_empty() && (self.dialect.throws || self.passes_any_context(call));
+        if names.checkers.has(path) || (discarded || constructs) && can_refuse {
             values.iter().for_each(|value| self.mark_maybe_checked(*value));
         }
         // `isa<A>(x)` says nothing of `isa<B>(x)`.

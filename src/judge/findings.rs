@@ -6,7 +6,6 @@ use super::confidence::assess;
 use super::verdict::{FrameView, Ruling, Unproven, Verdict};
 use crate::base::finding::{Confidence, Location, Related, Violation};
 use crate::base::source::{Edit, one_line, shorten};
-use crate::program::Reach;
 use crate::rules::{Basis, Candidate, Hazard, Remedy};
 
 pub(super) const LAST_USE: &str = "this use needs the most";
@@ -17,12 +16,16 @@ pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
         matches!(ruling.basis, Basis::Use | Basis::Omission) && !matches!(ruling.verdict, Verdict::Open(_))
     };
     let checked_somewhere: FxHashSet<_> = rulings.iter().filter(is_checked).map(key).collect();
+    let late = rulings.iter().filter(|it| it.hazard.is_checked_late && matches!(it.verdict, Verdict::Open(_)));
+    let checked_late: FxHashSet<_> = late.map(|ruling| (ruling.callable.key(), ruling.at.span)).collect();
     // `runs` has, for each size in each block, the first finding that needs it to be large enough, and how large.
     let (mut found, mut runs) = (Vec::<(&Hazard, Candidate)>::new(), FxHashMap::<_, (usize, i64)>::default());
     for ruling in rulings {
         let Verdict::Open(unproven) = &ruling.verdict else { continue };
         let Some(view) = holder(ruling.hazard, unproven, checked_somewhere.contains(&key(ruling))) else { continue };
-        let candidate = describe(ruling, unproven, view);
+        let is_late = ruling.hazard.is_checked_late
+            || ruling.at.span != view.span && checked_late.contains(&(ruling.callable.key(), ruling.at.span));
+        let candidate = describe(ruling, unproven, view, is_late);
         if let Some((size, least)) = &unproven.floor {
             let run = (ruling.hazard.rule.id, view.callable.key(), view.block, size);
             match runs.get(&run) {
@@ -121,7 +124,8 @@ fn responsible<'a, 'p>(hazard: &Hazard, unproven: &'a Unproven<'p>, callers_chec
     able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(unproven.views.last())
 }
 
-fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView) -> Candidate {
+/// With `is_late`, the function of the use has the check, but after it.
+fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: bool) -> Candidate {
     let hazard = ruling.hazard;
     let subject = view.subject.clone().or(view.subjects.first().cloned()).unwrap_or_else(|| "an input".into());
     let condition = view.plan.as_ref().map(|plan| plan.condition.clone());
@@ -166,7 +170,7 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView) -> Candidate
             .remedies
             .extend((ruling.at.span == view.span).then(|| only_if(&ruling.at, &plan.condition)).flatten()),
         plan => candidate.remedies.extend(plan.clone().map(|mut plan| {
-            let caveat = misplaced(hazard, unproven);
+            let caveat = misplaced(unproven, is_late);
             plan.placements.iter_mut().for_each(|placement| placement.caveat = placement.caveat.or(caveat));
             Remedy::Guard(plan)
         })),
@@ -177,13 +181,11 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView) -> Candidate
 }
 
 /// Why a new check in the function of the finding would not be the one that a maintainer wants.
-fn misplaced(hazard: &Hazard, unproven: &Unproven) -> Option<&'static str> {
-    match unproven.reach {
-        _ if hazard.is_checked_late => Some("it repeats a check that comes later"),
-        Reach::Internal => {
-            Some("the check belongs at the operator's entry, and no way from one to this function was found")
-        }
-        Reach::Public | Reach::Entry => None,
+fn misplaced(unproven: &Unproven, is_late: bool) -> Option<&'static str> {
+    match unproven.is_from_entry {
+        _ if is_late => Some("it repeats a check that comes later"),
+        false => Some("the check belongs at the operator's entry, and no way from one to this function was found"),
+        true => None,
     }
 }
 

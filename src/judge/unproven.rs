@@ -49,6 +49,8 @@ pub fn describe<'p>(
     let views = (0..point.frames.len()).filter_map(|depth| view(point, depth, claim, plain, model, &ranges)).collect();
     Unproven {
         reach,
+        is_from_entry: reach == Reach::Entry
+            || reach == Reach::Public && point.program.registry.as_ref().is_none_or(|registry| registry.is_empty()),
         predicate: point.terms.canonical(if open.is_empty() { claim.subject } else { residual }),
         open_goals: open.len(),
         refuted: model.map(|_| (point.state.facts.clone(), residual)),

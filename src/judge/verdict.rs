@@ -28,6 +28,8 @@ pub enum Verdict<'p> {
 /// The part of a claim that some input breaks.
 pub struct Unproven<'p> {
     pub reach: Reach,
+    /// The walk began where users call. In a library that declares its operators, a public function is not enough.
+    pub is_from_entry: bool,
     /// The unproven condition, in a form that is the same across versions.
     pub predicate: String,
     pub open_goals: usize,

@@ -68,8 +68,12 @@ impl Program {
     }
 
     fn is_registered(&self, name: &str) -> bool {
-        self.registry.as_ref().is_some_and(|registry| registry.is_entry(name))
-            || self.units.iter().any(|unit| unit.registered.contains(name))
+        self.registry.as_ref().is_some_and(|registry| registry.is_entry(name)) || self.is_registered_in_source(name)
+    }
+
+    /// Whether a call or a macro makes the function an operator, as opposed to the library's table of them.
+    pub fn is_registered_in_source(&self, name: &str) -> bool {
+        self.units.iter().any(|unit| unit.registered.contains(name))
     }
 
     /// Whether a kernel's base class calls this method, so that no walk can tell which class's version runs.

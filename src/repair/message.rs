@@ -2,7 +2,7 @@
 
 use crate::base::source::Language;
 use crate::library::dialect::MessageStyle;
-use crate::program::{Callable, Program, Reach};
+use crate::program::{Callable, Program, Reach, with_callers};
 use crate::rules::{Demand, Placement, Quantity, Simple};
 
 /// Each piece of text, and the value that is printed after it.
@@ -112,19 +112,46 @@ fn without_casts(condition: &str) -> String {
     close.map_or(condition.to_owned(), |at| without_casts(&format!("{before}{}{}", &rest[..at], &rest[at + 1..])))
 }
 
-/// What a user calls the operator that `callable` implements: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`.
-/// Also whether the library's declarations show that to be only a helper's name.
-pub fn operator_name<'p>(program: &'p Program, callable: Callable<'p>) -> (&'p str, bool) {
-    let (function, registry) = (callable.function, program.registry.as_ref().filter(|it| !it.is_empty()));
-    let declared = registry.filter(|_| function.class.is_none()).and_then(|it| it.schema_of(&function.name));
-    match (declared, &callable.operators()[..]) {
-        (Some(schema), _) => (schema.name(), false),
-        (None, [only]) => (only, false),
-        (None, _) => {
-            let name = without_suffixes(callable);
-            let is_unlisted = function.class.is_none() && registry.is_some_and(|it| !it.has_operator(name));
-            (name, is_unlisted && program.reach(callable) == Reach::Internal)
+/// The operator that a function implements.
+#[derive(Clone, Copy)]
+pub struct Operator<'p> {
+    /// What a user calls it: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`.
+    pub name: &'p str,
+    /// The library's declarations show that this is only a helper's name.
+    pub is_helper: bool,
+}
+
+impl<'p> Operator<'p> {
+    pub fn of(program: &'p Program, callable: Callable<'p>) -> Self {
+        let own = Self::by_name(program, callable);
+        own.is_helper.then(|| Self::of_all_callers(program, callable)).flatten().unwrap_or(own)
+    }
+
+    fn by_name(program: &'p Program, callable: Callable<'p>) -> Self {
+        let (function, registry) = (callable.function, program.registry.as_ref().filter(|it| !it.is_empty()));
+        let declared = registry.filter(|_| function.class.is_none()).and_then(|it| it.schema_of(&function.name));
+        match (declared, &callable.operators()[..]) {
+            (Some(schema), _) => Self { name: schema.name(), is_helper: false },
+            (None, [only]) => Self { name: only, is_helper: false },
+            (None, registered) => {
+                let name = without_suffixes(callable);
+                let is_helper = registry.is_some_and(|registry| match function.class {
+                    Some(_) => registered.is_empty() && !registry.has_operator_containing(name),
+                    None => !registry.has_operator(name) && program.reach(callable) == Reach::Internal,
+                });
+                Self { name, is_helper }
+            }
         }
+    }
+
+    /// A helper that only its own file can call belongs to an operator if every way to it begins there.
+    fn of_all_callers(program: &'p Program, helper: Callable<'p>) -> Option<Self> {
+        let (entries, helpers): (Vec<Callable>, Vec<_>) =
+            with_callers(program, &[helper]).into_iter().partition(|it| program.reach(*it) == Reach::Entry);
+        let is_local = helpers.iter().all(|it| it.function.private) && !helper.unit.file.path.ends_with('h');
+        let mut operators = entries.into_iter().map(|entry| Self::by_name(program, entry));
+        let first = operators.next().filter(|_| is_local)?;
+        operators.all(|other| other.name.trim_end_matches('_') == first.name.trim_end_matches('_')).then_some(first)
     }
 }
 

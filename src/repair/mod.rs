@@ -3,6 +3,7 @@
 mod apply;
 mod layout;
 mod message;
+mod objections;
 mod patched;
 mod reorder;
 mod safety;

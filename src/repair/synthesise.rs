@@ -1,15 +1,13 @@
 //! Writes the missing check in the idiom of the file.
 
 use super::layout::{Layout, line_width};
-use super::message::{Message, operator_name};
+use super::message::{Message, Operator};
+use super::objections::NewGuard;
 use super::reorder::moved_up;
-use crate::base::source::{Edit, Language, Span, glob_matches};
+use crate::base::source::{Edit, Language, glob_matches};
 use crate::library::dialect::FixTemplate;
 use crate::program::{Callable, Program};
 use crate::rules::{Candidate, Placement, Remedy};
-use crate::syntax::ir::Param;
-
-const NAMES_A_HELPER: &str = "its message names a helper and not an operator, so it may belong in the callers";
 
 /// A patch that has not been verified.
 #[derive(Clone)]
@@ -100,8 +98,8 @@ impl<'a> Writer<'a> {
             (can_leave && (context.is_some() || template.context.is_empty())).then_some((template, context))
         })?;
         let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
-        let (operator, is_helper) = operator_name(self.program, callable);
-        let (step, message) = (indent_step(callable), Message::new(operator, language, placement));
+        let operator = Operator::of(self.program, callable);
+        let (step, message) = (indent_step(callable), Message::new(operator.name, language, placement));
         let value = |name: &str| match name {
             "condition" => Some(with_exemptions(placement, language, true)),
             "negated" => Some(with_exemptions(placement, language, false)),
@@ -124,19 +122,12 @@ impl<'a> Writer<'a> {
             let (indent, code) = line.split_at(line.len() - line.trim_start().len());
             layout.lines(&format!("{}{indent}", placement.indent), code)
         };
-        let refuses_default = (self.program.registry.as_ref().zip(placement.check.simple.as_ref()))
-            .is_some_and(|(registry, simple)| registry.is_empty_by_default(operator, &simple.subject));
-        let may_be_done = done.is_some_and(|done| is_spent(callable, done, placement.span.start));
+        let guard = NewGuard { program: self.program, callable, placement, operator, done };
         Some(Attempt {
             edits: vec![Edit { span: placement.span, text: lines.iter().map(laid_out).collect() }],
             is_harmless: !placement.span.is_empty(),
             needs_proof: placement.needs_proof,
-            caveat: placement
-                .caveat
-                .or((is_helper && placement.own_message.is_none()).then_some(NAMES_A_HELPER))
-                .or(refuses_default
-                    .then_some("it refuses the argument's default value, which the kernel should handle"))
-                .or(may_be_done.then_some("the function's callback may be called twice, or be gone")),
+            caveat: placement.caveat.or_else(|| guard.objection()),
         })
     }
 }
@@ -149,14 +140,6 @@ fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> 
         best.check.stricter_forms().into_iter().map(exact).collect::<Vec<_>>()
     };
     best.into_iter().flat_map(forms).chain(placements.iter().cloned())
-}
-
-/// Whether the code before `offset` has handed on the callback `done`, as to a clean-up that calls it on return,
-/// or has called it and gone on.
-fn is_spent(callable: Callable, done: &Param, offset: usize) -> bool {
-    let before = callable.unit.file.slice(Span::new(done.span.end, offset));
-    let goes_on = before.split(&format!(" {}();", done.name)).skip(1).any(|rest| !rest.trim().starts_with("return"));
-    goes_on || before.contains(&format!("({})", done.name)) || before.contains("Cleanup")
 }
 
 /// The condition under which a call goes on, or the opposite.

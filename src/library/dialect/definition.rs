@@ -31,6 +31,7 @@ pub struct Dialect {
     pub language: Language,
     pub public_is_entry: bool,
     pub inline_axes: i64,
+    pub throws: bool,
     pub modelled_files: Vec<String>,
     types: FxHashMap<String, Kind>,
     type_suffixes: Vec<(String, Kind)>,
@@ -74,6 +75,7 @@ impl Dialect {
             language: FILES[index].1,
             public_is_entry: false,
             inline_axes: 0,
+            throws: true,
             modelled_files: vec![],
             types: FxHashMap::default(),
             type_suffixes: vec![],
@@ -97,6 +99,7 @@ impl Dialect {
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
         self.inline_axes = file.inline_axes.unwrap_or(self.inline_axes);
+        self.throws = file.throws.unwrap_or(self.throws);
         for (kind, names) in file.types {
             for name in names {
                 match name.strip_prefix('*') {

@@ -158,6 +158,8 @@ pub struct DialectFile {
     pub public_is_entry: Option<bool>,
     /// How many leading sizes can be read from any shape without a crash. Past its rank they are stale numbers.
     pub inline_axes: Option<i64>,
+    /// Whether errors are exceptions. If not, a call can refuse a value only by its result or through a context.
+    pub throws: Option<bool>,
     /// A name may begin with `*`.
     pub types: BTreeMap<Kind, Vec<String>>,
     pub optional_types: Patterns,

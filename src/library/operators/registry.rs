@@ -19,6 +19,8 @@ pub struct Registry {
     minimums: FxHashMap<String, Vec<(String, i64)>>,
     /// The names of each operator's inputs, as far as the first list of tensors.
     inputs: FxHashMap<String, Vec<String>>,
+    /// What any operator calls an argument, an input or an attribute.
+    arguments: FxHashSet<String>,
     malformed: Vec<Malformed>,
 }
 
@@ -36,6 +38,7 @@ impl Registry {
 
     fn add_function(&mut self, function: native_functions::NativeFunction) {
         let schema = function.schema;
+        self.arguments.extend(schema.words().map(str::to_owned));
         self.operators.entry(schema.name().trim_matches('_').to_owned()).or_default().extend(schema.empty_by_default());
         let Some(rows) = function.dispatch else {
             return self
@@ -52,6 +55,8 @@ impl Registry {
         for (attribute, minimum) in op.attributes.iter().filter_map(|it| Some((it, op.minimum(it)?))) {
             self.minimums.entry(attribute.name.clone()).or_default().push((op.name.clone(), minimum));
         }
+        let inputs = op.inputs.iter().map(|input| input.name.clone());
+        self.arguments.extend(inputs.chain(op.attributes.iter().map(|attribute| attribute.name.clone())));
         let single = op.inputs.into_iter().take_while(|input| input.length_attribute().is_none());
         self.inputs.insert(op.name.clone(), single.map(|input| input.name).collect());
         self.retired.extend(op.is_deprecated.then_some(op.name));
@@ -80,6 +85,15 @@ impl Registry {
 
     pub fn has_operator(&self, name: &str) -> bool {
         self.operators.contains_key(name.trim_matches('_'))
+    }
+
+    /// A kernel's class is often named for a part of its operators' names, as `Dequeue` is for `QueueDequeueV2`.
+    pub fn has_operator_containing(&self, words: &str) -> bool {
+        self.inputs.keys().any(|operator| operator.contains(words))
+    }
+
+    pub fn has_argument(&self, name: &str) -> bool {
+        self.arguments.contains(name.trim_matches('_'))
     }
 
     pub fn is_empty_by_default(&self, operator: &str, argument: &str) -> bool {

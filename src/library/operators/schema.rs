@@ -45,6 +45,11 @@ impl Schema {
         self.signature.is_some()
     }
 
+    /// The names and types of its arguments, which is quicker than parsing them.
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> {
+        identifiers(self.signature.as_deref().unwrap_or(""))
+    }
+
     /// The lists that are empty unless the call gives them.
     pub fn empty_by_default(&self) -> Vec<String> {
         let arguments = self.signature.iter().filter(|it| it.contains("=[]")).flat_map(|_| self.arguments()).flatten();

@@ -1,0 +1,89 @@
+//! What a reviewer would hold against a new check, even if it refuses no call that worked.
+
+use super::message::Operator;
+use crate::base::source::{Span, identifiers};
+use crate::library::checks::{self, Check};
+use crate::program::{Callable, Program, Reach};
+use crate::rules::{Demand, Placement, Quantity};
+use crate::syntax::ir::{Expr, ExprKind, Param, StmtKind, walk_stmts};
+
+pub struct NewGuard<'a> {
+    pub program: &'a Program,
+    pub callable: Callable<'a>,
+    pub placement: &'a Placement,
+    pub operator: Operator<'a>,
+    /// The callback that an asynchronous kernel calls when it is done.
+    pub done: Option<&'a Param>,
+}
+
+impl NewGuard<'_> {
+    /// The first reason why the check can only be a suggestion.
+    pub fn objection(&self) -> Option<&'static str> {
+        let has_own_message = self.placement.own_message.is_some();
+        let objections: [(&dyn Fn() -> bool, &str); 6] = [
+            (
+                &|| self.operator.is_helper && !has_own_message,
+                "its message names a helper and not an operator, so it may belong in the callers",
+            ),
+            (&|| !has_own_message && self.names_a_local(), "its message names a variable that a user does not know"),
+            (&|| self.follows_a_miscopied_check(), "an earlier check was meant to test this value, and should be mended"),
+            (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
+            (&|| self.refuses_shorthand(), "it refuses one size for all axes, which other backends may accept"),
+            (&|| self.is_callback_spent(), "the function's callback may be called twice, or be gone"),
+        ];
+        objections.into_iter().find_map(|(applies, why)| applies().then_some(why))
+    }
+
+    /// Whether the message has a name that no operator declares, and that is no parameter of an entry.
+    fn names_a_local(&self) -> bool {
+        let Some(registry) = self.program.registry.as_ref().filter(|it| !it.is_empty()) else { return false };
+        let (check, function) = (&self.placement.check, self.callable.function);
+        let is_entry = self.program.reach(self.callable) == Reach::Entry;
+        let mut locals: Vec<&str> = function.params.iter().filter(|_| !is_entry).map(|it| &*it.name).collect();
+        walk_stmts(&function.body, &mut |stmt| match &stmt.kind {
+            StmtKind::Declare { name, .. } => locals.push(name),
+            StmtKind::ForEach { target, .. } => locals.extend(target.variables()),
+            _ => {}
+        });
+        let text = check.simple.as_ref().map_or(&check.condition, |simple| &simple.subject);
+        identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
+    }
+
+    /// Whether a check above it prints this value, and nothing that it tests.
+    fn follows_a_miscopied_check(&self) -> bool {
+        let is_miscopied = |check: &Check| {
+            let [tested, printed] = [&check.tests, &check.message]
+                .map(|exprs| exprs.iter().copied().flat_map(Expr::variables).collect::<Vec<_>>());
+            let is_comparison = |test: &&Expr| matches!(test.kind, ExprKind::Binary(..));
+            check.stmt.span.end <= self.placement.span.start
+                && identifiers(&self.placement.check.condition).any(|name| printed.contains(&name))
+                && !check.tests.iter().any(is_comparison)
+                && !tested.iter().any(|name| printed.contains(name))
+        };
+        checks::find(self.program.dialect(), self.callable.function).iter().any(is_miscopied)
+    }
+
+    fn refuses_default(&self) -> bool {
+        (self.program.registry.as_ref().zip(self.placement.check.simple.as_ref()))
+            .is_some_and(|(registry, simple)| registry.is_empty_by_default(self.operator.name, &simple.subject))
+    }
+
+    /// A backend that registers itself must accept what the library's own kernels do, such as `stride=[2]` for `[2, 2]`.
+    fn refuses_shorthand(&self) -> bool {
+        let (Some(registry), Some(simple)) = (&self.program.registry, &self.placement.check.simple) else {
+            return false;
+        };
+        matches!((simple.quantity, simple.demand), (Quantity::Length, Demand::AtLeast(2..) | Demand::Exactly(2..)))
+            && registry.has_operator(self.operator.name)
+            && self.program.is_registered_in_source(&self.callable.function.name)
+    }
+
+    /// Whether the code before the check has handed on the callback, as to a clean-up that calls it on return,
+    /// or has called it and gone on.
+    fn is_callback_spent(&self) -> bool {
+        let Some(done) = self.done else { return false };
+        let before = self.callable.unit.file.slice(Span::new(done.span.end, self.placement.span.start));
+        let goes_on = before.split(&format!(" {}();", done.name)).skip(1).any(|it| !it.trim().starts_with("return"));
+        goes_on || before.contains(&format!("({})", done.name)) || before.contains("Cleanup")
+    }
+}
