@@ -7,7 +7,7 @@ use super::briefing::{Briefing, finding_data, precedent_data};
 use super::prompts::Question;
 use super::schema::{list, object, one_of, text, words};
 use super::{Agents, Answer, Strategy, Unanswered};
-use crate::base::finding::{Confidence, Origin, Precedent, Property, Status, Violation};
+use crate::base::finding::{Confidence, Evidence, Origin, Precedent, Property, Status, Violation};
 use crate::base::source::{Span, identifiers, mentions, one_line, shorten};
 use crate::rules::Candidate;
 use crate::rules::{Hazard, MODEL_REVIEW};
@@ -129,8 +129,12 @@ fn locate(briefing: &Briefing, bug: &Bug) -> Answer<Candidate> {
         Unanswered(format!("it names `{}`, which the function does not have", shorten(&bug.subject, 40)))
     })?;
     let code = start + line.len() - line.trim_start().len();
-    let hazard =
-        Hazard { violation: bug.violation, ..Hazard::missing(&MODEL_REVIEW, bug.property, Confidence::Medium) };
+    let hazard = Hazard {
+        violation: bug.violation,
+        evidence: &[Evidence::Model],
+        caveat: Some("only a model says that this check is needed"),
+        ..Hazard::missing(&MODEL_REVIEW, bug.property, Confidence::Medium)
+    };
     let summary = shorten(&one_line(&bug.summary), 200);
     let mut candidate =
         Candidate::new(&hazard, callable, Span::new(code, code + line.trim().len()), summary.clone(), summary);

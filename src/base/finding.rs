@@ -60,7 +60,7 @@ vocabulary!(Verdict { Confirmed = "confirmed", Refuted = "refuted", Accepted = "
 
 vocabulary!(
     /// What shows that a condition is needed.
-    Evidence { Use = "use", Peer = "peer" }
+    Evidence { Use = "use", Peer = "peer", History = "history", Run = "run", Model = "model" }
 );
 
 vocabulary!(
@@ -196,6 +196,8 @@ pub struct Finding {
     pub status: Status,
     pub commit: Option<String>,
     pub origin: Origin,
+    /// What shows that the check is needed. A run that confirms it is in `trial`.
+    pub evidence: Vec<Evidence>,
     pub message: String,
     pub root_cause: String,
     pub root_cause_by_model: bool,
@@ -215,12 +217,23 @@ pub struct Finding {
     pub predicate: String,
     /// Tells apart findings of one file that agree in function, rule and predicate.
     pub ordinal: usize,
+    /// In a report: the other findings of its function and rule, for which it stands.
+    pub also: Vec<Finding>,
 }
 
 impl Finding {
     /// Text in a repository can sway a model, so its doubt does not count for what is shown or what blocks.
     pub fn undoubted_confidence(&self) -> Confidence {
         self.doubted_from.unwrap_or(self.confidence)
+    }
+
+    pub fn add_evidence(&mut self, evidence: Evidence) {
+        self.evidence.extend(Some(evidence).filter(|evidence| !self.evidence.contains(evidence)));
+    }
+
+    /// Whether nothing but the checks of other functions shows the need.
+    pub fn rests_on_peers(&self) -> bool {
+        self.evidence == [Evidence::Peer]
     }
 
     pub fn is_confirmed(&self) -> bool {

@@ -178,7 +178,7 @@ impl<'a> Session<'a> {
             None => Applied::default(),
         };
         review.notes.extend(applied.refused.iter().map(Error::one_line));
-        let report = Box::new(Report {
+        let mut report = Box::new(Report {
             review,
             subject: target.description,
             fail_on,
@@ -189,6 +189,9 @@ impl<'a> Session<'a> {
             applied: applied.findings,
             reproduction: None,
         });
+        if !args.ungrouped {
+            report.group_findings();
+        }
         Ok(Outcome::Reviewed { report, has_refused_fix: !applied.refused.is_empty() })
     }
 }

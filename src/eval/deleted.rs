@@ -14,7 +14,7 @@ use crate::base::finding::{Confidence, Finding, Property};
 use crate::base::source::{Language, Span, one_line, shorten};
 use crate::change::paths::is_source;
 use crate::change::tree::{self, Tree};
-use crate::history::conditions::{self, Check};
+use crate::program::conditions::{self, Check};
 use crate::program::{Callable, Unit};
 use crate::review::{Examination, Examiner, Focus, Reviewer};
 

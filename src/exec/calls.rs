@@ -131,6 +131,7 @@ impl<'p> Evaluator<'_, 'p> {
 
     fn launch(&mut self, expr: &'p Expr, call: &'p Call) {
         if let Some(grid) = call.launch.first().map(|grid| self.eval(grid)) {
+            self.trace.launches = true;
             self.at(expr);
             self.emit_use(Use::Launch { grid });
         }
@@ -333,7 +334,7 @@ impl<'p> Evaluator<'_, 'p> {
         self.trace.has_context_escaped |= discarded && self.passes_context(call);
         self.trace.are_operands_maybe_checked |= names.checkers.has(path) && self.passes_context(call);
         let arguments: Vec<_> = args.iter().map(|arg| (arg.expr, arg.value)).collect();
-        self.emit(Event::Escape { arguments: &arguments });
+        self.emit(Event::Escape { call, receiver, arguments: &arguments });
         self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =

@@ -123,7 +123,14 @@ impl<'p> Evaluator<'_, 'p> {
     fn value_primitive(&mut self, primitive: &'p str, args: &[Id], application: &Application<'p>) -> Option<Id> {
         let element_kind = application.type_args.first().map_or(Kind::Integer, |ty| self.element_kind(ty));
         let terms = &mut *self.terms;
+        if let ("dim" | "extent" | "numel" | "shape" | "len", &[sized, ..]) = (primitive, args) {
+            self.trace.measured.extend(terms.arms(terms.owner(sized)).into_iter().map(|arm| terms.owner(arm)));
+        }
         Some(match (primitive, args) {
+            ("unwrapped", &[optional]) => self.unwrapped(optional),
+            ("is_undefined", &[value]) => {
+                terms.boolean(terms.op(value) == Op::Call("Tensor") && terms.args(value).is_empty())
+            }
             ("rank", &[tensor]) => terms.rank(tensor),
             ("dim", &[tensor, axis]) => {
                 let (rank, natural) = (terms.rank(tensor), terms.at_least(axis, 0));
@@ -262,6 +269,14 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ("may_check", &[value]) => {
                 self.mark_maybe_checked(value);
+            }
+            ("moved", &[tensor]) => {
+                self.trace.moved.extend(self.terms.arms(tensor));
+            }
+            ("expose", &[view]) => {
+                if matches!(self.terms.op(view), Op::Data(_) | Op::Grid(..)) {
+                    self.emit_use(Use::Memory { tensor: self.terms.owner(view) });
+                }
             }
             ("examine", &[value]) => {
                 self.trace.examined.insert(value);

@@ -48,7 +48,17 @@ impl<'p> Evaluator<'_, 'p> {
             .filter(|limit| known.next().is_none() && terms.operands(*limit).iter().all(|part| terms.is_extent(*part)))
     }
 
+    /// Notes that `pointer` moves by `distance`, if it may point into a tensor.
+    pub(super) fn note_stepped(&mut self, pointer: Id, distance: Id) {
+        let terms = &*self.terms;
+        if matches!(terms.op(pointer), Op::Data(_) | Op::Ite) && terms.as_int(distance) != Some(0) {
+            let pointers = terms.arms(pointer).into_iter().filter(|arm| matches!(terms.op(*arm), Op::Data(_)));
+            self.trace.stepped.extend(pointers.map(|pointer| terms.owner(pointer)));
+        }
+    }
+
     pub(super) fn need_element(&mut self, list: Id, index: Id) {
+        self.note_stepped(list, index);
         match self.tested_limit(index).filter(|_| matches!(self.terms.op(list), Op::Data(_))) {
             Some(last) => self.need_range(list, last),
             None => self.emit_use(Use::Element { list, index }),

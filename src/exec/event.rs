@@ -3,7 +3,7 @@
 use super::point::Point;
 use crate::logic::Id;
 use crate::program::Callable;
-use crate::syntax::ir::{BinaryOp, Expr};
+use crate::syntax::ir::{BinaryOp, Call, Expr};
 
 pub trait Observer<'p> {
     /// `point` has the place of the event, and the facts that hold there.
@@ -29,6 +29,8 @@ pub enum Event<'e, 'p> {
     Check(usize),
     /// The arguments of a call whose definition is out of reach.
     Escape {
+        call: &'p Call,
+        receiver: Option<Id>,
         arguments: &'e [(&'p Expr, Id)],
     },
     /// The innermost function has run to its end.
@@ -104,6 +106,10 @@ pub enum Use<'p> {
     Pointer {
         tensor: Id,
         reads_one_element: bool,
+    },
+    /// A tensor's elements are reached through a typed pointer, which knows nothing of its sizes, strides and device.
+    Memory {
+        tensor: Id,
     },
     /// A tensor's memory is read as `ty`, and nothing compares the dtype. `dispatched` is the dtype that selects this code.
     Reinterpret {

@@ -24,6 +24,9 @@ impl<'p> Evaluator<'_, 'p> {
         if matches!(op, BinaryOp::Div | BinaryOp::Mod) {
             self.emit_use(Use::Division { op, dividend: a, divisor: b, written: Some([left, right]) });
         }
+        if op == BinaryOp::Add {
+            self.note_stepped(a, b);
+        }
         if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {
             self.emit_use(Use::Offset { pointer: a, offset: b });
         }

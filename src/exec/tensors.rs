@@ -76,6 +76,9 @@ impl<'p> Evaluator<'_, 'p> {
                 self.terms.args(tensors).iter().map(|tensor| self.layout_property(name, *tensor)).collect();
             return self.terms.and(&each);
         }
+        if self.terms.op(tensors) == Op::Ite {
+            self.terms.arms(tensors).into_iter().for_each(|arm| _ = self.layout_property(name, arm));
+        }
         let subject =
             if name == "placed" { self.terms.attribute_of(Op::Device, tensors) } else { self.terms.owner(tensors) };
         let property = self.terms.node(Op::Property(name), &[subject]);
@@ -101,9 +104,24 @@ impl<'p> Evaluator<'_, 'p> {
         if !checked && !self.state.facts.contains(&typed) && !self.around.dispatched.contains(&dtype) {
             self.emit_use(Use::Reinterpret { tensor, ty, dispatched: self.around.dispatched.last().copied() });
         }
+        self.emit_use(Use::Memory { tensor });
         // This is a fact of the path, since another branch may read the tensor as another type.
         self.assume(typed);
         self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
+    }
+
+    /// The tensor in an optional, or an undefined tensor if there is none. The user chooses it either way.
+    pub(super) fn unwrapped(&mut self, optional: Id) -> Id {
+        match self.terms.op(optional) {
+            Op::Input(role, ty) if ty.kind == Kind::Tensor => {
+                let tensor = self.terms.node(Op::Input(role, Kind::Tensor.into()), &[self.terms.arg(optional, 0)]);
+                if let Some(origin) = self.trace.origins.get(&optional).cloned() {
+                    self.trace.origins.entry(tensor).or_insert(origin);
+                }
+                tensor
+            }
+            _ => self.opaque(),
+        }
     }
 
     /// A shape is built from `sizes`, by a constructor that aborts on a bad one.

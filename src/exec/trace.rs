@@ -60,6 +60,13 @@ pub struct Trace<'p> {
     pub handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
+    /// The tensors of which the code has read a size.
+    pub measured: FxHashSet<Id>,
+    /// The tensors that the code copies to another device or dtype. The copy has the same term as the original.
+    pub moved: FxHashSet<Id>,
+    /// The tensors whose memory is read or written beyond the first element.
+    pub stepped: FxHashSet<Id>,
+    pub launches: bool,
     /// The keys of the functions that the walk entered.
     pub walked: FxHashSet<usize>,
     /// It takes a pointer to some tensor's elements, and so gets no help from the library's own checks.

@@ -5,13 +5,13 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::archive::{Archive, Place};
-use super::conditions::{self, Check, Condition, Form};
 use super::{guards, reverts, small_commits};
 use crate::base::error::Result;
 use crate::base::finding::{Property, Violation};
 use crate::base::source::{Language, Span, identifiers, mentions, squeeze};
 use crate::change::git::Repo;
 use crate::change::tree::file_name;
+use crate::program::conditions::{self, Check, Condition, Form};
 use crate::program::{Callable, Unit};
 use crate::syntax::ir::{ExprKind, StmtKind, unqualified, walk_stmts};
 use crate::syntax::statements::Code;

@@ -2,7 +2,6 @@
 
 mod ancestry;
 mod archive;
-pub mod conditions;
 mod distances;
 mod fixes;
 mod guards;

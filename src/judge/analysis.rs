@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
+use super::beliefs;
 use super::findings::{candidates, holder};
 use super::observer::{Interest, judge_walk};
 use super::roots::for_each_root;
@@ -42,16 +43,20 @@ fn focused<'p>(program: &'p Program, focus: &dyn Fn(Callable) -> bool) -> Vec<Ca
     program.target().callables().filter(|callable| focus(*callable)).collect()
 }
 
+/// The names by which other files may call a function.
+fn outside_names(program: &Program, Callable { unit, function }: Callable) -> Vec<String> {
+    let names = program.call_names(function);
+    let is_visible = !function.private || names.len() > 1 || unit.file.path.ends_with('h');
+    names.into_iter().filter(|_| is_visible).map(str::to_owned).collect()
+}
+
 fn walk_all<'p>(program: &'p Program, focus: &dyn Fn(Callable) -> bool, interest: Interest) -> Walks<'p> {
     let mut walks = Walks::default();
     for_each_root(program, &focused(program, focus), |root| {
         let (trace, rulings) = judge_walk(program, root.callable, root.reach, interest, &mut Terms::default());
         let is_open = |ruling: &Ruling| matches!(&ruling.verdict, Verdict::Open(unproven) if unproven.views.iter().any(|view| focus(view.callable)));
         if root.lacks_callers && rulings.iter().any(is_open) {
-            let Callable { unit, function } = root.callable;
-            let names = program.call_names(function);
-            let is_visible = !function.private || names.len() > 1 || unit.file.path.ends_with('h');
-            walks.wanted_callers.extend(names.into_iter().filter(|_| is_visible).map(str::to_owned));
+            walks.wanted_callers.extend(outside_names(program, root.callable));
         }
         walks.exhausted.extend(trace.exhausted.then_some(root.callable.key()));
         walks.rulings.extend(rulings);
@@ -71,13 +76,15 @@ pub fn analyse_for(
     focus: &dyn Fn(Callable) -> bool,
     is_wanted: &dyn Fn(Callable, &Location) -> bool,
 ) -> Analysis {
-    let Walks { rulings, exhausted, wanted_callers } =
+    let Walks { rulings, exhausted, mut wanted_callers } =
         walk_all(program, focus, Interest { uses: is_wanted, wants_subjects: false });
     let (functions, mut found, mut skipped) = (focused(program, focus), candidates(&rulings), vec![]);
     found
         .retain(|candidate| functions.iter().any(|callable| callable.function.span == candidate.finding.function_span));
     for callable in functions {
         rules::inspect(program, callable, &mut found);
+        let uncalled = beliefs::judge(program, callable, &mut found);
+        wanted_callers.extend(uncalled.into_iter().flat_map(|root| outside_names(program, root)));
         skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
     }
     found.sort_by_key(|candidate| candidate.finding.at.span);

@@ -1,10 +1,11 @@
 //! How sure a finding is. `docs/rules.md` has the same table in words.
 
-use super::verdict::{FrameView, Unproven};
+use super::verdict::{Doubt, FrameView, Unproven};
 use crate::base::finding::{Confidence, Property};
 use crate::base::source::Language;
 use crate::library::operators::is_private;
 use crate::program::Reach;
+use crate::rules::beliefs::Belief;
 use crate::rules::{Candidate, Hazard};
 
 /// Sets the confidence of `candidate`, which reports `unproven` in the function of `view`.
@@ -34,9 +35,11 @@ fn level(hazard: &Hazard, unproven: &Unproven, language: Language) -> Confidence
         return hazard.confidence;
     }
     let level = match unproven.reach {
+        // Python's own error already says that an index is out of range.
+        _ if language == Language::Python && hazard.property == Property::Index && unproven.weak_guard.is_none() => {
+            Confidence::Low
+        }
         Reach::Entry => hazard.confidence,
-        // A negative index wraps in Python, so this one can go wrong in silence.
-        Reach::Public if language == Language::Python && hazard.property == Property::Index => hazard.confidence,
         // A weak check shows that its author expected bad input here.
         Reach::Public if unproven.weak_guard.is_some() => hazard.confidence,
         Reach::Public => hazard.confidence.lower(),
@@ -44,4 +47,13 @@ fn level(hazard: &Hazard, unproven: &Unproven, language: Language) -> Confidence
     };
     // Python raises where C++ crashes.
     if language == Language::Python { level.lower() } else { level }
+}
+
+/// Only about one in five differences between peers is a bug. Most are where the two share several checks, and the
+/// missing one is about sizes that no library call can refuse later.
+pub fn of_belief(belief: &Belief, doubt: &Doubt, reach: Reach, language: Language) -> Confidence {
+    const MIN_AGREEMENTS: usize = 3;
+    let is_likely =
+        belief.agreements >= MIN_AGREEMENTS && belief.property.is_akin(Property::Shape) && !doubt.is_handed_on;
+    if is_likely && reach == Reach::Entry && language == Language::Cpp { Confidence::Medium } else { Confidence::Low }
 }

@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::confidence::assess;
 use super::verdict::{FrameView, Ruling, Unproven, Verdict};
-use crate::base::finding::{Confidence, Location, Related, Violation};
+use crate::base::finding::{Confidence, Location, Property, Related, Violation};
 use crate::base::source::{Edit, one_line, shorten};
 use crate::rules::{Basis, Candidate, Hazard, Remedy};
 
@@ -22,6 +22,9 @@ pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
     let (mut found, mut runs) = (Vec::<(&Hazard, Candidate)>::new(), FxHashMap::<_, (usize, i64)>::default());
     for ruling in rulings {
         let Verdict::Open(unproven) = &ruling.verdict else { continue };
+        if ruling.hazard.is_fallback && is_superseded(ruling, unproven, rulings) {
+            continue;
+        }
         let Some(view) = holder(ruling.hazard, unproven, checked_somewhere.contains(&key(ruling))) else { continue };
         let is_late = ruling.hazard.is_checked_late
             || ruling.at.span != view.span && checked_late.contains(&(ruling.callable.key(), ruling.at.span));
@@ -52,6 +55,17 @@ pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
     let mut candidates = found.into_iter().map(|(_, candidate)| candidate).collect();
     late.into_iter().for_each(|(_, late)| add_late_check(&mut candidates, late));
     candidates
+}
+
+/// Whether a more specific claim about the same input is open.
+fn is_superseded(fallback: &Ruling, unproven: &Unproven, rulings: &[Ruling]) -> bool {
+    let input = |unproven: &Unproven| unproven.origins.first().map(|at| (at.file.path.clone(), at.span));
+    rulings.iter().any(|other| {
+        !other.hazard.is_fallback
+            && other.hazard.property.is_akin(fallback.hazard.property)
+            && other.hazard.property != Property::Rank
+            && matches!(&other.verdict, Verdict::Open(theirs) if input(theirs) == input(unproven))
+    })
 }
 
 fn repeats(known: &Candidate, new: &Candidate) -> bool {

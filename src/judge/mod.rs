@@ -3,6 +3,7 @@
 //! Nothing here does I/O.
 
 mod analysis;
+mod beliefs;
 mod condition;
 mod condition_observer;
 mod confidence;

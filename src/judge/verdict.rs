@@ -5,7 +5,7 @@ use crate::base::outcome::Reason;
 use crate::base::source::{Edit, Span};
 use crate::logic::Id;
 use crate::program::{Callable, Reach};
-use crate::rules::{Basis, GuardPlan, Hazard};
+use crate::rules::{Basis, GuardPlan, Hazard, NewCheck};
 
 /// A claim, as it was made on one way to its place, and its verdict.
 pub struct Ruling<'p> {
@@ -63,4 +63,14 @@ pub struct FrameView<'p> {
     pub is_arithmetic: bool,
     /// The block that holds the use.
     pub block: Option<Span>,
+}
+
+/// How a function leaves open a condition that its peers enforce.
+pub struct Doubt {
+    /// The condition in the function's own words.
+    pub check: Option<NewCheck>,
+    /// A use that is not proven safe needs it.
+    pub is_needed_by_use: bool,
+    /// A tensor in it goes to code that is out of sight, and that may refuse it.
+    pub is_handed_on: bool,
 }

@@ -1,11 +1,15 @@
 //! Parsed files, their functions, and who calls whom. Nothing here does I/O.
 
 mod callers;
+pub mod conditions;
+mod profile;
+mod profiling;
 mod reach;
 mod scope;
 mod unit;
 
 pub use callers::{calls, with_callers};
+pub use profile::{Profile, Requirement};
 pub use reach::Reach;
 pub use scope::Program;
 pub use unit::{Callable, Unit};

@@ -76,6 +76,14 @@ impl Program {
         self.units.iter().any(|unit| unit.registered.contains(name))
     }
 
+    /// Whether Python calls the function directly, so that its tensors may lie on any device.
+    pub fn is_bound(&self, callable: Callable) -> bool {
+        let mut blocks = self.units.iter().flat_map(|unit| unit.callables());
+        blocks.any(|block| {
+            self.dialect().names.binders.has(&block.function.name) && block.mentions(&callable.function.name)
+        })
+    }
+
     /// Whether a kernel's base class calls this method, so that no walk can tell which class's version runs.
     pub fn is_override(&self, method: Callable) -> bool {
         let bases = method.function.class.as_ref().map(|class| self.lineage(class)).unwrap_or_default();

@@ -13,6 +13,8 @@ use crate::syntax::ir::{Class, Expr, Function, Macro};
 pub struct Program {
     /// The file under review comes first.
     pub units: Vec<Arc<Unit>>,
+    /// Files whose functions may resemble those under review. No name resolves to them.
+    pub peers: Vec<Arc<Unit>>,
     pub registry: Option<Arc<Registry>>,
     /// Once it is set, every walk stops early, and the results must be thrown away.
     pub cancel: Cancellation,
@@ -20,7 +22,7 @@ pub struct Program {
 
 impl Program {
     pub fn of(unit: Arc<Unit>) -> Self {
-        Self { units: vec![unit], registry: None, cancel: Cancellation::default() }
+        Self { units: vec![unit], peers: vec![], registry: None, cancel: Cancellation::default() }
     }
 
     pub fn target(&self) -> &Unit {

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::profile::Profile;
 use crate::base::source::{Language, SourceFile, Span};
 use crate::library::dialect::{Dialect, Dialects};
 use crate::library::operators::tensorflow::{Kernel, kernels};
@@ -18,6 +19,7 @@ pub struct Unit {
     functions: FxHashMap<String, Vec<usize>>,
     positions: FxHashMap<Span, usize>,
     kernels: OnceLock<Vec<Kernel>>,
+    pub(super) profiles: OnceLock<Vec<Profile>>,
     /// The names that the file registers as operators.
     pub(super) registered: FxHashSet<String>,
     /// The pairs of dispatch stub and kernel that it registers.
@@ -58,7 +60,8 @@ impl Unit {
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
         let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
-        Self { dialect, file, module, functions, positions, kernels: OnceLock::new(), registered, stubs }
+        let (kernels, profiles) = Default::default();
+        Self { dialect, file, module, functions, positions, kernels, profiles, registered, stubs }
     }
 
     pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {

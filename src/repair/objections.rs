@@ -26,7 +26,10 @@ impl NewGuard<'_> {
                 "its message names a helper and not an operator, so it may belong in the callers",
             ),
             (&|| !has_own_message && self.names_a_local(), "its message names a variable that a user does not know"),
-            (&|| self.follows_a_miscopied_check(), "an earlier check was meant to test this value, and should be mended"),
+            (
+                &|| self.follows_a_miscopied_check(),
+                "an earlier check was meant to test this value, and should be mended",
+            ),
             (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
             (&|| self.refuses_shorthand(), "it refuses one size for all axes, which other backends may accept"),
             (&|| self.is_callback_spent(), "the function's callback may be called twice, or be gone"),

@@ -8,12 +8,12 @@ use super::patched::Patched;
 use super::safety;
 use super::synthesise::Attempt;
 use super::trial::{Trial, Verifier};
-use crate::base::finding::{Finding, Fix, Location, Verification};
+use crate::base::finding::{Evidence, Finding, Fix, Location, Verification};
 use crate::base::source::{Edit, Language, Span, identifiers, mentions};
 use crate::judge::{Analysis, analyse_for, follows_pragma};
 use crate::program::Unit;
+use crate::rules::Candidate;
 use crate::rules::removed::{self, Version};
-use crate::rules::{Candidate, MODEL_REVIEW};
 
 /// Patches about one value in one function could stand in for each other, so up to this many are tried apart.
 const MAX_APART: usize = 6;
@@ -99,8 +99,7 @@ impl Verifier<'_> {
         let edits = trial.attempt.edits.clone();
         let diff = self.program.target().file.diff(&edits);
         let mut fix = Fix { diff, edits, checked: true, verified: vec![], caveat: None, by_model: false };
-        let is_by_model = trial.candidate.finding.rule == MODEL_REVIEW.id;
-        match is_by_model.then_some("only a model says that this check is needed").or(trial.attempt.caveat) {
+        match trial.candidate.caveat.or(trial.attempt.caveat) {
             Some(caveat) => fix.demote(caveat),
             None => fix.verified.push(Verification::Proof),
         }
@@ -133,7 +132,8 @@ impl Verifier<'_> {
             sharers.keys().filter_map(|position| Some((*position, patched.flaw(*position)?))).collect();
         for (function, finding) in in_functions(after, &candidates) {
             let key = (function, finding.rule, &*finding.predicate);
-            if new.get(&key) > old.get(&key) {
+            // A new check is one more that its siblings and peers may lack, through no fault of the patch.
+            if new.get(&key) > old.get(&key) && !finding.evidence.contains(&Evidence::Peer) {
                 faults.entry(function).or_insert_with(|| format!("it brings a new finding: {}", finding.message));
             }
         }

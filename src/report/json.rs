@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Report;
-use crate::base::finding::{Confidence, Finding, Precedent};
+use crate::base::finding::{Confidence, Evidence, Finding, Precedent};
 
 pub fn render(report: &Report) -> Value {
     let (review, coverage) = (&report.review, report.review.coverage);
@@ -66,6 +66,7 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "status": finding.status,
         "commit": finding.commit,
         "origin": finding.origin,
+        "evidence": finding.evidence.iter().copied().chain(finding.is_confirmed().then_some(Evidence::Run)).collect::<Vec<_>>(),
         "message": finding.message,
         "root_cause": finding.root_cause,
         "root_cause_by_model": finding.root_cause_by_model,
@@ -79,6 +80,7 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "confirmed": finding.is_confirmed(),
         "trial": finding.trial,
         "fingerprint": finding.fingerprint(),
+        "also": finding.also.iter().map(|other| self::finding(other, applied)).collect::<Vec<_>>(),
     })
 }
 

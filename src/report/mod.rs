@@ -6,6 +6,7 @@ mod excerpt;
 mod format;
 mod github;
 mod gitlab;
+mod grouping;
 mod html;
 pub mod json;
 mod line_hash;

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::case::Case;
-use crate::base::finding::{Confidence, Finding, Related, Status};
+use crate::base::finding::{Confidence, Evidence, Finding, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
 use crate::rules::Candidate;
@@ -82,7 +82,19 @@ pub fn drop_moved(cases: &mut [Case]) {
 }
 
 /// A removed check and the use that it protected become one finding, with a higher confidence.
-pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
+pub fn merge_removed(candidates: &mut Vec<Candidate>, mut removed: Vec<Candidate>) {
+    // That a peer still has the check says nothing new, but shows that the removal is less likely to be meant.
+    candidates.retain(|Candidate { finding: belief, .. }| {
+        let is_same = |check: &&mut Candidate| {
+            check.finding.function == belief.function
+                && check.finding.subjects.iter().any(|subject| belief.subjects.contains(subject))
+        };
+        let is_new = belief.status == Status::Introduced && belief.rests_on_peers();
+        let Some(check) = removed.iter_mut().filter(|_| is_new).find(is_same) else { return true };
+        check.finding.add_evidence(Evidence::Peer);
+        check.finding.related.extend(belief.related.first().cloned());
+        false
+    });
     let mut by_function: FxHashMap<String, Vec<usize>> = FxHashMap::default();
     for (at, candidate) in candidates.iter().enumerate() {
         if candidate.finding.status == Status::Introduced && candidate.use_site.is_some() {
@@ -102,6 +114,7 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, removed: Vec<Candidate>) {
         for at in uses {
             let candidate = &mut candidates[at];
             candidate.finding.confidence = candidate.finding.confidence.max(check.finding.confidence.higher());
+            candidate.finding.add_evidence(Evidence::History);
             candidate.finding.notes = vec![format!("in this change, {}", check.finding.message)];
             candidate.finding.related.extend(check.finding.related.clone());
             candidate.remedies.splice(0..0, check.remedies.clone());

@@ -17,6 +17,8 @@ pub struct Candidate {
     pub use_site: Option<Location>,
     /// How many parts of that claim are open.
     pub open_goals: usize,
+    /// Why no patch for it can be more than a suggestion.
+    pub caveat: Option<&'static str>,
 }
 
 impl Candidate {
@@ -41,6 +43,7 @@ impl Candidate {
             status: Status::Preexisting,
             commit: None,
             origin: Origin::Analysis,
+            evidence: hazard.evidence.to_vec(),
             message,
             root_cause,
             root_cause_by_model: false,
@@ -54,8 +57,9 @@ impl Candidate {
             introduced_by: None,
             predicate: crate::base::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,
+            also: vec![],
         };
-        Self { finding, remedies: vec![], use_site: None, open_goals: 0 }
+        Self { finding, remedies: vec![], use_site: None, open_goals: 0, caveat: hazard.caveat }
     }
 
     pub fn cap(&mut self, confidence: Confidence, why: &str) {
@@ -70,7 +74,7 @@ impl Candidate {
 pub fn about_check(hazard: &Hazard, callable: Callable, span: Span, test: Option<&Expr>) -> Candidate {
     let mut candidate =
         Candidate::new(hazard, callable, span, hazard.headline.to_owned(), hazard.consequence.to_owned());
-    candidate.finding.subjects = subjects(test);
+    (candidate.finding.subjects, candidate.finding.evidence) = (subjects(test), vec![]);
     if let Some(test) = test.filter(|_| hazard.property == Property::Other) {
         candidate.finding.property = property_of(&callable.unit.dialect, test);
     }

@@ -52,7 +52,7 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
             Vec::from_iter(reinterpreted(point, tensor, ty, dispatched))
         }
         Event::Use(Use::View { tensor, ty }) => Vec::from_iter(variable(point, tensor, ty)),
-        Event::Escape { arguments } => {
+        Event::Escape { arguments, .. } => {
             arguments.iter().filter_map(|(written, value)| untyped_argument(point, written, *value)).collect()
         }
         _ => vec![],

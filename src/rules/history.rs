@@ -2,7 +2,7 @@
 
 use super::candidate::{Candidate, about_check};
 use super::{Hazard, Rule};
-use crate::base::finding::{Confidence, Property, Symptom};
+use crate::base::finding::{Confidence, Evidence, Property, Symptom};
 use crate::base::source::{Edit, Span, one_line, shorten, squeeze};
 use crate::exec::guards_of;
 use crate::library::checks::find;
@@ -32,8 +32,11 @@ Reported, in a function that was copied from the unfixed one:
 The precedent is that fix, and the patch is its check.",
 };
 
-const REPEATED: Hazard =
-    Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+const REPEATED: Hazard = Hazard {
+    symptom: Symptom::UnexpectedBehavior,
+    evidence: &[Evidence::History],
+    ..Hazard::missing(&RULE, Property::Other, Confidence::Medium)
+};
 
 /// A candidate if `check`, put on the line at `before`, would test something that `callable` never does.
 pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str) -> Option<Candidate> {

@@ -2,9 +2,10 @@
 
 use super::bounds::{Access, Cause};
 use super::claim::Claim;
+use super::queries::{is_out_of_sight, is_single, is_tensor_argument};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
-use crate::exec::Point;
+use crate::exec::{Event, Point, Use};
 use crate::logic::Op;
 
 pub static RULE: Rule = Rule {
@@ -23,7 +24,10 @@ Instead:
     TORCH_CHECK(weights.numel() >= values.numel(), \"too few weights: \", weights.numel());
     for (int64_t i = 0; i < values.numel(); ++i) sum += value_data[i] * weight_data[i];
 
-The patch asks only for what the read needs. Equality is often what the operator means.",
+The patch asks only for what the read needs. Equality is often what the operator means.
+
+Also reported is an input that is read through a raw pointer although no size of it is ever
+looked at, so that nothing can keep the reads within it.",
 };
 
 static SIZES: Hazard = Hazard {
@@ -32,6 +36,26 @@ static SIZES: Hazard = Hazard {
     consequence: "it reads or writes past the end",
     ..Hazard::missing(&RULE, Property::Shape, Confidence::High)
 };
+
+static UNMEASURED: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} is read through a raw pointer, and none of its sizes is ever looked at",
+    need: "a tensor that is large enough",
+    is_fallback: true,
+    ..SIZES
+};
+
+pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+    let Event::Use(Use::Memory { tensor }) = *event else { return vec![] };
+    if !is_tensor_argument(point.terms, tensor) {
+        return vec![];
+    }
+    let is_single = is_single(point.terms, tensor);
+    vec![Claim::omission(&UNMEASURED, tensor, None).once_for(tensor).unless(move |point| {
+        let is_blind = point.trace.stepped.contains(&tensor) && !point.trace.measured.contains(&tensor);
+        !is_blind || is_single(point) || is_out_of_sight(point, tensor)
+    })]
+}
 
 pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
     let Cause::ForeignSize = access.cause else { return None };

@@ -3,10 +3,12 @@
 //! Most turn the evaluator's events into claims for the judge. The rest inspect checks as they are written.
 
 mod aborting;
+pub mod beliefs;
 mod bounds;
 mod candidate;
 mod claim;
 mod count;
+mod device;
 mod divisor;
 mod dtype;
 mod empty;
@@ -15,6 +17,7 @@ pub mod history;
 mod index;
 mod ineffective;
 mod late;
+mod layout;
 mod misleading;
 mod mismatch;
 mod optional;

@@ -1,6 +1,6 @@
 //! `size-overflow`.
 
-use super::claim::Claim;
+use super::claim::{Claim, Goal};
 use super::divisor;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
@@ -11,7 +11,7 @@ use crate::syntax::ir::Expr;
 
 pub static RULE: Rule = Rule {
     id: "size-overflow",
-    summary: "A 64-bit argument is narrowed to 32 bits, and is then a divisor.",
+    summary: "An argument is narrowed or multiplied so that it can wrap to zero, and is then a divisor.",
     page: "\
 A check such as `stride > 0` on a 64-bit argument lets 2^32 through. Once the value is
 copied to an `int` it is zero, and the division kills the process.
@@ -24,7 +24,9 @@ Reported:
 
 Instead:
 
-    TORCH_CHECK(stride > 0 && stride <= 2147483647);",
+    TORCH_CHECK(stride > 0 && stride <= 2147483647);
+
+The product of two arguments wraps in the same way: 2^32 squared is zero in 64 bits.",
 };
 
 static NARROWED: Hazard = Hazard {
@@ -33,6 +35,26 @@ static NARROWED: Hazard = Hazard {
     consequence: "the narrowed value is zero, and the division kills the process",
     ..Hazard::missing(&RULE, Property::Overflow, Confidence::Medium)
 };
+
+static WRAPPED: Hazard = Hazard {
+    headline: "{} has no upper bound, and a product of it is a divisor",
+    need: "factors whose product does not overflow",
+    consequence: "the product wraps to zero, and the division kills the process",
+    is_fallback: true,
+    caveat: Some("it refuses large values whose product would not have wrapped"),
+    ..NARROWED
+};
+
+/// A product of the user's numbers needs a limit on them. Any limit will do.
+fn wrapped_divisor<'p>(terms: &mut Terms, divisor: Id) -> Option<Claim<'p>> {
+    let factors = terms.reachable(divisor, |id| terms.op(id) == Op::Mul);
+    let chosen: Vec<Id> = factors.into_iter().filter(|factor| terms.is_user_value(*factor)).collect();
+    let is_square = terms.op(divisor) == Op::Mul && terms.args(divisor).iter().all(|factor| chosen.contains(factor));
+    let limit = terms.int(i32::MAX.isqrt().into());
+    let goal = |factor: &Id| Goal { open_ended: true, ..Goal::from(terms.le(*factor, limit)) };
+    (is_square || chosen.len() > 1)
+        .then(|| Claim::new(&WRAPPED, chosen[0], chosen.iter().map(goal).collect::<Vec<_>>()))
+}
 
 /// `value` was narrowed, and `divisor` is computed from it.
 fn narrowed_divisor<'p>(terms: &mut Terms, value: Id, divisor: Id) -> Claim<'p> {
@@ -61,7 +83,10 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
         Event::Use(Use::Division { op, dividend, divisor, written: Some([_, right]) })
             if divisor::is_from_user(point.terms, op, dividend, divisor) =>
         {
-            narrowed_in(point, right).into_iter().map(|value| narrowed_divisor(point.terms, value, divisor)).collect()
+            let narrowed = narrowed_in(point, right);
+            let wrapped = (narrowed.is_empty() && !point.is_python()).then(|| wrapped_divisor(point.terms, divisor));
+            let claims = narrowed.into_iter().map(|value| narrowed_divisor(point.terms, value, divisor));
+            claims.chain(wrapped.flatten()).collect()
         }
         _ => vec![],
     }

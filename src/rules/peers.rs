@@ -3,7 +3,7 @@
 use super::claim::{Basis, Claim};
 use super::queries::is_checked;
 use super::rule::{Hazard, Rule};
-use crate::base::finding::{Confidence, Property, Symptom};
+use crate::base::finding::{Confidence, Evidence, Property, Symptom};
 use crate::exec::{Event, Guard, GuardKind, Point, Use};
 use crate::logic::{Id, Kind, Op, Terms};
 use crate::syntax::ir::Param;
@@ -34,6 +34,7 @@ static LAYOUT: Hazard = Hazard {
     headline: "{} is read as contiguous memory; its siblings are checked for that, and it is not",
     need: "a contiguous tensor",
     consequence: "a strided tensor silently gives wrong results",
+    evidence: &[Evidence::Use, Evidence::Peer],
     ..Hazard::missing(&RULE, Property::Layout, Confidence::Medium)
 };
 
@@ -41,6 +42,7 @@ static DEVICE: Hazard = Hazard {
     headline: "the memory of {} is used directly; its siblings' device is checked, and its own is not",
     need: "a tensor on the same device",
     consequence: "a tensor on another device is read through an invalid pointer",
+    evidence: &[Evidence::Use, Evidence::Peer],
     ..Hazard::missing(&RULE, Property::Device, Confidence::Medium)
 };
 
@@ -51,6 +53,7 @@ static GRADIENT: Hazard = Hazard {
     headline: "the gradient {} is read as raw memory, and its shape is never checked",
     need: "the shape that the forward pass gave",
     consequence: "a tensor of another shape is read out of bounds, or gives wrong results",
+    evidence: &[Evidence::Use, Evidence::Peer],
     ..Hazard::missing(&RULE, Property::Shape, Confidence::Medium)
 };
 

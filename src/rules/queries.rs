@@ -1,7 +1,8 @@
 //! Questions about a walk's checks that several rules ask.
 
+use super::claim::Withdrawal;
 use crate::exec::{GuardKind, Point};
-use crate::logic::{Id, Terms};
+use crate::logic::{Id, Kind, Op, Role, Terms};
 
 /// Whether a check that stops a bad input has a part that `is_wanted`.
 pub fn is_checked(point: &Point, is_wanted: impl Fn(Id) -> bool) -> bool {
@@ -13,4 +14,34 @@ pub fn is_checked(point: &Point, is_wanted: impl Fn(Id) -> bool) -> bool {
 /// Whether two values are the same but for the loop counters in them.
 pub fn is_alike(terms: &Terms, a: Id, b: Id) -> bool {
     a == b || terms.op(a) == terms.op(b) && terms.canonical(a) == terms.canonical(b)
+}
+
+/// Whether `value` is a tensor just as the user passed it.
+pub fn is_tensor_argument(terms: &Terms, value: Id) -> bool {
+    matches!(terms.op(value), Op::Input(Role::Parameter | Role::Operand, ty) if ty.kind == Kind::Tensor)
+}
+
+/// Whether the walk has missed code that may have looked at `tensor`.
+pub fn is_out_of_sight(point: &Point, tensor: Id) -> bool {
+    let is_operand = matches!(point.terms.op(tensor), Op::Input(Role::Operand, _));
+    point.trace.exhausted
+        || point.trace.handed_on.contains(&tensor)
+        || point.is_maybe_checked(tensor)
+        || is_operand && point.trace.are_operands_maybe_checked
+}
+
+/// Makes the test of whether a check of the walk allows `tensor` only one element.
+pub fn is_single(terms: &mut Terms, tensor: Id) -> impl Fn(&Point) -> bool + use<> {
+    let (count, rank) = (terms.numel(tensor), terms.rank(tensor));
+    let forms = [terms.equals_int(count, 1), terms.equals_int(rank, 0)];
+    move |point| is_checked(point, |part| forms.contains(&part))
+}
+
+/// What becomes of an omission at the end of the walk. A check with a part that `enforces` it settles it.
+pub fn withdrawal(point: &Point, enforces: impl Fn(Id) -> bool, is_open: bool) -> Option<Withdrawal> {
+    match is_open {
+        true => None,
+        false if is_checked(point, enforces) => Some(Withdrawal::Enforced),
+        false => Some(Withdrawal::Examined),
+    }
 }

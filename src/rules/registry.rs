@@ -7,8 +7,8 @@ use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, count, divisor, dtype, empty, external, history, index, ineffective, late, misleading, mismatch,
-    optional, overflow, peers, rank, redundant, removed, size, twins,
+    aborting, count, device, divisor, dtype, empty, external, history, index, ineffective, late, layout, misleading,
+    mismatch, optional, overflow, peers, rank, redundant, removed, size, twins,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -37,12 +37,14 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&index::RULE, &[Events(index::claims), Elements(index::element)]),
     (&empty::RULE, &[Events(empty::claims), Elements(empty::element)]),
     (&optional::RULE, &[Events(optional::claims)]),
-    (&mismatch::RULE, &[Elements(mismatch::element)]),
+    (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element)]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
     (&count::RULE, &[Source(count::inspect)]),
     (&external::UNCHECKED_OPTION, &[]),
     (&dtype::RULE, &[Events(dtype::claims)]),
+    (&layout::RULE, &[Events(layout::claims)]),
+    (&device::RULE, &[Events(device::claims)]),
     (&peers::RULE, &[Events(peers::claims)]),
     (&twins::RULE, &[Peers(twins::inspect)]),
     (&aborting::RULE, &[Events(aborting::claims)]),

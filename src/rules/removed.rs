@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::candidate::Candidate;
 use super::remedy::Remedy;
 use super::{Hazard, Rule, restoring};
-use crate::base::finding::{Confidence, Finding, Location, Property, Related, Status, Symptom, Violation};
+use crate::base::finding::{Confidence, Evidence, Finding, Location, Property, Related, Status, Symptom, Violation};
 use crate::base::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
 use crate::exec::{Guard, GuardKind, Trace, guards_of};
 use crate::library::checks::{as_check, property_of, subjects};
@@ -43,8 +43,11 @@ A check can also be lost while the code that relies on it reads the same. These 
 The functions that depend on the definition are reviewed too, in any file.",
 };
 
-const REMOVED: Hazard =
-    Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+const REMOVED: Hazard = Hazard {
+    symptom: Symptom::UnexpectedBehavior,
+    evidence: &[Evidence::History],
+    ..Hazard::missing(&RULE, Property::Other, Confidence::Medium)
+};
 
 /// A function that gains more lines than this, or loses as many statements, has been reworked, and may handle the case now.
 const REWORK_LINES: usize = 12;

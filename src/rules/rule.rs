@@ -1,6 +1,6 @@
 //! What a rule is made of: its page and its hazards.
 
-use crate::base::finding::{Confidence, Property, Symptom, Violation};
+use crate::base::finding::{Confidence, Evidence, Property, Symptom, Violation};
 use crate::base::source::Language;
 
 pub struct Rule {
@@ -36,6 +36,11 @@ pub struct Hazard {
     pub is_skippable: bool,
     /// The use is an assertion, so a patch turns it into a proper check.
     pub is_assertion: bool,
+    /// It is left out where another finding has the same input and a related property, since that one says more.
+    pub is_fallback: bool,
+    /// Why no patch for it can be more than a suggestion.
+    pub caveat: Option<&'static str>,
+    pub evidence: &'static [Evidence],
 }
 
 impl Hazard {
@@ -55,6 +60,9 @@ impl Hazard {
             is_checked_late: false,
             is_skippable: false,
             is_assertion: false,
+            is_fallback: false,
+            caveat: None,
+            evidence: &[Evidence::Use],
         }
     }
 

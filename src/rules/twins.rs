@@ -3,7 +3,7 @@
 use super::candidate::Candidate;
 use super::remedy::Remedy;
 use super::{Hazard, Rule};
-use crate::base::finding::{Confidence, Property, Related, Symptom};
+use crate::base::finding::{Confidence, Evidence, Property, Related, Symptom};
 use crate::base::source::{Edit, Span, one_line, shorten};
 use crate::exec::{Guard, GuardKind, Trace, guards_of};
 use crate::library::checks::{as_check, property_of, subjects};
@@ -32,8 +32,11 @@ The patch copies the twin's check. Where the analysis also finds the use that ne
 finding cites the twin instead.",
 };
 
-const LACKING: Hazard =
-    Hazard { symptom: Symptom::UnexpectedBehavior, ..Hazard::missing(&RULE, Property::Other, Confidence::Medium) };
+pub(super) const LACKING: Hazard = Hazard {
+    symptom: Symptom::UnexpectedBehavior,
+    evidence: &[Evidence::Peer],
+    ..Hazard::missing(&RULE, Property::Other, Confidence::Medium)
+};
 
 /// Adds to `candidates`, which holds the findings of `callable` so far.
 pub fn inspect(program: &Program, callable: Callable, candidates: &mut Vec<Candidate>) {
@@ -127,6 +130,7 @@ fn report(
     };
     if let Some(candidate) = candidates.iter_mut().find(is_its_use) {
         candidate.finding.confidence = candidate.finding.confidence.higher();
+        candidate.finding.add_evidence(Evidence::Peer);
         return candidate.finding.related.push(peer);
     }
     let test = shorten(

@@ -7,6 +7,7 @@ mod callers;
 mod files;
 mod host;
 mod imports;
+mod peers;
 mod related;
 mod snapshot;
 mod symbol_index;

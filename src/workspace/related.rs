@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::callers::{self, Callee};
 use super::imports::resolve;
+use super::peers;
 use super::snapshot::{Snapshot, stop_if_cancelled};
 use super::symbols::Name;
 use crate::base::error::Result;
@@ -73,6 +74,7 @@ impl Snapshot {
             for other in twin_files(self, &unit, focus).into_iter().chain(kernel_files(self, &unit, focus)?) {
                 add(&mut program.units, other);
             }
+            program.peers = peers::files(self, &unit);
             program.registry = self.registry(&unit.dialect, parent(&unit.file.path));
         }
         Ok(program)
@@ -153,12 +155,7 @@ fn twin_files(snapshot: &Snapshot, unit: &Unit, focus: &dyn Fn(Callable) -> bool
         return vec![];
     }
     let stem = |path: &str| dialect.without_backend(file_name(path).split('.').next().unwrap_or(""));
-    let is_for_backend = |folder: &&str| dialect.names.backends.has(file_name(folder));
-    let folder = parent(&unit.file.path);
-    let top = [folder, parent(folder)].into_iter().find(is_for_backend).map_or(folder, parent);
-    let below = snapshot.listing(top);
-    let folders = below.folders.iter().map(String::as_str).filter(is_for_backend).chain([top]);
-    let paths: Vec<String> = folders.flat_map(|folder| snapshot.listing(folder).files.clone()).collect();
+    let paths = peers::neighbours(snapshot, unit);
     let twins = paths.iter().filter(|path| **path != unit.file.path && stem(path) == stem(&unit.file.path));
     twins.filter_map(|path| snapshot.unit(path).ok().flatten()).collect()
 }

@@ -106,6 +106,9 @@ pub struct Review {
     /// With --fix, also apply the suggestions, which may refuse calls that work
     #[arg(long, requires = "fix")]
     pub unsafe_fixes: bool,
+    /// Report each use by itself, and not one finding for each rule and function
+    #[arg(long)]
+    pub ungrouped: bool,
     #[command(flatten)]
     pub build: LibraryBuild,
     /// Exit with 0, not 3, when part of the review could not be done

@@ -32,6 +32,8 @@ pub struct Dialect {
     pub public_is_entry: bool,
     pub inline_axes: i64,
     pub throws: bool,
+    /// A tensor may have any strides, and lie on any device.
+    pub strided: bool,
     pub modelled_files: Vec<String>,
     types: FxHashMap<String, Kind>,
     type_suffixes: Vec<(String, Kind)>,
@@ -76,6 +78,7 @@ impl Dialect {
             public_is_entry: false,
             inline_axes: 0,
             throws: true,
+            strided: false,
             modelled_files: vec![],
             types: FxHashMap::default(),
             type_suffixes: vec![],
@@ -99,6 +102,7 @@ impl Dialect {
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
         self.inline_axes = file.inline_axes.unwrap_or(self.inline_axes);
+        self.strided = file.strided.unwrap_or(self.strided);
         self.throws = file.throws.unwrap_or(self.throws);
         for (kind, names) in file.types {
             for name in names {

@@ -136,6 +136,12 @@ pub struct Names {
     pub variables: Patterns,
     /// Types of the values on an interpreter's stack. A function that takes such a stack is an entry.
     pub boxes: Patterns,
+    /// Macros whose body binds functions to Python directly, so that no dispatcher looks at their tensors.
+    pub binders: Patterns,
+    /// Methods that give a tensor another shape without a copy, and fail if its strides do not allow that.
+    pub views: Patterns,
+    /// Methods whose result has its axes in another order than its memory.
+    pub transposers: Patterns,
     /// Types of list whose `[]` throws on a bad index.
     pub checked_lists: Patterns,
     /// Types of a parameter that make a function an entry.
@@ -160,6 +166,7 @@ pub struct DialectFile {
     pub inline_axes: Option<i64>,
     /// Whether errors are exceptions. If not, a call can refuse a value only by its result or through a context.
     pub throws: Option<bool>,
+    pub strided: Option<bool>,
     /// A name may begin with `*`.
     pub types: BTreeMap<Kind, Vec<String>>,
     pub optional_types: Patterns,
@@ -204,6 +211,9 @@ impl Names {
         self.gradients.extend(more.gradients);
         self.variables.extend(more.variables);
         self.boxes.extend(more.boxes);
+        self.binders.extend(more.binders);
+        self.views.extend(more.views);
+        self.transposers.extend(more.transposers);
         self.checked_lists.extend(more.checked_lists);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);

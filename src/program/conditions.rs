@@ -1,10 +1,10 @@
 //! The checks of a function, split into the conditions that they enforce.
 
+use super::unit::Callable;
 use crate::base::finding::Property;
 use crate::base::source::{Language, Span, squeeze};
 use crate::library::checks::{self, called, callee_path, property_of};
 use crate::library::dialect::Dialect;
-use crate::program::Callable;
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
 
 /// A guard with one of these in its name passes on the status of a call. It states no condition of its own.
@@ -23,12 +23,14 @@ pub struct Check<'p> {
 
 /// One part of a check. All of a check's parts must hold for it to pass.
 pub struct Condition {
-    expr: Expr,
+    pub(super) expr: Expr,
+    /// The check passes if `expr` is false.
+    pub(super) is_negated: bool,
     pub form: Form,
 }
 
 /// A condition in a normal form, so that `assert a < b` and `if b <= a: raise` are equal.
-#[derive(PartialEq)]
+#[derive(PartialEq, Hash)]
 pub enum Form {
     Comparison(String, BinaryOp, String),
     Test { text: String, is_negated: bool },
@@ -64,7 +66,7 @@ fn split(callable: Callable, expr: &Expr, is_negated: bool, conditions: &mut Vec
         _ => None,
     };
     let form = form.unwrap_or_else(|| Form::Test { text: text(expr), is_negated });
-    conditions.push(Condition { expr: expr.clone(), form });
+    conditions.push(Condition { expr: expr.clone(), is_negated, form });
 }
 
 /// What a guard macro or function enforces, as one expression over its operands `tests`.

@@ -1,0 +1,65 @@
+//! Makes one finding of those that a maintainer would mend together: the findings of one rule in one function.
+
+use rustc_hash::FxHashMap;
+
+use super::contents::Report;
+use super::wording::plural;
+use crate::base::finding::{Evidence, Finding, Fix, Related};
+use crate::repair::by_file;
+
+impl Report {
+    /// This comes after the baseline, the suppressions and `--fix`, which all know each finding by itself.
+    pub fn group_findings(&mut self) {
+        let (mut leads, mut applied) = (Vec::<Finding>::new(), vec![]);
+        let (mut places, mut is_applied) = (FxHashMap::default(), vec![false; self.review.findings.len()]);
+        self.applied.iter().for_each(|index| is_applied[*index] = true);
+        for (finding, is_applied) in std::mem::take(&mut self.review.findings).into_iter().zip(is_applied) {
+            let key = (
+                (std::sync::Arc::as_ptr(&finding.at.file), finding.function_span, finding.rule),
+                (finding.status, finding.confidence, finding.doubted_from, is_applied),
+            );
+            // A defect of a check, and a check that a change removes, each have a cause of their own.
+            let is_about_input = matches!(finding.evidence[..], [Evidence::Use | Evidence::Peer, ..])
+                && !finding.evidence.contains(&Evidence::History)
+                && finding.introduced_by.is_none();
+            let place = if is_about_input { *places.entry(key).or_insert(leads.len()) } else { leads.len() };
+            match leads.get_mut(place) {
+                Some(lead) => lead.also.push(finding),
+                None => {
+                    applied.extend(is_applied.then_some(place));
+                    leads.push(finding);
+                }
+            }
+        }
+        leads.iter_mut().filter(|lead| !lead.also.is_empty()).for_each(speak_for_all);
+        (self.review.findings, self.applied) = (leads, applied);
+    }
+}
+
+fn speak_for_all(lead: &mut Finding) {
+    if let Some((fix, covered)) = joint_fix(lead) {
+        let all = lead.also.len() + 1;
+        lead.notes.retain(|note| !note.starts_with("no patch"));
+        lead.notes.extend((covered < all).then(|| format!("the patch mends {covered} of the {all} places")));
+        lead.fix = Some(fix);
+    }
+    lead.message += &format!(" (and {} in this function)", plural(lead.also.len(), "more place"));
+    for other in &lead.also {
+        let new: Vec<String> = other.subjects.iter().filter(|name| !lead.subjects.contains(name)).cloned().collect();
+        lead.subjects.extend(new);
+        lead.related.push(Related { at: other.at.clone(), note: format!("also: {}", other.message) });
+    }
+}
+
+/// The checked patches of a group as one, and how many findings it mends.
+fn joint_fix(lead: &Finding) -> Option<(Fix, usize)> {
+    let members: Vec<&Finding> = std::iter::once(lead).chain(&lead.also).collect();
+    let Some(joint) = by_file(members.iter().copied().enumerate()).pop() else {
+        return members.iter().find_map(|member| Some((member.fix.clone()?, 1)));
+    };
+    let fixes: Vec<&Fix> = joint.findings.iter().filter_map(|index| members[*index].fix.as_ref()).collect();
+    let mut verified = fixes[0].verified.clone();
+    verified.retain(|test| fixes.iter().all(|fix| fix.verified.contains(test)));
+    let (diff, by_model) = (joint.file.diff(&joint.edits), fixes.iter().any(|fix| fix.by_model));
+    Some((Fix { edits: joint.edits, diff, checked: true, verified, caveat: None, by_model }, fixes.len()))
+}
