@@ -335,11 +335,13 @@ impl<'p> Evaluator<'_, 'p> {
         self.trace.are_operands_maybe_checked |= names.checkers.has(path) && self.passes_context(call);
         let arguments: Vec<_> = args.iter().map(|arg| (arg.expr, arg.value)).collect();
         self.emit(Event::Escape { call, receiver, arguments: &arguments });
-        self.trace.handed_on.extend(values.iter().filter(|value| self.terms.kind(**value) == Kind::Tensor));
+        // What a view checks protects only the reads through the view.
+        let is_handed_on = |value: &&Id| self.terms.kind(**value) == Kind::Tensor && !names.views.has(path);
+        self.trace.handed_on.extend(values.iter().filter(is_handed_on));
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
-        let can_refuse = call.launch.is_empty() && (self.dialect.throws || self.passes_any_context(call));
+        let can_refuse = call.launch.is_empty() && !names.computers.has(path) && (self.dialect.throws || self.passes_any_context(call));
         if names.checkers.has(path) || (discarded || constructs) && can_refuse {
             values.iter().for_each(|value| self.mark_maybe_checked(*value));
         }

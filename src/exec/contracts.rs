@@ -273,6 +273,13 @@ impl<'p> Evaluator<'_, 'p> {
             ("moved", &[tensor]) => {
                 self.trace.moved.extend(self.terms.arms(tensor));
             }
+            ("compacted", &[tensor]) => {
+                self.trace.compacted.extend(self.terms.arms(tensor));
+            }
+            ("resized", &[old, new]) => {
+                self.trace.resized.insert(new, old);
+                return Some(new);
+            }
             ("expose", &[view]) => {
                 if matches!(self.terms.op(view), Op::Data(_) | Op::Grid(..)) {
                     self.emit_use(Use::Memory { tensor: self.terms.owner(view) });

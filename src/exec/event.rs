@@ -111,6 +111,10 @@ pub enum Use<'p> {
     Memory {
         tensor: Id,
     },
+    /// A number is stored in, passed as or cast to an integer of 32 bits.
+    Narrow {
+        value: Id,
+    },
     /// A tensor's memory is read as `ty`, and nothing compares the dtype. `dispatched` is the dtype that selects this code.
     Reinterpret {
         tensor: Id,

@@ -104,7 +104,7 @@ impl<'p> Evaluator<'_, 'p> {
         if !checked && !self.state.facts.contains(&typed) && !self.around.dispatched.contains(&dtype) {
             self.emit_use(Use::Reinterpret { tensor, ty, dispatched: self.around.dispatched.last().copied() });
         }
-        self.emit_use(Use::Memory { tensor });
+        self.terms.arms(tensor).into_iter().for_each(|tensor| self.emit_use(Use::Memory { tensor }));
         // This is a fact of the path, since another branch may read the tensor as another type.
         self.assume(typed);
         self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
@@ -196,6 +196,9 @@ impl<'p> Evaluator<'_, 'p> {
     /// `value` as a variable or cast of type `ty` holds it.
     pub(super) fn convert(&mut self, value: Id, ty: &'p str) -> Id {
         let kind = self.dialect.type_of(ty).kind;
+        if matches!(self.terms.op(value), Op::Numel | Op::Mul) && self.dialect.is_narrow(ty) {
+            self.emit_use(Use::Narrow { value });
+        }
         match self.terms.op(value) {
             Op::Untyped
                 if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) =>

@@ -3,7 +3,6 @@
 use rustc_hash::FxHashSet;
 
 use super::condition::watch;
-use super::condition_observer::needs;
 use super::confidence::of_belief;
 use super::new_check::new_check;
 use super::roots::{Root, for_each_root};
@@ -14,16 +13,14 @@ use crate::logic::solver::Answer;
 use crate::logic::{Id, Terms};
 use crate::program::{Callable, Program, Reach};
 use crate::rules::beliefs::{self, Belief};
-use crate::rules::{Basis, Candidate, NewCheck, Watchers};
+use crate::rules::{Candidate, NewCheck};
 
 /// Follows one walk, and notes whether a run of the watched function can end well although the condition is false.
 struct Doubter<'p> {
     watch: Watch<'p>,
-    watchers: Watchers<'p>,
     /// The condition in the run that is under way.
     formula: Option<Id>,
     check: Option<NewCheck>,
-    is_needed_by_use: bool,
     /// The condition in a run that leaves it open.
     open: Option<Id>,
 }
@@ -39,11 +36,6 @@ impl<'p> Observer<'p> for Doubter<'p> {
             (&Event::Watched(formula), _) => {
                 let code = point.renderer(point.frames.len() - 1).for_check(Wording::Arguments, |_, _| true);
                 (self.formula, self.check) = (Some(formula), new_check(point, &code, &code, formula));
-            }
-            (Event::Use(_), Some(formula)) if !self.is_needed_by_use => {
-                let claims = self.watchers.claims(event, point);
-                let mut goals = claims.iter().filter(|claim| claim.basis != Basis::Omission).flat_map(|it| &it.goals);
-                self.is_needed_by_use = goals.any(|goal| needs(point, goal, formula) && !point.proves(goal.needed));
             }
             (Event::Return, Some(formula)) if point.frame().callable.is(self.watch.callable) => {
                 let facts = [&point.state.facts[..], &Vec::from_iter(point.success())].concat();
@@ -65,14 +57,12 @@ fn doubt_from<'p>(
     watch: Watch<'p>,
     doubts: &mut Vec<(Root<'p>, Doubt)>,
 ) -> FxHashSet<usize> {
-    let (formula, check, open) = Default::default();
-    let mut doubter =
-        Doubter { watch, watchers: Watchers::new(program), formula, check, is_needed_by_use: false, open };
+    let mut doubter = Doubter { watch, formula: None, check: None, open: None };
     let mut terms = Terms::default();
     let trace = walk(program, root.callable, &mut terms, &mut doubter);
     if let Some(formula) = doubter.open.filter(|_| !trace.exhausted) {
         let is_handed_on = terms.inputs(formula).iter().any(|input| trace.handed_on.contains(input));
-        doubts.push((root, Doubt { check: doubter.check, is_needed_by_use: doubter.is_needed_by_use, is_handed_on }));
+        doubts.push((root, Doubt { check: doubter.check, is_handed_on }));
     }
     trace.walked
 }
@@ -90,9 +80,6 @@ pub fn judge<'p>(program: &'p Program, callable: Callable<'p>, found: &mut Vec<C
             let confidence = of_belief(&belief, &doubt, root.reach, program.dialect().language);
             let mut candidate = belief.candidate(callable, doubt.check, watch.before);
             candidate.finding.confidence = confidence;
-            if doubt.is_needed_by_use {
-                candidate.finding.notes.push("NEEDED".into());
-            }
             add(&belief, candidate, found);
         }
     }

@@ -130,7 +130,7 @@ impl<'p> ConditionObserver<'p> {
 }
 
 /// Whether a part of `formula` makes the use with this goal safe, or must hold for it to be safe.
-pub fn needs(point: &mut Point, goal: &Goal, formula: Id) -> bool {
+fn needs(point: &mut Point, goal: &Goal, formula: Id) -> bool {
     let Point { terms, prover, .. } = point;
     let topics = prover.topics(terms, goal.wanted).to_vec();
     terms.conjuncts(formula).into_iter().any(|part| {

@@ -179,6 +179,9 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
     }
     assess(&mut candidate, hazard, unproven, view);
     candidate.remedies.extend(unproven.rewrite.clone().filter(|_| ruling.at.span == view.span).map(Remedy::Rewrite));
+    if hazard.is_checked_late {
+        candidate.caveat = misplaced(unproven, false);
+    }
     match &view.plan {
         Some(plan) if hazard.is_skippable => candidate
             .remedies

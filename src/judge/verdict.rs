@@ -69,8 +69,6 @@ pub struct FrameView<'p> {
 pub struct Doubt {
     /// The condition in the function's own words.
     pub check: Option<NewCheck>,
-    /// A use that is not proven safe needs it.
-    pub is_needed_by_use: bool,
     /// A tensor in it goes to code that is out of sight, and that may refuse it.
     pub is_handed_on: bool,
 }

@@ -1,7 +1,7 @@
 //! `assumed-layout`.
 
 use super::claim::Claim;
-use super::queries::{is_out_of_sight, is_single, is_tensor_argument, withdrawal};
+use super::queries::{is_out_of_sight, is_single, is_tensor_argument, outputs, withdrawal};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom};
 use crate::base::source::{Edit, Span};
@@ -64,7 +64,7 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
 }
 
 fn strided<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
-    if !point.dialect.strided || !is_tensor_argument(point.terms, tensor) {
+    if !point.dialect.strided || !is_tensor_argument(point.terms, tensor) || outputs(point).contains(&tensor) {
         return None;
     }
     let dense = point.terms.node(Op::Property("dense"), &[tensor]);

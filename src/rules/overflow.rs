@@ -4,7 +4,6 @@ use super::claim::{Claim, Goal};
 use super::divisor;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
-use crate::base::source::identifiers;
 use crate::exec::{Event, Point, Use};
 use crate::logic::{Id, Op, Terms};
 use crate::syntax::ir::Expr;
@@ -66,9 +65,7 @@ fn narrowed_divisor<'p>(terms: &mut Terms, value: Id, divisor: Id) -> Claim<'p> 
 /// The user's 64-bit arguments that `expr` reads through a 32-bit variable.
 fn narrowed_in<'p>(point: &Point<'_, 'p>, expr: &'p Expr) -> Vec<Id> {
     let is_narrow = |name: &&str| {
-        point.frame().declared.get(name).is_some_and(|(ty, _)| {
-            !ty.contains('*') && identifiers(ty).last().is_some_and(|ty| point.dialect.names.narrow_types.has(ty))
-        })
+        point.frame().declared.get(name).is_some_and(|(ty, _)| point.dialect.is_narrow(ty))
     };
     let is_wide = |input: &Id| {
         let origin = point.trace.origins.get(input);

@@ -1,8 +1,11 @@
 //! Questions about a walk's checks that several rules ask.
 
 use super::claim::Withdrawal;
+use crate::base::source::mentions;
 use crate::exec::{GuardKind, Point};
 use crate::logic::{Id, Kind, Op, Role, Terms};
+use crate::program::Callable;
+use crate::syntax::ir::Param;
 
 /// Whether a check that stops a bad input has a part that `is_wanted`.
 pub fn is_checked(point: &Point, is_wanted: impl Fn(Id) -> bool) -> bool {
@@ -44,4 +47,21 @@ pub fn withdrawal(point: &Point, enforces: impl Fn(Id) -> bool, is_open: bool) -
         false if is_checked(point, enforces) => Some(Withdrawal::Enforced),
         false => Some(Withdrawal::Examined),
     }
+}
+
+/// Whether some function that the walk has entered passes `test`.
+pub fn has_walked(point: &Point, test: impl Fn(Callable) -> bool) -> bool {
+    let mut all = point.program.units.iter().flat_map(|unit| unit.callables());
+    all.any(|callable| point.trace.walked.contains(&callable.key()) && test(callable))
+}
+
+/// The tensors that the walked function's caller gives it to write to.
+pub fn outputs(point: &Point) -> Vec<Id> {
+    let Some(function) = point.frames.first().map(|root| root.callable.function) else { return vec![] };
+    let is_output = |(param, value): &(&Param, &Id)| {
+        // A structured kernel gets its outputs as constant references, after the arguments of its meta function.
+        let is_structured = function.defined_by_macro && matches!(point.terms.op(**value), Op::Fresh(..));
+        point.terms.kind(**value) == Kind::Tensor && (is_structured || param.ty.ends_with('&') && !mentions(&param.ty, "const"))
+    };
+    function.params.iter().zip(&point.trace.parameters).filter(is_output).map(|(_, value)| *value).collect()
 }

@@ -8,7 +8,7 @@ use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
     aborting, count, device, divisor, dtype, empty, external, history, index, ineffective, late, layout, misleading,
-    mismatch, optional, overflow, peers, rank, redundant, removed, size, twins,
+    mismatch, optional, output, overflow, peers, rank, redundant, removed, size, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -40,11 +40,13 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element)]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
+    (&width::RULE, &[Events(width::claims), Source(width::inspect)]),
     (&count::RULE, &[Source(count::inspect)]),
     (&external::UNCHECKED_OPTION, &[]),
     (&dtype::RULE, &[Events(dtype::claims)]),
     (&layout::RULE, &[Events(layout::claims)]),
     (&device::RULE, &[Events(device::claims)]),
+    (&output::RULE, &[Stateful(output::watcher)]),
     (&peers::RULE, &[Events(peers::claims)]),
     (&twins::RULE, &[Peers(twins::inspect)]),
     (&aborting::RULE, &[Events(aborting::claims)]),

@@ -144,6 +144,11 @@ impl Dialect {
         name.split('_').filter(|word| !self.names.backends.has(word)).collect::<Vec<_>>().join("_")
     }
 
+    /// Whether `ty` is an integer of 32 bits.
+    pub fn is_narrow(&self, ty: &str) -> bool {
+        !ty.contains(['*', '<', '[']) && identifiers(ty).last().is_some_and(|word| self.names.narrow_types.has(word))
+    }
+
     pub fn is_context(&self, ty: &str) -> bool {
         ty.strip_suffix('*').is_some_and(|pointee| self.names.contexts.has(pointee))
     }

@@ -9,6 +9,7 @@ mod selection;
 
 pub use contracts::Contract;
 pub use definition::Dialect;
+pub use patterns::Patterns;
 pub use schema::*;
 pub use selection::Dialects;
 

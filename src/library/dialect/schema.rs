@@ -95,6 +95,8 @@ pub struct Names {
     pub dispatchers: Patterns,
     /// Calls that check nothing and change nothing.
     pub inert: Patterns,
+    /// Calls that compute or store, and so refuse no argument, although they may change one.
+    pub computers: Patterns,
     /// Calls that may check their arguments, where the definition is not in reach.
     pub checkers: Patterns,
     /// Calls whose result is a status that must be looked at.
@@ -124,6 +126,20 @@ pub struct Names {
     pub stub_definers: Patterns,
     /// Integer types of 32 bits.
     pub narrow_types: Patterns,
+    /// Integer types of 64 bits.
+    pub wide_types: Patterns,
+    /// Variables and calls that tell a thread on a device which block of the launch it is in.
+    pub positions: Patterns,
+    /// Built-in variables of a device whose fields have 32 bits.
+    pub launch_variables: Patterns,
+    /// Macros whose first argument becomes a thread's 32-bit position.
+    pub position_loops: Patterns,
+    /// Names that show that code keeps its tensors within 32-bit indices.
+    pub width_checks: Patterns,
+    /// Calls that compare the memory of two tensors.
+    pub overlap_checks: Patterns,
+    /// Calls by which a meta function asks for an output with certain strides.
+    pub output_layouts: Patterns,
     /// Words in the name of a function, file or folder that say which backend it is for.
     pub backends: Patterns,
     /// Python parameters that are lists of integers where they have no annotation.
@@ -210,6 +226,14 @@ impl Names {
         self.windows.extend(more.windows);
         self.gradients.extend(more.gradients);
         self.variables.extend(more.variables);
+        self.computers.extend(more.computers);
+        self.wide_types.extend(more.wide_types);
+        self.positions.extend(more.positions);
+        self.launch_variables.extend(more.launch_variables);
+        self.position_loops.extend(more.position_loops);
+        self.width_checks.extend(more.width_checks);
+        self.overlap_checks.extend(more.overlap_checks);
+        self.output_layouts.extend(more.output_layouts);
         self.boxes.extend(more.boxes);
         self.binders.extend(more.binders);
         self.views.extend(more.views);

@@ -1,0 +1,169 @@
+//! `unsafe-output`.
+
+use super::claim::{Claim, Watcher};
+use super::queries::{has_walked, is_out_of_sight, is_single, is_tensor_argument, outputs, withdrawal};
+use super::rule::{Hazard, Rule};
+use crate::base::finding::{Confidence, Property, Symptom};
+use crate::exec::{Event, Point, Step, Use};
+use crate::library::dialect::Patterns;
+use crate::logic::{Id, Op, Terms};
+use crate::program::Program;
+
+pub static RULE: Rule = Rule {
+    id: "unsafe-output",
+    summary: "An output that the user supplies may be strided or overlap an input, and the result is then silently wrong.",
+    page: "\
+With `out=` or in place, the user chooses the memory that an operator writes to. `resize_` leaves
+a tensor of the right shape as it is, strides included. A kernel that writes through a raw pointer
+goes wrong without any error if the output
+
+  - is strided, and is written as if it were contiguous;
+  - is strided, and the kernel writes to its `contiguous()` copy and never copies that back;
+  - is also an input, and the kernel reads that input at other positions than it writes.
+
+Reported:
+
+    for (int64_t i = 0; i < n; ++i) out_data[i] = in_data[n - 1 - i];
+
+Instead:
+
+    at::assert_no_overlap(out, input);
+    for (int64_t i = 0; i < n; ++i) out_data[i] = in_data[n - 1 - i];
+
+`TensorIterator` and `set_output_contiguous` take care of this, and are not reported.",
+};
+
+static STRIDED: Hazard = Hazard {
+    symptom: Symptom::UnexpectedBehavior,
+    headline: "the output {} is written as contiguous memory, and its layout is never looked at",
+    need: "a contiguous output",
+    consequence: "a strided output silently gets wrong values, and memory between its elements is overwritten",
+    belongs_at_entry: true,
+    caveat: Some("it refuses strided outputs, where a contiguous copy that is copied back may be wanted"),
+    ..Hazard::missing(&RULE, Property::Layout, Confidence::Medium)
+};
+
+static LOST: Hazard = Hazard {
+    headline: "a contiguous copy of the output {} is written, and is never copied back",
+    consequence: "a strided output silently keeps its old values",
+    ..STRIDED
+};
+
+static OVERLAP: Hazard = Hazard {
+    headline: "{} may share memory with the output, and is read at other positions than are written",
+    need: "an output that does not overlap it",
+    consequence: "the kernel reads values that it has overwritten, and silently gives a wrong result",
+    has_proof: false,
+    caveat: None,
+    ..STRIDED
+};
+
+/// An element that a loop reads or writes.
+#[derive(Clone, Copy)]
+struct Touch {
+    /// The parameter that the tensor comes from.
+    parameter: Id,
+    index: Id,
+}
+
+#[derive(Default)]
+struct Outputs {
+    reads: Vec<Touch>,
+    writes: Vec<Touch>,
+    /// The shapes that a meta function, or a resize, gives to outputs.
+    shapes: Vec<Id>,
+}
+
+pub fn watcher<'p>(_: &'p Program) -> Box<dyn Watcher<'p> + 'p> {
+    Box::new(Outputs::default())
+}
+
+impl<'p> Watcher<'p> for Outputs {
+    fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+        match *event {
+            _ if !point.dialect.strided => vec![],
+            Event::Escape { call, arguments: [_, (_, shape), ..], .. } if call.name().starts_with("set_output") => {
+                self.shapes.push(*shape);
+                vec![]
+            }
+            Event::Use(Use::Memory { tensor }) => layout(point, tensor),
+            Event::Use(Use::Element { list, index }) if matches!(point.terms.op(list), Op::Data(_)) => {
+                Vec::from_iter(self.overlap(point, point.terms.owner(list), index))
+            }
+            _ => vec![],
+        }
+    }
+}
+
+/// `tensor`, and what it was before each resize.
+fn history(point: &Point, tensor: Id) -> Vec<Id> {
+    let earlier = |later: &Id| point.trace.resized.get(later).copied().filter(|earlier| earlier < later);
+    std::iter::successors(Some(tensor), earlier).collect()
+}
+
+fn has_called(point: &Point, names: &Patterns) -> bool {
+    has_walked(point, |callable| callable.function.mentions.iter().any(|name| names.has(name)))
+}
+
+fn layout<'p>(point: &mut Point, tensor: Id) -> Vec<Claim<'p>> {
+    let forms = history(point, tensor);
+    let Some(output) = outputs(point).into_iter().find(|output| forms.contains(output)) else { return vec![] };
+    let dense: Vec<Id> = forms.iter().map(|form| point.terms.node(Op::Property("dense"), &[*form])).collect();
+    let is_copy = forms.iter().any(|form| point.trace.compacted.contains(form));
+    let (is_single, goal) = (is_single(point.terms, tensor), point.terms.present(dense[0]));
+    let claim = Claim::omission(if is_copy { &LOST } else { &STRIDED }, tensor, Some(goal)).once_for(output);
+    vec![claim.withdrawn_by(move |point| {
+        let (terms, trace) = (&*point.terms, point.trace);
+        let mut tests = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
+        let is_examined = match is_copy {
+            true => tests.any(|test| dense.iter().any(|it| terms.contains(*test, *it))),
+            false => dense.iter().any(|it| trace.examined.contains(it)),
+        };
+        let is_open = trace.stepped.contains(&tensor)
+            && !(is_examined || is_single(point))
+            && !forms.iter().any(|form| is_out_of_sight(point, *form) || trace.moved.contains(form))
+            && !has_called(point, &point.dialect.names.output_layouts);
+        withdrawal(point, |part| dense.contains(&part), is_open)
+    })]
+}
+
+/// The tensor whose memory a view such as `x.expand(...)` shares.
+fn viewed(terms: &Terms, tensor: Id) -> Id {
+    match terms.op(tensor) {
+        Op::Call("expand" | "view" | "reshape" | "squeeze" | "unsqueeze") => {
+            terms.args(tensor).first().map_or(tensor, |base| viewed(terms, *base))
+        }
+        _ => tensor,
+    }
+}
+
+impl Outputs {
+    fn overlap<'p>(&mut self, point: &mut Point, tensor: Id, index: Id) -> Option<Claim<'p>> {
+        let mut steps = point.frames.iter().flat_map(|frame| &frame.trail);
+        let outputs = steps.any(|step| matches!(step, Step::Loop(_))).then(|| outputs(point))?;
+        let forms = history(point, viewed(point.terms, tensor));
+        let touch = Touch { parameter: *forms.last()?, index };
+        if outputs.contains(&touch.parameter) {
+            self.writes.push(touch);
+            let shapes = forms.iter().filter(|form| **form != touch.parameter);
+            self.shapes.extend(shapes.filter_map(|form| point.terms.args(*form).last().copied()));
+        } else if !outputs.is_empty() && is_tensor_argument(point.terms, touch.parameter) {
+            self.reads.push(touch);
+        }
+        let is_written = |index: Id| self.writes.iter().any(|write| write.index == index);
+        let is_shifted = |read: &&Touch| !self.writes.is_empty() && !is_written(read.index);
+        // Only a write shows which reads are elsewhere, and an element that is read is evaluated before it is assigned.
+        let shifted: Vec<Id> = self.reads.iter().filter(is_shifted).map(|read| read.parameter).collect();
+        let input = shifted.into_iter().find(|input| outputs.contains(&touch.parameter) && self.can_be_output(point.terms, *input))?;
+        self.reads.retain(|read| read.parameter != input);
+        Some(Claim::omission(&OVERLAP, input, None).once_for(input).unless(move |point| {
+            point.trace.moved.contains(&input) || point.trace.exhausted || has_called(point, &point.dialect.names.overlap_checks)
+        }))
+    }
+
+    /// A user passes an input as the output only if the two have one shape.
+    fn can_be_output(&self, terms: &mut Terms, input: Id) -> bool {
+        let own = terms.shape(input);
+        self.shapes.is_empty() || self.shapes.iter().any(|shape| terms.op(*shape) != Op::List && terms.contains(*shape, own))
+    }
+}
