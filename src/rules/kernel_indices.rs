@@ -47,6 +47,8 @@ pub struct KernelIndices<'p> {
     pub definitions: Vec<Definition<'p>>,
     /// Each offset into a tensor, with the type of the tensor's elements.
     pub offsets: Vec<(&'p Expr, &'p str)>,
+    /// Variables that are compared with a 32-bit argument, as a row is with the height.
+    pub coordinates: FxHashSet<&'p str>,
 }
 
 /// The terms of a sum or product, down to those that are neither.
@@ -63,7 +65,7 @@ pub fn leaves(expr: &Expr) -> Vec<&Expr> {
 impl<'p> KernelIndices<'p> {
     pub fn of(program: &'p Program, kernel: Callable<'p>) -> Self {
         let (function, dialect) = (kernel.function, &*kernel.unit.dialect);
-        let mut indices = Self { dialect, variables: FxHashMap::default(), definitions: vec![], offsets: vec![] };
+        let mut indices = Self { dialect, variables: FxHashMap::default(), definitions: vec![], offsets: vec![], coordinates: FxHashSet::default() };
         let class = function.class.as_ref().and_then(|class| program.class(class));
         let fields = class.into_iter().flat_map(|class| &class.fields).map(|(name, ty)| (name, ty));
         for (name, ty) in fields.chain(function.params.iter().map(|param| (&param.name, &param.ty))) {
@@ -75,12 +77,24 @@ impl<'p> KernelIndices<'p> {
             let (pointer, offset) = match &expr.kind {
                 ExprKind::Index(pointer, offset) | ExprKind::Binary(BinaryOp::Add, pointer, offset) => (pointer, offset),
                 ExprKind::Assign { target, op: Some(BinaryOp::Add), value } => (target, value),
+                ExprKind::Binary(op, left, right) if op.is_comparison() => return indices.compare(left, right),
+                ExprKind::Call(call) if let ("min" | "max", [left, right]) = (call.name(), &call.args[..]) => {
+                    return indices.compare(left, right);
+                }
                 _ => return,
             };
             let element = indices.element(pointer);
             indices.offsets.extend(element.map(|element| (&**offset, element)));
         });
         indices
+    }
+
+    fn compare(&mut self, left: &'p Expr, right: &'p Expr) {
+        for (value, limit) in [(left, right), (right, left)] {
+            if self.width(limit) == Width::Narrow && self.growth(limit) <= Growth::Size {
+                self.coordinates.extend(leaves(value).into_iter().filter_map(Expr::as_name));
+            }
+        }
     }
 
     fn read_definitions(&mut self, body: &'p [Stmt]) {

@@ -14,7 +14,7 @@ use crate::program::{Callable, Program, Reach};
 
 pub static RULE: Rule = Rule {
     id: "unchecked-twin",
-    summary: "The same operator on another backend, or its forward pass, has a check that this one lacks.",
+    summary: "Another backend, the forward pass or a similar function has a check that this one lacks.",
     page: "\
 Functions whose names differ only in a backend (`_cpu`, `_cuda`, `_mps`) or a pass (`_forward`,
 `_backward`) are twins. Reported is a check on a rank, a size or a number that one twin always
@@ -29,7 +29,11 @@ Reported:
       launch_shift(self.data_ptr<float>(), steps);
 
 The patch copies the twin's check. Where the analysis also finds the use that needs it, that
-finding cites the twin instead.",
+finding cites the twin instead.
+
+Any function nearby that uses the same variables in the same way counts too, whatever its name.
+Most of those differences are intended, so their findings are low, unless the two are C++
+operators that share three other checks and the missing one is about a rank or a size.",
 };
 
 pub(super) const LACKING: Hazard = Hazard {

@@ -107,6 +107,11 @@ fn narrow_products<'p>(indices: &KernelIndices, expr: &'p Expr) -> Vec<&'p Expr>
     }
 }
 
+/// A grid has at most 65,535 blocks along its other axes.
+fn is_short_axis(product: &Expr) -> bool {
+    product.any(|part| matches!(&part.kind, ExprKind::Member { name, .. } if name == "y" || name == "z"))
+}
+
 fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
     let mut found: Vec<Overflow> = vec![];
     let mut pending: Vec<_> = indices.offsets.iter().rev().map(|(offset, element)| (*offset, *element, vec![])).collect();
@@ -116,12 +121,14 @@ fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
         for product in narrow_products(indices, sum) {
             let growths: Vec<Growth> = leaves(product).into_iter().map(|leaf| indices.growth(leaf)).collect();
             // A position times the size of a block stays below the count that the host gave, unless that has 64 bits.
-            let is_scaled = growths.contains(&Growth::Size) || through.last().is_some_and(is_kept_wide);
+            let is_scaled = growths.contains(&Growth::Size) || through.last().is_some_and(is_kept_wide) && !is_short_axis(product);
             if growths.contains(&Growth::Position) && is_scaled {
                 found.push(Overflow { product, element, through: through.clone() });
             }
         }
-        let names: Vec<&str> = leaves(sum).into_iter().filter_map(Expr::as_name).collect();
+        // A coordinate stays below its 32-bit limit. Only its product with the other sizes can wrap.
+        let names = leaves(sum).into_iter().filter_map(Expr::as_name);
+        let names: Vec<&str> = names.filter(|name| !indices.coordinates.contains(name)).collect();
         for definition in indices.definitions.iter().filter(|it| names.contains(&it.name)) {
             if !followed.contains(&definition.value.span) {
                 followed.push(definition.value.span);

@@ -32,7 +32,7 @@ fn fixtures() -> (Scratch, Vec<String>) {
 }
 
 fn audit(scratch: &Scratch) -> Vec<String> {
-    let run = scratch.review("audit");
+    let run = scratch.review("audit --ungrouped");
     assert_eq!(run.json()["skipped"], serde_json::json!([]));
     let describe = |finding: &serde_json::Value| {
         let [path, rule, confidence, violation] =

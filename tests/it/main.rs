@@ -2,6 +2,7 @@
 
 mod agents;
 mod bad_input;
+mod beliefs;
 mod benchmarks;
 #[cfg(feature = "index")]
 mod build;
@@ -15,6 +16,7 @@ mod formats;
 mod forms;
 mod gate;
 mod git;
+mod grouping;
 mod history;
 #[cfg(feature = "index")]
 mod index;

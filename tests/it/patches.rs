@@ -270,3 +270,34 @@ fn a_removed_check_is_put_back_unasked_only_if_a_use_needs_it_and_nothing_else_c
         assert!(fix["checked"] == is_checked && text(&fix["diff"]).contains(condition), "{fix}");
     }
 }
+
+#[test]
+fn a_check_that_a_reviewer_would_send_back_is_only_a_suggestion() {
+    let cases = [
+        (
+            "  TORCH_CHECK(self.is_cpu(), \"bad parts: \", parts);\n  return self.numel() / parts;\n",
+            "an earlier check was meant to test this value",
+        ),
+        ("  return stride[1];\n", "it refuses one size for all axes"),
+    ];
+    for (body, caveat) in cases {
+        let (scratch, source) = (Scratch::folder(), torch("const Tensor& self, IntArrayRef stride, int64_t parts", body));
+        scratch.write("native_functions.yaml", "- func: blend(Tensor self, int[2] stride, int parts) -> int\n");
+        let run = scratch.write("op.cpp", &source).review("audit --fix");
+        assert!(text(&run.findings()[0]["fix"]["caveat"]).starts_with(caveat), "{}", run.stdout);
+        assert_eq!(scratch.read("op.cpp"), source.as_bytes());
+    }
+}
+
+#[test]
+fn a_private_helper_of_one_operator_speaks_in_that_operators_name() {
+    let source = format!(
+        "{TORCH}static int64_t share_of(const Tensor& self, int64_t parts) {{\n  const int64_t all = self.numel();\n  return all / parts;\n}}\n\n\
+         int64_t blend(const Tensor& self, int64_t parts) {{\n  return share_of(self, parts);\n}}\n"
+    );
+    let scratch = Scratch::folder();
+    scratch.write("native_functions.yaml", "- func: blend(Tensor self, int parts) -> int\n");
+    scratch.write("op.cpp", source).review("audit --fix");
+    let after = String::from_utf8(scratch.read("op.cpp")).unwrap();
+    assert!(after.contains("\"blend: parts must"), "{after}");
+}

@@ -1,0 +1,34 @@
+//! Findings of one rule in one function are reported as one.
+
+use crate::support::{Scratch, text};
+
+fn operator(body: &str) -> String {
+    format!(
+        "#include <ATen/ATen.h>\n\nint64_t tile_size(const at::Tensor& self, int64_t rows, int64_t columns) {{\n{body}}}\n\n\
+         TORCH_LIBRARY(demo, m) {{\n  m.def(\"tile_size\", tile_size);\n}}\n"
+    )
+}
+
+const ONE: &str = "  const int64_t height = self.numel() / rows;\n  return height;\n";
+const BOTH: &str = "  const int64_t height = self.numel() / rows;\n  return height + self.numel() / columns;\n";
+
+#[test]
+fn one_finding_names_every_place_and_its_patch_mends_them_all() {
+    let scratch = Scratch::repo();
+    let run = scratch.write("op.cpp", operator(BOTH)).review("audit");
+    let [finding] = &run.findings()[..] else { panic!("{}", run.stdout) };
+    assert_eq!((run.status, &finding["also"][0]["line"], &finding["evidence"][0]), (1, &5.into(), &"use".into()));
+    assert!(text(&finding["message"]).ends_with("(and 1 more place in this function)"), "{finding:#}");
+    assert_eq!(scratch.review("audit --ungrouped").findings().len(), 2);
+    scratch.write("fix.patch", text(&finding["fix"]["diff"])).git("apply fix.patch");
+    assert_eq!(scratch.review("audit").status, 0);
+}
+
+#[test]
+fn a_baselined_finding_does_not_hide_a_new_one_in_its_function() {
+    let scratch = Scratch::repo();
+    scratch.write("op.cpp", operator(ONE)).review("audit --write-baseline --baseline known.json");
+    let run = scratch.write("op.cpp", operator(BOTH)).review("audit --baseline known.json");
+    let [finding] = &run.findings()[..] else { panic!("{}{}", run.stdout, run.stderr) };
+    assert_eq!((run.status, text(&finding["subjects"][0])), (1, "columns"));
+}
