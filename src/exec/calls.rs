@@ -341,7 +341,9 @@ impl<'p> Evaluator<'_, 'p> {
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();
-        let can_refuse = call.launch.is_empty() && !names.computers.has(path) && (self.dialect.throws || self.passes_any_context(call));
+        let can_refuse = call.launch.is_empty()
+            && !names.computers.has(path)
+            && (self.dialect.throws || self.passes_any_context(call));
         if names.checkers.has(path) || (discarded || constructs) && can_refuse {
             values.iter().for_each(|value| self.mark_maybe_checked(*value));
         }

@@ -111,7 +111,7 @@ impl<'p> Evaluator<'_, 'p> {
         let is_renamed = |other: &Param| kind == Kind::Tensor && own.iter().all(|param| param.name != other.name);
         let twin = theirs
             .iter()
-            .position(|other| other.name == param.name)
+            .position(|other| other.name.trim_end_matches('_') == param.name.trim_end_matches('_'))
             .or(theirs.get(position).filter(|other| is_renamed(other)).map(|_| position));
         let is_recomputed = prelude.function.decorators[0].contains("PRECOMPUTE") && kind != Kind::Tensor;
         let value = twin.filter(|_| !is_recomputed).and_then(|twin| self.trace.parameters.get(twin).copied());

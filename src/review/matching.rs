@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::case::Case;
-use crate::base::finding::{Confidence, Evidence, Finding, Related, Status};
+use crate::base::finding::{Confidence, Evidence, Finding, Property, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
 use crate::rules::Candidate;
@@ -101,13 +101,20 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, mut removed: Vec<Candidate
             by_function.entry(candidate.finding.function.clone()).or_default().push(at);
         }
     }
-    for check in removed {
+    for mut check in removed {
         let shares_subject = |at: &usize| {
-            candidates[*at].finding.subjects.iter().any(|subject| check.finding.subjects.contains(subject))
+            let (used, lost) = (&candidates[*at].finding, &check.finding);
+            // These are found for nearly every raw pointer, so only a check of that very property was their guard.
+            let is_unrelated =
+                matches!(used.property, Property::Layout | Property::Device) && used.property != lost.property;
+            !is_unrelated && used.subjects.iter().any(|subject| lost.subjects.contains(subject))
         };
         let uses: Vec<usize> =
             by_function.get(&check.finding.function).into_iter().flatten().copied().filter(shares_subject).collect();
         if uses.is_empty() {
+            if let Some(why) = check.intent {
+                check.cap(Confidence::Low, why);
+            }
             candidates.push(check);
             continue;
         }

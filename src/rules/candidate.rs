@@ -19,6 +19,8 @@ pub struct Candidate {
     pub open_goals: usize,
     /// Why no patch for it can be more than a suggestion.
     pub caveat: Option<&'static str>,
+    /// Why the removal of a check is probably meant, unless a use that needs the check is found.
+    pub intent: Option<&'static str>,
 }
 
 impl Candidate {
@@ -59,7 +61,7 @@ impl Candidate {
             ordinal: 0,
             also: vec![],
         };
-        Self { finding, remedies: vec![], use_site: None, open_goals: 0, caveat: hazard.caveat }
+        Self { finding, remedies: vec![], use_site: None, open_goals: 0, caveat: hazard.caveat, intent: None }
     }
 
     pub fn cap(&mut self, confidence: Confidence, why: &str) {

@@ -65,17 +65,26 @@ pub fn leaves(expr: &Expr) -> Vec<&Expr> {
 impl<'p> KernelIndices<'p> {
     pub fn of(program: &'p Program, kernel: Callable<'p>) -> Self {
         let (function, dialect) = (kernel.function, &*kernel.unit.dialect);
-        let mut indices = Self { dialect, variables: FxHashMap::default(), definitions: vec![], offsets: vec![], coordinates: FxHashSet::default() };
+        let mut indices = Self {
+            dialect,
+            variables: FxHashMap::default(),
+            definitions: vec![],
+            offsets: vec![],
+            coordinates: FxHashSet::default(),
+        };
         let class = function.class.as_ref().and_then(|class| program.class(class));
         let fields = class.into_iter().flat_map(|class| &class.fields).map(|(name, ty)| (name, ty));
         for (name, ty) in fields.chain(function.params.iter().map(|param| (&param.name, &param.ty))) {
-            let element = ty.split_once('*').and_then(|(element, _)| identifiers(element).filter(|it| *it != "const").last());
+            let element =
+                ty.split_once('*').and_then(|(element, _)| identifiers(element).filter(|it| *it != "const").last());
             indices.variables.insert(name, Variable { width: indices.width_of(ty), growth: Growth::Size, element });
         }
         indices.read_definitions(&function.body);
         walk_exprs(&function.body, &mut |expr| {
             let (pointer, offset) = match &expr.kind {
-                ExprKind::Index(pointer, offset) | ExprKind::Binary(BinaryOp::Add, pointer, offset) => (pointer, offset),
+                ExprKind::Index(pointer, offset) | ExprKind::Binary(BinaryOp::Add, pointer, offset) => {
+                    (pointer, offset)
+                }
                 ExprKind::Assign { target, op: Some(BinaryOp::Add), value } => (target, value),
                 ExprKind::Binary(op, left, right) if op.is_comparison() => return indices.compare(left, right),
                 ExprKind::Call(call) if let ("min" | "max", [left, right]) = (call.name(), &call.args[..]) => {
@@ -123,9 +132,14 @@ impl<'p> KernelIndices<'p> {
                     let width = if identifiers(ty).any(|word| word == "auto") { width } else { self.width_of(ty) };
                     // Two blocks may each have a variable of one name.
                     let is_again = !declared.insert(name) && known.is_some_and(|known| known.width != width);
-                    self.variables.insert(name, Variable { width: if is_again { Width::Unknown } else { width }, growth, element });
+                    self.variables.insert(
+                        name,
+                        Variable { width: if is_again { Width::Unknown } else { width }, growth, element },
+                    );
                 }
-                (_, Some(known)) => _ = self.variables.insert(name, Variable { growth: growth.max(known.growth), ..known }),
+                (_, Some(known)) => {
+                    _ = self.variables.insert(name, Variable { growth: growth.max(known.growth), ..known })
+                }
                 _ => {}
             }
         }
@@ -148,7 +162,9 @@ impl<'p> KernelIndices<'p> {
             // A literal may have a suffix that widens it.
             ExprKind::Int(value) if expr.span.end - expr.span.start == value.to_string().len() => Width::Narrow,
             ExprKind::Name(name) => self.width_of_variable(name),
-            ExprKind::Member { base, .. } if base.as_name().is_some_and(|it| self.dialect.names.launch_variables.has(it)) => {
+            ExprKind::Member { base, .. }
+                if base.as_name().is_some_and(|it| self.dialect.names.launch_variables.has(it)) =>
+            {
                 Width::Narrow
             }
             ExprKind::Cast(ty, _) => self.width_of(ty),
@@ -165,9 +181,9 @@ impl<'p> KernelIndices<'p> {
             ExprKind::Call(call) if positions.has(call.name()) => Growth::Position,
             // A number that is read from a tensor is most often a row of another.
             ExprKind::Index(list, _) if self.element(list).is_some() => Growth::Position,
-            ExprKind::Member { base: inner, .. } | ExprKind::Cast(_, inner) | ExprKind::Binary(BinaryOp::Div, inner, _) => {
-                self.growth(inner)
-            }
+            ExprKind::Member { base: inner, .. }
+            | ExprKind::Cast(_, inner)
+            | ExprKind::Binary(BinaryOp::Div, inner, _) => self.growth(inner),
             ExprKind::Binary(BinaryOp::Mod, _, limit) => self.growth(limit).min(Growth::Size),
             ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right) => {
                 self.growth(left).max(self.growth(right))
@@ -182,7 +198,9 @@ impl<'p> KernelIndices<'p> {
             ExprKind::Name(name) => self.variables.get(name.as_str())?.element,
             ExprKind::Binary(BinaryOp::Add, inner, _) => self.element(inner),
             ExprKind::Cast(ty, inner) if ty.contains('*') => self.element(inner),
-            ExprKind::Unary(UnaryOp::AddressOf, item) if let ExprKind::Index(list, _) = &item.kind => self.element(list),
+            ExprKind::Unary(UnaryOp::AddressOf, item) if let ExprKind::Index(list, _) = &item.kind => {
+                self.element(list)
+            }
             _ => None,
         }
     }

@@ -1,5 +1,7 @@
 //! `unsafe-output`.
 
+use std::collections::BTreeSet;
+
 use super::claim::{Claim, Watcher};
 use super::queries::{has_walked, is_out_of_sight, is_single, is_tensor_argument, outputs, withdrawal};
 use super::rule::{Hazard, Rule};
@@ -7,7 +9,7 @@ use crate::base::finding::{Confidence, Property, Symptom};
 use crate::exec::{Event, Point, Step, Use};
 use crate::library::dialect::Patterns;
 use crate::logic::{Id, Op, Terms};
-use crate::program::Program;
+use crate::program::{Callable, Program};
 
 pub static RULE: Rule = Rule {
     id: "unsafe-output",
@@ -101,28 +103,35 @@ fn history(point: &Point, tensor: Id) -> Vec<Id> {
     std::iter::successors(Some(tensor), earlier).collect()
 }
 
-fn has_called(point: &Point, names: &Patterns) -> bool {
-    has_walked(point, |callable| callable.function.mentions.iter().any(|name| names.has(name)))
+/// Makes the test of whether the walk, or the operator's meta function, calls one of `names`.
+fn has_called<'p>(point: &Point<'_, 'p>, names: &'p Patterns) -> impl Fn(&Point) -> bool + use<'p> {
+    let calls = |callable: Callable| callable.function.mentions.iter().any(|name| names.has(name));
+    let is_in_prelude = point.program.prelude(point.frames[0].callable).is_some_and(calls);
+    move |point| is_in_prelude || has_walked(point, calls)
 }
 
-fn layout<'p>(point: &mut Point, tensor: Id) -> Vec<Claim<'p>> {
+fn layout<'p>(point: &mut Point<'_, 'p>, tensor: Id) -> Vec<Claim<'p>> {
     let forms = history(point, tensor);
     let Some(output) = outputs(point).into_iter().find(|output| forms.contains(output)) else { return vec![] };
     let dense: Vec<Id> = forms.iter().map(|form| point.terms.node(Op::Property("dense"), &[*form])).collect();
     let is_copy = forms.iter().any(|form| point.trace.compacted.contains(form));
     let (is_single, goal) = (is_single(point.terms, tensor), point.terms.present(dense[0]));
+    let is_declared = has_called(point, &point.dialect.names.output_layouts);
     let claim = Claim::omission(if is_copy { &LOST } else { &STRIDED }, tensor, Some(goal)).once_for(output);
     vec![claim.withdrawn_by(move |point| {
         let (terms, trace) = (&*point.terms, point.trace);
         let mut tests = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
         let is_examined = match is_copy {
             true => tests.any(|test| dense.iter().any(|it| terms.contains(*test, *it))),
-            false => dense.iter().any(|it| trace.examined.contains(it)),
+            // The strides may be looked at only after a further resize.
+            false => trace.examined.iter().any(|it| {
+                terms.op(*it) == Op::Property("dense") && history(point, terms.arg(*it, 0)).contains(&output)
+            }),
         };
         let is_open = trace.stepped.contains(&tensor)
             && !(is_examined || is_single(point))
             && !forms.iter().any(|form| is_out_of_sight(point, *form) || trace.moved.contains(form))
-            && !has_called(point, &point.dialect.names.output_layouts);
+            && !is_declared(point);
         withdrawal(point, |part| dense.contains(&part), is_open)
     })]
 }
@@ -137,8 +146,12 @@ fn viewed(terms: &Terms, tensor: Id) -> Id {
     }
 }
 
+fn unknowns(terms: &Terms, index: Id) -> BTreeSet<Id> {
+    terms.subterms(index).into_iter().filter(|part| matches!(terms.op(*part), Op::Fresh(..) | Op::Call(_))).collect()
+}
+
 impl Outputs {
-    fn overlap<'p>(&mut self, point: &mut Point, tensor: Id, index: Id) -> Option<Claim<'p>> {
+    fn overlap<'p>(&mut self, point: &mut Point<'_, 'p>, tensor: Id, index: Id) -> Option<Claim<'p>> {
         let mut steps = point.frames.iter().flat_map(|frame| &frame.trail);
         let outputs = steps.any(|step| matches!(step, Step::Loop(_))).then(|| outputs(point))?;
         let forms = history(point, viewed(point.terms, tensor));
@@ -151,19 +164,26 @@ impl Outputs {
             self.reads.push(touch);
         }
         let is_written = |index: Id| self.writes.iter().any(|write| write.index == index);
-        let is_shifted = |read: &&Touch| !self.writes.is_empty() && !is_written(read.index);
+        // Two indices that rest on different unknown values may well be equal.
+        let is_comparable = |read: &Touch| unknowns(point.terms, read.index) == unknowns(point.terms, index);
+        let is_shifted = |read: &&Touch| !self.writes.is_empty() && !is_written(read.index) && is_comparable(read);
         // Only a write shows which reads are elsewhere, and an element that is read is evaluated before it is assigned.
         let shifted: Vec<Id> = self.reads.iter().filter(is_shifted).map(|read| read.parameter).collect();
-        let input = shifted.into_iter().find(|input| outputs.contains(&touch.parameter) && self.can_be_output(point.terms, *input))?;
+        let input = shifted
+            .into_iter()
+            .find(|input| outputs.contains(&touch.parameter) && self.can_be_output(point.terms, *input))?;
         self.reads.retain(|read| read.parameter != input);
-        Some(Claim::omission(&OVERLAP, input, None).once_for(input).unless(move |point| {
-            point.trace.moved.contains(&input) || point.trace.exhausted || has_called(point, &point.dialect.names.overlap_checks)
-        }))
+        let is_compared = has_called(point, &point.dialect.names.overlap_checks);
+        Some(
+            Claim::omission(&OVERLAP, input, None)
+                .once_for(input)
+                .unless(move |point| point.trace.moved.contains(&input) || point.trace.exhausted || is_compared(point)),
+        )
     }
 
     /// A user passes an input as the output only if the two have one shape.
     fn can_be_output(&self, terms: &mut Terms, input: Id) -> bool {
         let own = terms.shape(input);
-        self.shapes.is_empty() || self.shapes.iter().any(|shape| terms.op(*shape) != Op::List && terms.contains(*shape, own))
+        self.shapes.is_empty() || self.shapes.contains(&own)
     }
 }

@@ -64,9 +64,7 @@ fn narrowed_divisor<'p>(terms: &mut Terms, value: Id, divisor: Id) -> Claim<'p> 
 
 /// The user's 64-bit arguments that `expr` reads through a 32-bit variable.
 fn narrowed_in<'p>(point: &Point<'_, 'p>, expr: &'p Expr) -> Vec<Id> {
-    let is_narrow = |name: &&str| {
-        point.frame().declared.get(name).is_some_and(|(ty, _)| point.dialect.is_narrow(ty))
-    };
+    let is_narrow = |name: &&str| point.frame().declared.get(name).is_some_and(|(ty, _)| point.dialect.is_narrow(ty));
     let is_wide = |input: &Id| {
         let origin = point.trace.origins.get(input);
         origin.is_some_and(|origin| origin.text().contains("int64_t") || origin.text().contains("IntArrayRef"))

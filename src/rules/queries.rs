@@ -61,7 +61,8 @@ pub fn outputs(point: &Point) -> Vec<Id> {
     let is_output = |(param, value): &(&Param, &Id)| {
         // A structured kernel gets its outputs as constant references, after the arguments of its meta function.
         let is_structured = function.defined_by_macro && matches!(point.terms.op(**value), Op::Fresh(..));
-        point.terms.kind(**value) == Kind::Tensor && (is_structured || param.ty.ends_with('&') && !mentions(&param.ty, "const"))
+        point.terms.kind(**value) == Kind::Tensor
+            && (is_structured || param.ty.ends_with('&') && !mentions(&param.ty, "const"))
     };
     function.params.iter().zip(&point.trace.parameters).filter(is_output).map(|(_, value)| *value).collect()
 }

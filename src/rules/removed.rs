@@ -6,7 +6,7 @@ use super::candidate::Candidate;
 use super::remedy::Remedy;
 use super::{Hazard, Rule, restoring};
 use crate::base::finding::{Confidence, Evidence, Finding, Location, Property, Related, Status, Symptom, Violation};
-use crate::base::source::{Edit, Span, identifiers, mentions, one_line, shorten, squeeze};
+use crate::base::source::{Edit, Language, Span, identifiers, mentions, one_line, shorten, squeeze};
 use crate::exec::{Guard, GuardKind, Trace, guards_of};
 use crate::library::checks::{as_check, property_of, subjects};
 use crate::logic::prover::Prover;
@@ -28,8 +28,8 @@ Reported:
 
 Where the analysis also finds the use that the check protected, the two are one finding,
 under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
-operator learns a new case: it is medium, or low in a function that was largely rewritten
-or in a change that removes checks from six or more. The patch puts the old check back,
+operator learns a new case: it is medium, or low in a function that was largely rewritten or now
+does something new with the value, or in a change that removes checks from six or more. The patch puts the old check back,
 under the conditions that it had. Where those are gone, there is no patch.
 
 A check can also be lost while the code that relies on it reads the same. These are high:
@@ -225,7 +225,13 @@ impl<'p> Comparison<'p> {
         };
         // Two walks number their counters apart, so checks over a list cannot be compared.
         let is_over_list = self.terms.subterms(formula).iter().any(|part| self.terms.op(*part) == Op::Forall);
-        if counterpart.is_some_and(|other| is_over_list || is_under_type_test(other)) {
+        // A parameter's type is part of its term, so a new annotation makes the same check look different.
+        let is_retyped = self.old.callable.function.params.iter().any(|old| {
+            let mut params = self.new.callable.function.params.iter();
+            self.old.program.dialect().language == Language::Python
+                && params.any(|new| new.name == old.name && new.ty != old.ty)
+        });
+        if counterpart.is_some_and(|other| is_over_list || is_retyped || is_under_type_test(other)) {
             return None;
         }
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
@@ -267,7 +273,37 @@ impl<'p> Comparison<'p> {
             Some(_) => "is weakened",
             None => "is removed",
         };
-        Some(self.candidate(stmt, &tests, successor, what, confidence))
+        let is_edited = successor.is_some() || is_unchanged;
+        let adds_feature = added[0].len() + added[1].len() > FEATURE_CHARS;
+        let intent = match () {
+            () if self.is_handled_anew(&tests, &names) => Some("the function now does something new with the value"),
+            // There a wider input is refused later, or works. It does not crash.
+            () if is_edited && adds_feature && self.new.program.dialect().language == Language::Python => {
+                Some("the change adds code that may handle the new inputs")
+            }
+            () => None,
+        };
+        Some(Candidate { intent, ..self.candidate(stmt, &tests, successor, what, confidence) })
+    }
+
+    /// Whether the new function computes something from one of `names` that the old one did not, apart from `tests`.
+    fn is_handled_anew(&self, tests: &[&Expr], names: &[String]) -> bool {
+        let (old_text, mut is_handled) = (squeeze(self.old.callable.text()), false);
+        let tests: Vec<String> =
+            tests.iter().map(|test| squeeze(self.old.callable.unit.file.slice(test.span))).collect();
+        walk_stmts(&self.new.callable.function.body, &mut |stmt| {
+            let value = match &stmt.kind {
+                StmtKind::Declare { value: Some(value), .. } | StmtKind::Return(Some(value)) => value,
+                StmtKind::Expr(Expr { kind: ExprKind::Assign { value, .. }, .. }) => value,
+                _ => return,
+            };
+            let written = squeeze(self.new.callable.unit.file.slice(value.span));
+            is_handled |= value.variables().iter().any(|name| names.iter().any(|own| own == name))
+                && !matches!(value.kind, ExprKind::Lambda(..))
+                && !old_text.contains(&written)
+                && !tests.iter().any(|test| written.contains(test));
+        });
+        is_handled
     }
 
     /// Whether several branches had this check, and this branch alone lost it while the code around it stays.

@@ -57,7 +57,8 @@ const WIDE: &str = "int64_t";
 fn limits_width(callable: Callable) -> bool {
     let dialect = &callable.unit.dialect;
     let mut limits = callable.text().split("numeric_limits<").skip(1).filter_map(|rest| rest.split('>').next());
-    callable.function.mentions.iter().any(|name| dialect.names.width_checks.has(name)) || limits.any(|ty| dialect.is_narrow(ty))
+    callable.function.mentions.iter().any(|name| dialect.names.width_checks.has(name))
+        || limits.any(|ty| dialect.is_narrow(ty))
 }
 
 /// The host narrows the number of elements of an argument.
@@ -75,7 +76,11 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
     let frame = point.frame();
     let rewrite = frame.statement().filter(|_| frame.in_macro == 0).and_then(|stmt| widened(frame.callable, stmt));
     let claim = Claim { rewrite: rewrite.map(|edit| vec![edit]), ..Claim::omission(&COUNT, value, None) };
-    vec![claim.once_for(value).unless(move |point| !point.trace.stepped.contains(&tensor) || has_walked(point, limits_width))]
+    vec![
+        claim
+            .once_for(value)
+            .unless(move |point| !point.trace.stepped.contains(&tensor) || has_walked(point, limits_width)),
+    ]
 }
 
 /// The edit that declares a 32-bit variable with 64 bits.
@@ -84,7 +89,11 @@ fn widened(callable: Callable, declaration: &Stmt) -> Option<Edit> {
     let head = callable.unit.file.slice(Span::new(declaration.span.start, value.span.start));
     let narrow = ty.trim_start_matches("const ").trim();
     let start = declaration.span.start + head.find(narrow).filter(|_| !head.contains(','))?;
-    callable.unit.dialect.is_narrow(ty).then(|| Edit { span: Span::new(start, start + narrow.len()), text: WIDE.into() })
+    callable
+        .unit
+        .dialect
+        .is_narrow(ty)
+        .then(|| Edit { span: Span::new(start, start + narrow.len()), text: WIDE.into() })
 }
 
 /// A 32-bit product on its way to an address.
@@ -114,14 +123,16 @@ fn is_short_axis(product: &Expr) -> bool {
 
 fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
     let mut found: Vec<Overflow> = vec![];
-    let mut pending: Vec<_> = indices.offsets.iter().rev().map(|(offset, element)| (*offset, *element, vec![])).collect();
+    let mut pending: Vec<_> =
+        indices.offsets.iter().rev().map(|(offset, element)| (*offset, *element, vec![])).collect();
     let mut followed = vec![];
     while let Some((sum, element, through)) = pending.pop() {
         let is_kept_wide = |last: &&Definition| indices.width_of_variable(last.name) == Width::Wide;
         for product in narrow_products(indices, sum) {
             let growths: Vec<Growth> = leaves(product).into_iter().map(|leaf| indices.growth(leaf)).collect();
             // A position times the size of a block stays below the count that the host gave, unless that has 64 bits.
-            let is_scaled = growths.contains(&Growth::Size) || through.last().is_some_and(is_kept_wide) && !is_short_axis(product);
+            let is_scaled =
+                growths.contains(&Growth::Size) || through.last().is_some_and(is_kept_wide) && !is_short_axis(product);
             if growths.contains(&Growth::Position) && is_scaled {
                 found.push(Overflow { product, element, through: through.clone() });
             }
@@ -160,6 +171,9 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
         if kernel.function.class.is_none() && hosts.iter().all(|host| host.function.on_device) {
             candidate.cap(Confidence::Low, "no launch of this kernel was found, so the host may limit its sizes");
         }
+        if leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size) {
+            candidate.cap(Confidence::Low, "it wraps only in a launch of more than 2^32 threads");
+        }
         candidate
     };
     found.iter().map(report).collect()
@@ -182,7 +196,8 @@ fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> 
     let mut candidate = Candidate::new(&PRODUCT, kernel, product.span, message, root_cause);
     let finding = &mut candidate.finding;
     let names = overflow.through.iter().rev().take(1).map(|it| it.name).chain(product.variables());
-    finding.subjects = names.filter(|name| !kernel.unit.dialect.names.launch_variables.has(name)).map(str::to_owned).collect();
+    finding.subjects =
+        names.filter(|name| !kernel.unit.dialect.names.launch_variables.has(name)).map(str::to_owned).collect();
     finding.example = Some(example);
     let first = first_operand(product);
     let cast = Edit { span: first.span, text: format!("static_cast<{WIDE}>({})", file.slice(first.span)) };
@@ -190,11 +205,14 @@ fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> 
     let carriers = carriers(indices, overflow);
     let declarations = |name: &&str| {
         let own = indices.definitions.iter().filter(|it| it.name == *name).filter_map(|it| it.declaration);
-        own.map(|stmt| is_auto(stmt).then_some(None).or_else(|| widened(kernel, stmt).map(Some))).collect::<Option<Vec<_>>>().filter(|all| !all.is_empty())
+        own.map(|stmt| is_auto(stmt).then_some(None).or_else(|| widened(kernel, stmt).map(Some)))
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| !all.is_empty())
     };
     if let Some(edits) = carriers.iter().map(declarations).collect::<Option<Vec<_>>>() {
         candidate.remedies.push(Remedy::Harmless(edits.into_iter().flatten().flatten().chain([cast]).collect()));
-        candidate.caveat = is_passed_on(kernel, &carriers, product).then_some("a function that is given the number may take only 32 bits");
+        candidate.caveat = is_passed_on(kernel, &carriers, product)
+            .then_some("a function that is given the number may take only 32 bits");
     }
     candidate
 }
@@ -230,7 +248,8 @@ fn first_operand(expr: &Expr) -> &Expr {
 /// Whether a wider type could choose another overload, or fail to compile.
 fn is_passed_on(kernel: Callable, names: &[&str], product: &Expr) -> bool {
     let is_widened = |value: &Expr| {
-        let is_it = |leaf: &&Expr| product.span.contains(leaf.span) || leaf.variables().iter().any(|it| names.contains(it));
+        let is_it =
+            |leaf: &&Expr| product.span.contains(leaf.span) || leaf.variables().iter().any(|it| names.contains(it));
         leaves(value).iter().filter(|leaf| !matches!(leaf.kind, ExprKind::Index(..))).any(is_it)
     };
     let mut is_passed = false;

@@ -38,7 +38,8 @@ fn the_one_check_that_a_similar_operator_lacks_is_reported_with_its_evidence() {
 
 #[test]
 fn a_check_in_other_words_is_not_missing() {
-    let reworded = "  const int64_t numbers = boxes.size(1);\n  TORCH_CHECK(numbers > 3 && numbers < 5, \"bad box\");\n";
+    let reworded =
+        "  const int64_t numbers = boxes.size(1);\n  TORCH_CHECK(numbers > 3 && numbers < 5, \"bad box\");\n";
     assert_eq!(findings(&format!("{SHARED}{reworded}")), [] as [Value; 0]);
 }
 

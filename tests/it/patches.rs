@@ -281,7 +281,8 @@ fn a_check_that_a_reviewer_would_send_back_is_only_a_suggestion() {
         ("  return stride[1];\n", "it refuses one size for all axes"),
     ];
     for (body, caveat) in cases {
-        let (scratch, source) = (Scratch::folder(), torch("const Tensor& self, IntArrayRef stride, int64_t parts", body));
+        let (scratch, source) =
+            (Scratch::folder(), torch("const Tensor& self, IntArrayRef stride, int64_t parts", body));
         scratch.write("native_functions.yaml", "- func: blend(Tensor self, int[2] stride, int parts) -> int\n");
         let run = scratch.write("op.cpp", &source).review("audit --fix");
         assert!(text(&run.findings()[0]["fix"]["caveat"]).starts_with(caveat), "{}", run.stdout);
