@@ -7,7 +7,7 @@ use super::queries::{has_walked, is_out_of_sight, is_single, is_tensor_argument,
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom};
 use crate::exec::{Event, Point, Step, Use};
-use crate::library::dialect::Patterns;
+use crate::library::dialect::{Names, Patterns};
 use crate::logic::{Id, Op, Terms};
 use crate::program::{Callable, Program};
 
@@ -104,8 +104,8 @@ fn history(point: &Point, tensor: Id) -> Vec<Id> {
 }
 
 /// Makes the test of whether the walk, or the operator's meta function, calls one of `names`.
-fn has_called<'p>(point: &Point<'_, 'p>, names: &'p Patterns) -> impl Fn(&Point) -> bool + use<'p> {
-    let calls = |callable: Callable| callable.function.mentions.iter().any(|name| names.has(name));
+fn has_called(point: &Point, names: fn(&Names) -> &Patterns) -> impl Fn(&Point) -> bool + use<> {
+    let calls = move |callable: Callable| callable.function.mentions.iter().any(|name| names(&callable.unit.dialect.names).has(name));
     let is_in_prelude = point.program.prelude(point.frames[0].callable).is_some_and(calls);
     move |point| is_in_prelude || has_walked(point, calls)
 }
@@ -116,7 +116,7 @@ fn layout<'p>(point: &mut Point<'_, 'p>, tensor: Id) -> Vec<Claim<'p>> {
     let dense: Vec<Id> = forms.iter().map(|form| point.terms.node(Op::Property("dense"), &[*form])).collect();
     let is_copy = forms.iter().any(|form| point.trace.compacted.contains(form));
     let (is_single, goal) = (is_single(point.terms, tensor), point.terms.present(dense[0]));
-    let is_declared = has_called(point, &point.dialect.names.output_layouts);
+    let is_declared = has_called(point, |names| &names.output_layouts);
     let claim = Claim::omission(if is_copy { &LOST } else { &STRIDED }, tensor, Some(goal)).once_for(output);
     vec![claim.withdrawn_by(move |point| {
         let (terms, trace) = (&*point.terms, point.trace);
@@ -173,7 +173,7 @@ impl Outputs {
             .into_iter()
             .find(|input| outputs.contains(&touch.parameter) && self.can_be_output(point.terms, *input))?;
         self.reads.retain(|read| read.parameter != input);
-        let is_compared = has_called(point, &point.dialect.names.overlap_checks);
+        let is_compared = has_called(point, |names| &names.overlap_checks);
         Some(
             Claim::omission(&OVERLAP, input, None)
                 .once_for(input)
