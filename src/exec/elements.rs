@@ -7,6 +7,7 @@ use crate::logic::{Id, Op};
 impl<'p> Evaluator<'_, 'p> {
     /// Reads `list[indices...]`, which must be in bounds.
     pub(super) fn index(&mut self, list: Id, indices: &[Id]) -> Id {
+        let list = self.chosen_arm(list);
         let Op::Grid(kind, rank) = self.terms.op(list) else {
             let [index] = *indices else { return self.opaque() };
             self.need_element(list, index);
@@ -25,6 +26,14 @@ impl<'p> Evaluator<'_, 'p> {
         }
         let (data, position) = (self.terms.node(Op::Data(kind), &path[..1]), self.terms.node(Op::List, &path[1..]));
         self.terms.element(data, position)
+    }
+
+    /// What a pointer such as `t.defined() ? t.data_ptr() : nullptr` is here, where its test may have been repeated.
+    fn chosen_arm(&mut self, list: Id) -> Id {
+        let (Op::Ite, &[test, then, otherwise]) = (self.terms.op(list), self.terms.args(list)) else { return list };
+        let arms = [(test, then), (self.terms.not(test), otherwise)];
+        let holds = |test: Id| self.terms.conjuncts(test).iter().all(|part| self.state.facts.contains(part));
+        arms.into_iter().find(|(test, _)| holds(*test)).map_or(list, |(_, arm)| self.chosen_arm(arm))
     }
 
     /// A test such as a thread's `i < count` makes an unknown index a counter over that range.

@@ -37,7 +37,9 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
     let may_help = |fact: &Id| {
         let unknowns: Vec<Id> =
             terms.operands(*fact).into_iter().filter(|operand| !is_understood_operand(point, *operand)).collect();
-        if unknowns.is_empty() && !goal.open_ended {
+        // To refuse one value is to set no limit.
+        let is_exception = terms.op(*fact) == Op::Not && terms.op(terms.arg(*fact, 0)) == Op::IsZero;
+        if unknowns.is_empty() && (!goal.open_ended || is_exception) {
             return false;
         }
         let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
