@@ -30,7 +30,9 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// What a pointer such as `t.defined() ? t.data_ptr() : nullptr` is here, where its test may have been repeated.
     fn chosen_arm(&mut self, list: Id) -> Id {
-        let (Op::Ite, &[test, then, otherwise]) = (self.terms.op(list), self.terms.args(list)) else { return list };
+        let (Op::Ite, &[test, then, otherwise]) = (self.terms.op(list), &self.terms.args(list)[..]) else {
+            return list;
+        };
         let arms = [(test, then), (self.terms.not(test), otherwise)];
         let holds = |test: Id| self.terms.conjuncts(test).iter().all(|part| self.state.facts.contains(part));
         arms.into_iter().find(|(test, _)| holds(*test)).map_or(list, |(_, arm)| self.chosen_arm(arm))
@@ -60,9 +62,11 @@ impl<'p> Evaluator<'_, 'p> {
     /// Notes that `pointer` moves by `distance`, if it may point into a tensor.
     pub(super) fn note_stepped(&mut self, pointer: Id, distance: Id) {
         let terms = &*self.terms;
-        if matches!(terms.op(pointer), Op::Data(_) | Op::Ite) && terms.as_int(distance) != Some(0) {
+        if matches!(terms.op(pointer), Op::Data(_) | Op::Ite) {
             let pointers = terms.arms(pointer).into_iter().filter(|arm| matches!(terms.op(*arm), Op::Data(_)));
-            self.trace.stepped.extend(pointers.map(|pointer| terms.owner(pointer)));
+            let noted =
+                if terms.as_int(distance) == Some(0) { &mut self.trace.peeked } else { &mut self.trace.stepped };
+            noted.extend(pointers.map(|pointer| terms.owner(pointer)));
         }
     }
 

@@ -61,7 +61,9 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
 
 fn unplaced<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
     let (terms, program) = (&mut *point.terms, point.program);
-    if !is_tensor_argument(terms, tensor) || program.registry.as_ref().is_some_and(|it| it.lists_entries()) {
+    let is_generated = program.registry.as_ref().is_some_and(|it| it.lists_entries())
+        && !program.is_registered_in_source(&point.frames[0].callable.function.name);
+    if !is_tensor_argument(terms, tensor) || is_generated {
         return None;
     }
     // Older code asks the tensor's type, as in `x.type().is_cuda()`.

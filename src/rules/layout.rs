@@ -73,7 +73,9 @@ fn strided<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
     Some(claim.withdrawn_by(move |point| {
         let trace = point.trace;
         // Where the pointer goes out of sight, only a look at its sizes shows that the tensor is more than one number.
-        let has_many = (trace.stepped.contains(&tensor) || trace.measured.contains(&tensor)) && !is_single(point);
+        let has_many = (trace.stepped.contains(&tensor)
+            || trace.measured.contains(&tensor) && !trace.peeked.contains(&tensor))
+            && !is_single(point);
         let is_open = has_many && !trace.examined.contains(&dense) && !is_out_of_sight(point, tensor);
         withdrawal(point, |part| part == dense, is_open)
     }))

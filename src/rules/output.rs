@@ -105,7 +105,9 @@ fn history(point: &Point, tensor: Id) -> Vec<Id> {
 
 /// Makes the test of whether the walk, or the operator's meta function, calls one of `names`.
 fn has_called(point: &Point, names: fn(&Names) -> &Patterns) -> impl Fn(&Point) -> bool + use<> {
-    let calls = move |callable: Callable| callable.function.mentions.iter().any(|name| names(&callable.unit.dialect.names).has(name));
+    let calls = move |callable: Callable| {
+        callable.function.mentions.iter().any(|name| names(&callable.unit.dialect.names).has(name))
+    };
     let is_in_prelude = point.program.prelude(point.frames[0].callable).is_some_and(calls);
     move |point| is_in_prelude || has_walked(point, calls)
 }

@@ -18,7 +18,7 @@ fn released(name: &str) -> PathBuf {
 
 fn audit(arguments: &[&str]) -> Run {
     run(program(&released("project"))
-        .args(["audit", "--repo", ".", "--no-precedents", "--format", "json"])
+        .args(["audit", "--repo", ".", "--ungrouped", "--no-precedents", "--format", "json"])
         .args(arguments))
 }
 
