@@ -161,6 +161,14 @@ impl<'p> Evaluator<'_, 'p> {
             return self.follow(callee, Some(object), &args);
         }
         let result = self.unknown(call, name, Some(object), &args, discarded);
+        // An exact walk must keep every call that works, so it trusts no more than it has to.
+        if let Some(contract) = self.dialect.results.find(name, args.len())
+            && self.exact.is_none()
+            && self.is_tensor(object)
+        {
+            let values: Vec<Id> = [result, object].into_iter().chain(args.iter().map(|arg| arg.value)).collect();
+            self.apply_to_result(contract, name, &values);
+        }
         if discarded
             && !self.dialect.names.inert.has(name)
             && !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..))

@@ -73,6 +73,13 @@ impl<'p> Evaluator<'_, 'p> {
         self.run(contract, &Application { name, type_args: &[], bindings: vec![("self", None, object)] })
     }
 
+    /// `values` are the call's result, its receiver and its arguments.
+    pub(super) fn apply_to_result(&mut self, contract: &'p Contract, name: &'p str, values: &[Id]) {
+        let names = ["result", "self"].into_iter().chain(contract.params.iter().map(String::as_str));
+        let bindings = names.zip(values).map(|(name, value)| (name, None, *value)).collect();
+        self.run(contract, &Application { name, type_args: &[], bindings });
+    }
+
     fn run(&mut self, contract: &'p Contract, application: &Application<'p>) -> Id {
         let last = contract.steps.iter().map(|step| self.model(step, application)).last();
         last.unwrap_or_else(|| self.opaque())
@@ -114,6 +121,7 @@ impl<'p> Evaluator<'_, 'p> {
             ExprKind::Choice { .. } => self.terms.ite(parts[0], parts[1], parts[2]),
             ExprKind::Call(call) => self
                 .value_primitive(call.name(), &parts, application)
+                .or_else(|| self.result_primitive(call.name(), &parts))
                 .or_else(|| self.effect_primitive(call, &parts, application))
                 .unwrap_or_else(|| panic!("a built-in contract uses the unknown primitive `{}`", call.name())),
             _ => self.opaque(),
@@ -272,6 +280,22 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ("moved", &[tensor]) => {
                 self.trace.moved.extend(self.terms.arms(tensor));
+            }
+            ("peeked", &[tensor]) => {
+                self.trace.peeked.insert(tensor);
+            }
+            ("on_gpu", &[tensor]) => {
+                let shape = self.terms.shape(tensor);
+                let copy = self.new_tensor(shape);
+                self.trace.on_gpu.insert(copy);
+                return Some(copy);
+            }
+            ("need_elements", &[pointer, count]) => {
+                let last = self.terms.offset(count, -1);
+                if matches!(self.terms.op(pointer), Op::Data(_)) && self.exact.is_none() {
+                    self.note_stepped(pointer, count);
+                    self.need_range(pointer, last);
+                }
             }
             ("compacted", &[tensor]) => {
                 self.trace.compacted.extend(self.terms.arms(tensor));

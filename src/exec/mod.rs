@@ -21,6 +21,7 @@ mod operators;
 mod point;
 mod render;
 mod resolve;
+mod results;
 mod state;
 mod statements;
 mod tensors;

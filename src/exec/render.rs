@@ -257,6 +257,7 @@ impl<'a, 'p> Renderer<'a, 'p> {
                 let subject = terms.arg(formula, 0);
                 let text = match terms.op(subject) {
                     Op::Property("dense") => self.template("dense", subject)?,
+                    Op::Nullable if self.dialect.language == Language::Cpp => self.template("non_null", formula)?,
                     _ if self
                         .names(subject)
                         .any(|name| self.frame.declared.get(name).is_some_and(|(ty, _)| ty.contains('*'))) =>

@@ -66,8 +66,10 @@ pub struct Trace<'p> {
     pub moved: FxHashSet<Id>,
     /// The tensors whose memory is read or written beyond the first element.
     pub stepped: FxHashSet<Id>,
-    /// Tensors whose first element is read through a pointer.
+    /// Tensors whose first element is read by itself.
     pub peeked: FxHashSet<Id>,
+    /// Copies that the code has made on a GPU.
+    pub on_gpu: FxHashSet<Id>,
     /// The tensors of which the code takes a contiguous form, which has the same term too.
     pub compacted: FxHashSet<Id>,
     /// What each resized tensor was before. It keeps its memory and strides if its shape stays the same.

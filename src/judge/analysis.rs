@@ -171,9 +171,12 @@ mod tests {
     #[test]
     fn every_contract_of_every_dialect_can_be_applied() {
         for dialect in Dialects::default().all() {
-            for (contracts, form) in
-                [(&dialect.functions, "NAME(ARGS)"), (&dialect.methods, "x.NAME(ARGS)"), (&dialect.fields, "x.NAME")]
-            {
+            for (contracts, form) in [
+                (&dialect.functions, "NAME(ARGS)"),
+                (&dialect.methods, "x.NAME(ARGS)"),
+                (&dialect.fields, "x.NAME"),
+                (&dialect.results, "t.NAME(ARGS)"),
+            ] {
                 for contract in contracts.all() {
                     let used = form
                         .replace("NAME", &contract.pattern.text.replace('*', "X"))
@@ -181,7 +184,7 @@ mod tests {
                     let text = if dialect.language == Language::Python {
                         format!("def f(x):\n  {used}\n")
                     } else {
-                        format!("void f(int x) {{ {used}; }}")
+                        format!("void f(int x, Tensor t) {{ {used}; }}")
                     };
                     let program = Program::of(Arc::new(Unit::parse_as(SourceFile::new("a", text), dialect.clone())));
                     let skipped = analyse(&program, &|_| true).skipped;

@@ -4,14 +4,14 @@ use super::verdict::{Doubt, FrameView, Unproven};
 use crate::base::finding::{Confidence, Property};
 use crate::base::source::Language;
 use crate::library::operators::is_private;
-use crate::program::Reach;
+use crate::program::{Reach, Unit};
 use crate::rules::beliefs::Belief;
 use crate::rules::{Candidate, Hazard};
 
 /// Sets the confidence of `candidate`, which reports `unproven` in the function of `view`.
 pub fn assess(candidate: &mut Candidate, hazard: &Hazard, unproven: &Unproven, view: &FrameView) {
     let (unit, function) = (view.callable.unit, view.callable.function);
-    candidate.finding.confidence = level(hazard, unproven, unit.dialect.language);
+    candidate.finding.confidence = level(hazard, unproven, unit);
     if unproven.reach == Reach::Internal && !hazard.is_self_evident {
         candidate.finding.notes.push("no path from a user to this function was found, so a caller may check it".into());
     }
@@ -30,7 +30,14 @@ pub fn assess(candidate: &mut Candidate, hazard: &Hazard, unproven: &Unproven, v
     }
 }
 
-fn level(hazard: &Hazard, unproven: &Unproven, language: Language) -> Confidence {
+/// JAX keeps the code of its public functions in `_src`.
+fn is_private_module(path: &str) -> bool {
+    path.ends_with(".py")
+        && path.split('/').any(|part| part.starts_with('_') && !["_src", "__init__.py"].contains(&part))
+}
+
+fn level(hazard: &Hazard, unproven: &Unproven, unit: &Unit) -> Confidence {
+    let language = unit.dialect.language;
     if hazard.is_self_evident {
         return hazard.confidence;
     }
@@ -41,7 +48,7 @@ fn level(hazard: &Hazard, unproven: &Unproven, language: Language) -> Confidence
         }
         Reach::Entry => hazard.confidence,
         // A weak check shows that its author expected bad input here.
-        Reach::Public if unproven.weak_guard.is_some() => hazard.confidence,
+        Reach::Public if unproven.weak_guard.is_some() && !is_private_module(&unit.file.path) => hazard.confidence,
         Reach::Public => hazard.confidence.lower(),
         Reach::Internal => Confidence::Low,
     };

@@ -25,6 +25,7 @@ impl Terms<'_> {
         let tensor = self.owner(id);
         match self.op(tensor) {
             Op::Tensor(_) => self.arg(tensor, 0),
+            Op::Call(_) if let Some(shape) = self.results.get(&tensor).and_then(|it| it.shape) => shape,
             Op::Ite => self.map_choice(tensor, Self::shape),
             // A shape has the accessors of its tensor.
             Op::List | Op::Sized(_) => tensor,
@@ -45,6 +46,9 @@ impl Terms<'_> {
     }
 
     pub fn numel(&mut self, id: Id) -> Id {
+        if let Some(numel) = self.results.get(&self.owner(id)).and_then(|it| it.numel) {
+            return numel;
+        }
         let shape = self.shape(id);
         match self.op(shape) {
             Op::List => {
@@ -60,6 +64,7 @@ impl Terms<'_> {
         match self.op(id) {
             Op::List => self.int(self.args(id).len() as i64),
             Op::Sized(_) => self.arg(id, 0),
+            Op::Shape if let Some(rank) = self.results.get(&self.arg(id, 0)).and_then(|it| it.rank) => rank,
             Op::Shape => self.node(Op::Rank, &[self.arg(id, 0)]),
             Op::Data(_) | Op::Grid(..) => self.numel(id),
             Op::Range => self.sub(self.arg(id, 1), self.arg(id, 0)),

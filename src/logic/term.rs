@@ -108,10 +108,19 @@ struct Node<'p> {
     atoms: OnceCell<Box<[Id]>>,
 }
 
+#[derive(Default, Clone, Copy)]
+pub struct Sizes {
+    pub shape: Option<Id>,
+    pub rank: Option<Id>,
+    pub numel: Option<Id>,
+}
+
 #[derive(Default)]
 pub struct Terms<'p> {
     nodes: Vec<Node<'p>>,
     ids: hashbrown::HashTable<Id>,
+    /// What is known of the tensors that calls give.
+    pub results: rustc_hash::FxHashMap<Id, Sizes>,
     /// Terms built and constraints solved so far: a clock that is the same on every machine.
     pub work: usize,
 }

@@ -43,6 +43,18 @@ impl Message {
         Self(pieces)
     }
 
+    /// Puts `to` for the word `from` in the text. The values that it prints stay as they are.
+    pub fn rename(&mut self, from: &str, to: &str) {
+        let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+        for (text, _) in self.0.iter_mut().filter(|_| from != to) {
+            let renamed = |piece: &str| match piece.trim_end_matches(|c| !is_in_word(c)) {
+                word if word == from => piece.replacen(from, to, 1),
+                _ => piece.to_owned(),
+            };
+            *text = text.split_inclusive(|c| !is_in_word(c)).map(renamed).collect();
+        }
+    }
+
     /// The message as the arguments of a check.
     pub fn written(&self, style: MessageStyle) -> String {
         let parts = |value: &dyn Fn(&str) -> String| -> Vec<String> {
@@ -74,6 +86,13 @@ impl Message {
     pub fn literal(&self) -> String {
         quoted(self.0.first().and_then(|(text, _)| text.split(", but got ").next()).unwrap_or_default())
     }
+}
+
+/// A kernel often takes an argument as `input_` or `input_r`, and keeps the operator's name for a converted copy.
+pub fn argument_name<'n>(program: &Program, parameter: &'n str) -> &'n str {
+    let stem = ["_", "_r", "_t"].iter().find_map(|suffix| parameter.strip_suffix(suffix));
+    stem.filter(|stem| program.registry.as_ref().is_some_and(|registry| registry.has_argument(stem)))
+        .unwrap_or(parameter)
 }
 
 fn quoted(text: &str) -> String {

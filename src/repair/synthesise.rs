@@ -1,7 +1,7 @@
 //! Writes the missing check in the idiom of the file.
 
 use super::layout::{Layout, line_width};
-use super::message::{Message, Operator};
+use super::message::{Message, Operator, argument_name};
 use super::objections::NewGuard;
 use super::reorder::moved_up;
 use crate::base::source::{Edit, Language, glob_matches};
@@ -99,7 +99,10 @@ impl<'a> Writer<'a> {
         })?;
         let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
         let operator = Operator::of(self.program, callable);
-        let (step, message) = (indent_step(callable), Message::new(operator.name, language, placement));
+        let (step, mut message) = (indent_step(callable), Message::new(operator.name, language, placement));
+        for param in &function.params {
+            message.rename(&param.name, argument_name(self.program, &param.name));
+        }
         let value = |name: &str| match name {
             "condition" => Some(with_exemptions(placement, language, true)),
             "negated" => Some(with_exemptions(placement, language, false)),
@@ -112,7 +115,13 @@ impl<'a> Writer<'a> {
             "last_param" => named().next_back().map(|param| param.name.clone()),
             _ => None,
         };
-        let mut lines: Vec<String> = template.text.lines().map(|line| filled(line, value)).collect();
+        let is_one_string = placement.own_message.is_none() && message.written(template.message) == message.literal();
+        let text = if is_one_string {
+            template.text.replace("absl::StrCat({message})", "{message}")
+        } else {
+            template.text.clone()
+        };
+        let mut lines: Vec<String> = text.lines().map(|line| filled(line, value)).collect();
         if let Some(header) = &placement.loop_header {
             let body = lines.iter().map(|line| format!("{step}{line}"));
             lines = [format!("{header} {{")].into_iter().chain(body).chain(["}".to_owned()]).collect();

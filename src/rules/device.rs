@@ -24,7 +24,8 @@ Instead:
 
     TORCH_CHECK(index.device() == values.device(), \"index must be on the device of values\");
 
-Also reported is host code that reads an element of a tensor which it has checked to be on a GPU.
+Also reported is host code that reads an element of a tensor which it has copied to a GPU, or
+checked to be there.
 ATen's own operators are not asked to compare devices, since generated code does that for them.",
 };
 
@@ -97,7 +98,8 @@ fn on_host<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
         terms.op(property) == Op::Property("is_cuda") && terms.arg(terms.arg(property, 0), 0) == tensor
     };
     let is_truth = |fact: &&Id| matches!(terms.op(**fact), Op::Present);
-    let is_on_gpu = !may_be_on_device && point.state.facts.iter().filter(is_truth).any(says_cuda);
+    let is_on_gpu = !may_be_on_device
+        && (point.trace.on_gpu.contains(&tensor) || point.state.facts.iter().filter(is_truth).any(says_cuda));
     let claim = is_on_gpu.then(|| Claim::omission(&ON_HOST, tensor, None).once_for(tensor))?;
     Some(claim.unless(move |point| point.trace.moved.contains(&tensor)))
 }

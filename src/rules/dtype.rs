@@ -3,11 +3,11 @@
 use super::claim::{Basis, Claim, Goal, Withdrawal};
 use super::queries::{is_alike, is_checked};
 use super::rule::{Hazard, Rule};
-use crate::base::finding::{Confidence, Property, Symptom};
+use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{identifiers, mentions};
 use crate::exec::{Event, Point, Use};
 use crate::logic::{Id, Kind, Op, Terms};
-use crate::syntax::ir::Expr;
+use crate::syntax::ir::{Expr, unqualified};
 
 pub static RULE: Rule = Rule {
     id: "unchecked-dtype",
@@ -36,6 +36,13 @@ static REINTERPRETED: Hazard = Hazard {
     need: "that the dtype matches the type it is read as",
     consequence: "its bytes are misread, or read past their end",
     ..Hazard::missing(&RULE, Property::Dtype, Confidence::Medium)
+};
+
+static MISREAD: Hazard = Hazard {
+    violation: Violation::Improper,
+    headline: "{} is checked to have one dtype, and is read as another",
+    has_proof: false,
+    ..REINTERPRETED
 };
 
 static VARIABLE: Hazard = Hazard {
@@ -75,9 +82,25 @@ fn has_dtype<'p>(terms: &mut Terms, dtype: Id, expected: Id) -> Option<Claim<'p>
         .then(|| Claim::new(&REINTERPRETED, tensor, [goal]))
 }
 
+/// Whether the code has established that `dtype` is one of the library's constants, and not `named`.
+fn is_known_as_another(point: &mut Point, dtype: Id, named: &str) -> bool {
+    let stem = |constant: &str| unqualified(constant).trim_start_matches('k').to_owned();
+    let is_other =
+        |name: &str| stem(name) != stem(named) && point.dialect.dtypes.values().any(|it| stem(it) == stem(name));
+    let terms = &mut *point.terms;
+    point.state.facts.iter().any(|fact| {
+        let mut parts = terms.subterms(*fact).into_iter();
+        let other = parts.find(|part| matches!(terms.op(*part), Op::Const(name) if is_other(name)));
+        other.is_some_and(|other| terms.eq(dtype, other) == *fact)
+    })
+}
+
 fn reinterpreted<'p>(point: &mut Point<'_, 'p>, tensor: Id, ty: &str, dispatched: Option<Id>) -> Option<Claim<'p>> {
     let dtype = point.terms.attribute_of(Op::Dtype, tensor);
     let named = identifiers(ty).filter(|word| *word != "const").last().and_then(|name| point.dialect.dtypes.get(name));
+    if named.is_some_and(|named| is_known_as_another(point, dtype, named)) {
+        return Some(Claim::omission(&MISREAD, tensor, None).once_for(tensor));
+    }
     let expected = match (named, dispatched) {
         (Some(constant), _) => point.terms.leaf(Op::Const(constant)),
         (None, Some(dispatched)) => dispatched,

@@ -18,7 +18,7 @@ The forms reported:
 
   - an error that is built or returned as a value, and never raised;
   - a status that nobody looks at;
-  - a value compared with itself, or a string or a tuple as the condition;
+  - a value compared with itself or its own copy, or a string or a tuple as the condition;
   - `a < b < c` in C++, and `a != b != c` in Python;
   - a check placed after a statement that always leaves;
   - a check that comes after the division, dereference or read that needs it.
@@ -64,7 +64,7 @@ const DROPPED: Hazard = Hazard {
         "The call reports failure through its result. If it fails, the code goes on with outputs that were never written.",
     )
 };
-const SELF_COMPARISON: Hazard = hazard(
+pub(super) const SELF_COMPARISON: Hazard = hazard(
     Property::Other,
     Confidence::High,
     "this check compares a value with itself",

@@ -28,7 +28,8 @@ Instead:
 Any look at the tensor's strides or layout counts as a check, and so does handing it to code
 that is out of sight. The suggested patch refuses a strided tensor, although a copy may suit better.
 
-Also reported is a `view` that flattens a transposed tensor, which fails for all but trivial shapes.",
+Also reported are a raw pointer into the result of `t()`, `permute` or `expand`, and a `view` that
+flattens a transposed tensor, which fails for all but trivial shapes.",
 };
 
 static STRIDED: Hazard = Hazard {
@@ -39,6 +40,14 @@ static STRIDED: Hazard = Hazard {
     is_fallback: true,
     caveat: Some("it refuses strided tensors, where a contiguous copy may be wanted"),
     ..Hazard::missing(&RULE, Property::Layout, Confidence::Medium)
+};
+
+static VIEW: Hazard = Hazard {
+    headline: "a transposed or expanded view of {} is read as contiguous memory",
+    need: "a contiguous copy of the view",
+    consequence: "it reads the elements in the wrong order, or past their end",
+    is_fallback: false,
+    ..STRIDED
 };
 
 static FLATTENED: Hazard = Hazard {
@@ -54,7 +63,7 @@ static FLATTENED: Hazard = Hazard {
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     Vec::from_iter(match *event {
-        Event::Use(Use::Memory { tensor }) => strided(point, tensor),
+        Event::Use(Use::Memory { tensor }) => strided(point, tensor).or_else(|| strided_view(point, tensor)),
         Event::Escape { call, receiver: Some(viewed), arguments } => {
             let sizes: Vec<Id> = arguments.iter().map(|(_, value)| *value).collect();
             flattened(point, call, viewed, &sizes)
@@ -78,6 +87,17 @@ fn strided<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
             && !is_single(point);
         let is_open = has_many && !trace.examined.contains(&dense) && !is_out_of_sight(point, tensor);
         withdrawal(point, |part| part == dense, is_open)
+    }))
+}
+
+fn strided_view<'p>(point: &mut Point, view: Id) -> Option<Claim<'p>> {
+    let names = &point.dialect.names;
+    let is_view =
+        matches!(point.terms.op(view), Op::Call(name) if names.transposers.has(name) || names.slicers.has(name));
+    let source = *point.terms.args(view).first().filter(|it| is_view && is_tensor_argument(point.terms, **it))?;
+    let dense = point.terms.node(Op::Property("dense"), &[view]);
+    Some(Claim::omission(&VIEW, source, None).once_for(view).unless(move |point| {
+        !point.trace.stepped.contains(&view) || point.trace.examined.contains(&dense) || point.trace.exhausted
     }))
 }
 

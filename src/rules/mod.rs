@@ -3,6 +3,7 @@
 //! Most turn the evaluator's events into claims for the judge. The rest inspect checks as they are written.
 
 mod aborting;
+mod aliases;
 pub mod beliefs;
 mod bounds;
 mod candidate;

@@ -11,7 +11,7 @@ pub static RULE: Rule = Rule {
     summary: "An optional, a pointer or a None is used without a test.",
     page: "\
 `*x` and `x->` on an empty optional are undefined behaviour, as they are on the null that a
-lookup such as TFLite's `GetInput` may return. In Python, the same goes for an argument that
+`dynamic_cast`, or a lookup such as TFLite's `GetInput`, may give. In Python, the same goes for an argument that
 may be None. Testing only its twin is reported as insufficient.
 
 Reported:

@@ -174,6 +174,15 @@ impl Outputs {
         let input = shifted
             .into_iter()
             .find(|input| outputs.contains(&touch.parameter) && self.can_be_output(point.terms, *input))?;
+        // Without a resize, only a loop or a check that spans both shows that the two are as large.
+        let count = point.terms.numel(input);
+        let ties = |fact: &Id| {
+            point.terms.contains(*fact, count)
+                && [index, touch.parameter].iter().any(|it| point.terms.contains(*fact, *it))
+        };
+        if point.frame().callable.function.on_device || self.shapes.is_empty() && !point.state.facts.iter().any(ties) {
+            return None;
+        }
         self.reads.retain(|read| read.parameter != input);
         let is_compared = has_called(point, |names| &names.overlap_checks);
         Some(

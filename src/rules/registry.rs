@@ -7,8 +7,8 @@ use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, count, device, divisor, dtype, empty, external, history, index, ineffective, late, layout, misleading,
-    mismatch, optional, output, overflow, peers, rank, redundant, removed, size, twins, width,
+    aborting, aliases, count, device, divisor, dtype, empty, external, history, index, ineffective, late, layout,
+    misleading, mismatch, optional, output, overflow, peers, rank, redundant, removed, size, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -50,7 +50,7 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&peers::RULE, &[Events(peers::claims)]),
     (&twins::RULE, &[Peers(twins::inspect)]),
     (&aborting::RULE, &[Events(aborting::claims)]),
-    (&ineffective::RULE, &[Stateful(late::watcher), Source(ineffective::inspect)]),
+    (&ineffective::RULE, &[Stateful(late::watcher), Source(ineffective::inspect), Source(aliases::inspect)]),
     (&misleading::RULE, &[Source(misleading::inspect)]),
     (&redundant::RULE, &[Source(redundant::inspect)]),
     (&removed::RULE, &[]),

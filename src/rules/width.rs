@@ -12,7 +12,7 @@ use crate::exec::{Event, Point, Use};
 use crate::library::checks::Check;
 use crate::logic::Op;
 use crate::program::{Callable, Program, with_callers};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_exprs};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
 pub static RULE: Rule = Rule {
     id: "index-overflow",
@@ -41,6 +41,7 @@ never refuses a large tensor.",
 static PRODUCT: Hazard = Hazard {
     symptom: Symptom::UnexpectedBehavior,
     has_proof: false,
+    caveat: Some("64-bit arithmetic may slow the kernel or choose other overloads, and other offsets may need it too"),
     ..Hazard::missing(&RULE, Property::Overflow, Confidence::Medium)
 };
 
@@ -166,6 +167,7 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
     if hosts.iter().copied().chain(helpers).any(limits_width) {
         return vec![];
     }
+    let widening = widening(kernel, &indices, &found);
     let report = |overflow: &Overflow| {
         let mut candidate = candidate(kernel, &indices, overflow);
         if kernel.function.class.is_none() && hosts.iter().all(|host| host.function.on_device) {
@@ -174,9 +176,34 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
         if leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size) {
             candidate.cap(Confidence::Low, "it wraps only in a launch of more than 2^32 threads");
         }
+        candidate.remedies.extend(widening.clone().map(Remedy::Harmless));
         candidate
     };
     found.iter().map(report).collect()
+}
+
+/// One patch widens all products of a kernel, since any that is left would wrap for the same tensors.
+fn widening(kernel: Callable, indices: &KernelIndices, overflows: &[Overflow]) -> Option<Vec<Edit>> {
+    let mut edits = vec![];
+    for overflow in overflows {
+        let first = first_operand(overflow.product);
+        edits.push(Edit {
+            span: first.span,
+            text: format!("static_cast<{WIDE}>({})", kernel.unit.file.slice(first.span)),
+        });
+        // Whatever is computed from the product must keep its width too.
+        for name in carriers(indices, overflow) {
+            let own = indices.definitions.iter().filter(|it| it.name == name).filter_map(|it| it.declaration);
+            let mut declarations = own.peekable();
+            declarations.peek()?;
+            for declaration in declarations.filter(|it| !is_auto(it)) {
+                edits.push(widened(kernel, declaration)?);
+            }
+        }
+    }
+    edits.sort_by_key(|edit| edit.span);
+    edits.dedup();
+    Some(edits)
 }
 
 fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> Candidate {
@@ -199,21 +226,6 @@ fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> 
     finding.subjects =
         names.filter(|name| !kernel.unit.dialect.names.launch_variables.has(name)).map(str::to_owned).collect();
     finding.example = Some(example);
-    let first = first_operand(product);
-    let cast = Edit { span: first.span, text: format!("static_cast<{WIDE}>({})", file.slice(first.span)) };
-    // Whatever is computed from the product must keep its width too.
-    let carriers = carriers(indices, overflow);
-    let declarations = |name: &&str| {
-        let own = indices.definitions.iter().filter(|it| it.name == *name).filter_map(|it| it.declaration);
-        own.map(|stmt| is_auto(stmt).then_some(None).or_else(|| widened(kernel, stmt).map(Some)))
-            .collect::<Option<Vec<_>>>()
-            .filter(|all| !all.is_empty())
-    };
-    if let Some(edits) = carriers.iter().map(declarations).collect::<Option<Vec<_>>>() {
-        candidate.remedies.push(Remedy::Harmless(edits.into_iter().flatten().flatten().chain([cast]).collect()));
-        candidate.caveat = is_passed_on(kernel, &carriers, product)
-            .then_some("a function that is given the number may take only 32 bits");
-    }
     candidate
 }
 
@@ -243,24 +255,6 @@ fn first_operand(expr: &Expr) -> &Expr {
         ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _) => first_operand(left),
         _ => expr,
     }
-}
-
-/// Whether a wider type could choose another overload, or fail to compile.
-fn is_passed_on(kernel: Callable, names: &[&str], product: &Expr) -> bool {
-    let is_widened = |value: &Expr| {
-        let is_it =
-            |leaf: &&Expr| product.span.contains(leaf.span) || leaf.variables().iter().any(|it| names.contains(it));
-        leaves(value).iter().filter(|leaf| !matches!(leaf.kind, ExprKind::Index(..))).any(is_it)
-    };
-    let mut is_passed = false;
-    walk_exprs(&kernel.function.body, &mut |expr| {
-        is_passed |= match &expr.kind {
-            ExprKind::Call(call) => call.args.iter().any(is_widened),
-            ExprKind::List(items) => items.iter().any(is_widened),
-            _ => false,
-        };
-    });
-    is_passed
 }
 
 /// A template's type is taken to be the smallest floating-point one.

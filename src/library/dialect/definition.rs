@@ -45,6 +45,7 @@ pub struct Dialect {
     pub functions: Contracts,
     pub methods: Contracts,
     pub fields: Contracts,
+    pub results: Contracts,
     pub templates: BTreeMap<String, String>,
     pub preludes: Vec<Prelude>,
     pub registries: Vec<RegistrySource>,
@@ -89,6 +90,7 @@ impl Dialect {
             functions: Contracts::default(),
             methods: Contracts::default(),
             fields: Contracts::default(),
+            results: Contracts::default(),
             templates: BTreeMap::new(),
             preludes: vec![],
             registries: vec![],
@@ -124,6 +126,7 @@ impl Dialect {
             (&mut self.functions, &file.functions),
             (&mut self.methods, &file.methods),
             (&mut self.fields, &file.fields),
+            (&mut self.results, &file.results),
         ] {
             table.iter().for_each(|(signature, body)| contracts.add(signature, body, None));
         }

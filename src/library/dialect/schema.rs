@@ -158,6 +158,8 @@ pub struct Names {
     pub views: Patterns,
     /// Methods whose result has its axes in another order than its memory.
     pub transposers: Patterns,
+    /// Other methods whose result shares its memory, and skips or repeats elements of it.
+    pub slicers: Patterns,
     /// Types of list whose `[]` throws on a bad index.
     pub checked_lists: Patterns,
     /// Types of a parameter that make a function an entry.
@@ -182,6 +184,7 @@ pub struct DialectFile {
     pub inline_axes: Option<i64>,
     /// Whether errors are exceptions. If not, a call can refuse a value only by its result or through a context.
     pub throws: Option<bool>,
+    /// Whether a user's tensor may have any strides, and lie on any device.
     pub strided: Option<bool>,
     /// A name may begin with `*`.
     pub types: BTreeMap<Kind, Vec<String>>,
@@ -194,6 +197,8 @@ pub struct DialectFile {
     pub functions: BTreeMap<String, String>,
     pub methods: BTreeMap<String, String>,
     pub fields: BTreeMap<String, String>,
+    /// What a tensor's method needs, and the sizes of its `result`, where the call is otherwise unknown.
+    pub results: BTreeMap<String, String>,
     pub templates: BTreeMap<String, String>,
     pub preludes: Vec<Prelude>,
     pub registries: Vec<RegistrySource>,
@@ -238,6 +243,7 @@ impl Names {
         self.binders.extend(more.binders);
         self.views.extend(more.views);
         self.transposers.extend(more.transposers);
+        self.slicers.extend(more.slicers);
         self.checked_lists.extend(more.checked_lists);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);
