@@ -227,6 +227,9 @@ impl<'p> Evaluator<'_, 'p> {
             _ if kind == Kind::Integers && ty.contains("ArrayRef") && self.terms.kind(value) == Kind::Integer => {
                 self.terms.node(Op::List, &[value])
             }
+            _ if kind == Kind::Tensors && ty.contains("TensorList") && self.terms.kind(value) == Kind::Tensor => {
+                self.terms.node(Op::List, &[value])
+            }
             _ if kind == Kind::Truth && !self.is_python() => self.truth(value),
             _ => value,
         }

@@ -18,44 +18,61 @@ static ALIASED: Hazard = Hazard {
     ..SELF_COMPARISON
 };
 
-/// The local variables that are given a value once, and are computed with no effect from variables that never change.
-fn constants<'p>(callable: Callable<'p>) -> FxHashMap<&'p str, &'p Expr> {
-    let (body, dialect) = (&callable.function.body, &callable.unit.dialect);
-    let (mut values, mut changed) = (FxHashMap::default(), vec![]);
-    walk_stmts(body, &mut |stmt| {
-        if let StmtKind::Declare { name, value: Some(value), .. } = &stmt.kind {
-            changed.extend(values.insert(name.as_str(), value).map(|_| name.as_str()));
-        }
-    });
-    walk_exprs(body, &mut |expr| match &expr.kind {
-        ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => {
-            changed.extend(target.variables())
-        }
-        // Code with no contract may change what it is given.
-        ExprKind::Call(call) if !dialect.has_contract(call.name()) || call.name().ends_with('_') => {
-            changed.extend(expr.variables())
-        }
-        _ => {}
-    });
-    values.retain(|name, value| {
-        let sources = value.variables();
-        !sources.is_empty() && sources.iter().chain([name]).all(|it| !changed.contains(it))
-    });
-    values
+/// The local variables of a function, and where any variable may first change.
+#[derive(Default)]
+struct Variables<'p> {
+    values: FxHashMap<&'p str, &'p Expr>,
+    changes: FxHashMap<&'p str, usize>,
 }
 
-/// The text of `expr`, with each constant replaced by its value.
-fn resolved(callable: Callable, constants: &FxHashMap<&str, &Expr>, expr: &Expr) -> String {
+impl<'p> Variables<'p> {
+    fn of(callable: Callable<'p>) -> Self {
+        let (body, dialect, mut known) = (&callable.function.body, &callable.unit.dialect, Self::default());
+        walk_stmts(body, &mut |stmt| {
+            if let StmtKind::Declare { name, value: Some(value), .. } = &stmt.kind
+                && known.values.insert(name, value).is_some()
+            {
+                known.changes.insert(name, 0);
+            }
+        });
+        walk_exprs(body, &mut |expr| {
+            let (changed, at) = match &expr.kind {
+                // In a loop, an assignment further down comes before the next check.
+                ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => (&**target, 0),
+                // Code with no contract may change what it is given.
+                ExprKind::Call(call) if !dialect.has_contract(call.name()) || call.name().ends_with('_') => {
+                    (expr, expr.span.start)
+                }
+                _ => return,
+            };
+            for name in changed.variables() {
+                known.changes.entry(name).and_modify(|first| *first = at.min(*first)).or_insert(at);
+            }
+        });
+        known
+    }
+
+    /// The expression that the variable `name` still equals at the position `at`.
+    fn value(&self, name: &str, at: usize) -> Option<&'p Expr> {
+        let (value, is_kept) =
+            (*self.values.get(name)?, |name: &str| self.changes.get(name).is_none_or(|first| *first > at));
+        let sources = value.variables();
+        (is_kept(name) && !sources.is_empty() && sources.into_iter().all(is_kept)).then_some(value)
+    }
+}
+
+/// The text of `expr`, with each variable replaced by what it equals at the position `at`.
+fn resolved(callable: Callable, variables: &Variables, expr: &Expr, at: usize) -> String {
     let text = &callable.unit.file.text;
     let mut uses = vec![];
     expr.walk(&mut |part| {
-        uses.extend(part.as_name().and_then(|name| constants.get(name)).map(|value| (part.span, *value)))
+        uses.extend(part.as_name().and_then(|name| variables.value(name, at)).map(|value| (part.span, value)))
     });
     uses.sort_by_key(|(span, _)| *span);
     let (mut written, mut from) = (String::new(), expr.span.start);
     for (span, value) in uses {
         if from <= span.start && span.end <= expr.span.end && value.span.end <= expr.span.start {
-            written += &(text[from..span.start].to_owned() + &resolved(callable, constants, value));
+            written += &(text[from..span.start].to_owned() + &resolved(callable, variables, value, at));
             from = span.end;
         }
     }
@@ -66,12 +83,13 @@ pub fn inspect(_: &Program, callable: Callable, checks: &[Check]) -> Vec<Candida
     let mut known = None;
     let mut is_aliased = |test: &&Expr| {
         let ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, right) = &test.kind else { return false };
-        let constants = known.get_or_insert_with(|| constants(callable));
+        let variables = known.get_or_insert_with(|| Variables::of(callable));
         let [own, other] = [left, right].map(|side| side.variables());
         // `x.size(0) == rows` after `rows = x.size(0)` is a common way to state a shape, and no mistake.
         let is_pair =
             own.len() == 1 && other.len() == 1 && own != other && left.as_name().is_some() == right.as_name().is_some();
-        is_pair && resolved(callable, constants, left) == resolved(callable, constants, right)
+        is_pair
+            && resolved(callable, variables, left, test.span.end) == resolved(callable, variables, right, test.span.end)
     };
     let tests = checks.iter().flat_map(|check| check.tests.iter().copied());
     tests.filter(&mut is_aliased).map(|test| about_check(&ALIASED, callable, test.span, Some(test))).collect()
