@@ -22,6 +22,7 @@ static ALIASED: Hazard = Hazard {
 #[derive(Default)]
 struct Variables<'p> {
     values: FxHashMap<&'p str, &'p Expr>,
+    parameters: Vec<&'p str>,
     changes: FxHashMap<&'p str, usize>,
 }
 
@@ -35,6 +36,7 @@ impl<'p> Variables<'p> {
                 known.changes.insert(name, 0);
             }
         });
+        known.parameters = callable.function.params.iter().map(|param| param.name.as_str()).collect();
         walk_exprs(body, &mut |expr| {
             let (changed, at) = match &expr.kind {
                 // In a loop, an assignment further down comes before the next check.
@@ -54,8 +56,9 @@ impl<'p> Variables<'p> {
 
     /// The expression that the variable `name` still equals at the position `at`.
     fn value(&self, name: &str, at: usize) -> Option<&'p Expr> {
-        let (value, is_kept) =
-            (*self.values.get(name)?, |name: &str| self.changes.get(name).is_none_or(|first| *first > at));
+        let value = *self.values.get(name)?;
+        let is_own = |name: &str| self.values.contains_key(name) || self.parameters.contains(&name);
+        let is_kept = |name: &str| is_own(name) && self.changes.get(name).is_none_or(|first| *first > at);
         let sources = value.variables();
         (is_kept(name) && !sources.is_empty() && sources.into_iter().all(is_kept)).then_some(value)
     }

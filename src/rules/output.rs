@@ -130,10 +130,9 @@ fn layout<'p>(point: &mut Point<'_, 'p>, tensor: Id) -> Vec<Claim<'p>> {
                 terms.op(*it) == Op::Property("dense") && history(point, terms.arg(*it, 0)).contains(&output)
             }),
         };
-        let is_open = trace.stepped.contains(&tensor)
-            && !(is_examined || is_single(point))
-            && !forms.iter().any(|form| is_out_of_sight(point, *form) || trace.moved.contains(form))
-            && !is_declared(point);
+        let is_lost = forms.iter().any(|form| is_out_of_sight(point, *form) || trace.moved.contains(form));
+        let is_settled = is_examined || is_lost || is_single(point) || is_declared(point);
+        let is_open = trace.stepped.contains(&tensor) && !is_settled;
         withdrawal(point, |part| dense.contains(&part), is_open)
     })]
 }
