@@ -160,6 +160,8 @@ impl<'p> Evaluator<'_, 'p> {
                 self.at(expr);
                 self.index(value, &[zero])
             }
+            // The value of an out-parameter stands for the pointer that it points to, which is not read here.
+            UnaryOp::Deref if self.declared_type(operand).is_some_and(|ty| ty.ends_with("**")) => value,
             UnaryOp::Deref => {
                 self.need_present(value, expr);
                 value

@@ -7,7 +7,7 @@ use crate::program::Callable;
 use crate::rules::Placement;
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_blocks, walk_exprs};
 
-/// Moves up to `placement` the first later check of the same value in its block.
+/// Moves up to `placement` the first later check of the same value in its block, with the comment above it.
 pub fn moved_up(callable: Callable, placement: &Placement) -> Option<Vec<Edit>> {
     let (unit, file, at) = (callable.unit, &callable.unit.file, placement.span.start);
     let [value] = &placement.check.values[..] else { return None };
@@ -39,5 +39,8 @@ pub fn moved_up(callable: Callable, placement: &Placement) -> Option<Vec<Edit>> 
     is_stuck |= matches!(&check.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty())
         || file.slice(lines).trim() != file.slice(check.span).trim()
         || depends_on_build(file, Span::new(at, lines.start));
+    let above = file.text[at..lines.start].split_inclusive('\n').rev();
+    let comment: usize = above.take_while(|line| line.trim_start().starts_with("//")).map(str::len).sum();
+    let lines = Span::new(lines.start - comment, lines.end);
     (!is_stuck).then(|| vec![Edit::insert(at, file.slice(lines).to_owned()), file.deletion(lines)])
 }

@@ -173,7 +173,8 @@ fn facts_that_contradict_each_other_prove_no_patch() {
 #[test]
 fn a_later_check_of_the_same_value_is_moved_and_not_repeated() {
     let (rank, read) = ("  int64_t rank = self.dim();\n", "  int64_t last = sizes[rank - 1];\n");
-    let (fits, check) = ("  TORCH_CHECK(rank <= sizes.size());\n", "  TORCH_CHECK(rank >= 2, \"too flat\");\n");
+    let (fits, check) =
+        ("  TORCH_CHECK(rank <= sizes.size());\n", "  // Matrices only.\n  TORCH_CHECK(rank >= 2, \"too flat\");\n");
     let source =
         |body: [&str; 4]| torch("const Tensor& self, IntArrayRef sizes", &(body.concat() + "  return last;\n"));
     assert_eq!(fixed("op.cpp", &source([rank, fits, read, check])), source([rank, fits, check, read]));
