@@ -22,6 +22,15 @@ def audit(program: str, tree: str) -> Run:
     return run(program, "audit", "--repo", repo, path or ".", *flags)
 
 
+def findings(result: Run) -> list[Finding]:
+    """Also those for which another finding stands. An old build has no flag to list them."""
+    return [each for lead in result.json["findings"] for each in [alone(lead), *lead.get("also", [])]]
+
+
+def alone(lead: Finding) -> Finding:
+    return lead | {"message": lead["message"].split(" (and ")[0]} if lead.get("also") else lead
+
+
 def describe(finding: Finding) -> str:
     return "{confidence}[{rule}] {path}:{line} in {function}: {message}".format_map(finding)
 
@@ -54,13 +63,13 @@ def main() -> None:
         old, new = audit(arguments.old, tree), audit(arguments.new, tree)
         counts: Counter[tuple[str, str]] = Counter()
         print(f"# {tree}")
-        for kind, finding, details in differences(old.json["findings"], new.json["findings"]):
+        for kind, finding, details in differences(findings(old), findings(new)):
             counts[finding["rule"], kind] += 1
             print(f"{kind} {describe(finding)}", *details, sep="\n    ")
         for (rule, kind), count in sorted(counts.items()):
             print(f"{count:5} {kind:8}{rule}")
         for name, result in ("old", old), ("new", new):
-            print(f"{name}: {len(result.json['findings'])} findings, {result.seconds:.1f} s, {result.peak_mb} MB")
+            print(f"{name}: {len(findings(result))} findings, {result.seconds:.1f} s, {result.peak_mb} MB")
         print(f"new takes {new.seconds / old.seconds:.2f} of the old time\n")
         any_differ |= bool(counts)
     raise SystemExit(any_differ)

@@ -82,6 +82,18 @@ impl Baseline {
         }
     }
 
+    /// Whether an entry under a former rule of `finding` fits none of the `current` findings, and so stands for this one.
+    pub fn covers_as_before<'f>(&self, finding: &Finding, current: impl Iterator<Item = &'f Finding> + Clone) -> bool {
+        crate::rules::former_rules(finding.rule).iter().any(|rule| {
+            let first =
+                Key { function: finding.function.clone(), rule: (*rule).to_owned(), condition_hash: String::new() };
+            let entries =
+                self.0.range(&first..).take_while(|(key, _)| key.function == first.function && key.rule == first.rule);
+            let mut here = entries.filter(|(_, files)| files.contains_key(&finding.at.file.path));
+            here.any(|(key, _)| current.clone().all(|other| other.function != key.function || Key::of(other) != *key))
+        })
+    }
+
     /// If the file of an entry no longer exists, the entry applies to the function in whichever file it now is.
     pub fn covers(&self, finding: &Finding, exists: impl Fn(&str) -> bool) -> bool {
         let mut files = self.0.get(&Key::of(finding)).into_iter().flatten();

@@ -32,7 +32,8 @@ impl Suppression {
     pub fn covers(&self, finding: &Finding) -> bool {
         let (file, span) = (&finding.at.file, finding.at.span);
         let is_near = *self.lines.start() <= file.line(span.end) && finding.at.line() <= *self.lines.end();
-        is_near && self.rules.iter().any(|id| id == finding.rule) && self.syntax_error().is_none()
+        let is_its_rule = |id: &String| id == finding.rule || rules::former_rules(finding.rule).contains(&id.as_str());
+        is_near && self.rules.iter().any(is_its_rule) && self.syntax_error().is_none()
     }
 }
 

@@ -113,7 +113,11 @@ impl FindingFilter {
                 let is_reintroduced = self.baseline_predates_change
                     && finding.status == Status::Introduced
                     && old_functions.any(|old| old.function.full_name == finding.function);
-                let is_baselined = is_accepted || !is_reintroduced && self.baseline.covers(finding, exists);
+                let known = case.known.iter().map(|candidate| &candidate.finding);
+                let has_changed_rule =
+                    finding.status == Status::Preexisting && self.baseline.covers_as_before(finding, known);
+                let is_baselined =
+                    is_accepted || has_changed_rule || !is_reintroduced && self.baseline.covers(finding, exists);
                 review.baselined += usize::from(is_baselined);
                 accepted_uses.extend(use_elsewhere.filter(|_| is_baselined));
                 !is_baselined

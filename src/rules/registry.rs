@@ -68,6 +68,15 @@ pub fn find(id: &str) -> Result<&'static Rule, String> {
     all().find(|rule| rule.id == id).ok_or_else(unknown)
 }
 
+/// The rules under which release 2a5ea1f reported some of what `rule` reports now.
+pub fn former_rules(rule: &str) -> &'static [&'static str] {
+    match rule {
+        "mismatched-sizes" => &["empty-input", "unchecked-sibling"],
+        "assumed-layout" | "assumed-device" => &["unchecked-sibling"],
+        _ => &[],
+    }
+}
+
 fn detectors() -> impl Iterator<Item = &'static Detector> {
     RULES.iter().flat_map(|(_, detectors)| *detectors)
 }

@@ -32,3 +32,21 @@ fn a_baselined_finding_does_not_hide_a_new_one_in_its_function() {
     let [finding] = &run.findings()[..] else { panic!("{}{}", run.stdout, run.stderr) };
     assert_eq!((run.status, text(&finding["subjects"][0])), (1, "columns"));
 }
+
+#[test]
+fn what_was_kept_quiet_stays_quiet_under_another_rule() {
+    let source = |comment: &str, body: &str| {
+        operator(&format!("  int64_t sum = 0;\n{comment}{body}  return sum;\n"))
+            .replace("int64_t rows", "IntArrayRef rows")
+    };
+    let (first, each) = ("  sum += rows[0];\n", "  for (int64_t d = 0; d < self.dim(); ++d) sum += rows[d];\n");
+    let scratch = Scratch::repo();
+    assert_eq!(scratch.write("op.cpp", source("", each)).review("audit").rules(), ["mismatched-sizes high"]);
+    scratch.write("op.cpp", source("  // tensorguard: ignore[empty-input] one size for each axis\n", each));
+    assert_eq!(scratch.review("audit").rules(), [""; 0]);
+
+    scratch.write("op.cpp", source("", first)).review("audit --write-baseline");
+    assert_eq!(scratch.write("op.cpp", source("", each)).review("audit").rules(), [""; 0]);
+    // An entry that still has its own finding covers no other.
+    assert_eq!(scratch.write("op.cpp", source(first, each)).review("audit").rules(), ["mismatched-sizes high"]);
+}
