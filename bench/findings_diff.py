@@ -6,6 +6,7 @@ Findings are matched by fingerprint. The exit status is 1 if any differ.
 """
 
 import argparse
+import subprocess
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -19,16 +20,10 @@ COMPARED = ["confidence", "line", "violation", "property", "subjects", "message"
 def audit(program: str, tree: str) -> Run:
     repo, _, path = tree.partition(":")
     flags = ["--no-precedents", "--min-confidence", "low", "--fail-on", "never", "--allow-incomplete"]
+    # A build without this flag never groups its findings.
+    if "--ungrouped" in subprocess.check_output([program, "audit", "--help"], text=True):
+        flags.append("--ungrouped")
     return run(program, "audit", "--repo", repo, path or ".", *flags)
-
-
-def findings(result: Run) -> list[Finding]:
-    """Also those for which another finding stands. An old build has no flag to list them."""
-    return [each for lead in result.json["findings"] for each in [alone(lead), *lead.get("also", [])]]
-
-
-def alone(lead: Finding) -> Finding:
-    return lead | {"message": lead["message"].split(" (and ")[0]} if lead.get("also") else lead
 
 
 def describe(finding: Finding) -> str:
@@ -63,13 +58,13 @@ def main() -> None:
         old, new = audit(arguments.old, tree), audit(arguments.new, tree)
         counts: Counter[tuple[str, str]] = Counter()
         print(f"# {tree}")
-        for kind, finding, details in differences(findings(old), findings(new)):
+        for kind, finding, details in differences(old.json["findings"], new.json["findings"]):
             counts[finding["rule"], kind] += 1
             print(f"{kind} {describe(finding)}", *details, sep="\n    ")
         for (rule, kind), count in sorted(counts.items()):
             print(f"{count:5} {kind:8}{rule}")
         for name, result in ("old", old), ("new", new):
-            print(f"{name}: {len(findings(result))} findings, {result.seconds:.1f} s, {result.peak_mb} MB")
+            print(f"{name}: {len(result.json['findings'])} findings, {result.seconds:.1f} s, {result.peak_mb} MB")
         print(f"new takes {new.seconds / old.seconds:.2f} of the old time\n")
         any_differ |= bool(counts)
     raise SystemExit(any_differ)

@@ -111,7 +111,7 @@ pub enum Use<'p> {
     Memory {
         tensor: Id,
     },
-    /// A number is stored in, passed as or cast to an integer of 32 bits.
+    /// A tensor's number of elements is stored in, passed as or cast to an integer of 32 bits.
     Narrow {
         value: Id,
     },

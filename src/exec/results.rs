@@ -12,14 +12,16 @@ impl Evaluator<'_, '_> {
         match (primitive, args) {
             ("has_rank", &[result, rank]) => self.terms.results.entry(result).or_default().rank = Some(rank),
             ("has_sizes", &[result, sizes]) => _ = self.shape_result(result, sizes),
-            ("has_elements_of", &[result, source]) => {
-                let numel = self.terms.numel(source);
-                self.terms.results.entry(result).or_default().numel = Some(numel);
-            }
+            ("has_elements_of", &[result, source]) => self.count_result(result, source),
             ("is_reshaped", &[result, source, sizes]) => self.reshape(result, source, sizes),
             _ => return None,
         }
         Some(args[0])
+    }
+
+    fn count_result(&mut self, result: Id, source: Id) {
+        let numel = self.terms.numel(source);
+        self.terms.results.entry(result).or_default().numel = Some(numel);
     }
 
     /// Gives `result` these sizes, if they are a list, and returns those that are stated. The library works out a -1.
@@ -41,12 +43,11 @@ impl Evaluator<'_, '_> {
     }
 
     fn reshape(&mut self, result: Id, source: Id, sizes: Id) {
-        let is_list = self.terms.op(sizes) == Op::List;
         let sizes = if self.terms.kind(sizes) == Kind::Integer { self.terms.node(Op::List, &[sizes]) } else { sizes };
         let Some(stated) = self.shape_result(result, sizes) else { return };
-        self.result_primitive("has_elements_of", &[result, source]);
+        self.count_result(result, source);
         // A size can be worked out only if the others are positive.
-        let least = i64::from(is_list && stated.len() < self.terms.args(sizes).len());
+        let least = i64::from(stated.len() < self.terms.args(sizes).len());
         for size in stated {
             if self.terms.is_understood(size) {
                 let fits = self.terms.at_least(size, least);

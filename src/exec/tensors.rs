@@ -196,7 +196,7 @@ impl<'p> Evaluator<'_, 'p> {
     /// `value` as a variable or cast of type `ty` holds it.
     pub(super) fn convert(&mut self, value: Id, ty: &'p str) -> Id {
         let kind = self.dialect.type_of(ty).kind;
-        if matches!(self.terms.op(value), Op::Numel | Op::Mul) && self.dialect.is_narrow(ty) {
+        if self.terms.op(value) == Op::Numel && self.dialect.is_narrow(ty) {
             self.emit_use(Use::Narrow { value });
         }
         match self.terms.op(value) {

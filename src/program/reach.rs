@@ -58,13 +58,16 @@ impl Program {
             return Reach::Entry;
         }
         let is_special = function.on_device || function.name.starts_with("operator") || function.defined_by_macro;
-        // Where the library lists its operators, a function that is not listed is none.
-        let has_list = self.registry.as_ref().is_some_and(|registry| registry.lists_entries());
-        if function.private || is_special || has_list || !dialect.public_is_entry {
+        if function.private || is_special || self.lists_operators() || !dialect.public_is_entry {
             Reach::Internal
         } else {
             Reach::Public
         }
+    }
+
+    /// Whether the library has a table of its operators. A function that is not listed there is then none.
+    pub fn lists_operators(&self) -> bool {
+        self.registry.as_ref().is_some_and(|registry| registry.lists_entries())
     }
 
     fn is_registered(&self, name: &str) -> bool {

@@ -1,6 +1,6 @@
 //! The error message of a new check: the operator, what it needs, and what it got.
 
-use crate::base::source::Language;
+use crate::base::source::{Language, is_word_char};
 use crate::library::dialect::MessageStyle;
 use crate::program::{Callable, Program, Reach, with_callers};
 use crate::rules::{Demand, Placement, Quantity, Simple};
@@ -45,13 +45,12 @@ impl Message {
 
     /// Puts `to` for the word `from` in the text. The values that it prints stay as they are.
     pub fn rename(&mut self, from: &str, to: &str) {
-        let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
         for (text, _) in self.0.iter_mut().filter(|_| from != to) {
-            let renamed = |piece: &str| match piece.trim_end_matches(|c| !is_in_word(c)) {
+            let renamed = |piece: &str| match piece.trim_end_matches(|c| !is_word_char(c)) {
                 word if word == from => piece.replacen(from, to, 1),
                 _ => piece.to_owned(),
             };
-            *text = text.split_inclusive(|c| !is_in_word(c)).map(renamed).collect();
+            *text = text.split_inclusive(|c| !is_word_char(c)).map(renamed).collect();
         }
     }
 

@@ -86,13 +86,13 @@ pub fn inspect(_: &Program, callable: Callable, checks: &[Check]) -> Vec<Candida
     let mut known = None;
     let mut is_aliased = |test: &&Expr| {
         let ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, right) = &test.kind else { return false };
-        let variables = known.get_or_insert_with(|| Variables::of(callable));
         let [own, other] = [left, right].map(|side| side.variables());
         // `x.size(0) == rows` after `rows = x.size(0)` is a common way to state a shape, and no mistake.
         let is_pair =
             own.len() == 1 && other.len() == 1 && own != other && left.as_name().is_some() == right.as_name().is_some();
-        is_pair
-            && resolved(callable, variables, left, test.span.end) == resolved(callable, variables, right, test.span.end)
+        let mut text =
+            |side| resolved(callable, known.get_or_insert_with(|| Variables::of(callable)), side, test.span.end);
+        is_pair && text(left) == text(right)
     };
     let tests = checks.iter().flat_map(|check| check.tests.iter().copied());
     tests.filter(&mut is_aliased).map(|test| about_check(&ALIASED, callable, test.span, Some(test))).collect()

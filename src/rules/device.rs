@@ -62,8 +62,8 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
 
 fn unplaced<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
     let (terms, program) = (&mut *point.terms, point.program);
-    let is_generated = program.registry.as_ref().is_some_and(|it| it.lists_entries())
-        && !program.is_registered_in_source(&point.frames[0].callable.function.name);
+    let is_generated =
+        program.lists_operators() && !program.is_registered_in_source(&point.frames[0].callable.function.name);
     if !is_tensor_argument(terms, tensor) || is_generated {
         return None;
     }

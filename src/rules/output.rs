@@ -71,7 +71,8 @@ struct Touch {
 #[derive(Default)]
 struct Outputs {
     reads: Vec<Touch>,
-    writes: Vec<Touch>,
+    /// The indices at which outputs are written.
+    written: Vec<Id>,
     /// The shapes that a meta function, or a resize, gives to outputs.
     shapes: Vec<Id>,
 }
@@ -157,22 +158,21 @@ impl Outputs {
         let outputs = steps.any(|step| matches!(step, Step::Loop(_))).then(|| outputs(point))?;
         let forms = history(point, viewed(point.terms, tensor));
         let touch = Touch { parameter: *forms.last()?, index };
-        if outputs.contains(&touch.parameter) {
-            self.writes.push(touch);
-            let shapes = forms.iter().filter(|form| **form != touch.parameter);
-            self.shapes.extend(shapes.filter_map(|form| point.terms.args(*form).last().copied()));
-        } else if !outputs.is_empty() && is_tensor_argument(point.terms, touch.parameter) {
-            self.reads.push(touch);
+        if !outputs.contains(&touch.parameter) {
+            self.reads
+                .extend((!outputs.is_empty() && is_tensor_argument(point.terms, touch.parameter)).then_some(touch));
+            return None;
         }
-        let is_written = |index: Id| self.writes.iter().any(|write| write.index == index);
-        // Two indices that rest on different unknown values may well be equal.
-        let is_comparable = |read: &Touch| unknowns(point.terms, read.index) == unknowns(point.terms, index);
-        let is_shifted = |read: &&Touch| !self.writes.is_empty() && !is_written(read.index) && is_comparable(read);
         // Only a write shows which reads are elsewhere, and an element that is read is evaluated before it is assigned.
+        self.written.push(index);
+        let resized = forms.iter().filter(|form| **form != touch.parameter);
+        self.shapes.extend(resized.filter_map(|form| point.terms.args(*form).last().copied()));
+        // Two indices that rest on different unknown values may well be equal.
+        let own_unknowns = unknowns(point.terms, index);
+        let is_shifted =
+            |read: &&Touch| !self.written.contains(&read.index) && unknowns(point.terms, read.index) == own_unknowns;
         let shifted: Vec<Id> = self.reads.iter().filter(is_shifted).map(|read| read.parameter).collect();
-        let input = shifted
-            .into_iter()
-            .find(|input| outputs.contains(&touch.parameter) && self.can_be_output(point.terms, *input))?;
+        let input = shifted.into_iter().find(|input| self.can_be_output(point.terms, *input))?;
         // Without a resize, only a loop or a check that spans both shows that the two are as large.
         let count = point.terms.numel(input);
         let ties = |fact: &Id| {

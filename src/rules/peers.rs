@@ -91,7 +91,7 @@ fn raw_access<'p>(point: &mut Point, tensor: Id, hazard: &'static Hazard, aspect
     let (guard, theirs) = *checked.first().filter(|_| checked.len() >= QUORUM)?;
     let (goal, is_moot) = if aspect == Op::Device {
         // Generated code compares the devices of a listed operator.
-        (terms.eq(own, theirs), point.program.registry.as_ref().is_some_and(|registry| registry.lists_entries()))
+        (terms.eq(own, theirs), point.program.lists_operators())
     } else {
         // One element has no layout.
         let count = terms.numel(tensor);

@@ -29,8 +29,8 @@ Reported:
 Where the analysis also finds the use that the check protected, the two are one finding,
 under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
 operator learns a new case: it is medium, or low in a function that was largely rewritten or now
-does something new with the value, or in a change that removes checks from six or more. The patch puts the old check back,
-under the conditions that it had. Where those are gone, there is no patch.
+does something new with the value, or in a change that removes checks from six or more. The patch
+puts the old check back, under the conditions that it had. Where those are gone, there is no patch.
 
 A check can also be lost while the code that relies on it reads the same. These are high:
 
@@ -264,7 +264,8 @@ impl<'p> Comparison<'p> {
         let is_replaced = successor.is_some_and(|other| {
             self.terms.is_understood(formula) && !self.terms.is_understood(self.after.guards[other].formula)
         });
-        if is_replaced || is_restriction && added[0].len() + added[1].len() > FEATURE_CHARS {
+        let adds_feature = added[0].len() + added[1].len() > FEATURE_CHARS;
+        if is_replaced || is_restriction && adds_feature {
             confidence = Confidence::Low;
         }
         let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
@@ -274,7 +275,6 @@ impl<'p> Comparison<'p> {
             None => "is removed",
         };
         let is_edited = successor.is_some() || is_unchanged;
-        let adds_feature = added[0].len() + added[1].len() > FEATURE_CHARS;
         let intent = match () {
             () if self.is_handled_anew(&tests, &names) => Some("the function now does something new with the value"),
             // There a wider input is refused later, or works. It does not crash.

@@ -10,7 +10,6 @@ use crate::base::finding::{Confidence, Property, Symptom};
 use crate::base::source::{Edit, Span, identifiers, one_line, shorten};
 use crate::exec::{Event, Point, Use};
 use crate::library::checks::Check;
-use crate::logic::Op;
 use crate::program::{Callable, Program, with_callers};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
@@ -66,7 +65,7 @@ fn limits_width(callable: Callable) -> bool {
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Narrow { value }) = *event else { return vec![] };
     let terms = &mut *point.terms;
-    if !point.dialect.strided || terms.op(value) != Op::Numel || !is_tensor_argument(terms, terms.arg(value, 0)) {
+    if !point.dialect.strided || !is_tensor_argument(terms, terms.arg(value, 0)) {
         return vec![];
     }
     let (tensor, limit) = (terms.arg(value, 0), terms.int(i32::MAX.into()));

@@ -211,21 +211,19 @@ impl Scan<'_> {
 /// ATen declares the length of a list such as `output_size`, and many of its kernels rely on that. A new kernel that
 /// does so too gets a comment. `pairs` has each function that the change keeps, before and after.
 fn lower_short_lists(program: &Program, pairs: &[[Span; 2]], candidates: &mut [Candidate]) {
-    if !program.registry.as_ref().is_some_and(|registry| registry.lists_entries()) {
+    if !program.lists_operators() {
         return;
     }
     for candidate in candidates.iter_mut().filter(|it| it.finding.status == Status::Introduced) {
         let finding = &candidate.finding;
         let is_short = matches!(finding.property, Property::Empty | Property::Size) && candidate.use_site.is_some();
-        let is_list = |callable: Callable| {
-            let mut params = callable.function.params.iter().filter(|it| finding.subjects.first() == Some(&it.name));
-            callable.function.span == finding.function_span
-                && params.any(|it| matches!(program.dialect().type_of(&it.ty).kind, Kind::Integers | Kind::Tensors))
-        };
-        if is_short
-            && pairs.iter().all(|pair| pair[NEW] != finding.function_span)
-            && program.target().callables().any(is_list)
-        {
+        let function =
+            program.target().position_of(finding.function_span).map(|at| program.target().callable(at).function);
+        let is_list = function.iter().flat_map(|function| &function.params).any(|param| {
+            finding.subjects.first() == Some(&param.name)
+                && matches!(program.dialect().type_of(&param.ty).kind, Kind::Integers | Kind::Tensors)
+        });
+        if is_short && is_list && pairs.iter().all(|pair| pair[NEW] != finding.function_span) {
             candidate.cap(Confidence::Medium, "only a list that is shorter than the operator declares gets here");
         }
     }
