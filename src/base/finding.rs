@@ -179,6 +179,22 @@ pub struct Trial {
     pub test_by_model: bool,
 }
 
+/// The eager check that a Python version of an operator lacks.
+#[derive(Debug, Clone, Serialize)]
+pub struct EagerCheck {
+    /// The overload, as in `aten.add.Tensor`.
+    pub operator: String,
+    /// Python over the arguments of its schema.
+    pub condition: String,
+    /// The arguments that the condition is about.
+    pub arguments: Vec<String>,
+    /// The words with which its error begins.
+    pub opening: Option<String>,
+    /// The compiled code computes a result. Otherwise only tracing accepts the call.
+    pub computes: bool,
+    pub is_about_values: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Finding {
     pub rule: &'static str,
@@ -211,6 +227,7 @@ pub struct Finding {
     pub precedents: Vec<Precedent>,
     pub fix: Option<Fix>,
     pub trial: Option<Trial>,
+    pub eager_check: Option<Box<EagerCheck>>,
     /// The commit that brought it in, where that was traced, and why it is thought so.
     pub introduced_by: Option<Introduction>,
     /// What is wrong, free of line numbers and local names: it matches a finding across versions.
@@ -233,7 +250,7 @@ impl Finding {
 
     /// Whether nothing but the checks of other functions shows the need.
     pub fn rests_on_peers(&self) -> bool {
-        self.evidence == [Evidence::Peer]
+        self.evidence == [Evidence::Peer] && self.eager_check.is_none()
     }
 
     pub fn is_confirmed(&self) -> bool {

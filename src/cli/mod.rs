@@ -3,6 +3,7 @@
 mod args;
 mod doctor;
 mod eval;
+mod explain;
 mod fix;
 mod history;
 #[cfg(feature = "index")]
@@ -25,7 +26,6 @@ use serde_json::json;
 use crate::base::error::{Error, Explain, Result};
 use crate::base::runtime::STACK_BYTES;
 use crate::report::{Format, printable_line};
-use crate::rules;
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
@@ -115,7 +115,7 @@ fn execute(command: Command, format: Format) -> Result<u8> {
         Command::Judge(args) => judge::run(&args)?,
         Command::Origin(args) => history::origin(&args)?,
         Command::Eval(command) => eval::run(&command)?,
-        Command::Explain { rule } => explain(rule.as_deref())?,
+        Command::Explain(args) => explain::run(&args)?,
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions { shell } => {
             let mut script = vec![];
@@ -125,16 +125,4 @@ fn execute(command: Command, format: Format) -> Result<u8> {
         }
     };
     output.print(format)
-}
-
-fn explain(id: Option<&str>) -> Result<Output> {
-    let describe = |rule: &rules::Rule| json!({"rule": rule.id, "summary": rule.summary, "page": rule.page});
-    let Some(id) = id else {
-        let list = rules::all().map(|rule| format!("{:20} {}\n", rule.id, rule.summary)).collect();
-        return Ok(Output::new(list, json!({"rules": rules::all().map(describe).collect::<Vec<_>>()})));
-    };
-    let rule = rules::find(id).map_err(|why| {
-        Error::new(why, format!("the rules are {}", rules::all().map(|rule| rule.id).collect::<Vec<_>>().join(", ")))
-    })?;
-    Ok(Output::new(format!("{}: {}\n\n{}\n", rule.id, rule.summary, rule.page), describe(rule)))
 }

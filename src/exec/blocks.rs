@@ -14,7 +14,9 @@ impl<'p> Evaluator<'_, 'p> {
         self.flow.exits.push(Exits { returns_truth, ..Exits::default() });
         let outer_jumps = std::mem::take(&mut self.flow.jumps);
         self.state.values.remove(&Place::Result);
+        let mark = self.trace.turns.mark();
         self.block(block);
+        self.trace.turns.end_function(mark);
         self.note_exit(None);
         self.flow.jumps = outer_jumps;
         let exits = self.flow.exits.pop().unwrap_or_default();
@@ -46,6 +48,7 @@ impl<'p> Evaluator<'_, 'p> {
     /// Ends a loop body or a switch.
     pub(super) fn join_jumps(&mut self) {
         let jumps = self.flow.jumps.pop().unwrap_or_default();
+        self.trace.turns.end_loop(self.flow.jumps.len());
         self.join_all(jumps.states);
     }
 

@@ -3,6 +3,7 @@
 use super::closures::MAX_EXPANSIONS;
 use super::evaluator::{Descend, Evaluator};
 use super::event::{Event, Use};
+use super::reading::SCALAR_TYPE;
 use super::resolve::Argument;
 use super::state::Place;
 use super::trace::GuardKind;
@@ -14,15 +15,6 @@ use crate::program::{Callable, Unit};
 use crate::syntax::ir::{
     Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, unqualified, walk_stmts,
 };
-
-/// `a.b.c` as text.
-fn dotted(expr: &Expr) -> Option<String> {
-    match &expr.kind {
-        ExprKind::Name(name) => Some(name.clone()),
-        ExprKind::Member { base, name, .. } => Some(format!("{}.{name}", dotted(base)?)),
-        _ => None,
-    }
-}
 
 fn can_succeed(dialect: &Dialect, function: &Function) -> bool {
     let mut returns = !function.body.last().is_some_and(|last| fails(dialect, last));
@@ -48,12 +40,12 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// The name of a free function, or `None` where the callee is a method or a variable.
     fn function_path(&self, callee: &'p Expr) -> Option<String> {
-        let path = dotted(callee).filter(|_| self.is_python() || callee.as_name().is_some())?;
+        let path = callee.dotted().filter(|_| self.is_python() || callee.as_name().is_some())?;
         let first = path.split('.').next().unwrap_or("");
         let is_local = self.state.values.keys().any(
             |place| matches!(place, Place::Variable(number, name) if *number == self.frame().number && *name == first),
         );
-        let alias = self.program.constant(self.frame().callable.unit, &path).and_then(dotted);
+        let alias = self.program.constant(self.frame().callable.unit, &path).and_then(Expr::dotted);
         (!is_local).then_some(alias.unwrap_or(path))
     }
 
@@ -79,7 +71,10 @@ impl<'p> Evaluator<'_, 'p> {
         self.launch(expr, call);
         self.at(expr);
         if names.dispatchers.has(path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
-            return self.dispatch(&args);
+            let outer = self.require_dispatched(path, &args);
+            let result = self.dispatch(&args);
+            outer.into_iter().for_each(|outer| self.remember(SCALAR_TYPE, outer));
+            return result;
         }
         if let Some((unit, found)) = self
             .program
@@ -159,6 +154,13 @@ impl<'p> Evaluator<'_, 'p> {
         self.at(expr);
         if let Some(callee) = self.choose(own_methods, &args) {
             return self.follow(callee, Some(object), &args);
+        }
+        if self.is_reading() && self.is_tensor(object) && !self.dialect.names.reshapers.has(name) {
+            let all: Vec<Argument> =
+                [Argument { expr: base, value: object }].into_iter().chain(args.iter().copied()).collect();
+            if let Some(kernel) = self.choose(self.kernels_of(name), &all) {
+                return self.follow(kernel, None, &all);
+            }
         }
         let result = self.unknown(call, name, Some(object), &args, discarded);
         // An exact walk must keep every call that works, so it trusts no more than it has to.

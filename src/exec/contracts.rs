@@ -120,7 +120,9 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ExprKind::Choice { .. } => self.terms.ite(parts[0], parts[1], parts[2]),
             ExprKind::Call(call) => self
-                .value_primitive(call.name(), &parts, application)
+                .reading_primitive(call.name(), &parts)
+                .or_else(|| self.iterator_primitive(call.name(), &parts))
+                .or_else(|| self.value_primitive(call.name(), &parts, application))
                 .or_else(|| self.result_primitive(call.name(), &parts))
                 .or_else(|| self.effect_primitive(call, &parts, application))
                 .unwrap_or_else(|| panic!("a built-in contract uses the unknown primitive `{}`", call.name())),
@@ -260,6 +262,9 @@ impl<'p> Evaluator<'_, 'p> {
             ("read", &[tensor, ty]) => {
                 let tensor = self.terms.owner(tensor);
                 self.emit_use(Use::View { tensor, ty });
+                if let Op::Const(ty) = self.terms.op(ty) {
+                    self.require_element_type(tensor, ty);
+                }
             }
             ("scan", &[elements]) => {
                 let parts = self.terms.subterms(elements);
@@ -330,6 +335,7 @@ impl<'p> Evaluator<'_, 'p> {
             ("at", &[list, index]) => return Some(self.index(list, &[index])),
             ("attribute", &[name, _]) => return Some(self.attribute(name, argument(1))),
             ("pointer", &[tensor, checked]) => {
+                application.type_args.iter().take(1).for_each(|ty| self.require_element_type(tensor, ty));
                 return Some(self.pointer(
                     tensor,
                     application.type_args.first(),

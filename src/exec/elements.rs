@@ -66,7 +66,8 @@ impl<'p> Evaluator<'_, 'p> {
             let pointers = terms.arms(pointer).into_iter().filter(|arm| matches!(terms.op(*arm), Op::Data(_)));
             let noted =
                 if terms.as_int(distance) == Some(0) { &mut self.trace.peeked } else { &mut self.trace.stepped };
-            noted.extend(pointers.map(|pointer| terms.owner(pointer)));
+            let tensors = pointers.map(|pointer| terms.owner(pointer));
+            noted.extend(tensors.flat_map(|tensor| terms.arms(tensor).into_iter().chain([tensor])));
         }
     }
 

@@ -12,7 +12,7 @@ use super::trace::Trace;
 use crate::base::source::{Language, Span};
 use crate::library::dialect::Dialect;
 use crate::logic::prover::Prover;
-use crate::logic::{Id, Kind, Op, Terms};
+use crate::logic::{Id, Kind, Op, Terms, Type};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{Expr, Lambda, Stmt};
 
@@ -78,6 +78,8 @@ pub(super) struct Symbols<'p> {
     /// The least and greatest value of each counter.
     pub bounds: FxHashMap<Id, (Id, Id)>,
     pub steps: FxHashMap<Id, Steps>,
+    /// Where an operator is read: the dtypes of the tensors that it makes.
+    pub dtypes: FxHashMap<Id, Id>,
 }
 
 /// What surrounds the code being walked.
@@ -92,6 +94,8 @@ pub(super) struct Surroundings {
     pub dispatched: Vec<Id>,
     /// The pointer being evaluated is dereferenced at once.
     pub reads_one_element: bool,
+    /// The types of the root's parameters, where a schema tells them.
+    pub parameter_types: Vec<Option<Type>>,
 }
 
 /// The state of an exact walk. The usual walk gives code the benefit of the doubt, so that it reports no false bug.
@@ -215,6 +219,19 @@ impl<'a, 'p> Evaluator<'a, 'p> {
 
     pub(super) fn is_python(&self) -> bool {
         self.dialect.language == Language::Python
+    }
+
+    /// Whether the walk reads a version of an operator, to compare it with the others.
+    pub(super) fn is_reading(&self) -> bool {
+        self.program.reading.is_some()
+    }
+
+    /// Runs `inner` as a branch that is taken where `test` holds.
+    pub(super) fn turning<T>(&mut self, test: Id, inner: impl FnOnce(&mut Self) -> T) -> T {
+        let mark = self.is_reading().then(|| self.trace.turns.enter_branch(test));
+        let result = inner(self);
+        mark.into_iter().for_each(|mark| self.trace.turns.leave_branch(mark));
+        result
     }
 
     pub(super) fn variable(&self, name: &'p str) -> Place<'p> {

@@ -27,6 +27,11 @@ pub enum Event<'e, 'p> {
     Use(Use<'p>),
     /// A guard, by its position in `Trace::guards`. Its condition is not yet among the facts.
     Check(usize),
+    /// Where an operator is read: a call of the library, or a dispatch on a dtype, raises unless `formula` holds.
+    Requires {
+        formula: Id,
+        is_dispatch: bool,
+    },
     /// The arguments of a call whose definition is out of reach.
     Escape {
         call: &'p Call,

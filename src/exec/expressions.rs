@@ -30,7 +30,9 @@ impl<'p> Evaluator<'_, 'p> {
     fn eval_kind(&mut self, expr: &'p Expr) -> Id {
         match &expr.kind {
             ExprKind::Int(value) => self.terms.int(*value),
-            ExprKind::Real => self.fresh("real", Kind::Real),
+            ExprKind::Real(digits) if self.is_reading() => self.real_literal(digits),
+            ExprKind::Name(_) | ExprKind::Member { .. } if let Some(value) = self.enumerator(expr) => value,
+            ExprKind::Real(_) => self.fresh("real", Kind::Real),
             ExprKind::Bool(value) => self.terms.boolean(*value),
             ExprKind::Null => self.terms.leaf(Op::Null),
             ExprKind::Text(text, parts) if parts.is_empty() => self.terms.leaf(Op::Text(text)),
@@ -94,6 +96,12 @@ impl<'p> Evaluator<'_, 'p> {
                     && let Some(call) = only.as_call().filter(|_| only.span == expr.span) =>
             {
                 self.construct(only, call)
+            }
+            // What it is made from matters to a call that may refuse it.
+            ExprKind::Opaque(parts) if self.is_reading() => {
+                let mut values: Vec<Id> = parts.iter().map(|part| self.eval(part)).collect();
+                values.push(self.opaque());
+                self.terms.node(Op::Call("opaque"), &values)
             }
             ExprKind::Slice(..) | ExprKind::Opaque(_) => {
                 for part in expr.children() {

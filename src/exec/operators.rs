@@ -33,6 +33,9 @@ impl<'p> Evaluator<'_, 'p> {
         if matches!(&expr.kind, ExprKind::Assign { .. }) {
             self.note_step(a, b);
         }
+        if let Some(formula) = self.is_reading().then(|| self.connected_bitwise(op, [left, right], [a, b])).flatten() {
+            return formula;
+        }
         let result = self.operate(op, a, b);
         // A signed value converts to a huge one beside an unsigned operand.
         let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
@@ -73,6 +76,9 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// A binary operator on values, with no use to test.
     pub(super) fn operate(&mut self, op: BinaryOp, a: Id, b: Id) -> Id {
+        if let Some(formula) = self.is_reading().then(|| self.compared_as_reals(op, a, b)).flatten() {
+            return formula;
+        }
         let terms = &mut *self.terms;
         let kinds = [terms.kind(a), terms.kind(b)];
         let is_numeric = kinds
@@ -122,7 +128,15 @@ impl<'p> Evaluator<'_, 'p> {
 
     pub(super) fn condition(&mut self, expr: &'p Expr) -> Id {
         let value = self.eval(expr);
-        self.truth(value)
+        let formula = self.truth(value);
+        if !self.is_reading() || !self.is_python() {
+            return formula;
+        }
+        // One function serves several overloads, and the branches for the others must not count.
+        let opposite = self.terms.not(formula);
+        let is_known = |formula| self.terms.conjuncts(formula).iter().all(|part| self.state.facts.contains(part));
+        let known = [(formula, true), (opposite, false)].into_iter().find(|(formula, _)| is_known(*formula));
+        known.map_or(formula, |(_, holds)| self.terms.boolean(holds))
     }
 
     /// Evaluates `expr` only where `test` is as given, and keeps what it learns as conditional.
@@ -132,7 +146,7 @@ impl<'p> Evaluator<'_, 'p> {
         self.assume(side);
         let premises = self.state.facts.len();
         let before = self.exact.is_some().then(|| self.state.values.clone());
-        let value = self.within(Step::Given(test, holds), |evaluator| evaluator.eval(expr));
+        let value = self.turning(side, |it| it.within(Step::Given(test, holds), |it| it.eval(expr)));
         let learnt = self.state.facts.split_off(premises.min(self.state.facts.len()));
         self.state.facts.truncate(known);
         self.state.live = live;

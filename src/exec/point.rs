@@ -86,10 +86,20 @@ impl<'p> Point<'_, 'p> {
         self.state.values.get(&Place::Variable(self.frame().number, name)).copied()
     }
 
+    /// Whether a loop of any open function encloses this place.
+    pub fn is_in_loop(&self) -> bool {
+        self.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(_)))
+    }
+
+    /// At the return of a function: its value.
+    pub fn result(&self) -> Option<Id> {
+        self.state.values.get(&Place::Result).copied()
+    }
+
     /// At the return of a function that gives a status or a boolean: the formula for its success.
     pub fn success(&self) -> Option<Id> {
         let returns_truth = self.dialect.type_of(&self.frame().callable.function.returns).kind == Kind::Truth;
-        self.state.values.get(&Place::Result).copied().filter(|result| returns_truth && self.terms.is_formula(*result))
+        self.result().filter(|result| returns_truth && self.terms.is_formula(*result))
     }
 
     pub fn declared_type(&self, expr: &Expr) -> Option<&'p str> {

@@ -6,6 +6,7 @@ use crate::logic::{Id, Kind};
 use crate::program::Callable;
 use crate::syntax::ir::{Expr, Param, unqualified};
 
+#[derive(Clone, Copy)]
 pub struct Argument<'p> {
     pub expr: &'p Expr,
     pub value: Id,
@@ -21,6 +22,8 @@ impl<'p> Evaluator<'_, 'p> {
         }
         let lineage = here.function.class.as_ref().map(|class| self.program.lineage(class)).unwrap_or_default();
         let mut found = self.program.visible(here.unit, name);
+        found.extend(if qualifier == "at" { self.kernels_of(name) } else { vec![] });
+        found.dedup_by_key(|callee| callee.key());
         found.retain(|callee| match callee.function.class.as_deref() {
             _ if qualifier == "std" => false,
             Some(class) => {
@@ -29,6 +32,16 @@ impl<'p> Evaluator<'_, 'p> {
             None => true,
         });
         found
+    }
+
+    /// Where an operator is read: the kernels in sight that the dispatcher would run for `operator`.
+    pub(super) fn kernels_of(&self, operator: &str) -> Vec<Callable<'p>> {
+        let (Some(reading), Some(registry), false) = (&self.program.reading, &self.program.registry, self.is_python())
+        else {
+            return vec![];
+        };
+        let kernels = registry.overloads(operator).iter().filter_map(|overload| overload.kernel(reading.backend));
+        kernels.flat_map(|kernel| self.program.visible(self.frame().callable.unit, kernel)).collect()
     }
 
     fn python_candidates(&self, here: Callable<'p>, qualifier: &str, name: &str) -> Vec<Callable<'p>> {

@@ -41,6 +41,10 @@ impl<'p> Evaluator<'_, 'p> {
                 let leaves_switch = matches!(stmt.kind, StmtKind::Break) && !self.is_python();
                 let target = self.flow.jumps.iter_mut().rfind(|jumps| leaves_switch || !jumps.is_switch);
                 target.into_iter().for_each(|jumps| jumps.states.push(self.state.clone()));
+                if self.is_reading() {
+                    let depth = self.flow.jumps.iter().rposition(|jumps| leaves_switch || !jumps.is_switch);
+                    self.trace.turns.depart(depth);
+                }
                 self.end(Ending::Jumped);
             }
         }
@@ -72,6 +76,9 @@ impl<'p> Evaluator<'_, 'p> {
             Some(exits) if state.live => exits.succeeded.push(state),
             _ => {}
         }
+        if self.is_reading() && (is_answer || !failed) {
+            self.trace.turns.depart(None);
+        }
         self.end(if failed { Ending::Failed } else { Ending::Returned });
     }
 
@@ -93,7 +100,9 @@ impl<'p> Evaluator<'_, 'p> {
             evaluator.flow.ending = Ending::Jumped;
             evaluator.assume(if holds { formula } else { negated });
             let maybe_checked = evaluator.trace.maybe_checked.clone();
-            evaluator.within(Step::Given(test, holds), |evaluator| evaluator.block(block));
+            evaluator.turning(if holds { formula } else { negated }, |evaluator| {
+                evaluator.within(Step::Given(test, holds), |evaluator| evaluator.block(block))
+            });
             if let Some(exits) = evaluator
                 .flow
                 .exits
@@ -133,6 +142,7 @@ impl<'p> Evaluator<'_, 'p> {
     fn switch(&mut self, subject: &'p Expr, cases: &'p [(Vec<Expr>, Vec<Stmt>)]) {
         let value = self.eval(subject);
         self.flow.jumps.push(Jumps { is_switch: true, states: vec![] });
+        let mut others = vec![];
         for (position, (labels, _)) in cases.iter().enumerate().filter(|(_, (labels, _))| !labels.is_empty()) {
             let label = |label: &'p Expr| {
                 let label = self.eval(label);
@@ -145,11 +155,13 @@ impl<'p> Evaluator<'_, 'p> {
             let differs = self.terms.not(matches);
             unmatched.assume(self.terms, differs);
             self.assume(matches);
-            self.run_case(&cases[position..]);
+            self.turning(matches, |evaluator| evaluator.run_case(&cases[position..]));
+            others.push(differs);
             self.leave_switch(unmatched);
         }
         if let Some(default) = cases.iter().position(|(labels, _)| labels.is_empty()) {
-            self.run_case(&cases[default..]);
+            let is_other = if self.is_reading() { self.terms.and(&others) } else { value };
+            self.turning(is_other, |evaluator| evaluator.run_case(&cases[default..]));
         }
         self.join_jumps();
     }

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::turns::Turns;
 use crate::base::finding::Location;
 use crate::logic::Id;
 use crate::program::Callable;
@@ -42,6 +43,8 @@ impl Guard<'_> {
 #[derive(Clone, Default)]
 pub struct Trace<'p> {
     pub guards: Vec<Guard<'p>>,
+    /// The way to the current place. It is kept only where an operator is read.
+    pub turns: Turns,
     /// Every condition that was branched on.
     pub tested: Vec<Id>,
     /// The facts on a successful return, if there is one.

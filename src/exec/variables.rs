@@ -3,6 +3,7 @@
 use super::evaluator::Evaluator;
 use super::state::Place;
 use crate::logic::{Id, Kind, Op};
+use crate::program::Callable;
 use crate::syntax::ir::{Expr, ExprKind, UnaryOp, unqualified};
 
 impl<'p> Evaluator<'_, 'p> {
@@ -19,6 +20,11 @@ impl<'p> Evaluator<'_, 'p> {
             }
             return value;
         }
+        if self.is_reading()
+            && let Some(value) = self.captured_variable(name)
+        {
+            return value;
+        }
         let (names, unit) = (&self.dialect.names, self.frame().callable.unit);
         match self.program.constant(unit, unqualified(name)).map(|value| &value.kind) {
             _ if name == "this" => self.frame().this.unwrap_or_else(|| self.terms.leaf(Op::Const(name))),
@@ -28,6 +34,15 @@ impl<'p> Evaluator<'_, 'p> {
             _ if names.successes.has(name) => self.terms.boolean(true),
             _ => self.terms.leaf(Op::Const(name)),
         }
+    }
+
+    /// A variable of the Python function that holds the current one.
+    fn captured_variable(&self, name: &'p str) -> Option<Id> {
+        let inner = self.frame().callable;
+        let holds =
+            |outer: Callable| std::ptr::eq(outer.unit, inner.unit) && outer.function.span.contains(inner.function.span);
+        let outer = self.frames.iter().rev().filter(|frame| holds(frame.callable));
+        outer.filter_map(|frame| self.state.values.get(&Place::Variable(frame.number, name))).next().copied()
     }
 
     /// A local variable, or else a member of the current object.

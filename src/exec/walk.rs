@@ -7,7 +7,7 @@ use super::state::Place;
 use super::trace::Trace;
 use crate::base::finding::Location;
 use crate::logic::prover::Prover;
-use crate::logic::{Id, Kind, Op, Role, Terms};
+use crate::logic::{Id, Kind, Op, Role, Terms, Type};
 use crate::program::{Callable, Program, Reach};
 use crate::syntax::ir::{Expr, ExprKind, Param, Stmt};
 
@@ -29,6 +29,20 @@ pub fn walk<'p>(
     observer: &mut dyn Observer<'p>,
 ) -> Trace<'p> {
     Evaluator::new(program, terms, &mut Prover::default(), Some(observer)).run_root(root)
+}
+
+/// The same, where a schema tells the type of each parameter. One that has none keeps its default value.
+pub fn walk_with_types<'p>(
+    program: &'p Program,
+    root: Callable<'p>,
+    types: &[Option<Type>],
+    terms: &mut Terms<'p>,
+    observer: &mut dyn Observer<'p>,
+) -> Trace<'p> {
+    let mut prover = Prover::default();
+    let mut evaluator = Evaluator::new(program, terms, &mut prover, Some(observer));
+    evaluator.around.parameter_types = types.to_vec();
+    evaluator.run_root(root)
 }
 
 /// Walks `root` with only the facts that hold in every call that works, and tries out the statements of `insertions`.
@@ -79,6 +93,7 @@ impl<'p> Evaluator<'_, 'p> {
             let is_output = param.ty.contains("Tensor*") && !param.ty.starts_with("const");
             let is_input = from_user && !is_output && !param.variadic && !self.dialect.names.trusted.has(&param.name);
             let value = match this {
+                _ if let Some(ty) = self.around.parameter_types.get(position) => self.typed_parameter(param, *ty),
                 Some(this) if self.is_python() && param.name == "self" => this,
                 _ if let Some(value) = self.checked_by_prelude(callable, position) => value,
                 _ if is_input => self.parameter(param, callable),
@@ -116,6 +131,19 @@ impl<'p> Evaluator<'_, 'p> {
         let is_recomputed = prelude.function.decorators[0].contains("PRECOMPUTE") && kind != Kind::Tensor;
         let value = twin.filter(|_| !is_recomputed).and_then(|twin| self.trace.parameters.get(twin).copied());
         Some(value.unwrap_or_else(|| self.fresh(&param.name, kind)))
+    }
+
+    fn typed_parameter(&mut self, param: &'p Param, ty: Option<Type>) -> Id {
+        let Some(ty) = ty else {
+            return param.default.as_ref().map(|default| self.eval(default)).unwrap_or_else(|| self.opaque());
+        };
+        let name = self.terms.leaf(Op::Text(&param.name));
+        let input = self.terms.node(Op::Input(Role::Parameter, ty), &[name]);
+        if !ty.optional {
+            let given = self.terms.present(input);
+            self.assume(given);
+        }
+        input
     }
 
     fn parameter(&mut self, param: &'p Param, callable: Callable<'p>) -> Id {

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use super::beliefs;
 use super::findings::{candidates, holder};
 use super::observer::{Interest, judge_walk};
 use super::roots::for_each_root;
 use super::verdict::{Ruling, Verdict};
+use super::{beliefs, contract};
 use crate::base::finding::{Location, Skipped};
 use crate::base::outcome::{Decision, Reason, Undecided, UseOutcome};
 use crate::exec::guards_of;
@@ -83,6 +83,7 @@ pub fn analyse_for(
         .retain(|candidate| functions.iter().any(|callable| callable.function.span == candidate.finding.function_span));
     for callable in functions {
         rules::inspect(program, callable, &mut found);
+        contract::judge(program, callable, &mut found);
         let uncalled = beliefs::judge(program, callable, &mut found);
         wanted_callers.extend(uncalled.into_iter().flat_map(|root| outside_names(program, root)));
         skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
@@ -164,8 +165,8 @@ mod tests {
 
     use super::analyse;
     use crate::base::source::{Language, SourceFile};
-    use crate::library::dialect::Dialects;
-    use crate::program::{Program, Unit};
+    use crate::library::dialect::{COMPILED, Dialects, EAGER, XLA_KERNELS};
+    use crate::program::{Program, Reading, Unit};
 
     /// A mistyped primitive would otherwise show only when some repository makes that call.
     #[test]
@@ -187,7 +188,10 @@ mod tests {
                         format!("void f(int x, Tensor t) {{ {used}; }}")
                     };
                     let program = Program::of(Arc::new(Unit::parse_as(SourceFile::new("a", text), dialect.clone())));
-                    let skipped = analyse(&program, &|_| true).skipped;
+                    let is_read = [EAGER, COMPILED, XLA_KERNELS].contains(&dialect.name);
+                    let reading =
+                        is_read.then(|| Reading { dialect: dialect.clone(), backend: "CPU", meta_functions: vec![] });
+                    let skipped = analyse(&Program { reading, ..program }, &|_| true).skipped;
                     assert!(skipped.is_empty() || used == "sizeof()", "{}: {used}", dialect.name);
                 }
             }

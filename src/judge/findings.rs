@@ -96,8 +96,9 @@ fn add_late_check(candidates: &mut Vec<Candidate>, late: Candidate) {
 
 /// The function in which to report it. With neither a name nor a condition, there is nothing to act on.
 pub fn holder<'a, 'p>(hazard: &Hazard, unproven: &'a Unproven<'p>, callers_check: bool) -> Option<&'a FrameView<'p>> {
-    responsible(hazard, unproven, callers_check)
-        .filter(|view| view.subject.is_some() || !view.subjects.is_empty() || view.plan.is_some())
+    responsible(hazard, unproven, callers_check).filter(|view| {
+        view.subject.is_some() || view.plan.is_some() || !view.subjects.is_empty() && !hazard.is_about_a_tensor
+    })
 }
 
 /// Uses in a row that each need more of one size are one finding, mended by one check before the first.
@@ -135,7 +136,9 @@ fn responsible<'a, 'p>(hazard: &Hazard, unproven: &'a Unproven<'p>, callers_chec
     let is_use = |view: &FrameView| unproven.views.last().is_some_and(|last| std::ptr::eq(last, view));
     let keeps_it =
         |view: &&FrameView| !(hazard.belongs_at_entry || view.is_arithmetic || callers_check && is_use(view));
-    able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or(unproven.views.last())
+    // A helper may hold only a view of the input, and so have no name for it.
+    let names_it = || unproven.views.iter().rfind(|view| view.subject.is_some()).filter(|_| hazard.is_about_a_tensor);
+    able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or_else(names_it).or(unproven.views.last())
 }
 
 /// With `is_late`, the function of the use has the check, but after it.

@@ -7,6 +7,7 @@ mod beliefs;
 mod condition;
 mod condition_observer;
 mod confidence;
+pub mod contract;
 mod equivalence;
 mod findings;
 mod new_check;

@@ -2,4 +2,5 @@
 
 pub mod checks;
 pub mod dialect;
+pub mod dtypes;
 pub mod operators;

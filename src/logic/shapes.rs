@@ -115,6 +115,12 @@ impl Terms<'_> {
         self.node(op, &[self.owner(id)])
     }
 
+    /// `axis`, which may count from the end, as one of `rank` axes.
+    pub fn wrapped(&mut self, axis: Id, rank: Id) -> Id {
+        let (natural, from_end) = (self.at_least(axis, 0), self.add(rank, axis));
+        self.ite(natural, axis, from_end)
+    }
+
     /// Whether `axis`, which may count from the end, is an axis of `tensor`.
     pub fn has_axis(&mut self, tensor: Id, axis: Id) -> Id {
         let rank = self.rank(tensor);

@@ -2,6 +2,7 @@
 
 mod callers;
 pub mod conditions;
+mod duties;
 mod profile;
 mod profiling;
 mod reach;
@@ -9,7 +10,8 @@ mod scope;
 mod unit;
 
 pub use callers::{calls, with_callers};
+pub use duties::{Duties, Duty, Lapse, Reading};
 pub use profile::{Profile, Requirement};
 pub use reach::Reach;
-pub use scope::Program;
+pub use scope::{EagerKernel, Program};
 pub use unit::{Callable, Unit};

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use super::duties::{Duties, Reading};
 use super::unit::{Callable, Unit};
 use crate::base::cancel::Cancellation;
 use crate::base::source::{Language, SourceFile, is_included_text};
 use crate::library::dialect::Dialect;
-use crate::library::operators::Registry;
+use crate::library::operators::{Registry, tensorflow};
 use crate::syntax::ir::{Class, Expr, Function, Macro};
 
 #[derive(Clone)]
@@ -16,13 +17,36 @@ pub struct Program {
     /// Files whose functions may resemble those under review. No name resolves to them.
     pub peers: Vec<Arc<Unit>>,
     pub registry: Option<Arc<Registry>>,
+    /// Set where an operator's version is read to compare it with the others.
+    pub reading: Option<Reading>,
+    /// The eager checks that functions of the file under review have to repeat.
+    pub duties: Option<Arc<Duties>>,
+    /// Those of the XLA kernels in the file under review.
+    pub eager_kernels: Arc<[EagerKernel]>,
     /// Once it is set, every walk stops early, and the results must be thrown away.
     pub cancel: Cancellation,
 }
 
+/// TensorFlow's own kernel of an operator that has one for the XLA compiler too.
+pub struct EagerKernel {
+    pub declared: tensorflow::Op,
+    pub xla_class: String,
+    pub class: String,
+    /// Its target registers `class`.
+    pub program: Program,
+}
+
 impl Program {
     pub fn of(unit: Arc<Unit>) -> Self {
-        Self { units: vec![unit], peers: vec![], registry: None, cancel: Cancellation::default() }
+        Self {
+            units: vec![unit],
+            peers: vec![],
+            registry: None,
+            reading: None,
+            duties: None,
+            eager_kernels: Arc::default(),
+            cancel: Cancellation::default(),
+        }
     }
 
     pub fn target(&self) -> &Unit {
@@ -30,7 +54,7 @@ impl Program {
     }
 
     pub fn dialect(&self) -> &Dialect {
-        &self.target().dialect
+        self.reading.as_ref().map_or(&self.target().dialect, |reading| &reading.dialect)
     }
 
     pub fn is_target(&self, unit: &Unit) -> bool {
@@ -131,7 +155,26 @@ impl Program {
             .iter()
             .flat_map(|unit| unit.callables())
             .filter(|found| label(found.function).contains(&rule.is));
+        if let Some(reading) = self.reading.as_ref().filter(|_| function.defined_by_macro) {
+            let rank = |found: &Callable| reading.meta_functions.iter().position(|name| *name == found.function.name);
+            return candidates.filter(|found| rank(found).is_some()).min_by_key(rank);
+        }
         if function.defined_by_macro {
+            // The table names the operator, where the kernel's own name may only resemble it.
+            let declared = self.registry.as_ref().and_then(|registry| registry.schema_of(&function.name));
+            let candidates: Vec<Callable> = candidates.collect();
+            let is_declared = |found: &&Callable| declared.is_some_and(|schema| schema.name() == found.function.name);
+            let has_overloads = |found: &&Callable| {
+                candidates.iter().any(|it| {
+                    it.function.name != found.function.name
+                        && it.function.name.starts_with(&found.function.name)
+                        && function.name.contains(it.function.name.trim_start_matches('_'))
+                })
+            };
+            if let Some(meta) = candidates.iter().find(is_declared).filter(|found| !has_overloads(found)) {
+                return Some(*meta);
+            }
+            let candidates = candidates.into_iter();
             let stem = |found: &Callable<'p>| found.function.name.trim_start_matches('_').len();
             let names_it = |found: &Callable| function.name.contains(found.function.name.trim_start_matches('_'));
             return candidates.filter(names_it).max_by_key(stem);

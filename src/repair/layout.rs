@@ -5,6 +5,8 @@ use crate::syntax::blank_literals;
 
 const USUAL_WIDTHS: [usize; 4] = [80, 88, 100, 120];
 const CONTINUATION: usize = 4;
+/// A formatter leaves a string whole, and a linter allows it this width.
+const LONGEST_MESSAGE: usize = 120;
 
 /// The narrowest of the usual widths that nearly all lines of `text` keep.
 pub fn line_width(text: &str) -> usize {
@@ -22,6 +24,41 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// `line`, which may have an indentation of its own, after `indent`.
+    pub fn indented(self, indent: &str, line: &str) -> String {
+        let (own, code) = line.split_at(line.len() - line.trim_start().len());
+        self.lines(&format!("{indent}{own}"), code)
+    }
+
+    /// The same for a call in Python, as Black and Ruff write it. PyTorch's lint asks for that.
+    pub fn exploded(self, indent: &str, line: &str) -> String {
+        let (code, indent) = (line.trim_start(), format!("{indent}{}", &line[..line.len() - line.trim_start().len()]));
+        let call = code.strip_suffix(')').and_then(|rest| rest.split_once('('));
+        let Some((callee, inside)) = call.filter(|_| indent.len() + code.len() > self.width) else {
+            return self.lines(&indent, code);
+        };
+        let inner = format!("{indent}{:CONTINUATION$}", "");
+        let argument = |text: &str| {
+            let is_long = inner.len() + text.len() >= self.width;
+            let pieces = match text.strip_prefix("lambda: ") {
+                Some(message) if inner.len() + text.len() >= LONGEST_MESSAGE => {
+                    let within = Self { width: self.width.saturating_sub(inner.len()), ..self };
+                    within.literal(message, 0, "lambda: ,".len()).map(|pieces| format!("lambda: {pieces}"))
+                }
+                Some(_) => None,
+                None => [" or ", " and ", " | ", " & "].into_iter().filter(|_| is_long).find_map(|operator| {
+                    let operands = self.split(text, operator);
+                    (operands.len() > 1).then(|| operands.join(&format!("\n{}", operator.trim_start())))
+                }),
+            };
+            format!("{inner}{},\n", pieces.as_deref().unwrap_or(text).replace('\n', &format!("\n{inner}")))
+        };
+        format!(
+            "{indent}{callee}(\n{}{indent})\n",
+            self.split(inside, ", ").into_iter().map(argument).collect::<String>()
+        )
+    }
+
     /// `code` after `indent`, on as many lines as it needs.
     pub fn lines(self, indent: &str, code: &str) -> String {
         let within = Self { width: self.width.saturating_sub(indent.len()), ..self };

@@ -108,6 +108,9 @@ fn stray_names<'p>(callable: Callable<'p>, original: &Unit) -> Vec<&'p str> {
     });
     walk_exprs(&function.body, &mut |expr| match &expr.kind {
         ExprKind::Call(call) => drop(callees.insert(call.callee.span)),
+        ExprKind::Comprehension(each) => {
+            each.target.variables().into_iter().for_each(|name| note(&mut declared, name, expr.span.start));
+        }
         ExprKind::Assign { target, op: None, .. } if let Some(name) = target.as_name() => {
             note(&mut declared, name, target.span.start);
         }

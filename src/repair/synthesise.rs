@@ -65,6 +65,12 @@ impl<'a> Writer<'a> {
         let can_raise = !callable.function.on_device && !callable.function.decorators.iter().any(is_kernel);
         let of = |remedy: &Remedy| match remedy {
             Remedy::Harmless(edits) => vec![Attempt { is_harmless: true, ..Attempt::new(edits.clone()) }],
+            Remedy::Repeat { at, indent, statement } => {
+                let layout = Layout { language: Language::Python, width: self.width, aligns: false };
+                let edits =
+                    vec![Edit::insert(*at, statement.lines().map(|line| layout.exploded(indent, line)).collect())];
+                vec![Attempt { is_harmless: true, ..Attempt::new(edits) }]
+            }
             Remedy::Rewrite(edits) if can_raise || edits.iter().all(|edit| !edit.text.contains("raise ")) => {
                 vec![Attempt::new(edits.clone())]
             }
@@ -127,10 +133,7 @@ impl<'a> Writer<'a> {
             lines = [format!("{header} {{")].into_iter().chain(body).chain(["}".to_owned()]).collect();
         }
         let layout = Layout { language, width: self.width, aligns: template.aligns };
-        let laid_out = |line: &String| {
-            let (indent, code) = line.split_at(line.len() - line.trim_start().len());
-            layout.lines(&format!("{}{indent}", placement.indent), code)
-        };
+        let laid_out = |line: &String| layout.indented(&placement.indent, line);
         let guard = NewGuard { program: self.program, callable, placement, operator, done };
         Some(Attempt {
             edits: vec![Edit { span: placement.span, text: lines.iter().map(laid_out).collect() }],

@@ -79,6 +79,7 @@ pub fn finding(finding: &Finding, applied: bool) -> Value {
         "introduced_by": finding.introduced_by,
         "confirmed": finding.is_confirmed(),
         "trial": finding.trial,
+        "eager_check": finding.eager_check,
         "fingerprint": finding.fingerprint(),
         "also": finding.also.iter().map(|other| self::finding(other, applied)).collect::<Vec<_>>(),
     })

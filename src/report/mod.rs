@@ -1,6 +1,7 @@
 //! Turns a review into what the user reads, or a program parses.
 
 mod contents;
+pub mod contracts;
 mod escape;
 mod excerpt;
 mod format;

@@ -46,7 +46,7 @@ pub fn summary(report: &Report, reproduction: &Reproduction) -> String {
     let counts = VERDICTS.map(|verdict| format!("{} {}", count(report, reproduction, verdict), words(json!(verdict))));
     let tried = plural(report.review.findings.len() + reproduction.missing.len(), "finding");
     format!(
-        "Tried {tried}: {}.\n{} crashed.\n",
+        "Tried {tried}: {}.\n{} failed a test.\n",
         counts.join(", "),
         plural(confirmed_operators(report).len(), "operator")
     )

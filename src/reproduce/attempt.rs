@@ -15,6 +15,8 @@ pub struct Attempt {
     pub on_fixed: Option<RunResult>,
     /// `Some` if it was selected to be shown to the user.
     pub shown: Option<Shown>,
+    /// It compares two ways of making one call, so its failed assertion shows a bug by itself.
+    pub is_comparison: bool,
 }
 
 pub struct Shown {
@@ -45,6 +47,11 @@ pub struct Reproduction {
 }
 
 impl Attempt {
+    /// A bad input that neither crashes nor gives a wrong result may be legal after all.
+    pub(super) fn shows_a_bug(&self) -> bool {
+        self.result.outcome.is_crash() || self.is_comparison
+    }
+
     /// Whether it fails on the buggy build, and passes on the fixed one if it ran there. A clean error is what a
     /// check should raise, so it is a failure only if the report complains of it.
     pub(super) fn is_failing(&self, report: &str) -> bool {

@@ -53,12 +53,15 @@ impl Reproducer<'_> {
         accepts: impl Fn(&Operator) -> bool,
     ) -> Result<(Trial, Option<Candidate>)> {
         let unreached = |why: &str| (trial(Verdict::OutOfReach, None, why), None);
-        if super::sources::is_for_accelerator(&finding.at.file.path) {
+        let kernel = finding.eager_check.as_ref().and(finding.related.first()).map_or(&finding.at, |check| &check.at);
+        if super::sources::is_for_accelerator(&kernel.file.path) {
             return Ok(unreached("it is code for an accelerator, and tests run on the CPU"));
         }
 
+        let witnesses: Vec<&Witness> = witnesses.iter().filter(|witness| witness.has_goal()).collect();
         let mut routes: Vec<(Operator, &Witness)> = witnesses
             .iter()
+            .copied()
             .flat_map(|it| self.catalogue.implemented_by(&it.entry).into_iter().map(move |operator| (operator, it)))
             .filter(|(operator, _)| accepts(operator))
             .collect();
@@ -132,14 +135,25 @@ impl Reproducer<'_> {
         );
         let first = |(finding, witnesses): &(Finding, Vec<Witness>)| {
             let (trial, candidate) = self.try_finding(finding, witnesses, |_| true)?;
-            tracing::info!("{}:{}: {}", finding.at.file.path.escape_debug(), finding.at.line(), trial.verdict);
+            if trial.operator.is_some() {
+                tracing::info!("{}:{}: {}", finding.at.file.path.escape_debug(), finding.at.line(), trial.verdict);
+            }
             Ok((
                 trial,
                 candidate.map(|candidate| self.attempt(candidate, Some(finding.fingerprint()), "")).transpose()?,
             ))
         };
-        let tried: Vec<(Trial, Option<Attempt>)> =
+        let mut tried: Vec<(Trial, Option<Attempt>)> =
             chosen.par_iter().with_max_len(1).map(first).collect::<Result<_>>()?;
+        let unconfirmed =
+            chosen.iter().zip(&tried).enumerate().filter(|(_, (_, it))| it.0.verdict != Verdict::Confirmed);
+        let unconfirmed: Vec<_> =
+            unconfirmed.map(|(at, ((finding, witnesses), _))| (at, finding, &witnesses[..])).collect();
+        for (at, compared) in self.compare(&unconfirmed)? {
+            if compared.0.verdict == Verdict::Confirmed || tried[at].0.verdict == Verdict::OutOfReach {
+                tried[at] = compared;
+            }
+        }
         let mut all = vec![];
         for ((mut finding, _), (mut trial, own)) in chosen.into_iter().zip(tried) {
             let (mut attempts, report) = (Vec::from_iter(own), describe(&finding));
@@ -159,13 +173,13 @@ impl Reproducer<'_> {
     }
 }
 
-/// A finding is confirmed only by a test that is shown, and that crashed when it ran as a test.
+/// A finding is confirmed only by a test that is shown, and that crashed or failed its comparison when it ran as a test.
 fn update_verdict(trial: &mut Trial, attempts: &[Attempt]) {
     let shown = || attempts.iter().filter(|attempt| attempt.shown.is_some());
     // A crash of some other operator is no evidence for this finding.
     let bare = |text: &str| text.replace('_', "").to_lowercase();
     let name = bare(trial.operator.as_deref().map_or("", short_name));
-    let crash = shown().find(|it| it.result.outcome.is_crash() && bare(&it.candidate.test.body).contains(&name));
+    let crash = shown().find(|it| it.shows_a_bug() && bare(&it.candidate.test.body).contains(&name));
     match crash {
         Some(attempt) => (trial.verdict, trial.detail) = (Verdict::Confirmed, abbreviate(&attempt.result.message)),
         None if trial.verdict != Verdict::Confirmed => {}

@@ -5,6 +5,7 @@ mod attempt;
 mod blocks;
 mod bug_report;
 mod candidate;
+mod comparison;
 mod findings;
 mod inject;
 mod message;
@@ -13,6 +14,7 @@ mod patches;
 mod probe;
 mod reproducer;
 mod run;
+mod script;
 mod select;
 mod sources;
 

@@ -55,7 +55,7 @@ impl<'s> Reproducer<'s> {
     }
 
     /// A generated test runs by itself. Any other runs in the class that it would join, if that class can be loaded.
-    fn run(&self, runner: &Runner, origin: Origin, test: &Test) -> Result<RunResult> {
+    pub(super) fn run(&self, runner: &Runner, origin: Origin, test: &Test) -> Result<RunResult> {
         if test.is_verbatim {
             return runner.run_untrusted(test.library(), json!({"source": "", "call": test.body, "then": test.name}));
         }
@@ -89,7 +89,14 @@ impl<'s> Reproducer<'s> {
         }
         // A script that crashes becomes a test that expects an error, unless the fixed build accepts it as it is.
         let expecting = candidate.test.expecting_error().filter(|_| result.outcome.is_crash());
-        let mut attempt = Attempt { candidate: candidate.clone(), finding, result, on_fixed: None, shown: None };
+        let mut attempt = Attempt {
+            candidate: candidate.clone(),
+            finding,
+            result,
+            on_fixed: None,
+            shown: None,
+            is_comparison: false,
+        };
         let fixed = self.settings.fixed.as_ref().filter(|_| attempt.is_failing(report));
         for test in expecting.into_iter().chain([candidate.test.clone()]) {
             attempt.on_fixed = fixed.map(|fixed| self.run(fixed, candidate.origin, &test)).transpose()?;
@@ -172,12 +179,11 @@ impl<'s> Reproducer<'s> {
 
     /// Gives each test that is shown its place in the project's suite.
     pub(super) fn place_tests(&self, mut attempts: Vec<Attempt>) -> Reproduction {
-        attempts.sort_by_key(|attempt| {
-            (attempt.shown.is_none(), attempt.finding.is_some() && !attempt.result.outcome.is_crash())
-        });
+        attempts.sort_by_key(|attempt| (attempt.shown.is_none(), attempt.finding.is_some() && !attempt.shows_a_bug()));
         let (mut best, mut names): (Vec<Injection>, Vec<String>) = (vec![], vec![]);
         let mut bodies = rustc_hash::FxHashSet::default();
         for attempt in attempts.iter_mut().filter(|attempt| attempt.shown.is_some()) {
+            let is_bug = attempt.finding.is_none() || attempt.shows_a_bug();
             let injection = self.suite.inject(&attempt.candidate.test, attempt.topic(), &names);
             attempt.candidate.test = self.suite.complete(&attempt.candidate.test, "");
             if let Some((shown, injection)) = attempt.shown.as_mut().zip(injection) {
@@ -186,8 +192,7 @@ impl<'s> Reproducer<'s> {
                     class: injection.class.clone(),
                     patch: inject::patch(&[&injection]),
                 });
-                // A bad input that did not crash may be legal after all, so its test is left out of the patch.
-                let is_wanted = shown.rank == 1 && (attempt.finding.is_none() || attempt.result.outcome.is_crash());
+                let is_wanted = shown.rank == 1 && is_bug;
                 if is_wanted && bodies.insert(attempt.candidate.test.body.clone()) {
                     names.push(injection.name.clone());
                     best.push(injection);

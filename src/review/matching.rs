@@ -7,7 +7,7 @@ use crate::base::finding::{Confidence, Evidence, Finding, Property, Related, Sta
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
 use crate::rules::Candidate;
-use crate::rules::removed;
+use crate::rules::{lost, removed};
 
 /// Marks each candidate as introduced or preexisting, and removes its match from `earlier`. What remains there was fixed.
 pub fn assign_statuses(candidates: &mut [Candidate], earlier: &mut Vec<Candidate>) {
@@ -32,6 +32,8 @@ pub fn assign_statuses(candidates: &mut [Candidate], earlier: &mut Vec<Candidate
             };
             let matches = |old: &Candidate| {
                 old.finding.rule == candidate.finding.rule
+                    // One argument may lack several checks, and each has its own condition.
+                    && (old.finding.rule != lost::RULE.id || old.finding.predicate == candidate.finding.predicate)
                     && is_match(&old.finding, &candidate.finding)
                     && !has_grown(old)
             };

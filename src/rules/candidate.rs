@@ -56,6 +56,7 @@ impl Candidate {
             precedents: vec![],
             fix: None,
             trial: None,
+            eager_check: None,
             introduced_by: None,
             predicate: crate::base::source::squeeze(callable.unit.file.slice(span)),
             ordinal: 0,

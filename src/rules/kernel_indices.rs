@@ -7,6 +7,9 @@ use crate::library::dialect::Dialect;
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
 
+/// Its author expects a tensor of more than 2^31 elements.
+pub const WIDE_ACCESSOR: &str = "Accessor64<";
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Width {
     Narrow,
@@ -26,12 +29,21 @@ pub enum Growth {
     Position,
 }
 
+/// A tensor that the kernel is given.
+#[derive(Clone, Copy, Default)]
+pub struct Memory<'p> {
+    pub name: &'p str,
+    /// The type of its elements.
+    pub element: &'p str,
+}
+
 #[derive(Clone, Copy)]
 struct Variable<'p> {
     width: Width,
     growth: Growth,
-    /// The type of its elements, if it points into a tensor.
-    element: Option<&'p str>,
+    is_unsigned: bool,
+    /// What it points into.
+    memory: Option<Memory<'p>>,
 }
 
 /// A value that a variable is given.
@@ -45,10 +57,16 @@ pub struct KernelIndices<'p> {
     dialect: &'p Dialect,
     variables: FxHashMap<&'p str, Variable<'p>>,
     pub definitions: Vec<Definition<'p>>,
-    /// Each offset into a tensor, with the type of the tensor's elements.
-    pub offsets: Vec<(&'p Expr, &'p str)>,
+    pub offsets: Vec<(&'p Expr, Memory<'p>)>,
     /// Variables that are compared with a 32-bit argument, as a row is with the height.
     pub coordinates: FxHashSet<&'p str>,
+    /// Those that are compared with a 64-bit one.
+    pub counters: FxHashSet<&'p str>,
+    accessors: FxHashSet<&'p str>,
+}
+
+pub fn is_unsigned(ty: &str) -> bool {
+    identifiers(ty).any(|word| ["unsigned", "uint32_t", "uint"].contains(&word))
 }
 
 /// The terms of a sum or product, down to those that are neither.
@@ -71,13 +89,20 @@ impl<'p> KernelIndices<'p> {
             definitions: vec![],
             offsets: vec![],
             coordinates: FxHashSet::default(),
+            counters: FxHashSet::default(),
+            accessors: FxHashSet::default(),
         };
         let class = function.class.as_ref().and_then(|class| program.class(class));
         let fields = class.into_iter().flat_map(|class| &class.fields).map(|(name, ty)| (name, ty));
         for (name, ty) in fields.chain(function.params.iter().map(|param| (&param.name, &param.ty))) {
-            let element =
-                ty.split_once('*').and_then(|(element, _)| identifiers(element).filter(|it| *it != "const").last());
-            indices.variables.insert(name, Variable { width: indices.width_of(ty), growth: Growth::Size, element });
+            let pointee = ty.split_once('*').map(|(pointee, _)| pointee);
+            let accessed = ty.split_once(WIDE_ACCESSOR).and_then(|(_, arguments)| arguments.split(',').next());
+            let element = pointee.or(accessed).and_then(|ty| identifiers(ty).filter(|it| *it != "const").last());
+            indices.accessors.extend(ty.contains("Accessor").then_some(name.as_str()));
+            let memory = element.map(|element| Memory { name, element });
+            let variable =
+                Variable { width: indices.width_of(ty), growth: Growth::Size, is_unsigned: is_unsigned(ty), memory };
+            indices.variables.insert(name, variable);
         }
         indices.read_definitions(&function.body);
         walk_exprs(&function.body, &mut |expr| {
@@ -92,8 +117,8 @@ impl<'p> KernelIndices<'p> {
                 }
                 _ => return,
             };
-            let element = indices.element(pointer);
-            indices.offsets.extend(element.map(|element| (&**offset, element)));
+            let memory = indices.memory(pointer);
+            indices.offsets.extend(memory.map(|memory| (&**offset, memory)));
         });
         indices
     }
@@ -102,6 +127,9 @@ impl<'p> KernelIndices<'p> {
         for (value, limit) in [(left, right), (right, left)] {
             if self.width(limit) == Width::Narrow && self.growth(limit) <= Growth::Size {
                 self.coordinates.extend(leaves(value).into_iter().filter_map(Expr::as_name));
+            }
+            if self.width(limit) == Width::Wide && self.growth(limit) == Growth::Size {
+                self.counters.extend(value.as_name());
             }
         }
     }
@@ -118,7 +146,8 @@ impl<'p> KernelIndices<'p> {
                 self.definitions.extend(target.as_name().map(|name| Definition { name, value, declaration: None }));
             }
             ExprKind::Call(call) if names.position_loops.has(call.name()) => {
-                let counter = Variable { width: Width::Narrow, growth: Growth::Position, element: None };
+                let counter =
+                    Variable { width: Width::Narrow, growth: Growth::Position, is_unsigned: false, memory: None };
                 self.variables.extend(call.args.first().and_then(Expr::as_name).map(|name| (name, counter)));
             }
             _ => {}
@@ -126,15 +155,18 @@ impl<'p> KernelIndices<'p> {
         self.definitions.sort_by_key(|definition| definition.value.span);
         let mut declared = FxHashSet::default();
         for &Definition { name, value, declaration } in &self.definitions {
-            let (width, growth, element) = (self.width(value), self.growth(value), self.element(value));
+            let (width, growth, memory) = (self.width(value), self.growth(value), self.memory(value));
             match (declaration.map(|stmt| &stmt.kind), self.variables.get(name).copied()) {
                 (Some(StmtKind::Declare { ty, .. }), known) => {
-                    let width = if identifiers(ty).any(|word| word == "auto") { width } else { self.width_of(ty) };
+                    let (width, is_unsigned) = match identifiers(ty).any(|word| word == "auto") {
+                        true => (width, self.is_unsigned(value)),
+                        false => (self.width_of(ty), is_unsigned(ty)),
+                    };
                     // Two blocks may each have a variable of one name.
                     let is_again = !declared.insert(name) && known.is_some_and(|known| known.width != width);
                     self.variables.insert(
                         name,
-                        Variable { width: if is_again { Width::Unknown } else { width }, growth, element },
+                        Variable { width: if is_again { Width::Unknown } else { width }, growth, is_unsigned, memory },
                     );
                 }
                 (_, Some(known)) => {
@@ -179,8 +211,18 @@ impl<'p> KernelIndices<'p> {
             ExprKind::Name(name) if positions.has(name) => Growth::Position,
             ExprKind::Name(name) => self.variables.get(name.as_str()).map_or(Growth::Fixed, |variable| variable.growth),
             ExprKind::Call(call) if positions.has(call.name()) => Growth::Position,
+            ExprKind::Call(call)
+                if call.args.iter().any(|arg| self.growth(arg) >= Growth::Size)
+                    && !["min", "max"].contains(&call.name()) =>
+            {
+                Growth::Size
+            }
             // A number that is read from a tensor is most often a row of another.
-            ExprKind::Index(list, _) if self.element(list).is_some() => Growth::Position,
+            ExprKind::Index(list, _)
+                if self.memory(list).is_some() || list.as_name().is_some_and(|it| self.accessors.contains(it)) =>
+            {
+                Growth::Position
+            }
             ExprKind::Member { base: inner, .. }
             | ExprKind::Cast(_, inner)
             | ExprKind::Binary(BinaryOp::Div, inner, _) => self.growth(inner),
@@ -192,15 +234,34 @@ impl<'p> KernelIndices<'p> {
         }
     }
 
-    /// The type of the elements, if `expr` points into a tensor.
-    fn element(&self, expr: &Expr) -> Option<&'p str> {
+    /// One unsigned operand makes a 32-bit sum or product unsigned. A launch variable is one.
+    pub fn is_unsigned(&self, expr: &Expr) -> bool {
+        leaves(expr).into_iter().any(|leaf| match &leaf.kind {
+            ExprKind::Name(name) => self.variables.get(name.as_str()).is_some_and(|variable| variable.is_unsigned),
+            ExprKind::Member { .. } => self.width(leaf) == Width::Narrow,
+            _ => false,
+        })
+    }
+
+    pub fn is_signed_and_narrow(&self, name: &str) -> bool {
+        self.variables.get(name).is_some_and(|variable| variable.width == Width::Narrow && !variable.is_unsigned)
+    }
+
+    /// What a variable is declared as, or else `expr` itself.
+    pub fn declared_as(&self, expr: &'p Expr) -> &'p Expr {
+        let is_own = |it: &&Definition| {
+            it.declaration.is_some() && it.value.span.end <= expr.span.start && expr.as_name() == Some(it.name)
+        };
+        self.definitions.iter().rfind(is_own).map_or(expr, |it| it.value)
+    }
+
+    /// The tensor that `expr` points into.
+    fn memory(&self, expr: &Expr) -> Option<Memory<'p>> {
         match &expr.kind {
-            ExprKind::Name(name) => self.variables.get(name.as_str())?.element,
-            ExprKind::Binary(BinaryOp::Add, inner, _) => self.element(inner),
-            ExprKind::Cast(ty, inner) if ty.contains('*') => self.element(inner),
-            ExprKind::Unary(UnaryOp::AddressOf, item) if let ExprKind::Index(list, _) = &item.kind => {
-                self.element(list)
-            }
+            ExprKind::Name(name) => self.variables.get(name.as_str())?.memory,
+            ExprKind::Binary(BinaryOp::Add, inner, _) => self.memory(inner),
+            ExprKind::Cast(ty, inner) if ty.contains('*') => self.memory(inner),
+            ExprKind::Unary(UnaryOp::AddressOf, item) if let ExprKind::Index(list, _) = &item.kind => self.memory(list),
             _ => None,
         }
     }

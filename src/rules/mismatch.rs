@@ -42,6 +42,7 @@ static UNMEASURED: Hazard = Hazard {
     headline: "{} is read through a raw pointer, and none of its sizes is ever looked at",
     need: "a tensor that is large enough",
     is_fallback: true,
+    is_about_a_tensor: true,
     ..SIZES
 };
 

@@ -6,7 +6,7 @@ use super::claim::{Claim, Watcher};
 use super::queries::{has_walked, is_out_of_sight, is_single, is_tensor_argument, outputs, withdrawal};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom};
-use crate::exec::{Event, Point, Step, Use};
+use crate::exec::{Event, Point, Use};
 use crate::library::dialect::{Names, Patterns};
 use crate::logic::{Id, Op, Terms};
 use crate::program::{Callable, Program};
@@ -56,12 +56,13 @@ static OVERLAP: Hazard = Hazard {
     need: "an output that does not overlap it",
     consequence: "the kernel reads values that it has overwritten, and silently gives a wrong result",
     has_proof: false,
+    is_about_a_tensor: true,
     caveat: None,
     ..STRIDED
 };
 
 /// An element that a loop reads or writes.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 struct Touch {
     /// The parameter that the tensor comes from.
     parameter: Id,
@@ -71,6 +72,8 @@ struct Touch {
 #[derive(Default)]
 struct Outputs {
     reads: Vec<Touch>,
+    /// How many of those came before the latest write.
+    read_before_write: usize,
     /// The indices at which outputs are written.
     written: Vec<Id>,
     /// The shapes that a meta function, or a resize, gives to outputs.
@@ -154,17 +157,23 @@ fn unknowns(terms: &Terms, index: Id) -> BTreeSet<Id> {
 
 impl Outputs {
     fn overlap<'p>(&mut self, point: &mut Point<'_, 'p>, tensor: Id, index: Id) -> Option<Claim<'p>> {
-        let mut steps = point.frames.iter().flat_map(|frame| &frame.trail);
-        let outputs = steps.any(|step| matches!(step, Step::Loop(_))).then(|| outputs(point))?;
+        let outputs = point.is_in_loop().then(|| outputs(point))?;
         let forms = history(point, viewed(point.terms, tensor));
         let touch = Touch { parameter: *forms.last()?, index };
         if !outputs.contains(&touch.parameter) {
-            self.reads
-                .extend((!outputs.is_empty() && is_tensor_argument(point.terms, touch.parameter)).then_some(touch));
-            return None;
+            if outputs.is_empty() || !is_tensor_argument(point.terms, touch.parameter) {
+                return None;
+            }
+            // An element that is read again after a write may have been overwritten, wherever that write went.
+            let is_again = self.reads[..self.read_before_write.min(self.reads.len())].contains(&touch)
+                && !self.written.contains(&index);
+            self.reads.push(touch);
+            let is_open = is_again && !self.shapes.is_empty() && self.can_be_output(point.terms, touch.parameter);
+            return is_open.then(|| self.claim(point, touch.parameter)).flatten();
         }
         // Only a write shows which reads are elsewhere, and an element that is read is evaluated before it is assigned.
         self.written.push(index);
+        self.read_before_write = self.reads.len();
         let resized = forms.iter().filter(|form| **form != touch.parameter);
         self.shapes.extend(resized.filter_map(|form| point.terms.args(*form).last().copied()));
         // Two indices that rest on different unknown values may well be equal.
@@ -179,7 +188,12 @@ impl Outputs {
             point.terms.contains(*fact, count)
                 && [index, touch.parameter].iter().any(|it| point.terms.contains(*fact, *it))
         };
-        if point.frame().callable.function.on_device || self.shapes.is_empty() && !point.state.facts.iter().any(ties) {
+        let is_as_large = !self.shapes.is_empty() || point.state.facts.iter().any(ties);
+        is_as_large.then(|| self.claim(point, input)).flatten()
+    }
+
+    fn claim<'p>(&mut self, point: &Point, input: Id) -> Option<Claim<'p>> {
+        if point.frame().callable.function.on_device {
             return None;
         }
         self.reads.retain(|read| read.parameter != input);
@@ -194,6 +208,9 @@ impl Outputs {
     /// A user passes an input as the output only if the two have one shape.
     fn can_be_output(&self, terms: &mut Terms, input: Id) -> bool {
         let own = terms.shape(input);
-        self.shapes.is_empty() || self.shapes.contains(&own)
+        // A shape that is worked out from the input's, as by broadcasting, may be that very shape.
+        let is_broadcast =
+            |shape: &Id| !matches!(terms.op(*shape), Op::List | Op::Shape) && terms.inputs(*shape).contains(&input);
+        self.shapes.is_empty() || self.shapes.iter().any(|shape| *shape == own || is_broadcast(shape))
     }
 }

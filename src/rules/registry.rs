@@ -7,8 +7,9 @@ use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, aliases, count, device, divisor, dtype, empty, external, history, index, ineffective, late, layout,
-    misleading, mismatch, optional, output, overflow, peers, rank, redundant, removed, size, twins, width,
+    aborting, aliases, count, device, divisor, dtype, empty, external, history, index, ineffective, late,
+    launch_counts, layout, lost, lost_in_xla, misleading, mismatch, optional, output, overflow, peers, rank, redundant,
+    removed, size, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -30,7 +31,7 @@ enum Detector {
     Peers(fn(&Program, Callable, &mut Vec<Candidate>)),
 }
 
-/// The rules with no detector are retired, or need two versions of the code, an index or a model.
+/// The rules with no detector are retired, or need several versions of the code, an index or a model.
 static RULES: &[(&Rule, &[Detector])] = &[
     (&rank::RULE, &[Events(rank::claims), Elements(rank::element)]),
     (&divisor::RULE, &[Events(divisor::claims)]),
@@ -40,13 +41,14 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element)]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
-    (&width::RULE, &[Events(width::claims), Source(width::inspect)]),
+    (&width::RULE, &[Events(width::claims), Source(width::inspect), Peers(launch_counts::inspect)]),
     (&count::RULE, &[Source(count::inspect)]),
     (&external::UNCHECKED_OPTION, &[]),
     (&dtype::RULE, &[Events(dtype::claims)]),
     (&layout::RULE, &[Events(layout::claims)]),
     (&device::RULE, &[Events(device::claims)]),
     (&output::RULE, &[Stateful(output::watcher)]),
+    (&lost::RULE, &[Peers(lost_in_xla::inspect)]),
     (&peers::RULE, &[Events(peers::claims)]),
     (&twins::RULE, &[Peers(twins::inspect)]),
     (&aborting::RULE, &[Events(aborting::claims)]),

@@ -9,6 +9,12 @@ pub enum Remedy {
     Rewrite(Vec<Edit>),
     /// Edits that by their nature refuse no further call, such as those of a message.
     Harmless(Vec<Edit>),
+    /// A statement that refuses only what the eager kernel does, and the start of the line where it goes.
+    Repeat {
+        at: usize,
+        indent: String,
+        statement: String,
+    },
 }
 
 #[derive(Debug, Clone)]

@@ -38,6 +38,8 @@ pub struct Hazard {
     pub is_assertion: bool,
     /// It is left out where another finding has the same input and a related property, since that one says more.
     pub is_fallback: bool,
+    /// It is about a whole tensor, so it is reported in a function that has a name for that tensor.
+    pub is_about_a_tensor: bool,
     /// Why no patch for it can be more than a suggestion.
     pub caveat: Option<&'static str>,
     pub evidence: &'static [Evidence],
@@ -61,6 +63,7 @@ impl Hazard {
             is_skippable: false,
             is_assertion: false,
             is_fallback: false,
+            is_about_a_tensor: false,
             caveat: None,
             evidence: &[Evidence::Use],
         }

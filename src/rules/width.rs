@@ -2,7 +2,8 @@
 
 use super::candidate::Candidate;
 use super::claim::Claim;
-use super::kernel_indices::{Definition, Growth, KernelIndices, Width, leaves};
+use super::kernel_indices::{Definition, Growth, KernelIndices, Memory, WIDE_ACCESSOR, Width, leaves};
+use super::large_tensors::{Smallest, WIDE, is_limited, is_refused, limits_width, widened};
 use super::queries::{has_walked, is_tensor_argument};
 use super::remedy::Remedy;
 use super::rule::{Hazard, Rule};
@@ -30,14 +31,14 @@ Instead:
     const float* values = input + static_cast<int64_t>(row) * width;
 
 Also reported are a thread's position that is computed in 32 bits and then stored in 64, and
-host code that keeps a tensor's `numel()` in an `int` and steps through its memory.
+host code that narrows a number of elements to an `int`, on the way to a launch or to a loop.
 
 `canUse32BitIndexMath`, a comparison with the greatest 32-bit number and a 32-bit accessor on the
 way count as checks, and a template's `index_t` is trusted. The patch widens the arithmetic. It
 never refuses a large tensor.",
 };
 
-static PRODUCT: Hazard = Hazard {
+pub(super) static PRODUCT: Hazard = Hazard {
     symptom: Symptom::UnexpectedBehavior,
     has_proof: false,
     caveat: Some("64-bit arithmetic may slow the kernel or choose other overloads, and other offsets may need it too"),
@@ -51,15 +52,6 @@ static COUNT: Hazard = Hazard {
     caveat: Some("the loops and functions that use the number may need widening too"),
     ..PRODUCT
 };
-
-const WIDE: &str = "int64_t";
-
-fn limits_width(callable: Callable) -> bool {
-    let dialect = &callable.unit.dialect;
-    let mut limits = callable.text().split("numeric_limits<").skip(1).filter_map(|rest| rest.split('>').next());
-    callable.function.mentions.iter().any(|name| dialect.names.width_checks.has(name))
-        || limits.any(|ty| dialect.is_narrow(ty))
-}
 
 /// The host narrows the number of elements of an argument.
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
@@ -83,23 +75,10 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
     ]
 }
 
-/// The edit that declares a 32-bit variable with 64 bits.
-fn widened(callable: Callable, declaration: &Stmt) -> Option<Edit> {
-    let StmtKind::Declare { ty, value: Some(value), .. } = &declaration.kind else { return None };
-    let head = callable.unit.file.slice(Span::new(declaration.span.start, value.span.start));
-    let narrow = ty.trim_start_matches("const ").trim();
-    let start = declaration.span.start + head.find(narrow).filter(|_| !head.contains(','))?;
-    callable
-        .unit
-        .dialect
-        .is_narrow(ty)
-        .then(|| Edit { span: Span::new(start, start + narrow.len()), text: WIDE.into() })
-}
-
 /// A 32-bit product on its way to an address.
 struct Overflow<'k, 'p> {
     product: &'p Expr,
-    element: &'p str,
+    memory: Memory<'p>,
     /// The variables that carry it there.
     through: Vec<&'k Definition<'p>>,
 }
@@ -121,20 +100,44 @@ fn is_short_axis(product: &Expr) -> bool {
     product.any(|part| matches!(&part.kind, ExprKind::Member { name, .. } if name == "y" || name == "z"))
 }
 
+/// `row * width` is at most `i`, where `row` is `i / width`.
+fn undoes_division<'p>(indices: &KernelIndices<'p>, product: &'p Expr) -> bool {
+    let ExprKind::Binary(_, left, right) = &product.kind else { return false };
+    [(left, right), (right, left)].into_iter().any(|(quotient, factor)| {
+        matches!(&indices.declared_as(quotient).kind, ExprKind::Binary(BinaryOp::Div, dividend, divisor)
+            if factor.as_name().is_some() && divisor.as_name() == factor.as_name() && dividend.as_name().is_some())
+    })
+}
+
+/// How many sizes and positions `expr` multiplies.
+fn degree<'p>(indices: &KernelIndices<'p>, expr: &'p Expr) -> usize {
+    match &indices.declared_as(expr).kind {
+        ExprKind::Binary(BinaryOp::Mul, left, right) => degree(indices, left) + degree(indices, right),
+        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) => {
+            degree(indices, left).max(degree(indices, right))
+        }
+        _ => usize::from(indices.growth(expr) != Growth::Fixed),
+    }
+}
+
 fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
     let mut found: Vec<Overflow> = vec![];
-    let mut pending: Vec<_> =
-        indices.offsets.iter().rev().map(|(offset, element)| (*offset, *element, vec![])).collect();
-    let mut followed = vec![];
-    while let Some((sum, element, through)) = pending.pop() {
+    let mut pending: Vec<_> = indices.offsets.iter().rev().map(|(offset, memory)| (*offset, *memory, vec![])).collect();
+    // A 64-bit position that is compared with a 64-bit count picks the thread's elements, however it gets to them.
+    let counters =
+        indices.definitions.iter().filter(|it| indices.counters.contains(it.name) && it.declaration.is_some());
+    let counters: Vec<&Definition> = counters.filter(|it| indices.width_of_variable(it.name) == Width::Wide).collect();
+    let mut followed: Vec<Span> = counters.iter().map(|counter| counter.value.span).collect();
+    pending.extend(counters.into_iter().map(|counter| (counter.value, Memory::default(), vec![counter])));
+    while let Some((sum, memory, through)) = pending.pop() {
         let is_kept_wide = |last: &&Definition| indices.width_of_variable(last.name) == Width::Wide;
         for product in narrow_products(indices, sum) {
             let growths: Vec<Growth> = leaves(product).into_iter().map(|leaf| indices.growth(leaf)).collect();
             // A position times the size of a block stays below the count that the host gave, unless that has 64 bits.
             let is_scaled =
                 growths.contains(&Growth::Size) || through.last().is_some_and(is_kept_wide) && !is_short_axis(product);
-            if growths.contains(&Growth::Position) && is_scaled {
-                found.push(Overflow { product, element, through: through.clone() });
+            if growths.contains(&Growth::Position) && is_scaled && !undoes_division(indices, product) {
+                found.push(Overflow { product, memory, through: through.clone() });
             }
         }
         // A coordinate stays below its 32-bit limit. Only its product with the other sizes can wrap.
@@ -143,7 +146,7 @@ fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
         for definition in indices.definitions.iter().filter(|it| names.contains(&it.name)) {
             if !followed.contains(&definition.value.span) {
                 followed.push(definition.value.span);
-                pending.push((definition.value, element, [&through[..], &[definition]].concat()));
+                pending.push((definition.value, memory, [&through[..], &[definition]].concat()));
             }
         }
     }
@@ -157,23 +160,46 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
         return vec![];
     }
     let indices = KernelIndices::of(program, kernel);
-    let found = overflows(&indices);
-    let hosts = if found.is_empty() { vec![] } else { with_callers(program, &[kernel]) };
-    let helpers = hosts.iter().flat_map(|host| {
-        let checkers = host.function.mentions.iter().filter(|name| names.checkers.has(name));
-        checkers.flat_map(|name| program.visible(host.unit, name))
-    });
-    if hosts.iter().copied().chain(helpers).any(limits_width) {
+    let mut found = overflows(&indices);
+    if found.is_empty() {
         return vec![];
     }
+    let hosts = with_callers(program, &[kernel]);
+    // Code that is written for 64 bits has a path for large tensors, and only a check keeps them from it.
+    let is_written_wide = |overflow: &Overflow| {
+        let is_wide_counter = overflow
+            .through
+            .first()
+            .is_some_and(|it| indices.counters.contains(it.name) && indices.width_of_variable(it.name) == Width::Wide);
+        is_wide_counter
+            || kernel
+                .function
+                .params
+                .iter()
+                .any(|param| param.ty.contains(WIDE_ACCESSOR) && param.ty.contains(overflow.memory.element))
+    };
+    let (is_refused, is_limited) = (is_refused(program, &hosts), is_limited(program, &hosts));
+    found.retain(|overflow| !is_refused && (!is_limited || is_written_wide(overflow)));
     let widening = widening(kernel, &indices, &found);
+    let degrees: Vec<usize> = found.iter().map(|overflow| degree(&indices, overflow.product)).collect();
     let report = |overflow: &Overflow| {
         let mut candidate = candidate(kernel, &indices, overflow);
         if kernel.function.class.is_none() && hosts.iter().all(|host| host.function.on_device) {
             candidate.cap(Confidence::Low, "no launch of this kernel was found, so the host may limit its sizes");
         }
-        if leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size) {
+        let counts_threads = leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size);
+        // A kernel that strides over the grid is launched with few blocks.
+        if counts_threads && (!is_written_wide(overflow) || kernel.mentions("gridDim")) {
             candidate.cap(Confidence::Low, "it wraps only in a launch of more than 2^32 threads");
+        }
+        // The stride of an inner axis is often 1, or too small to matter. The outermost axis is usually written first.
+        let rivals = found.iter().zip(&degrees).filter(|(it, _)| it.memory.name == overflow.memory.name);
+        if rivals
+            .rev()
+            .max_by_key(|(_, degree)| **degree)
+            .is_some_and(|(it, _)| it.product.span != overflow.product.span)
+        {
+            candidate.cap(Confidence::Low, "another offset into the same tensor is likely to wrap first");
         }
         candidate.remedies.extend(widening.clone().map(Remedy::Harmless));
         candidate
@@ -210,12 +236,15 @@ fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> 
     let written = shorten(&one_line(file.slice(product.span)), 70);
     let message = format!("`{written}` is computed in 32 bits, and is an offset into a tensor");
     let factors = leaves(product);
-    // A launch variable is unsigned, and so is what is computed from it, until a variable holds it.
-    let is_signed = overflow.through.iter().any(|it| indices.width_of_variable(it.name) == Width::Narrow)
-        || factors.iter().all(|factor| !matches!(factor.kind, ExprKind::Member { .. }));
+    let is_signed =
+        !indices.is_unsigned(product) || overflow.through.iter().any(|it| indices.is_signed_and_narrow(it.name));
     let bits = if is_signed { 31 } else { 32 };
-    let gibibytes = element_bytes(overflow.element) << (bits - 30);
-    let example = format!("a tensor of more than 2^{bits} elements, which takes {gibibytes} GiB or more");
+    let smallest = Smallest {
+        bits,
+        element: overflow.memory.element,
+        axes: factors.iter().filter(|it| indices.growth(it) != Growth::Fixed).count(),
+    };
+    let example = smallest.words();
     let root_cause = format!(
         "`{written}` grows with the tensor, and nothing on the way to the launch limits its size. With {example}, the offset wraps, and the kernel reads or writes elsewhere."
     );
@@ -225,6 +254,7 @@ fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> 
     finding.subjects =
         names.filter(|name| !kernel.unit.dialect.names.launch_variables.has(name)).map(str::to_owned).collect();
     finding.example = Some(example);
+    smallest.rank(&mut candidate);
     candidate
 }
 
@@ -253,15 +283,5 @@ fn first_operand(expr: &Expr) -> &Expr {
     match &expr.kind {
         ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _) => first_operand(left),
         _ => expr,
-    }
-}
-
-/// A template's type is taken to be the smallest floating-point one.
-fn element_bytes(ty: &str) -> u32 {
-    match ty {
-        "bool" | "char" | "int8_t" | "uint8_t" => 1,
-        "float" | "int" | "int32_t" | "uint32_t" => 4,
-        "double" | "int64_t" | "uint64_t" | "long" => 8,
-        _ => 2,
     }
 }

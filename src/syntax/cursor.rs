@@ -132,7 +132,7 @@ pub fn integer(literal: &str) -> ExprKind {
     let digits = digits.trim_end_matches(['u', 'l']);
     let value = match digits.strip_prefix("0x") {
         Some(hex) => i64::from_str_radix(hex, 16).ok(),
-        None if digits.contains(['.', 'e', 'f']) => return ExprKind::Real,
+        None if digits.contains(['.', 'e', 'f']) => return ExprKind::Real(digits.trim_end_matches('f').to_owned()),
         None => digits.parse().ok(),
     };
     value.map_or(ExprKind::Opaque(vec![]), ExprKind::Int)

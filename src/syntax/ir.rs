@@ -77,7 +77,8 @@ pub struct Expr {
 #[derive(Debug, Clone)]
 pub enum ExprKind {
     Int(i64),
-    Real,
+    /// A floating-point literal, without its suffix.
+    Real(String),
     Bool(bool),
     Null,
     /// A string literal: its content, and the expressions that an f-string interpolates.
@@ -294,6 +295,15 @@ impl Expr {
         if let ExprKind::Name(name) = &self.kind { Some(name) } else { None }
     }
 
+    /// `a.b.c` as text.
+    pub fn dotted(&self) -> Option<String> {
+        match &self.kind {
+            ExprKind::Name(name) => Some(name.clone()),
+            ExprKind::Member { base, name, .. } => Some(format!("{}.{name}", base.dotted()?)),
+            _ => None,
+        }
+    }
+
     pub fn as_call(&self) -> Option<&Call> {
         if let ExprKind::Call(call) = &self.kind { Some(call) } else { None }
     }
@@ -302,7 +312,7 @@ impl Expr {
     pub fn children(&self) -> Vec<&Expr> {
         use ExprKind::*;
         match &self.kind {
-            Int(_) | Real | Bool(_) | Null | Name(_) | Lambda(_) => vec![],
+            Int(_) | Real(_) | Bool(_) | Null | Name(_) | Lambda(_) => vec![],
             Member { base: one, .. } | Keyword(_, one) | Unary(_, one) | Cast(_, one) => vec![one],
             Index(a, b) | Binary(_, a, b) | Assign { target: a, value: b, .. } => vec![a, b],
             Slice(a, b) => a.iter().chain(b).map(Box::as_ref).collect(),

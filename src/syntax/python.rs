@@ -262,7 +262,7 @@ impl Lowering<'_> {
         let arithmetic = |text| if text == "/" { BinaryOp::RealDiv } else { BinaryOp::parse(text) };
         match node.kind() {
             "integer" => integer(self.cursor.text(node)),
-            "float" => ExprKind::Real,
+            "float" => ExprKind::Real(self.cursor.text(node).to_owned()),
             "true" => ExprKind::Bool(true),
             "false" => ExprKind::Bool(false),
             "none" => ExprKind::Null,

@@ -7,7 +7,7 @@ use git2::Oid;
 use super::symbols::Symbols;
 use crate::base::memo::Memo;
 use crate::base::source::{Language, SourceFile, sha256_hex};
-use crate::library::dialect::{Dialects, RegistryFormat};
+use crate::library::dialect::{Dialect, Dialects, RegistryFormat};
 use crate::library::operators::Registry;
 use crate::program::Unit;
 
@@ -48,6 +48,10 @@ impl Default for Caches {
 impl Workspace {
     pub fn new(dialects: Dialects) -> Self {
         Self { dialects, caches: Arc::default() }
+    }
+
+    pub(super) fn dialect(&self, name: &str) -> Arc<Dialect> {
+        self.dialects.named(name)
     }
 
     /// Parses a file with the project's dialects, bypassing the cache.

@@ -13,14 +13,9 @@ use crate::base::error::Result;
 use crate::base::source::{Language, glob_matches, identifiers};
 use crate::change::paths::is_header;
 use crate::change::tree::{file_name, parent};
-use crate::judge::{Analysis, analyse};
 use crate::program::{Callable, Program, Reach, Unit, with_callers};
 
 const MAX_INCLUDED: usize = 60;
-/// How many files of callers one round of the analysis may add.
-const MAX_CALLER_FILES: usize = 8;
-/// A caller may itself be a helper whose callers check.
-const CALLER_ROUNDS: usize = 2;
 /// The limits of a search for all callers: in files, and in levels of files above the function.
 const MAX_FILES_OF_ALL_CALLERS: usize = 64;
 const LEVELS_OF_ALL_CALLERS: usize = 4;
@@ -36,35 +31,6 @@ pub struct ProgramWithCallers {
 }
 
 impl Snapshot {
-    /// Analyses the functions of `unit` that `focus` accepts. Callers are added where they could clear a finding.
-    pub fn analyse_in(&self, unit: Arc<Unit>, focus: &dyn Fn(Callable) -> bool) -> Result<(Program, Analysis)> {
-        let mut program = self.program(unit, focus)?;
-        let mut analysis = analyse(&program, focus);
-        let rounds = if program.target().file.fragment_offset.is_none() { CALLER_ROUNDS } else { 0 };
-        for _ in 0..rounds {
-            let callee = |name: &String| {
-                let named = |callable| {
-                    let Callable { function, .. } = callable;
-                    program
-                        .call_names(function)
-                        .into_iter()
-                        .find(|own| own == name)
-                        .map(|name| Callee { callable, name })
-                };
-                program.units.iter().flat_map(|unit| unit.callables()).find_map(named)
-            };
-            let wanted: std::collections::BTreeSet<&String> = analysis.wanted_callers.iter().collect();
-            let callees: Vec<Callee> = wanted.into_iter().filter_map(callee).collect();
-            let found = callers::find(self, &program, &callees, MAX_CALLER_FILES)?.units;
-            if found.is_empty() {
-                break;
-            }
-            add_with_helpers(self, found, &mut program.units);
-            analysis = analyse(&program, focus);
-        }
-        stop_if_cancelled(&self.cancel).map(|()| (program, analysis))
-    }
-
     /// `unit`, and the files that define what the functions in `focus` may call. A hunk has no related files.
     pub fn program(&self, unit: Arc<Unit>, focus: &dyn Fn(Callable) -> bool) -> Result<Program> {
         stop_if_cancelled(&self.cancel)?;
@@ -160,7 +126,7 @@ fn twin_files(snapshot: &Snapshot, unit: &Unit, focus: &dyn Fn(Callable) -> bool
     twins.filter_map(|path| snapshot.unit(path).ok().flatten()).collect()
 }
 
-fn add_with_helpers(snapshot: &Snapshot, callers: Vec<Arc<Unit>>, units: &mut Vec<Arc<Unit>>) {
+pub(super) fn add_with_helpers(snapshot: &Snapshot, callers: Vec<Arc<Unit>>, units: &mut Vec<Arc<Unit>>) {
     for caller in callers {
         add(units, caller.clone());
         add_helpers(snapshot, &caller, units);

@@ -20,7 +20,7 @@ use crate::program::Unit;
 /// A file is read when it is first needed, and has that content from then on. Clones are cheap.
 #[derive(Clone)]
 pub struct Snapshot {
-    workspace: Workspace,
+    pub(super) workspace: Workspace,
     pub(super) cancel: Cancellation,
     /// The tree without edits. Every snapshot that is derived from this one shares it, and its indexes.
     saved: Arc<Files>,

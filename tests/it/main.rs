@@ -7,6 +7,7 @@ mod benchmarks;
 #[cfg(feature = "index")]
 mod build;
 mod client;
+mod compiled;
 mod dialects;
 mod endpoint;
 mod eval;

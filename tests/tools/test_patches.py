@@ -1,9 +1,7 @@
-"""`--python` on real builds. `.ci/run` has no PyTorch, so its test runs only where TORCH_PYTHON names one."""
+"""`--python` on real builds."""
 
 import json
 import os
-
-import pytest
 
 # The real `tril` takes a diagonal of 0, and the real `chunk` takes no count of 0.
 TABLE = "\n- func: tril(Tensor self, int diagonal=0) -> Tensor\n\n- func: chunk(Tensor self, int chunks, int dim=0) -> Tensor[]\n"
@@ -31,7 +29,6 @@ def test_a_patch_is_compiled_and_tried_on_the_real_tensorflow(tensorflow_repo):
     assert fix["checked"] and fix["verified"] == ["proof", "compiler", "valid_calls"]
 
 
-@pytest.mark.skipif("TORCH_PYTHON" not in os.environ, reason="it needs PyTorch, with expecttest")
 def test_a_patch_that_refuses_an_op_info_sample_is_a_suggestion(repo, tmp_path):
     repo.write("aten/src/ATen/native/native_functions.yaml", TABLE).write("aten/src/ATen/native/Parts.cpp", NATIVE)
     tril, chunk = fixes(repo, os.environ["TORCH_PYTHON"], TENSORGUARD_CACHE=tmp_path / "cache")

@@ -58,12 +58,22 @@ pub enum Command {
     /// Score the tool on a benchmark
     #[command(subcommand)]
     Eval(Eval),
-    /// Print a rule's page, or list the rules
-    Explain { rule: Option<String> },
+    /// Print a rule's page, list the rules, or show which version of a PyTorch operator enforces what
+    Explain(Explain),
     /// Show what is installed, and where
     Doctor(Doctor),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Explain {
+    /// A rule's id, or an operator such as addmm, aten.add.Tensor or torch.linalg.cross
+    #[arg(value_name = "RULE|OPERATOR")]
+    pub name: Option<String>,
+    /// The repository that declares the operator [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<std::path::PathBuf>,
 }
 
 #[derive(Args)]

@@ -174,6 +174,10 @@ impl<'a> Table<'a> {
 }
 
 impl Witness {
+    pub fn has_goal(&self) -> bool {
+        self.goal.is_some()
+    }
+
     /// The slots that the unproven condition is about, as bits.
     pub fn goal_slots(&self) -> u64 {
         self.goal.map_or(0, |goal| self.nodes[goal].slots)

@@ -84,11 +84,17 @@ pub fn witnesses(program: &Program, findings: &[&Finding]) -> Vec<Vec<Witness>> 
             // Where several uses became one finding, the first needs the least and the last the most.
             let last =
                 finding.related.iter().filter(|related| related.note == super::findings::LAST_USE).map(|last| &last.at);
+            let known = found.len();
             let at_use = |at: &Location| rulings.iter().find_map(|ruling| unproven(program, ruling, finding, at.span));
             for (path, goal) in [&finding.at].into_iter().chain(last).filter_map(at_use) {
                 let later: Vec<Id> =
                     trace.exit_facts.iter().flatten().filter(|it| !path.contains(it)).copied().collect();
                 found.push(Export::witness(program, root, &terms, goal, path, &later));
+            }
+            // A finding with no condition to break can still be tried through its entries.
+            let leads_to_it = holder(finding).is_some_and(|it| trace.walked.contains(&it.key()));
+            if leads_to_it && found.len() == known {
+                found.push(Witness { entry: entry(program, root), ..Witness::default() });
             }
         }
     }

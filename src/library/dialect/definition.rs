@@ -11,8 +11,13 @@ use super::schema::{DialectFile, Failure, FixTemplate, Names, Prelude, RegistryS
 use crate::base::source::{Language, identifiers};
 use crate::logic::{Kind, Type};
 
+/// No file is written in these three. They are for reading an operator's versions, to compare them.
+pub const EAGER: &str = "pytorch-eager";
+pub const COMPILED: &str = "pytorch-compiled";
+pub const XLA_KERNELS: &str = "tensorflow-compiled";
+
 /// The first of each language is the fallback, and an earlier one wins a tie.
-pub(super) const FILES: [(&str, Language, &str); 10] = [
+pub(super) const FILES: [(&str, Language, &str); 13] = [
     ("cpp", Language::Cpp, include_str!("cpp.toml")),
     ("pytorch", Language::Cpp, include_str!("pytorch.toml")),
     ("executorch", Language::Cpp, include_str!("executorch.toml")),
@@ -23,6 +28,9 @@ pub(super) const FILES: [(&str, Language, &str); 10] = [
     ("jax", Language::Python, include_str!("jax.toml")),
     ("pytorch-python", Language::Python, include_str!("pytorch-python.toml")),
     ("tensorflow-python", Language::Python, include_str!("tensorflow-python.toml")),
+    (EAGER, Language::Cpp, include_str!("pytorch-eager.toml")),
+    (COMPILED, Language::Python, include_str!("pytorch-compiled.toml")),
+    (XLA_KERNELS, Language::Cpp, include_str!("tensorflow-compiled.toml")),
 ];
 
 #[derive(Debug)]
@@ -40,6 +48,7 @@ pub struct Dialect {
     optional_types: Patterns,
     list_types: Patterns,
     pub dtypes: BTreeMap<String, String>,
+    pub constants: BTreeMap<String, i64>,
     pub names: Names,
     /// Guards and free functions.
     pub functions: Contracts,
@@ -52,7 +61,7 @@ pub struct Dialect {
     pub fixes: Vec<FixTemplate>,
 }
 
-fn position(name: &str) -> usize {
+pub(super) fn position(name: &str) -> usize {
     FILES.iter().position(|(known, ..)| *known == name).unwrap_or_else(|| panic!("no dialect is named `{name}`"))
 }
 
@@ -86,6 +95,7 @@ impl Dialect {
             optional_types: Patterns::default(),
             list_types: Patterns::default(),
             dtypes: BTreeMap::new(),
+            constants: BTreeMap::new(),
             names: Names::default(),
             functions: Contracts::default(),
             methods: Contracts::default(),
@@ -118,6 +128,7 @@ impl Dialect {
         self.list_types.extend(file.list_types);
         self.modelled_files.extend(file.modelled_files);
         self.dtypes.extend(file.dtypes);
+        self.constants.extend(file.constants);
         self.names.extend(file.names);
         for (failure, guards) in &file.guards {
             guards.iter().for_each(|(signature, body)| self.functions.add(signature, body, Some(*failure)));

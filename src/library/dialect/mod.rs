@@ -8,7 +8,7 @@ mod schema;
 mod selection;
 
 pub use contracts::Contract;
-pub use definition::Dialect;
+pub use definition::{COMPILED, Dialect, EAGER, XLA_KERNELS};
 pub use patterns::Patterns;
 pub use schema::*;
 pub use selection::Dialects;

@@ -134,6 +134,10 @@ pub struct Names {
     pub launch_variables: Patterns,
     /// Macros whose first argument becomes a thread's 32-bit position.
     pub position_loops: Patterns,
+    /// Calls that give a thread's position among all threads, in 64 bits.
+    pub global_positions: Patterns,
+    /// Calls and macros that launch a kernel, beside CUDA's own syntax.
+    pub launchers: Patterns,
     /// Names that show that code keeps its tensors within 32-bit indices.
     pub width_checks: Patterns,
     /// Calls that compare the memory of two tensors.
@@ -166,6 +170,18 @@ pub struct Names {
     pub entry_parameters: Patterns,
     /// Classes whose methods mean what the dialect says, even where their definition is in reach.
     pub modelled_classes: Patterns,
+    /// Calls whose result has the dtype of their first argument. They may refuse a shape or an axis, but no dtype.
+    pub reshapers: Patterns,
+    /// Calls that take sizes, and refuse only negative ones.
+    pub allocators: Patterns,
+    /// Calls that hand the work to the eager kernel, with all its checks.
+    pub fallbacks: Patterns,
+    /// Calls that may refuse a tensor's elements, beyond an index that is too large.
+    pub value_checks: Patterns,
+    /// Calls that may refuse a dtype.
+    pub dtype_checks: Patterns,
+    /// Decorators that convert the dtypes of the arguments before the function sees them.
+    pub converters: Patterns,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -192,6 +208,8 @@ pub struct DialectFile {
     pub list_types: Patterns,
     /// The library's constant for each element type.
     pub dtypes: BTreeMap<String, String>,
+    /// The values of enumerators, by their last two or three words.
+    pub constants: BTreeMap<String, i64>,
     pub names: Names,
     pub guards: BTreeMap<Failure, BTreeMap<String, String>>,
     pub functions: BTreeMap<String, String>,
@@ -237,6 +255,8 @@ impl Names {
         self.launch_variables.extend(more.launch_variables);
         self.position_loops.extend(more.position_loops);
         self.width_checks.extend(more.width_checks);
+        self.global_positions.extend(more.global_positions);
+        self.launchers.extend(more.launchers);
         self.overlap_checks.extend(more.overlap_checks);
         self.output_layouts.extend(more.output_layouts);
         self.boxes.extend(more.boxes);
@@ -247,5 +267,11 @@ impl Names {
         self.checked_lists.extend(more.checked_lists);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);
+        self.reshapers.extend(more.reshapers);
+        self.allocators.extend(more.allocators);
+        self.fallbacks.extend(more.fallbacks);
+        self.value_checks.extend(more.value_checks);
+        self.dtype_checks.extend(more.dtype_checks);
+        self.converters.extend(more.converters);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::definition::{Dialect, FILES, read};
+use super::definition::{Dialect, FILES, position, read};
 use super::own::OwnCheck;
 use super::schema::Failure;
 use crate::base::source::{Language, SourceFile};
@@ -28,6 +28,10 @@ impl Dialects {
 
     fn get(&self, index: usize) -> Arc<Dialect> {
         self.loaded[index].get_or_init(|| Arc::new(Dialect::load(index, &self.own_checks))).clone()
+    }
+
+    pub fn named(&self, name: &str) -> Arc<Dialect> {
+        self.get(position(name))
     }
 
     #[cfg(test)]

@@ -14,7 +14,11 @@ pub struct Scanned<'t> {
 
 impl<'t> Scanned<'t> {
     pub fn new(text: &'t str) -> Self {
-        Self { text, code: String::from_utf8(blank_literals(text, Language::Cpp)).unwrap_or_default() }
+        Self::of(text, Language::Cpp)
+    }
+
+    pub fn of(text: &'t str, language: Language) -> Self {
+        Self { text, code: String::from_utf8(blank_literals(text, language)).unwrap_or_default() }
     }
 
     pub fn all(&self) -> Fragment<'_> {

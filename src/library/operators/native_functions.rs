@@ -7,16 +7,29 @@ use yaml_rust2::parser::{Event, Parser};
 use super::schema::Schema;
 use crate::base::source::identifiers;
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct NativeFunction {
     pub schema: Schema,
     /// `None` if the entry has no dispatch table. Its kernel then has the operator's own name.
     pub dispatch: Option<Vec<Dispatch>>,
     /// The full name of the `out` overload whose kernel implements this operator.
     pub structured_delegate: Option<String>,
+    /// It is such an overload itself.
+    pub is_structured: bool,
 }
 
-#[derive(Debug)]
+impl NativeFunction {
+    /// The kernel that dense tensors on `backend`, such as `CPU`, get.
+    pub fn kernel(&self, backend: &str) -> Option<&str> {
+        let row = |is_key: &dyn Fn(&str) -> bool| {
+            self.dispatch.iter().flatten().find(|row| identifiers(&row.keys).any(is_key))
+        };
+        let found = row(&|key| key == backend).or_else(|| row(&|key| key.starts_with("CompositeExplicit")));
+        found.map(|row| row.kernel.as_str())
+    }
+}
+
+#[derive(Debug, Clone)]
 pub struct Dispatch {
     /// As written, such as `CPU, CUDA`.
     pub keys: String,
@@ -89,6 +102,7 @@ fn functions(text: &str) -> Result<Vec<NativeFunction>, String> {
             }
             (Event::Scalar(text, ..), [_, Open::Mapping(Some(field))]) => match field.as_str() {
                 "func" => function.schema = Schema::parse(&text),
+                "structured" => function.is_structured = text == "True",
                 "structured_delegate" => function.structured_delegate = Some(text),
                 _ => {}
             },

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::native_functions::{self, Malformed};
+use super::native_functions::{self, Malformed, NativeFunction};
 use super::schema::Schema;
 use super::tensorflow;
 use crate::library::dialect::RegistryFormat;
@@ -21,6 +21,8 @@ pub struct Registry {
     inputs: FxHashMap<String, Vec<String>>,
     /// What any operator calls an argument, an input or an attribute.
     arguments: FxHashSet<String>,
+    /// The overloads of each operator.
+    functions: FxHashMap<String, Vec<NativeFunction>>,
     malformed: Vec<Malformed>,
 }
 
@@ -36,7 +38,8 @@ impl Registry {
         }
     }
 
-    fn add_function(&mut self, function: native_functions::NativeFunction) {
+    fn add_function(&mut self, function: NativeFunction) {
+        self.functions.entry(function.schema.name().to_owned()).or_default().push(function.clone());
         let schema = function.schema;
         self.arguments.extend(schema.words().map(str::to_owned));
         self.operators.entry(schema.name().trim_matches('_').to_owned()).or_default().extend(schema.empty_by_default());
@@ -73,6 +76,20 @@ impl Registry {
 
     pub fn lists_entries(&self) -> bool {
         !self.entries.is_empty()
+    }
+
+    pub fn overloads(&self, operator: &str) -> &[NativeFunction] {
+        self.functions.get(operator).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn functions(&self) -> impl Iterator<Item = &NativeFunction> {
+        self.functions.values().flatten()
+    }
+
+    /// The structured overload whose kernel implements `function`, if there is one.
+    pub fn delegate(&self, function: &NativeFunction) -> Option<&NativeFunction> {
+        let name = function.structured_delegate.as_ref()?;
+        self.overloads(name.split('.').next()?).iter().find(|it| it.schema.full_name == *name)
     }
 
     pub fn is_entry(&self, function: &str) -> bool {

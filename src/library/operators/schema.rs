@@ -40,6 +40,23 @@ impl Schema {
         self.full_name.split('.').next().unwrap_or("")
     }
 
+    pub fn namespace(&self) -> &str {
+        self.namespace.as_deref().unwrap_or("aten")
+    }
+
+    pub fn overload(&self) -> &str {
+        self.full_name.split_once('.').map_or("default", |(_, overload)| overload)
+    }
+
+    /// As Python calls it below `torch.ops`, such as `aten.add.out`.
+    pub fn path(&self) -> String {
+        format!("{}.{}", self.namespace(), self.full_name)
+    }
+
+    pub fn signature(&self) -> String {
+        format!("{}::{}({}", self.namespace(), self.full_name, self.signature.as_deref().unwrap_or(")"))
+    }
+
     /// False for a bare name, whose arguments PyTorch infers from the kernel.
     pub fn has_signature(&self) -> bool {
         self.signature.is_some()

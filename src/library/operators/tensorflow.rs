@@ -16,6 +16,8 @@ pub struct Op {
     pub attributes: Vec<Attribute>,
     /// TensorFlow refuses to run it in a current graph.
     pub is_deprecated: bool,
+    /// The argument of `SetShapeFn`, as written.
+    pub shape_function: String,
 }
 
 /// An input or an output, such as `values: N * T`.
@@ -118,6 +120,7 @@ pub fn ops(text: &str, mut resolve: impl FnMut(&str) -> Option<String>) -> Vec<O
                 "Output" => op.outputs.extend(text().as_deref().and_then(Argument::parse)),
                 "Attr" => op.attributes.extend(text().as_deref().and_then(Attribute::parse)),
                 "Deprecated" => op.is_deprecated = true,
+                "SetShapeFn" => op.shape_function = rest.until_closed().code.to_owned(),
                 _ => {}
             }
         }

@@ -27,6 +27,14 @@ pub fn parse(text: &str) -> Vec<Registration> {
             [namespace, ..] => (namespace.text, None),
             [] => continue,
         };
+        for (key, shorthand) in [("CPU", "DISPATCH_TO_CPU"), ("CUDA", "DISPATCH_TO_CUDA")] {
+            for arguments in block.calls(shorthand, |name| name == shorthand).map(|call| call.items()) {
+                let [name, kernel] = arguments[..] else { continue };
+                let schema = Schema::parse(&format!("{namespace}::{}", name.string().unwrap_or_default()));
+                let kernel = identifiers(kernel.code).last().map(str::to_owned);
+                found.push(Registration { schema, key: Some(key.to_owned()), kernel });
+            }
+        }
         // The calls are looked for up to the next block, since a helper that follows the block may hold them.
         for method in ["def", "impl"] {
             for call in block.calls(method, |name| name == method) {

@@ -71,7 +71,7 @@ fn from_schema(schema: &Schema) -> Operator {
     Operator {
         library: Library::Torch,
         name: schema.name().to_owned(),
-        callee: format!("torch.ops.{}.{}", schema.namespace.as_deref().unwrap_or("aten"), schema.full_name),
+        callee: format!("torch.ops.{}", schema.path()),
         import: None,
         obstacle: parameters.iter().find_map(|parameter| parameter.as_ref().err()).cloned(),
         parameters: parameters

@@ -5,10 +5,10 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::patched::{Ending, Patch, PatchedFile, patched_files};
-use super::script;
 use crate::base::cache::setting;
 use crate::reproduce::message::abbreviate;
 use crate::reproduce::run::Runner;
+use crate::reproduce::script;
 
 /// A warning with this text stands before each edit, to show whether the preprocessor kept it.
 const MARK: &str = "tensorguard-patch";

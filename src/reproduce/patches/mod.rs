@@ -5,7 +5,6 @@ mod conditions;
 mod patched;
 mod python;
 mod samples;
-mod script;
 mod tester;
 mod valid_calls;
 

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::patched::{Ending, Patch, PatchedFile, patched_files};
-use super::script;
 use super::valid_calls::{Route, describe};
 use crate::reproduce::message::abbreviate;
 use crate::reproduce::run::Runner;
+use crate::reproduce::script;
 use crate::reproduce::sources::module_of;
 
 #[derive(Deserialize)]

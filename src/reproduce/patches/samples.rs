@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use super::script;
 use crate::base::cache::{cache_folder, create, write_whole};
 use crate::base::source::sha256_hex;
 use crate::judge::witness::{Tensor, Value, dtype_named};
 use crate::reproduce::arguments::Arguments;
 use crate::reproduce::run::Runner;
+use crate::reproduce::script;
 
 /// The arguments of each callee.
 pub type Samples = FxHashMap<String, Vec<Arguments>>;

@@ -55,7 +55,7 @@ impl<'s> ValidCalls<'s> {
         let (mut routes, mut searches) = (vec![], if runs { MAX_SEARCHES } else { 0 });
         for checks in checks.chunk_by(|a, b| is_same(&a.entry, &b.entry)) {
             let entry = &checks[0].entry;
-            let uses: Vec<&Witness> = uses.iter().filter(|it| is_same(&it.entry, entry)).collect();
+            let uses: Vec<&Witness> = uses.iter().filter(|it| it.has_goal() && is_same(&it.entry, entry)).collect();
             for operator in self.catalogue.implemented_by(entry).into_iter().filter(|it| it.supplies(entry)) {
                 let mut route = Route { calls: self.samples_of(&operator), operator, checks: checks.iter().collect() };
                 if route.operator.obstacle.is_none() && searches > 0 {

@@ -2,12 +2,14 @@
 //!
 //! Each file goes through `comparison` for its changed functions, `rereading` for the code that the ordinary parse
 //! leaves out, `weakened` for what is outside any function, and `accounting` for what none of them saw. Then
-//! `dependents` reviews the unchanged functions that rely on a weakened definition.
+//! `dependents` reviews the unchanged functions that rely on a weakened definition, and `counterparts` the Python
+//! versions of the operators that gained a check.
 
 mod accounting;
 mod arms;
 mod comparison;
 mod constants;
+mod counterparts;
 mod dependents;
 mod edits;
 mod moves;
@@ -51,6 +53,7 @@ pub fn analyse_change(reviewer: &Reviewer, change: &Change) -> Result<Analysed> 
     }
     causes.sort_by_key(|cause| Reverse((cause.needs_users, cause.exposed)));
     dependents::review(&scan, &causes, &mut analysed)?;
+    counterparts::review(&scan, &mut analysed)?;
     analysed.coverage.functions = analysed.cases.iter().map(|case| case.functions.len()).sum();
     drop_moved(&mut analysed.cases);
     lower_deliberate_removals(&mut analysed.cases);

@@ -2,12 +2,11 @@
 
 import contextlib
 import functools
-import importlib
 import signal
 import sys
 from typing import Any
 
-from .op_infos import databases, samples
+from .op_infos import databases, recorder, samples
 from .process import IMPORT_SECONDS, Json, reply, run_tasks, serve
 
 MAX_ELEMENTS = 256
@@ -30,33 +29,20 @@ def encode(value: Any) -> Any:
 def answer(_request: Json) -> None:
     signal.alarm(IMPORT_SECONDS)
     infos, torch = databases().op_db, sys.modules["torch"]
-    composite, seen = torch._C.DispatchKey.CompositeImplicitAutograd, set()
+    seen = set()
 
-    def dispatch(mode: Any, operator: Any, _types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, schema, call = kwargs or {}, operator._schema, None
-        rest = [kwargs.get(each.name, each.default_value) for each in schema.arguments[len(args) :]]
+    def note(operator: Any, values: list[Any]) -> None:
+        name = f"torch.ops.{operator._schema.name.replace('::', '.')}.{operator._schema.overload_name}".rstrip(".")
         with contextlib.suppress(TypeError):
-            name = f"torch.ops.{schema.name.replace('::', '.')}.{schema.overload_name}".rstrip(".")
-            call = {"callee": name, "arguments": encode([*args, *rest])}
-        if torch._C._dispatch_has_kernel_for_dispatch_key(operator.name(), composite):
-            with mode:
-                result = operator._op_dk(composite, *args, **kwargs)
-        else:
-            result = operator(*args, **kwargs)
-        if call and str(call) not in seen:
-            seen.add(str(call))
-            reply(call)
-        return result
-
-    base = importlib.import_module("torch.utils._python_dispatch").TorchDispatchMode
-    # Without `_should_skip_dynamo`, newer releases would import the compiler for it.
-    members = {"__torch_dispatch__": dispatch, "_should_skip_dynamo": classmethod(lambda _: False)}
-    recorder = type("Recorder", (base,), members)
+            call = {"callee": name, "arguments": encode(values)}
+            if str(call) not in seen:
+                seen.add(str(call))
+                reply(call)
 
     def forward(info: Any) -> None:
         for _, call in samples(info):
             # Only without autograd does a composite operator get to a dispatch mode whole.
-            with contextlib.suppress(Exception), torch.inference_mode(), recorder():
+            with contextlib.suppress(Exception), torch.inference_mode(), recorder(note):
                 call()
 
     def backward(info: Any) -> None:
@@ -65,7 +51,7 @@ def answer(_request: Json) -> None:
                 leaves = torch.utils._pytree.tree_leaves(call())
                 outputs = [each for each in leaves if getattr(each, "requires_grad", False)]
                 gradients = [torch.ones_like(each) for each in outputs]
-                with recorder():
+                with recorder(note):
                     torch.autograd.backward(outputs, gradients)
 
     tasks = [functools.partial(forward, info) for info in infos]

@@ -14,8 +14,24 @@ macro_rules! scripts {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("scripts/", $name, ".py")))),+] };
 }
 
-pub const SCRIPTS: [(&str, &str); 8] =
-    scripts!["__init__", "compiler", "exercise", "identity", "loader", "op_infos", "process", "record"];
+pub const SCRIPTS: [(&str, &str); 16] = scripts![
+    "__init__",
+    "compare",
+    "compiled",
+    "compiler",
+    "exercise",
+    "identity",
+    "large",
+    "loader",
+    "op_infos",
+    "outputs",
+    "process",
+    "record",
+    "trial",
+    "valid",
+    "values",
+    "variation"
+];
 
 /// What the script `name` prints, or why it failed.
 pub fn output(runner: &Runner, name: &str, request: &Value) -> Result<Vec<u8>, String> {

@@ -25,14 +25,16 @@ def reply(value: Json) -> None:
         print(json.dumps(value), file=stream)
 
 
-def in_child(work: Callable[[], object]) -> None:
+def in_child(work: Callable[[], object]) -> bool:
+    """Whether `work` returns a true value, in a process of its own."""
     process = os.fork()
     if process == 0:
+        is_true = False
         try:
-            work()
+            is_true = bool(work())
         finally:
-            os._exit(0)
-    os.waitpid(process, 0)
+            os._exit(0 if is_true else 1)
+    return os.waitpid(process, 0)[1] == 0
 
 
 def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:

@@ -1,0 +1,51 @@
+"""A test that compares two ways of making one call, and the verdict on a finding."""
+
+from __future__ import annotations
+
+import dataclasses
+import textwrap
+import unittest
+
+from .process import Json, in_child
+from .values import Arguments, Operator, setup, torch
+
+
+@dataclasses.dataclass
+class Test:
+    name: str
+    body: str
+    operator: Operator
+    # The valid call that it was made from, and the argument in which the two differ.
+    control: Arguments
+    subject: str
+
+
+@dataclasses.dataclass
+class Verdict:
+    verdict: str
+    detail: str
+    operator: Operator | None = None
+    test: Test | None = None
+
+    def as_json(self) -> Json:
+        described: Json = {"verdict": self.verdict, "detail": self.detail}
+        described["operator"] = self.operator and f"torch.ops.{self.operator.path}"
+        if test := self.test:
+            control = f"import torch\n{setup(test.control)}{test.operator.source(test.control)}\n"
+            described["test"] = {"name": test.name, "body": test.body, "control": control, "subject": test.subject}
+        return described
+
+
+def run(test: Test) -> bool:
+    """Whether the test fails by its own assertion. Compiled code may abort, so it runs in a process of its own."""
+
+    def fails() -> bool:
+        namespace = {"torch": torch}
+        exec(f"def test(self):\n{textwrap.indent(test.body, '    ')}", namespace)  # noqa: S102
+        try:
+            namespace["test"](unittest.TestCase())
+        except AssertionError as error:
+            return "not raised" in str(error) or "not close" in str(error) or "not equal" in str(error)
+        return False
+
+    return in_child(fails)

@@ -1,0 +1,103 @@
+//! What the branches of `index-overflow` share: what keeps large tensors out, how large one must be, and how to widen.
+
+use super::candidate::Candidate;
+use crate::base::finding::Confidence;
+use crate::base::source::{Edit, Span, identifiers};
+use crate::library::checks;
+use crate::library::dialect::Dialect;
+use crate::program::{Callable, Program};
+use crate::syntax::ir::{Stmt, StmtKind};
+
+pub const WIDE: &str = "int64_t";
+/// A tensor of more gibibytes leaves no room for a second one on most accelerators.
+const ORDINARY_GIB: u32 = 16;
+
+/// Whether `code` asks if 32 bits are enough.
+pub fn speaks_of_width(dialect: &Dialect, code: &str) -> bool {
+    let mut limits = code.split("numeric_limits<").skip(1).filter_map(|rest| rest.split('>').next());
+    limits.any(|ty| dialect.is_narrow(ty)) || identifiers(code).any(|name| dialect.names.width_checks.has(name))
+}
+
+pub fn limits_width(callable: Callable) -> bool {
+    speaks_of_width(&callable.unit.dialect, callable.text())
+}
+
+fn with_checkers<'p>(program: &'p Program, hosts: &[Callable<'p>]) -> Vec<Callable<'p>> {
+    let helpers = hosts.iter().flat_map(|host| {
+        let checkers = host.function.mentions.iter().filter(|name| host.unit.dialect.names.checkers.has(name));
+        checkers.flat_map(|name| program.visible(host.unit, name))
+    });
+    hosts.iter().copied().chain(helpers).collect()
+}
+
+/// Whether some function on the way asks if 32 bits are enough.
+pub fn is_limited(program: &Program, hosts: &[Callable]) -> bool {
+    with_checkers(program, hosts).into_iter().any(limits_width)
+}
+
+/// Whether one refuses the tensors for which they are not, or splits them.
+pub fn is_refused(program: &Program, hosts: &[Callable]) -> bool {
+    let refuses = |host: Callable| {
+        let (dialect, file) = (&host.unit.dialect, &host.unit.file);
+        let limits = |text: &str| text.contains("numeric_limits<") || speaks_of_width(dialect, text);
+        host.mentions("with_32bit_indexing")
+            || checks::find(dialect, host.function)
+                .iter()
+                .flat_map(|check| &check.tests)
+                .any(|test| limits(file.slice(test.span)))
+    };
+    with_checkers(program, hosts).into_iter().any(refuses)
+}
+
+/// The smallest tensor for which a number wraps.
+pub struct Smallest<'e> {
+    /// The number wraps past two to this power.
+    pub bits: u32,
+    /// The type of its elements.
+    pub element: &'e str,
+    /// How many of its sizes the number is a product of.
+    pub axes: usize,
+}
+
+impl Smallest<'_> {
+    /// A template's type is taken to be the smallest floating-point one.
+    fn gibibytes(&self) -> u32 {
+        let bytes = match self.element {
+            "bool" | "char" | "int8_t" | "uint8_t" => 1,
+            "float" | "int" | "int32_t" | "uint32_t" => 4,
+            "double" | "int64_t" | "uint64_t" | "long" => 8,
+            _ => 2,
+        };
+        bytes << (self.bits - 30)
+    }
+
+    pub fn words(&self) -> String {
+        let axes = self.axes.clamp(1, 4) as u32;
+        let size = |axis: u32| (1u64 << ((self.bits + axis) / axes)) + u64::from(axis == 0);
+        let shape: Vec<u64> = (0..axes).map(size).collect();
+        format!(
+            "a tensor of more than 2^{} elements, such as one of shape {shape:?}, which takes {} GiB",
+            self.bits,
+            self.gibibytes()
+        )
+    }
+
+    pub fn rank(&self, candidate: &mut Candidate) {
+        if self.gibibytes() > ORDINARY_GIB {
+            candidate.cap(Confidence::Low, &format!("it takes a tensor of {} GiB", self.gibibytes()));
+        }
+    }
+}
+
+/// The edit that declares a 32-bit variable with 64 bits.
+pub fn widened(callable: Callable, declaration: &Stmt) -> Option<Edit> {
+    let StmtKind::Declare { ty, value: Some(value), .. } = &declaration.kind else { return None };
+    let head = callable.unit.file.slice(Span::new(declaration.span.start, value.span.start));
+    let narrow = ty.trim_start_matches("const ").trim();
+    let start = declaration.span.start + head.find(narrow).filter(|_| !head.contains(','))?;
+    callable
+        .unit
+        .dialect
+        .is_narrow(ty)
+        .then(|| Edit { span: Span::new(start, start + narrow.len()), text: WIDE.into() })
+}
