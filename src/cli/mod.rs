@@ -11,6 +11,7 @@ mod index;
 mod judge;
 mod model;
 mod outputs;
+mod probe;
 mod reproduce;
 mod review;
 mod target;
@@ -104,6 +105,7 @@ fn execute(command: Command, format: Format) -> Result<u8> {
                 reproduce::run(&args, format)
             });
         }
+        Command::Probe(args) => return outputs::deliver(format, &args.output, &[], || probe::run(&args, format)),
         Command::History(args) => return history::history(&args, format),
         _ if ![Format::Text, Format::Json].contains(&format) => {
             return Err(Error::new("this command does not have that format", "use --format text or json"));

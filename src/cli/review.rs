@@ -18,6 +18,7 @@ use crate::policy::config::{self, Config, Level};
 use crate::policy::{Loaded, ProjectFiles};
 use crate::repair::Applied;
 use crate::report::{Format, Report};
+use crate::reproduce::{Source, probe_change};
 use crate::review::{Review, Reviewer, Subject};
 use crate::workspace::Workspace;
 
@@ -29,6 +30,7 @@ pub fn scan(args: &args::Scan) -> Result<Outcome> {
     let mut session = Session::new(&args.review, &target.project, true)?;
     session.reviewer.all_statuses = args.all_statuses;
     session.reviewer.checker_related = args.checker_related;
+    session.probe_seconds = args.probe_seconds;
     session.run(target, false, |_, _| Ok(()))
 }
 
@@ -78,6 +80,8 @@ struct Session<'a> {
     notes: Vec<String>,
     /// The files can be reviewed again once they are fixed.
     can_repeat: bool,
+    /// How long the operators that a change touches may be probed.
+    probe_seconds: u32,
 }
 
 fn configured(flags: &args::Model, config: config::Model) -> Result<args::Model> {
@@ -130,7 +134,7 @@ impl<'a> Session<'a> {
             Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
             None => {}
         }
-        Ok(Self { args, reviewer, agents, fail_on, notes, can_repeat: false })
+        Ok(Self { args, reviewer, agents, fail_on, notes, can_repeat: false, probe_seconds: 0 })
     }
 
     /// Runs the review, lets `amend` add to it, and applies the fixes if they were asked for.
@@ -140,7 +144,7 @@ impl<'a> Session<'a> {
         old_findings_block: bool,
         amend: impl FnOnce(&mut Review, &ProjectFiles) -> Result<()>,
     ) -> Result<Outcome> {
-        let Self { args, mut reviewer, agents, fail_on, notes, can_repeat } = self;
+        let Self { args, mut reviewer, agents, fail_on, notes, can_repeat, probe_seconds } = self;
         if args.fix && target.project.root.is_none() {
             return Err(Error::new(
                 "--fix needs a work tree, and this clone is bare",
@@ -160,6 +164,14 @@ impl<'a> Session<'a> {
             review
         };
         let mut review = tested(reviewer.review_blocking(agents.as_deref(), target.subject)?);
+        if let Some(tester) = tester.as_ref().filter(|_| probe_seconds > 0) {
+            let ProjectFiles { tree, root, .. } = &target.project;
+            let source = Source { tree: tree.clone(), root: root.as_deref(), sources: &tester.sources };
+            // The review stands without it.
+            if let Err(error) = probe_change(&source, &tester.runner, probe_seconds, &mut reviewer, &mut review) {
+                review.note(format!("the changed operators were not probed: {}", error.one_line()));
+            }
+        }
         amend(&mut review, &target.project)?;
         let only_matches_nothing = || {
             !reviewer.filter.only.is_empty()

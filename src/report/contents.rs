@@ -49,8 +49,13 @@ impl Report {
         self.review.skipped.iter().filter(|skipped| skipped.incomplete)
     }
 
+    pub(super) fn failures(&self) -> &[crate::reproduce::Failure] {
+        self.reproduction.as_ref().and_then(|it| it.probing.as_ref()).map_or(&[], |it| &it.failures)
+    }
+
     pub fn blocking(&self) -> usize {
-        self.open().filter(|(.., blocks)| *blocks).count()
+        let unexplained = self.failures().iter().filter(|it| it.finding.is_none() && self.fail_on.is_some());
+        self.open().filter(|(.., blocks)| *blocks).count() + unexplained.count()
     }
 
     pub fn exit_status(&self) -> u8 {

@@ -52,6 +52,9 @@ impl Report {
             Format::Rdjson => format!("{:#}\n", rdjson::render(self)),
             Format::Markdown => markdown::render(self),
             Format::Lintrunner => lintrunner::render(self),
+            Format::Patch if let Some(own) = self.reproduction.as_ref().filter(|it| it.probing.is_some()) => {
+                patch::render(self) + &own.patch
+            }
             Format::Patch => self.reproduction.as_ref().map_or_else(|| patch::render(self), reproduction::patch),
             Format::Html => html::render(self),
             Format::Csv => String::new(),

@@ -1,5 +1,7 @@
 //! Makes one finding of those that a maintainer would mend together: the findings of one rule in one function.
 
+use std::hash::Hash;
+
 use rustc_hash::FxHashMap;
 
 use super::contents::Report;
@@ -10,19 +12,37 @@ use crate::repair::by_file;
 impl Report {
     /// This comes after the baseline, the suppressions and `--fix`, which all know each finding by itself.
     pub fn group_findings(&mut self) {
-        let (mut leads, mut applied) = (Vec::<Finding>::new(), vec![]);
-        let (mut places, mut is_applied) = (FxHashMap::default(), vec![false; self.review.findings.len()]);
-        self.applied.iter().for_each(|index| is_applied[*index] = true);
-        for (finding, is_applied) in std::mem::take(&mut self.review.findings).into_iter().zip(is_applied) {
-            let key = (
-                (std::sync::Arc::as_ptr(&finding.at.file), finding.function_span, finding.rule),
-                (finding.status, finding.confidence, finding.doubted_from, is_applied),
-            );
+        self.group("in this function", |finding| {
             // A defect of a check, and a check that a change removes, each have a cause of their own.
             let is_about_input = matches!(finding.evidence[..], [Evidence::Use | Evidence::Peer, ..])
                 && !finding.evidence.contains(&Evidence::History)
                 && finding.introduced_by.is_none();
-            let place = if is_about_input { *places.entry(key).or_insert(leads.len()) } else { leads.len() };
+            is_about_input.then(|| (std::sync::Arc::as_ptr(&finding.at.file), finding.function_span, finding.rule))
+        });
+    }
+
+    /// For `probe`: the findings of one file are twins if their calls fail in the same way for the same reason.
+    pub fn group_by_cause(&mut self) {
+        let mut causes = FxHashMap::default();
+        for failure in self.failures() {
+            let way = failure.cause.split(" in ").next().filter(|_| !failure.is_silent()).unwrap_or(&failure.cause);
+            // A bare signal says too little, so those failures must also share their place or their condition.
+            let rest =
+                (!way.contains(' ')).then(|| failure.condition.as_ref().map_or(&failure.cause, |it| &it.text).clone());
+            causes.entry(failure.finding.clone()).or_insert((way.to_owned(), rest));
+        }
+        self.group("with this cause", |finding| {
+            Some((finding.at.file.path.clone(), finding.property, causes.get(&Some(finding.fingerprint()))?.clone()))
+        });
+    }
+
+    fn group<K: Hash + Eq>(&mut self, scope: &str, key: impl Fn(&Finding) -> Option<K>) {
+        let (mut leads, mut applied) = (Vec::<Finding>::new(), vec![]);
+        let (mut places, mut is_applied) = (FxHashMap::default(), vec![false; self.review.findings.len()]);
+        self.applied.iter().for_each(|index| is_applied[*index] = true);
+        for (finding, is_applied) in std::mem::take(&mut self.review.findings).into_iter().zip(is_applied) {
+            let state = (finding.status, finding.confidence, finding.doubted_from, is_applied);
+            let place = key(&finding).map_or(leads.len(), |key| *places.entry((key, state)).or_insert(leads.len()));
             match leads.get_mut(place) {
                 Some(lead) => lead.also.push(finding),
                 None => {
@@ -31,19 +51,19 @@ impl Report {
                 }
             }
         }
-        leads.iter_mut().filter(|lead| !lead.also.is_empty()).for_each(speak_for_all);
+        leads.iter_mut().filter(|lead| !lead.also.is_empty()).for_each(|lead| speak_for_all(lead, scope));
         (self.review.findings, self.applied) = (leads, applied);
     }
 }
 
-fn speak_for_all(lead: &mut Finding) {
+fn speak_for_all(lead: &mut Finding, scope: &str) {
     if let Some((fix, covered)) = joint_fix(lead) {
         let all = lead.also.len() + 1;
         lead.notes.retain(|note| !note.starts_with("no patch"));
         lead.notes.extend((covered < all).then(|| format!("the patch mends {covered} of the {all} places")));
         lead.fix = Some(fix);
     }
-    lead.message += &format!(" (and {} in this function)", plural(lead.also.len(), "more place"));
+    lead.message += &format!(" (and {} {scope})", plural(lead.also.len(), "more place"));
     for other in &lead.also {
         let new: Vec<String> = other.subjects.iter().filter(|name| !lead.subjects.contains(name)).cloned().collect();
         lead.subjects.extend(new);

@@ -15,6 +15,7 @@ mod lintrunner;
 mod markdown;
 pub mod origin;
 mod patch;
+mod probing;
 pub mod prompts;
 mod rdjson;
 mod reproduction;

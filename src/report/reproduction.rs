@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-use super::{Report, excerpt, plural, printable_line, wording};
+use super::{Report, excerpt, plural, printable_line, probing, wording};
 use crate::base::finding::{Trial, Verdict};
 use crate::reproduce::{Attempt, Origin, Reproduction, abbreviate};
 
@@ -32,6 +32,9 @@ fn words(value: Value) -> String {
 }
 
 pub fn summary(report: &Report, reproduction: &Reproduction) -> String {
+    if let Some(own) = &reproduction.probing {
+        return probing::summary(own, report.review.findings.len());
+    }
     let attempts = &reproduction.attempts;
     if reproduction.is_from_report {
         let mut outcomes = std::collections::BTreeMap::<String, usize>::new();
@@ -70,7 +73,12 @@ pub fn tests(reproduction: &Reproduction) -> String {
             excerpt::diff(&(test.import_lines() + &test.method()), usize::MAX)
         ))
     };
-    reproduction.attempts.iter().filter_map(describe).collect()
+    reproduction
+        .attempts
+        .iter()
+        .filter_map(describe)
+        .chain(reproduction.probing.iter().map(probing::failures))
+        .collect()
 }
 
 pub fn patch(reproduction: &Reproduction) -> String {
@@ -85,6 +93,9 @@ pub fn patch(reproduction: &Reproduction) -> String {
 }
 
 pub fn add_json(json: &mut Value, report: &Report, reproduction: &Reproduction) {
+    if let Some(own) = &reproduction.probing {
+        return probing::add_json(json, own);
+    }
     let common = |it: &Attempt| {
         let on_fixed = it.on_fixed.as_ref().map(|result| result.outcome);
         json!({"origin": it.candidate.origin, "source": it.candidate.label, "finding": it.finding, "outcome": it.result.outcome,

@@ -1,8 +1,10 @@
 //! Candidates that have run, and what `reproduce` returns.
 
 use super::candidate::{Candidate, Origin};
+use super::inject::Placement;
 use super::message::is_mentioned_in;
 use super::operator::short_name;
+use super::probing::Probing;
 use super::run::{Outcome, RunResult};
 
 /// A candidate that has run.
@@ -28,13 +30,6 @@ pub struct Shown {
     pub place: Option<Placement>,
 }
 
-/// The file and the class that a test goes into, and the patch that puts it there.
-pub struct Placement {
-    pub path: String,
-    pub class: Option<String>,
-    pub patch: String,
-}
-
 #[derive(Default)]
 pub struct Reproduction {
     /// The tests to show come first, in order.
@@ -44,6 +39,8 @@ pub struct Reproduction {
     pub is_from_report: bool,
     /// The requested fingerprints that an audit of the tree did not find.
     pub missing: Vec<String>,
+    /// `Some` for the result of `probe`.
+    pub probing: Option<Probing>,
 }
 
 impl Attempt {

@@ -6,14 +6,15 @@ use super::attempt::{Attempt, Reproduction};
 use super::blocks::blocks_in;
 use super::candidate::{Candidate, Origin};
 use super::message::abbreviate;
-use super::operator::{Library, Operator};
+use super::operator::{Catalogue, Library, Operator};
+use super::probing::{self, Failure, Probing, Request};
 use super::reproducer::Reproducer;
 use crate::base::error::{Error, Result};
-use crate::base::finding::{Confidence, Finding, Verdict};
+use crate::base::finding::{Confidence, Finding, Skipped, Verdict};
 use crate::base::source::mentions;
 use crate::review::Review;
 
-const MAX_OVERLOADS: usize = 6;
+const PROBE_SECONDS: u32 = 60;
 const MAX_EXPLAINED: usize = 5;
 const MAX_AUDITED_FILES: usize = 8;
 
@@ -39,9 +40,23 @@ fn explain_failure(attempts: &[Attempt], review: &mut Review) -> Result<()> {
 }
 
 impl Reproducer<'_> {
-    /// Generates tests for the operators that the report names: from their findings, and from edge values.
-    fn analyse(&self, report: &str, review: &mut Review) -> Result<Vec<Candidate>> {
+    /// Generates tests for the operators that the report names: from their findings, and by probing them.
+    /// It also gives those that were tried.
+    fn analyse(&self, report: &str, review: &mut Review) -> Result<(Vec<Candidate>, Vec<String>)> {
         let mut operators = self.catalogue.named_in(report);
+        let declared = operators.iter().map(|operator| operator.callee.clone());
+        let names: Vec<String> = Catalogue::public_names(report).into_iter().chain(declared).collect();
+        let request = Request { names, seconds: Some(PROBE_SECONDS), stops_early: true, ..Request::default() };
+        let probed = if request.names.is_empty() {
+            Ok(Probing::default())
+        } else {
+            probing::run(&self.settings.buggy, &request)
+        };
+        let probing = probed.unwrap_or_else(|error| {
+            review.note(format!("the operators that it names were not probed: {}", error.cause));
+            Probing::default()
+        });
+        operators.extend(probing.operators.iter().flat_map(|family| self.catalogue.in_family(family)));
         let kernels: Vec<&String> = operators.iter().flat_map(|operator| &operator.kernels).collect();
         let defines = |file: &&crate::base::source::SourceFile| {
             let is_head = |line: &str| {
@@ -69,17 +84,11 @@ impl Reproducer<'_> {
             }
         }
         review.coverage = audit.coverage;
-        operators.dedup_by_key(|operator| operator.callee.clone());
-        operators.truncate(MAX_OVERLOADS);
-        let edges =
-            operators.par_iter().map(|operator| self.prober.try_edges(operator, report)).collect::<Result<Vec<_>>>()?;
-        for (operator, probes) in operators.iter().zip(edges) {
-            match probes {
-                Ok(probes) => candidates.extend(probes.iter().map(|probe| Candidate::of_probe(operator, probe))),
-                Err(why) => review.note(why),
-            }
+        candidates.extend(probing.failures.iter().map(Failure::candidate));
+        for (name, error) in &probing.unreached {
+            review.note(format!("no valid call of {name} was found; it last said: {error}"));
         }
-        Ok(candidates)
+        Ok((candidates, probing.reached.into_iter().collect()))
     }
 
     pub fn of_report(&self, report: &str) -> Result<(Review, Reproduction)> {
@@ -91,8 +100,8 @@ impl Reproducer<'_> {
         let blocks = blocks_in(report);
         others.extend(blocks.iter().flat_map(|block| Candidate::of(Origin::Report, None, block)));
         others.extend(self.settings.candidates.iter().cloned());
-        let own =
-            self.analyse(report, &mut review)?.into_par_iter().map(|candidate| self.attempt(candidate, None, report));
+        let (own, probed) = self.analyse(report, &mut review)?;
+        let own = own.into_par_iter().map(|candidate| self.attempt(candidate, None, report));
         let mut attempts = own.collect::<Result<Vec<_>>>()?;
         attempts.extend(self.attempt_untrusted(others, None, report, &mut review)?);
         // A later block may depend on the earlier ones, so they are also tried as one program.
@@ -112,8 +121,16 @@ impl Reproducer<'_> {
             explain_failure(&attempts, &mut review)?;
         }
         let failing = attempts.iter().filter(|attempt| attempt.is_failing(report)).count();
-        if attempts.is_empty() {
-            review.note("there was nothing to run: the report has no Python, and no operator that it names crashed; try --model or --candidates".into());
+        if attempts.is_empty() && probed.is_empty() {
+            let reason = "there was nothing to run: it has no Python, and names no operator that could be called; try --model or --candidates";
+            review.skipped.push(Skipped {
+                path: "the report".into(),
+                line: None,
+                reason: reason.into(),
+                incomplete: true,
+            });
+        } else if attempts.is_empty() {
+            review.note(format!("no call of {} failed; try --model or --candidates", probed.join(", ")));
         } else if failing > 0 && attempts[0].shown.is_none() {
             let most = self.settings.agreement;
             review.note(format!("{failing} failed, but no more than {most} in the same way; --agreement 0 shows them"));

@@ -2,8 +2,8 @@
 
 use serde::Serialize;
 
+use super::guided::Probe;
 use super::operator::{Library, Operator};
-use super::probe::Probe;
 use crate::base::source::{Span, identifiers, mentions};
 use crate::syntax::outline::{Binding, Form, Statement, imports_of, outline};
 

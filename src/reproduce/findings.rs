@@ -4,9 +4,9 @@ use rayon::prelude::*;
 
 use super::attempt::{Attempt, Reproduction};
 use super::candidate::{Candidate, Origin};
+use super::guided::Probe;
 use super::message::abbreviate;
 use super::operator::{Operator, short_name};
-use super::probe::Probe;
 use super::reproducer::Reproducer;
 use super::run::Outcome;
 use crate::base::error::{Error, Result};

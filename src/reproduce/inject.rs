@@ -38,6 +38,13 @@ pub struct Injection<'s> {
     imports: Vec<Edit>,
 }
 
+/// The file and the class that a test goes into, and the patch that puts it there.
+pub struct Placement {
+    pub path: String,
+    pub class: Option<String>,
+    pub patch: String,
+}
+
 struct TestFile<'s> {
     file: &'s SourceFile,
     tokens: Vec<u64>,
@@ -258,6 +265,10 @@ fn reindented(code: &str, step: &str) -> String {
 }
 
 impl Injection<'_> {
+    pub fn placement(&self) -> Placement {
+        Placement { path: self.file.path.clone(), class: self.class.clone(), patch: patch(&[self]) }
+    }
+
     pub fn text(&self) -> String {
         self.file.edited(&[&self.imports[..], std::slice::from_ref(&self.method)].concat()).text
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::attempt::{Attempt, Placement, Reproduction, Shown};
+use super::attempt::{Attempt, Reproduction, Shown};
 use super::candidate::{Candidate, Origin, Test};
+use super::guided::Prober;
 use super::inject::{self, Injection, Suite};
 use super::operator::Catalogue;
-use super::probe::Prober;
 use super::run::{RunResult, Runner};
 use super::select::{self, Failing};
 use super::sources::Sources;
@@ -187,11 +187,7 @@ impl<'s> Reproducer<'s> {
             let injection = self.suite.inject(&attempt.candidate.test, attempt.topic(), &names);
             attempt.candidate.test = self.suite.complete(&attempt.candidate.test, "");
             if let Some((shown, injection)) = attempt.shown.as_mut().zip(injection) {
-                shown.place = Some(Placement {
-                    path: injection.file.path.clone(),
-                    class: injection.class.clone(),
-                    patch: inject::patch(&[&injection]),
-                });
+                shown.place = Some(injection.placement());
                 let is_wanted = shown.rank == 1 && is_bug;
                 if is_wanted && bodies.insert(attempt.candidate.test.body.clone()) {
                     names.push(injection.name.clone());

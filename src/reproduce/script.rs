@@ -1,54 +1,42 @@
 //! Runs the programs of `scripts` with a build's Python.
 
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde::de::DeserializeOwned;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::reproduce::message::abbreviate;
-use crate::reproduce::run::{Runner, scratch};
+use crate::reproduce::run::{Runner, SCRIPTS};
 
-const PACKAGE: &str = "tensorguard_scripts";
-
-macro_rules! scripts {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("scripts/", $name, ".py")))),+] };
-}
-
-pub const SCRIPTS: [(&str, &str); 16] = scripts![
-    "__init__",
-    "compare",
-    "compiled",
-    "compiler",
-    "exercise",
-    "identity",
-    "large",
-    "loader",
-    "op_infos",
-    "outputs",
-    "process",
-    "record",
-    "trial",
-    "valid",
-    "values",
-    "variation"
-];
-
-/// What the script `name` prints, or why it failed.
-pub fn output(runner: &Runner, name: &str, request: &Value) -> Result<Vec<u8>, String> {
-    let scratch = scratch().map_err(|error| error.one_line())?;
-    let run = || {
-        let package = scratch.path().join(PACKAGE);
-        std::fs::create_dir(&package)?;
-        SCRIPTS.iter().try_for_each(|(name, text)| std::fs::write(package.join(format!("{name}.py")), text))?;
+/// Gives `take` each line that the script `name` prints. The error says why the script failed.
+pub fn stream(runner: &Runner, name: &str, request: &Value, take: &mut dyn FnMut(&[u8])) -> Result<(), String> {
+    let (mut command, scratch) = runner.script(name).map_err(|error| error.one_line())?;
+    let mut run = || {
         std::fs::write(scratch.path().join("request.json"), request.to_string())?;
-        runner.command(scratch.path()).args(["-m", &format!("{PACKAGE}.{name}")]).stdin(Stdio::null()).output()
+        let mut process = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+        for line in process.stdout.take().into_iter().flat_map(|output| BufReader::new(output).split(b'\n')) {
+            take(&line?);
+        }
+        process.wait_with_output()
     };
     let done = run().map_err(|error| format!("the build's Python could not be run: {error}"))?;
     match (done.status.success(), done.stderr.is_empty()) {
-        (true, _) => Ok(done.stdout),
+        (true, _) => Ok(()),
         (false, true) => Err(format!("the build's Python ended with {}", done.status)),
         (false, false) => Err(abbreviate(&String::from_utf8_lossy(&done.stderr))),
     }
+}
+
+/// What the script `name` prints, or why it failed.
+pub fn output(runner: &Runner, name: &str, request: &Value) -> Result<Vec<u8>, String> {
+    let mut output = vec![];
+    stream(runner, name, request, &mut |line| output.extend([line, b"\n"].concat())).map(|()| output)
+}
+
+/// Bytes that change whenever one of `modules` is built again, or the scripts change.
+pub fn identity(runner: &Runner, modules: &[String]) -> Result<Vec<u8>, String> {
+    Ok([output(runner, "identity", &json!({"modules": modules}))?, format!("{SCRIPTS:?}").into()].concat())
 }
 
 /// A line that a crash cut short is left out.

@@ -3,13 +3,13 @@
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use super::outcome::Coverage;
+use super::outcome::{Coverage, Touched};
 use crate::base::finding::{Skipped, Status};
 use crate::base::outcome::Undecided;
 use crate::base::source::Span;
 use crate::change::Commit;
 use crate::change::tree::Tree;
-use crate::program::Program;
+use crate::program::{Callable, Program};
 use crate::repair::{Verifier, repair};
 use crate::rules::BAD_SUPPRESSION;
 use crate::rules::Candidate;
@@ -56,6 +56,16 @@ impl Case {
         self.functions.retain(|function| touches(*function));
         self.candidates
             .retain(|candidate| candidate.finding.status == Status::Fixed || touches(candidate.finding.function_span));
+    }
+
+    pub fn touched(&self) -> impl Iterator<Item = Touched> {
+        let changed =
+            self.program.target().callables().filter(|it| self.is_change && self.functions.contains(&it.function.span));
+        changed.map(|Callable { unit, function }| {
+            let mut old = self.previous.iter().flat_map(|previous| previous.target().callables());
+            let is_new = !old.any(|old| old.function.full_name == function.full_name);
+            Touched { path: unit.file.path.clone(), function: function.full_name.clone(), is_new }
+        })
     }
 
     pub fn is_fragment(&self) -> bool {

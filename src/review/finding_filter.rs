@@ -37,12 +37,18 @@ fn suppressions(case: &Case) -> Vec<Suppression> {
 
 /// Adds a finding for each comment in the reviewed code that suppresses nothing.
 pub(super) fn report_comments(case: &mut Case) {
-    // These rules need a change, an index or a model, so a suppression that is unused now may be needed in another run.
+    // These rules need a change, an index, a build or a model, so a suppression that is unused now may be needed in another run.
     // One for a retired rule must not become a finding on the day of an upgrade.
     let does_not_always_run = |id: &String| {
-        [&rules::removed::RULE, &rules::history::RULE, &MODEL_REVIEW, &rules::UNCHECKED_OPTION]
-            .iter()
-            .any(|rule| rule.id == id)
+        [
+            &rules::removed::RULE,
+            &rules::history::RULE,
+            &rules::failing_call::RULE,
+            &MODEL_REVIEW,
+            &rules::UNCHECKED_OPTION,
+        ]
+        .iter()
+        .any(|rule| rule.id == id)
     };
     for comment in suppressions(case) {
         let mut around =

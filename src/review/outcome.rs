@@ -16,6 +16,10 @@ pub struct Review {
     pub witnesses: Vec<Vec<Witness>>,
     /// The same for the checks that each finding's patch adds.
     pub patch_witnesses: Vec<Vec<Witness>>,
+    /// For each of the reviewer's failed calls, the fingerprint of the finding that explains it.
+    pub explanations: Vec<Option<String>>,
+    /// The functions that the reviewed changes touch.
+    pub touched: Vec<Touched>,
     pub skipped: Vec<Skipped>,
     /// How many uses could be neither proven safe nor reported, for each reason.
     pub undecided: BTreeMap<Reason, usize>,
@@ -41,6 +45,12 @@ pub struct Coverage {
     pub left_out: usize,
     /// Files in a language that is not analysed.
     pub not_source: usize,
+}
+
+pub struct Touched {
+    pub path: String,
+    pub function: String,
+    pub is_new: bool,
 }
 
 /// A finding that a comment suppresses.

@@ -11,7 +11,7 @@ use super::case::{Analysed, Case};
 use super::outcome::Review;
 use super::reviewer::Reviewer;
 use super::subject::{Queue, Subject};
-use super::{assistance, finding_filter, matching, past_fixes};
+use super::{assistance, finding_filter, matching, observed, past_fixes};
 use crate::agents::Agents;
 use crate::base::error::Result;
 use crate::base::finding::Finding;
@@ -82,6 +82,11 @@ impl Reviewer {
     }
 
     fn merge(&self, analysed: &mut Analysed, review: &mut Review) {
+        if let Some(calls) = &self.failed_calls {
+            review.explanations = observed::explain(calls, &mut analysed.cases);
+            return;
+        }
+        review.touched.extend(analysed.cases.iter().flat_map(Case::touched));
         analysed.cases.par_iter_mut().for_each(|case| past_fixes::consult(&self.known_fixes, self.until, case));
         analysed.cases.par_iter_mut().for_each(finding_filter::report_comments);
         // Filter before merging: which finding stands for a group depends on which files are reviewed.

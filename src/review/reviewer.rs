@@ -4,6 +4,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use super::finding_filter::FindingFilter;
+use super::observed::FailedCall;
 use crate::base::cancel::Cancellation;
 use crate::base::finding::Confidence;
 use crate::change::paths::PathFilter;
@@ -29,6 +30,8 @@ pub struct Reviewer {
     pub checker_related: bool,
     /// Leave out the functions of an audit that do not touch these lines.
     pub only_lines: Option<RangeInclusive<usize>>,
+    /// If given, only the findings that explain these calls are reported.
+    pub failed_calls: Option<Vec<FailedCall>>,
     pub wants_witnesses: bool,
     /// Give the witnesses of the checked patches, and of their findings.
     pub wants_patch_witnesses: bool,
@@ -48,6 +51,7 @@ impl Reviewer {
             until: None,
             checker_related: false,
             only_lines: None,
+            failed_calls: None,
             wants_witnesses: false,
             wants_patch_witnesses: false,
         }

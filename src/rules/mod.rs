@@ -14,6 +14,7 @@ mod divisor;
 mod dtype;
 mod empty;
 mod external;
+pub mod failing_call;
 pub mod history;
 mod index;
 mod ineffective;

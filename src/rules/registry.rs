@@ -7,7 +7,7 @@ use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, aliases, count, device, divisor, dtype, empty, external, history, index, ineffective, late,
+    aborting, aliases, count, device, divisor, dtype, empty, external, failing_call, history, index, ineffective, late,
     launch_counts, layout, lost, lost_in_xla, misleading, mismatch, optional, output, overflow, peers, rank, redundant,
     removed, size, twins, width,
 };
@@ -31,7 +31,7 @@ enum Detector {
     Peers(fn(&Program, Callable, &mut Vec<Candidate>)),
 }
 
-/// The rules with no detector are retired, or need several versions of the code, an index or a model.
+/// The rules with no detector are retired, or need several versions of the code, an index, a build or a model.
 static RULES: &[(&Rule, &[Detector])] = &[
     (&rank::RULE, &[Events(rank::claims), Elements(rank::element)]),
     (&divisor::RULE, &[Events(divisor::claims)]),
@@ -57,6 +57,7 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&redundant::RULE, &[Source(redundant::inspect)]),
     (&removed::RULE, &[]),
     (&history::RULE, &[]),
+    (&failing_call::RULE, &[]),
     (&external::MODEL_REVIEW, &[]),
     (&external::BAD_SUPPRESSION, &[]),
 ];

@@ -6,6 +6,7 @@
 mod analysis;
 mod callers;
 mod comparison;
+mod definitions;
 mod files;
 mod host;
 mod imports;

@@ -6,6 +6,7 @@ mod history;
 mod index;
 mod judge;
 mod model;
+mod probe;
 mod reproduce;
 mod review;
 
@@ -16,6 +17,7 @@ pub use history::*;
 pub use index::*;
 pub use judge::*;
 pub use model::*;
+pub use probe::*;
 pub use reproduce::*;
 pub use review::*;
 
@@ -49,6 +51,8 @@ pub enum Command {
     Judge(Judge),
     /// Make a failing test from a finding or a bug report, and run it on your build
     Reproduce(Reproduce),
+    /// Call the operators of a build with bad inputs, and explain the calls that fail
+    Probe(Probe),
     /// Find the commit that brought in the bug which a commit fixes
     Origin(Origin),
     /// Study the checker fixes and the refactorings of a range of commits

@@ -33,6 +33,9 @@ pub struct Scan {
     /// Review only what the paper would select: a message with its keywords, at most 10 files, hunks of at most 15 changed lines
     #[arg(long, conflicts_with_all = ["staged", "diff"])]
     pub checker_related: bool,
+    /// With --python, probe the operators that the change touches for at most this long; 0 turns it off
+    #[arg(long, value_name = "N", default_value_t = 30, requires = "python")]
+    pub probe_seconds: u32,
     #[command(flatten)]
     pub review: Review,
 }

@@ -108,6 +108,10 @@ fn entries<'p>(program: &'p Program, holders: &[Callable<'p>]) -> impl Iterator<
     crate::program::with_callers(program, holders).into_iter().filter(is_entry)
 }
 
+pub fn entries_of<'p>(program: &'p Program, holders: &[Callable<'p>]) -> Vec<Entry> {
+    entries(program, holders).map(|root| entry(program, root)).collect()
+}
+
 fn unproven<'s>(program: &Program, ruling: &'s Ruling, finding: &Finding, at: Span) -> Option<(&'s [Id], Id)> {
     let Verdict::Open(unproven) = &ruling.verdict else { return None };
 

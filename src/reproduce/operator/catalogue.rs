@@ -7,6 +7,7 @@ use super::{python, tensorflow, torch};
 use crate::base::source::is_word_char;
 use crate::judge::witness::Entry;
 use crate::reproduce::sources::Sources;
+use crate::syntax::ir::unqualified;
 
 const MAX_NAMED_IN_A_REPORT: usize = 3;
 
@@ -27,6 +28,21 @@ impl<'s> Catalogue<'s> {
         })
     }
 
+    /// The kernels of one overload that can run here.
+    pub fn called(&self, callee: &str) -> impl Iterator<Item = &Operator> {
+        self.declared().iter().filter(move |operator| operator.callee == callee && !operator.is_for_accelerator())
+    }
+
+    /// Those of all overloads of an operator, and of its in-place form.
+    pub fn in_family(&self, family: &str) -> impl Iterator<Item = &Operator> {
+        let is_own = move |callee: &str| {
+            callee
+                .strip_prefix(family)
+                .is_some_and(|rest| matches!(rest.trim_start_matches('_').chars().next(), None | Some('.')))
+        };
+        self.declared().iter().filter(move |operator| is_own(&operator.callee) && !operator.is_for_accelerator())
+    }
+
     /// The operators that run `entry`, those with the fewest arguments first.
     pub fn implemented_by(&self, entry: &Entry) -> Vec<Operator> {
         if let Some(own) = python::operator(entry) {
@@ -43,15 +59,26 @@ impl<'s> Catalogue<'s> {
         found
     }
 
+    /// The dotted names and the methods in a bug report, which only the build can look up.
+    pub fn public_names(report: &str) -> Vec<String> {
+        let mut names: Vec<String> = vec![];
+        for path in paths_in(report).filter(|path| path.contains('.') && !torch::makes_inputs(unqualified(path))) {
+            let is_code = report.contains(&format!("{path}(")) || report.contains(&format!("`{path}`"));
+            let is_public = ["torch.", "tf.", "jax.", "jnp.", "F.", "Tensor."].iter().any(|it| path.starts_with(it));
+            names.extend(Some(path.to_owned()).filter(|path| (is_code || is_public) && !names.contains(path)));
+        }
+        // A report names the operator that it is about before those that make its inputs.
+        names.truncate(2 * MAX_NAMED_IN_A_REPORT);
+        names
+    }
+
     /// The operators that a bug report names, in its order. A name that could be an ordinary word, such as `sum`,
     /// counts only after a dot or `::`.
     pub fn named_in(&self, report: &str) -> Vec<&Operator> {
         let mut found: Vec<&Operator> = vec![];
         let mut names = 0;
-        for path in
-            report.split(|c: char| !is_word_char(c) && !".:".contains(c)).map(|path| path.trim_matches(['.', ':']))
-        {
-            let name = crate::syntax::ir::unqualified(path);
+        for path in paths_in(report) {
+            let name = unqualified(path);
             let is_compound = name.chars().skip(1).any(|c| c == '_' || c.is_uppercase());
             if (name != path || is_compound)
                 && names < MAX_NAMED_IN_A_REPORT
@@ -67,4 +94,8 @@ impl<'s> Catalogue<'s> {
         }
         found
     }
+}
+
+fn paths_in(report: &str) -> impl Iterator<Item = &str> {
+    report.split(|c: char| !is_word_char(c) && !".:".contains(c)).map(|path| path.trim_matches(['.', ':']))
 }

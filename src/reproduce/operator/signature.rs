@@ -69,6 +69,10 @@ impl Parameter {
 }
 
 impl Operator {
+    pub(super) fn is_for_accelerator(&self) -> bool {
+        self.obstacle.as_ref().is_some_and(|why| why.starts_with("its kernel is"))
+    }
+
     pub fn position(&self, slot: &Slot) -> Option<usize> {
         match slot {
             Slot::Position(position) => Some(*position).filter(|position| *position < self.parameters.len()),

@@ -25,7 +25,7 @@ const KEYS: [(&str, &[&str]); 7] = [
     ("Meta", &["meta"]),
 ];
 const MAX_LIST_LENGTH: usize = 16;
-const FACTORIES: &str = "ones zeros rand randn randint full empty arange tensor to";
+const FACTORIES: &str = "ones zeros rand randn randint full empty arange tensor to eye constant cast array Tensor Variable uniform normal float32 float64 int32 int64";
 
 /// A bug report calls these operators to make its inputs, so they are not its subject.
 pub fn makes_inputs(name: &str) -> bool {

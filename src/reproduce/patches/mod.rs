@@ -9,4 +9,5 @@ mod tester;
 mod valid_calls;
 
 pub use patched::Ending;
+pub use samples::value_of;
 pub use tester::{PatchTest, PatchTester};

@@ -21,7 +21,7 @@ struct Recorded {
 }
 
 pub fn load(runner: &Runner) -> Result<Samples, String> {
-    let identity = [script::output(runner, "identity", &json!({}))?, format!("{:?}", script::SCRIPTS).into()].concat();
+    let identity = script::identity(runner, &["torch".into()])?;
     let folder = cache_folder().map_err(|error| error.one_line())?.join("samples");
     let path = folder.join(format!("{}.jsonl", &sha256_hex(&identity)[..16]));
     let output = std::fs::read(&path).or_else(|_| {
@@ -33,18 +33,18 @@ pub fn load(runner: &Runner) -> Result<Samples, String> {
     })?;
     let mut samples = Samples::default();
     for Recorded { callee, arguments } in script::replies(&output) {
-        samples.entry(callee).or_default().push(arguments.iter().map(value).collect());
+        samples.entry(callee).or_default().push(arguments.iter().map(value_of).collect());
     }
     Ok(samples)
 }
 
-fn value(json: &Json) -> Value {
+pub fn value_of(json: &Json) -> Value {
     let numbers = |name: &str| Vec::deserialize(&json[name]).unwrap_or_default();
     match json {
         Json::Null => Value::None,
         Json::Bool(value) => Value::Bool(*value),
         Json::String(text) => Value::Text(text.clone()),
-        Json::Array(items) => Value::List(items.iter().map(value).collect()),
+        Json::Array(items) => Value::List(items.iter().map(value_of).collect()),
         _ if let Some(number) = json.as_i64() => Value::Int(number),
         _ if let Some(dtype) = json["dtype"].as_str() => {
             let dtype = dtype_named(dtype).unwrap_or("tensor");

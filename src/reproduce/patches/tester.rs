@@ -26,8 +26,8 @@ pub struct PatchTest {
 }
 
 pub struct PatchTester {
-    runner: Runner,
-    sources: Sources,
+    pub runner: Runner,
+    pub sources: Sources,
 }
 
 impl PatchTester {

@@ -6,8 +6,8 @@ use super::samples::{self, Samples};
 use crate::base::error::Result;
 use crate::judge::witness::{Aim, Entry, Response, Value, Witness};
 use crate::reproduce::arguments::Arguments;
+use crate::reproduce::guided::Prober;
 use crate::reproduce::operator::{Catalogue, Operator};
-use crate::reproduce::probe::Prober;
 use crate::reproduce::run::Runner;
 use crate::reproduce::sources::Sources;
 

@@ -1,5 +1,6 @@
 //! Runs tests on a build, and says how each ended.
 
+mod package;
 mod sandbox;
 
 use std::io::{BufRead, BufReader, Read, Write};
@@ -9,15 +10,14 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-use sandbox::Build;
-pub use sandbox::scratch;
+pub use package::SCRIPTS;
+use sandbox::{Build, scratch};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::operator::Library;
 use crate::base::error::{Error, Explain, Result};
 
-const HARNESS: &str = include_str!("harness.py");
 const IMPORT_TIME: Duration = Duration::from_secs(300);
 /// How long the harness gets to report on a test that it had to stop.
 const GRACE: Duration = Duration::from_secs(10);
@@ -27,6 +27,7 @@ const MAX_REPLY_BYTES: u64 = 4 << 20;
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     Signal,
+    #[serde(alias = "device_error")]
     InternalAssert,
     FailedAssertion,
     CleanError,
@@ -104,17 +105,40 @@ impl Runner {
         &self.imports
     }
 
-    /// The command that starts the build's Python in the sandbox, where it can write only to `scratch`.
-    pub fn command(&self, scratch: &Path) -> Command {
-        self.build.command(scratch)
+    /// One for `probe`, which sets its own limits. With `on_gpu`, the sandbox has the machine's GPUs.
+    pub fn for_probing(python: &Path, imports: &[String], repository: Option<&Path>, on_gpu: bool) -> Result<Self> {
+        let mut runner = Self::new(python, Limits { seconds: 0, memory_mib: 0 }, imports, repository)?;
+        runner.build.devices = if on_gpu { sandbox::gpu_devices()? } else { vec![] };
+        Ok(runner)
+    }
+
+    pub fn on_gpu(&self) -> bool {
+        !self.build.devices.is_empty()
+    }
+
+    pub fn python(&self) -> &Path {
+        &self.build.python
+    }
+
+    /// Whether the build has one of the libraries, or of the imports.
+    pub fn has(&self, module: &str) -> bool {
+        self.build.modules.iter().any(|own| own == module)
+    }
+
+    /// The command that runs the script `name` in the sandbox, and the only folder that it can write to.
+    pub fn script(&self, name: &str) -> Result<(Command, tempfile::TempDir)> {
+        let scratch = scratch()?;
+        package::unpack(scratch.path()).explain("cannot write to a scratch folder", "set TMPDIR")?;
+        let mut command = self.build.command(scratch.path());
+        command.args(["-m", &format!("{}.{name}", package::PACKAGE)]);
+        Ok((command, scratch))
     }
 
     fn start(&self, library: Option<Library>, is_needed: bool) -> Result<Worker> {
-        let (scratch, python) = (scratch()?, self.build.python.display());
+        let ((mut command, scratch), python) = (self.script("harness")?, self.build.python.display());
         let modules: Vec<&str> =
             library.map(Library::module).into_iter().chain(self.imports.iter().map(String::as_str)).collect();
-        let mut command = self.build.command(scratch.path());
-        command.args(["-c", HARNESS]).args(&modules).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
+        command.args(&modules).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null());
         let mut process = command.spawn().explain(format_args!("cannot run {python}"), "check --python")?;
         let ((sender, replies), output) = (sync_channel(1), process.stdout.take());
         std::thread::spawn(move || -> Option<()> {

@@ -22,10 +22,13 @@ const SYSTEM: [&str; 12] = [
 ];
 /// The only variables that a test inherits. Each is a list of folders.
 const SEARCH_PATHS: [&str; 2] = ["PYTHONPATH", "LD_LIBRARY_PATH"];
-const SETTINGS: [(&str, &str); 7] = [
+const GPU_CHOICE: &str = "CUDA_VISIBLE_DEVICES";
+const SETTINGS: [(&str, &str); 8] = [
     ("PATH", "/usr/bin:/bin"),
     ("PYTHONDONTWRITEBYTECODE", "1"),
     ("PYTHONUTF8", "1"),
+    // A seed must give the same calls again.
+    ("PYTHONHASHSEED", "0"),
     // Threads do not survive a fork.
     ("OMP_NUM_THREADS", "1"),
     ("OPENBLAS_NUM_THREADS", "1"),
@@ -42,13 +45,18 @@ const APPARMOR_REMEDY: &str = "Ubuntu 24.04 allows it only with an AppArmor prof
 const PRINT_FOLDERS: &str = "import sys
 sys.path[:] = filter(None, sys.path)
 import importlib.util, json, os, site
-specs = filter(None, (importlib.util.find_spec(name.split('.')[0]) for name in sys.argv[1:]))
+specs = [*filter(None, (importlib.util.find_spec(name.split('.')[0]) for name in sys.argv[1:]))]
 homes = [home for spec in specs for home in spec.submodule_search_locations or []]
 real = os.path.dirname(os.path.realpath(sys.executable))
-print(json.dumps([sys.executable, site.getuserbase(), [sys.prefix, sys.base_prefix, real, *sys.path, *homes]]))";
+folders = [sys.prefix, sys.base_prefix, real, *sys.path, *homes]
+print(json.dumps([sys.executable, site.getuserbase(), folders, [spec.name for spec in specs if spec.origin]]))";
 
 pub struct Build {
     pub python: PathBuf,
+    /// Those of the wanted modules that it has.
+    pub modules: Vec<String>,
+    /// The files of the GPUs that it may use.
+    pub devices: Vec<PathBuf>,
     user_base: PathBuf,
     repository: PathBuf,
     readable: Vec<PathBuf>,
@@ -79,7 +87,7 @@ impl Build {
             "name the Python 3.9 or newer that has your build of the library",
         );
         let asked = Command::new(python).args(["-c", PRINT_FOLDERS]).args(modules).stdin(Stdio::null()).output();
-        let (python, user_base, mut readable): (PathBuf, PathBuf, Vec<PathBuf>) =
+        let (python, user_base, mut readable, modules): (PathBuf, PathBuf, Vec<PathBuf>, _) =
             serde_json::from_slice(&asked.explain(&failed, remedy)?.stdout)
                 .map_err(|_| Error::new(format!("{failed}: it does not answer as Python does"), remedy))?;
         readable.extend(
@@ -96,6 +104,8 @@ impl Build {
         let sandbox_problem = bubblewrap.is_none().then(|| "bubblewrap is not installed".to_owned());
         let mut build = Self {
             python,
+            modules,
+            devices: vec![],
             user_base,
             repository: repository.map(Path::to_owned).unwrap_or_default(),
             readable,
@@ -125,6 +135,9 @@ impl Build {
             }
             // Python's locks and PyTorch's data loaders need shared memory. A tmpfs would escape the limit on memory.
             command.args(["--proc", "/proc", "--dev", "/dev", "--bind"]).arg(scratch).arg("/dev/shm");
+            for device in &self.devices {
+                command.arg("--dev-bind").args([device, device]);
+            }
             command.arg("--bind").args([scratch, scratch]).arg("--chdir").arg(scratch);
             command.args(["/proc", "/dev", "/"].iter().flat_map(|mount| ["--remount-ro", mount])).arg(&self.python);
         }
@@ -141,8 +154,21 @@ impl Build {
             .envs(SETTINGS)
             .envs(inherited.into_iter().filter(|(_, value)| !value.is_empty()))
             .envs(homes)
+            .envs(std::env::var_os(GPU_CHOICE).filter(|_| !self.devices.is_empty()).map(|value| (GPU_CHOICE, value)))
             .current_dir(scratch);
         command
+    }
+}
+
+/// NVIDIA's device files, and AMD's.
+pub fn gpu_devices() -> Result<Vec<PathBuf>> {
+    let all: Vec<PathBuf> = Path::new("/dev").read_dir().into_iter().flatten().flatten().map(|it| it.path()).collect();
+    let is_named = |path: &PathBuf, names: &[&str]| {
+        names.iter().any(|it| path.to_string_lossy().starts_with(&format!("/dev/{it}")))
+    };
+    match all.iter().any(|path| is_named(path, &["nvidia", "kfd"])) {
+        true => Ok(all.into_iter().filter(|path| is_named(path, &["nvidia", "kfd", "dri"])).collect()),
+        false => Err(Error::new("--gpu was given, and this machine has no GPU", "leave it out, to probe on the CPU")),
     }
 }
 

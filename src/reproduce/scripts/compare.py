@@ -18,13 +18,14 @@ def answer(request: Json) -> None:
     signal.alarm(IMPORT_SECONDS)
     for name in ["torch", *request["imports"]]:
         importlib.import_module(name)
-    from . import compiled, large, outputs, valid
+    from . import compiled, large, outputs
+    from .libraries import op_infos, pytorch
 
     logging.disable()
     tasks = request["tasks"]
-    valid.infos()
+    op_infos.infos()
     if any(task["check"] for task in tasks):
-        compiled.compiler_problem()
+        pytorch.compiler_problem()
     confirmers = {"lost-under-compile": compiled.confirm, "index-overflow": large.confirm}
     is_done = mmap.mmap(-1, len(tasks))
 

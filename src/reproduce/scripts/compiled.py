@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import functools
 import importlib
 import itertools
-import os
 import random
 import re
-import sys
 from collections.abc import Iterator
 from typing import Any
 
+from .calls.operators import Operator, variable
+from .calls.values import Arguments, tensors
+from .calls.variation import vary
+from .libraries.pytorch import compiler_problem, torch
 from .process import Json
 from .trial import Test, Verdict, run
-from .valid import error_of, valid_calls
-from .values import Arguments, Operator, build, setup, tensors, torch, variable
-from .variation import vary
+from .valid import LIBRARY, build, error_of, invoke, overload_of, setup, valid_calls
 
 ROUNDS = 2500
 MAX_TRACED = 24
@@ -24,21 +23,6 @@ MAX_COMPILED = 3
 EXPECTATION = "with self.assertRaises((RuntimeError, ValueError, IndexError, TypeError)):"
 
 Pair = tuple[Arguments, Arguments]
-
-
-@functools.cache
-def compiler_problem() -> str | None:
-    """Loads the compiler. Where it cannot compile anything, every call would seem to be refused."""
-    if os.path.isdir(os.path.join(sys.prefix, "conda-meta")):
-        os.environ.setdefault("CONDA_PREFIX", sys.prefix)
-    try:
-        config: Any = importlib.import_module("torch._inductor.config")
-        # Vector instructions take most of the time, and change no check.
-        config.compile_threads, config.cpp.vec_isa_ok = 1, False
-        torch.compile(lambda x: x + 1)(torch.ones(2))
-    except Exception as error:  # noqa: BLE001
-        return f"torch.compile does not work in this build: {error}"
-    return None
 
 
 class EagerAccepts(Exception):
@@ -71,7 +55,7 @@ def bad_calls(operator: Operator, check: Json, valid: list[Arguments], rng: rand
             continue
         error = error_of(operator, call)
         # Without the check's own words, only the change of its arguments shows that the error is the check's.
-        if error is None and not opening and all(each.count for each in tensors(call)):
+        if error is None and not opening and all(each.numel for each in tensors(call)):
             raise EagerAccepts(operator.source(call))
         if error is None or "INTERNAL ASSERT" in error:
             continue
@@ -86,26 +70,26 @@ def trace(operator: Operator, arguments: Arguments) -> bool | None:
     values = build(arguments)
     names = [name for name, value in arguments.items() if tensors(value)]
     try:
-        traced = make_fx(lambda *own: operator(values | dict(zip(names, own))), table, tracing_mode="fake")
+        traced = make_fx(lambda *own: invoke(operator, arguments, dict(zip(names, own))), table, tracing_mode="fake")
         graph = traced(*[values[name] for name in names]).graph
     except Exception:  # noqa: BLE001
         return None
-    return any(node.target is operator.overload for node in graph.nodes)
+    return any(node.target is overload_of(operator) for node in graph.nodes)
 
 
 def test_of(operator: Operator, check: Json, call: Arguments, control: Arguments, only_shape: bool) -> Test:
-    written = [each.name for each in operator.parameters if each.alias_info and each.alias_info.is_write]
+    written = [each.name for each in operator.parameters if each.is_written]
     copies = {name: f"{variable(name)}.clone()" for name in written if only_shape and not isinstance(call[name], list)}
-    returns = operator.overload._schema.returns
+    returns = overload_of(operator)._schema.returns
     suffix = ("[0].shape" if len(returns) > 1 or "List" in str(returns[0].type) else ".shape") if only_shape else ""
-    body = f"{setup(call)}\ndef call():\n    return {operator.source(call, copies)}{suffix}\n\n"
+    body = f"{setup(operator, call)}\ndef call():\n    return {operator.source(call, copies)}{suffix}\n\n"
     body += f"{EXPECTATION}\n    call()\n{EXPECTATION}\n    torch.compile(call, fullgraph=True)()\n"
     subject = check["arguments"][0].strip("_")
     return Test(f"test_compiled_{operator.name.strip('_')}_rejects_bad_{subject}", body, operator, control, subject)
 
 
 def confirm(task: Json, rng: random.Random) -> Verdict:
-    check, operator = task["check"], Operator(task["check"]["operator"])
+    check, operator = task["check"], LIBRARY.overload(task["check"]["operator"])
     if problem := compiler_problem():
         return Verdict("out_of_reach", problem)
     if not (valid := valid_calls(operator, rng)):
@@ -117,9 +101,9 @@ def confirm(task: Json, rng: random.Random) -> Verdict:
         return Verdict("refuted", "eager mode accepts a call that breaks the condition", operator)
     for call, control in bad:
         if (is_kept := trace(operator, call)) is not None:
-            forms = [(each.dtype, len(each.shape), each.count == 0) for each in tensors(call)]
+            forms = [(each.dtype, len(each.shape), each.numel == 0) for each in tensors(call)]
             numbers = [value for name, value in call.items() if name in check["arguments"] and not tensors(value)]
-            order = (is_kept, any(each.count == 0 for each in tensors(call)), len(traced))
+            order = (is_kept, any(each.numel == 0 for each in tensors(call)), len(traced))
             traced.setdefault(repr((is_kept, forms, numbers)), (order, call, control))
         if traced and not check["computes"]:
             break
@@ -131,7 +115,7 @@ def confirm(task: Json, rng: random.Random) -> Verdict:
     whole = (
         [each for each in ranked[: MAX_COMPILED - 1] if each not in flattest] + flattest if check["computes"] else []
     )
-    shapes = [] if check["is_about_values"] or not operator.overload._schema.returns else ranked[:2]
+    shapes = [] if check["is_about_values"] or not overload_of(operator)._schema.returns else ranked[:2]
     for only_shape, (call, control) in [(False, each) for each in whole] + [(True, each) for each in shapes]:
         torch._dynamo.reset()
         test = test_of(operator, check, call, control, only_shape)

@@ -18,8 +18,8 @@ import traceback
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple, Union
 
+from .libraries.op_infos import Calls, databases, samples
 from .loader import replace_modules
-from .op_infos import Calls, databases, samples
 from .process import IMPORT_SECONDS, Json, reply, run_tasks, serve
 
 # The rest of an operator's samples are run only if one of the first gets to a patch.

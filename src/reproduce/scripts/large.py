@@ -4,10 +4,12 @@ import contextlib
 import random
 import unittest
 
+from .calls.operators import Operator, variable
+from .calls.values import Arguments, Tensor, tensors
+from .libraries.pytorch import torch
 from .process import Json
 from .trial import Test, Verdict
-from .valid import valid_calls
-from .values import Arguments, Operator, Tensor, setup, tensors, torch, variable
+from .valid import LIBRARY, setup, valid_calls
 
 MAX_CALLS = 30
 ELEMENTS = "2**32"
@@ -20,8 +22,8 @@ def body_of(operator: Operator, call: Arguments, batched: list[str], elements: s
         for name, value in call.items()
         if isinstance(value, Tensor)
     )
-    body = f"{setup(call)}{moved}expected = torch.utils._pytree.tree_leaves({operator.source(call)})[0]\n"
-    body += f"copies = {elements} // {max(call[name].count for name in batched)} + 1\n"
+    body = f"{setup(operator, call)}{moved}expected = torch.utils._pytree.tree_leaves({operator.source(call)})[0]\n"
+    body += f"copies = {elements} // {max(call[name].numel for name in batched)} + 1\n"
     body += "".join(
         f"{variable(name)} = {variable(name)}.repeat({['copies'] + [1] * (len(call[name].shape) - 1)})\n".replace(
             "'", ""
@@ -36,9 +38,9 @@ def body_of(operator: Operator, call: Arguments, batched: list[str], elements: s
 
 
 def confirm(task: Json, rng: random.Random) -> Verdict:
-    for operator in map(Operator, task["operators"]):
+    for operator in map(LIBRARY.overload, task["operators"]):
         for call in valid_calls(operator, rng)[:MAX_CALLS]:
-            largest = max(tensors(call), key=lambda each: each.count, default=Tensor(()))
+            largest = max(tensors(call), key=lambda each: each.numel, default=Tensor(()))
             alike = [
                 name
                 for name, each in call.items()
@@ -47,7 +49,7 @@ def confirm(task: Json, rng: random.Random) -> Verdict:
             for batched in filter(None, [alike, alike[:1]]):
                 with contextlib.suppress(Exception):
                     # The same test at a small size must pass on the CPU, or the first axis is no batch.
-                    small = body_of(operator, call, batched, str(2 * largest.count), "cpu")
+                    small = body_of(operator, call, batched, str(2 * largest.numel), "cpu")
                     exec(small, {"torch": torch, "self": unittest.TestCase()})  # noqa: S102
                     body = 'if not torch.cuda.is_available():\n    self.skipTest("needs a GPU")\n' + body_of(
                         operator, call, batched, ELEMENTS, "cuda"

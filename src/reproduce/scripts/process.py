@@ -1,6 +1,9 @@
 """Takes the request, gives the replies, and runs work that may crash or hang."""
 
+from __future__ import annotations
+
 import contextlib
+import ctypes
 import json
 import mmap
 import os
@@ -15,6 +18,7 @@ from typing import Any
 IMPORT_SECONDS = 300
 TASK_SECONDS = 60
 MEMORY_BYTES = 8 << 30
+PR_SET_DUMPABLE = 4
 REPLIES = os.dup(1)
 
 Json = dict[str, Any]
@@ -23,6 +27,24 @@ Json = dict[str, Any]
 def reply(value: Json) -> None:
     with open(REPLIES, "w", closefd=False) as stream:
         print(json.dumps(value), file=stream)
+
+
+def forbid_cores() -> None:
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    if sys.platform == "linux":
+        # A handler that cores are piped to ignores the limit above.
+        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
+
+
+def limit_memory(more: int | None, is_final: bool = False) -> None:
+    """Lets the process grow by `more` bytes, or as far as it may. It has an effect only on Linux."""
+    if sys.platform == "linux":
+        most = limit = resource.getrlimit(resource.RLIMIT_AS)[1]
+        if more is not None:
+            with open("/proc/self/statm") as sizes:
+                limit = int(sizes.read().split()[0]) * resource.getpagesize() + more
+            limit = limit if most == resource.RLIM_INFINITY else min(limit, most)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit if is_final else most))
 
 
 def in_child(work: Callable[[], object]) -> bool:
@@ -37,7 +59,7 @@ def in_child(work: Callable[[], object]) -> bool:
     return os.waitpid(process, 0)[1] == 0
 
 
-def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:
+def run_tasks(tasks: Sequence[Callable[[], object]], seconds: int = TASK_SECONDS) -> None:
     """Runs each task. After one that crashes or hangs, a new process goes on with the next."""
     started = memoryview(mmap.mmap(-1, 8)).cast("q")
 
@@ -45,7 +67,7 @@ def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (MEMORY_BYTES, MEMORY_BYTES))
         for task in tasks[started[0] :]:
             started[0] += 1
-            signal.alarm(TASK_SECONDS)
+            signal.alarm(seconds)
             with contextlib.suppress(BaseException):
                 task()
 
@@ -58,7 +80,7 @@ def run_tasks(tasks: Sequence[Callable[[], object]]) -> None:
 def serve(answer: Callable[[Json], None]) -> None:
     """What the library prints is dropped, so that standard error holds only an error of `answer`."""
     warnings.simplefilter("ignore")
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    forbid_cores()
     errors, nowhere = os.dup(2), os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)

@@ -6,7 +6,7 @@ import signal
 import sys
 from typing import Any
 
-from .op_infos import databases, recorder, samples
+from .libraries.op_infos import databases, run_backward, run_forward
 from .process import IMPORT_SECONDS, Json, reply, run_tasks, serve
 
 MAX_ELEMENTS = 256
@@ -28,8 +28,7 @@ def encode(value: Any) -> Any:
 
 def answer(_request: Json) -> None:
     signal.alarm(IMPORT_SECONDS)
-    infos, torch = databases().op_db, sys.modules["torch"]
-    seen = set()
+    infos, seen = databases().op_db, set()
 
     def note(operator: Any, values: list[Any]) -> None:
         name = f"torch.ops.{operator._schema.name.replace('::', '.')}.{operator._schema.overload_name}".rstrip(".")
@@ -39,23 +38,7 @@ def answer(_request: Json) -> None:
                 seen.add(str(call))
                 reply(call)
 
-    def forward(info: Any) -> None:
-        for _, call in samples(info):
-            # Only without autograd does a composite operator get to a dispatch mode whole.
-            with contextlib.suppress(Exception), torch.inference_mode(), recorder(note):
-                call()
-
-    def backward(info: Any) -> None:
-        for _, call in samples(info, requires_grad=True):
-            with contextlib.suppress(Exception):
-                leaves = torch.utils._pytree.tree_leaves(call())
-                outputs = [each for each in leaves if getattr(each, "requires_grad", False)]
-                gradients = [torch.ones_like(each) for each in outputs]
-                with recorder(note):
-                    torch.autograd.backward(outputs, gradients)
-
-    tasks = [functools.partial(forward, info) for info in infos]
-    run_tasks(tasks + [functools.partial(backward, info) for info in infos if info.supports_autograd])
+    run_tasks([functools.partial(run, info, note) for run in (run_forward, run_backward) for info in infos])
 
 
 if __name__ == "__main__":

@@ -6,8 +6,11 @@ import dataclasses
 import textwrap
 import unittest
 
+from .calls.operators import Operator
+from .calls.values import Arguments
+from .libraries.pytorch import torch
 from .process import Json, in_child
-from .values import Arguments, Operator, setup, torch
+from .valid import setup
 
 
 @dataclasses.dataclass
@@ -29,9 +32,9 @@ class Verdict:
 
     def as_json(self) -> Json:
         described: Json = {"verdict": self.verdict, "detail": self.detail}
-        described["operator"] = self.operator and f"torch.ops.{self.operator.path}"
+        described["operator"] = self.operator and self.operator.callee.removesuffix(".default")
         if test := self.test:
-            control = f"import torch\n{setup(test.control)}{test.operator.source(test.control)}\n"
+            control = f"import torch\n{setup(test.operator, test.control)}{test.operator.source(test.control)}\n"
             described["test"] = {"name": test.name, "body": test.body, "control": control, "subject": test.subject}
         return described
 
@@ -45,7 +48,12 @@ def run(test: Test) -> bool:
         try:
             namespace["test"](unittest.TestCase())
         except AssertionError as error:
-            return "not raised" in str(error) or "not close" in str(error) or "not equal" in str(error)
+            return (
+                "not raised" in str(error)
+                or "not close" in str(error)
+                or "not equal" in str(error)
+                or "wrote past" in str(error)
+            )
         return False
 
     return in_child(fails)

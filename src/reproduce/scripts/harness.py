@@ -7,10 +7,8 @@ The library is imported once, here, so that a child costs a fork and its limits 
 # ruff: noqa: S102, BLE001
 
 import contextlib
-import ctypes
 import importlib
 import inspect
-import itertools
 import json
 import linecache
 import os
@@ -22,39 +20,18 @@ import signal
 import sys
 import tempfile
 import time
-import traceback
 import types
 import unittest
 from typing import Any, NoReturn
 
+from .endings import OUT_OF_MEMORY, classify, describe, last_words
+from .process import forbid_cores, limit_memory
+
 MAX_OUTPUT_BYTES = 1 << 20
 MAX_FILE_BYTES = 64 << 20
 MAX_MESSAGE_CHARS = 2000
-PR_SET_DUMPABLE = 4
 TEST_FILE = "candidate.py"
 LIMIT_SIGNALS = (signal.SIGKILL, signal.SIGXFSZ, signal.SIGXCPU)
-OUT_OF_MEMORY = (
-    "MemoryError",
-    "bad_alloc",
-    "allocate memory",
-    "OOM when allocating",
-    "unable to grow",
-    "than max_size",
-)
-FATAL_WORDS = ("Check failed", " F ", "Assertion", "what():", "free()", "malloc()", "corrupt")
-ACCIDENTS = "AssertionError: |IndexError: (list|tuple) index out of range"
-MISTAKES = (SyntaxError, ImportError, NameError, AttributeError, SystemExit, unittest.SkipTest)
-CANNOT_WORK = (
-    "positional argument",
-    "keyword arg",
-    "invalid combination of arguments",
-    "is missing value for argument",
-    "Expected a value of type",
-    "argument(s) but received",
-    "not compiled with",
-    "no NVIDIA driver",
-    "No CUDA GPUs",
-)
 
 Job = dict[str, Any]
 Result = dict[str, str]
@@ -62,31 +39,6 @@ Result = dict[str, str]
 
 def result(outcome: str, message: str = "") -> Result:
     return {"outcome": outcome, "message": message[:MAX_MESSAGE_CHARS].encode(errors="replace").decode()}
-
-
-def describe(error: BaseException) -> str:
-    # TensorFlow opens each message with the name of a graph node.
-    return f"{type(error).__name__}: " + re.sub(r"{{.*?}} ?", "", str(error))
-
-
-def classify(error: BaseException, file: str) -> Result:
-    message = describe(error)
-    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
-    below = list(itertools.takewhile(lambda frame: frame.f_code.co_filename != file, reversed(frames)))
-    is_checked = any("assert" in frame.f_code.co_name.lower() or "__unittest" in frame.f_globals for frame in below)
-    if "INTERNAL ASSERT FAILED" in message:
-        return result("internal_assert", describe(is_checked and error.__context__ or error))
-    if any(word in message for word in OUT_OF_MEMORY):
-        return result("over_limit", message)
-    if isinstance(error, AssertionError) and (is_checked or not below):
-        return result("failed_assertion", message)
-    # A library never raises these on purpose. An assert that has a message, though, is how it rejects an input.
-    is_accident = isinstance(error, (ZeroDivisionError, UnboundLocalError)) or re.fullmatch(ACCIDENTS, message)
-    if is_accident and below:
-        return result("internal_assert", message)
-    # An error of a compiled function has no frame of its own, so mistakes in the test are recognised by type.
-    is_mistake = is_accident or isinstance(error, MISTAKES) or any(words in message for words in CANNOT_WORK)
-    return result("broken" if is_mistake else "clean_error", message)
 
 
 class Errors(unittest.TestResult):
@@ -147,7 +99,7 @@ def perform(job: Job) -> Result:
             call_test(module, job.get("then", ""), errors)
     except BaseException as error:
         errors.raised.append(error)
-    return classify(errors.raised[0], file) if errors.raised else result("passed")
+    return result(*classify(errors.raised[0], file)) if errors.raised else result("passed")
 
 
 def child(jobs: list[Job], memory: int, scratch: str, output: int, results: int) -> NoReturn:
@@ -157,14 +109,9 @@ def child(jobs: list[Job], memory: int, scratch: str, output: int, results: int)
     os.dup2(output, 2)
     os.chdir(scratch)
     os.environ["HOME"] = os.environ["TMPDIR"] = tempfile.tempdir = scratch
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    forbid_cores()
     resource.setrlimit(resource.RLIMIT_FSIZE, (MAX_FILE_BYTES, MAX_FILE_BYTES))
-    if sys.platform == "linux":
-        # A handler that cores are piped to ignores the limit above.
-        ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
-        with open("/proc/self/statm") as sizes:
-            limit = int(sizes.read().split()[0]) * resource.getpagesize() + memory
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+    limit_memory(memory, is_final=True)
     for job in jobs:
         done = perform(job)
         os.write(results, json.dumps(done).encode() + b"\n")
@@ -179,8 +126,7 @@ def result_of_exit(status: int, output: str) -> Result:
     number = signal.Signals(os.WTERMSIG(status))
     if number in LIMIT_SIGNALS or number == signal.SIGABRT and any(word in output[-500:] for word in OUT_OF_MEMORY):
         return result("over_limit", f"{number.name} at a limit on memory or files")
-    fatal_lines = [line for line in output.splitlines() if any(word in line for word in FATAL_WORDS)]
-    return result("signal", ": ".join([number.name, *(line.split("] ", 1)[-1] for line in fatal_lines[-1:])]))
+    return result("signal", last_words(number.name, output))
 
 
 def supervise(jobs: list[Job], seconds: float, memory: int) -> list[Result]:

@@ -1,4 +1,4 @@
-//! Finds a call that the build accepts, the control, and then calls that differ from it by one bad value.
+//! Tries one claim of the analysis. It finds a call that the build accepts, the control, and then calls that differ from it by one bad value.
 
 use std::sync::{Mutex, PoisonError};
 
@@ -10,7 +10,6 @@ use super::message::{abbreviate, normalised};
 use super::operator::{Call, Operator};
 use super::run::{Outcome, RunResult, Runner};
 use crate::base::error::Result;
-use crate::base::source::mentions;
 use crate::judge::witness::{Aim, Witness};
 
 /// The `size`, `number` and `fill` of each `Start`. Each is tried at every rank.
@@ -22,7 +21,6 @@ const MAX_CRASHED_CONTROLS: usize = 40;
 const DRAWS_FOR_BAD_CALLS: usize = 400;
 const MAX_REFINED_BAD_CALLS: usize = 24;
 const MAX_BAD_CALLS: usize = 12;
-const MAX_EDGES: usize = 120;
 
 /// A bad call, how it ended, and the valid call that it was made from.
 pub struct Probe {
@@ -176,23 +174,5 @@ impl<'r> Prober<'r> {
             }
         }
         Ok(Some((control, None)))
-    }
-
-    /// Gives each argument its edge values, first those that `report` names, and returns the calls that crash.
-    pub fn try_edges(&self, operator: &Operator, report: &str) -> Result<std::result::Result<Vec<Probe>, String>> {
-        let witness = Witness::default();
-        let mut builder = Builder::new(operator, &witness);
-        let control = match self.control(&mut builder)? {
-            Ok(control) => control,
-            Err(why) => return Ok(Err(why)),
-        };
-        let mut edges = builder.edges(&control);
-        edges.sort_by_key(|(at, _)| !mentions(report, &operator.parameters[*at].name));
-        let probes = edges.iter().take(MAX_EDGES).map(|(_, bad)| self.probe(&builder, &control, bad));
-        Ok(Ok(probes
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .filter(|probe| probe.result.outcome.is_crash())
-            .collect()))
     }
 }

@@ -1,0 +1,62 @@
+//! The Python package of `scripts`, which the program carries within it.
+
+use std::path::Path;
+
+pub const PACKAGE: &str = "tensorguard_scripts";
+
+macro_rules! scripts {
+    ($($name:literal),+) => { &[$(($name, include_str!(concat!("../scripts/", $name, ".py")))),+] };
+}
+
+pub const SCRIPTS: &[(&str, &str)] = scripts![
+    "__init__",
+    "calls/__init__",
+    "calls/executor",
+    "calls/operators",
+    "calls/oracles",
+    "calls/relatives",
+    "calls/search",
+    "calls/stacks",
+    "calls/starts",
+    "calls/values",
+    "calls/variation",
+    "compare",
+    "compiled",
+    "compiler",
+    "endings",
+    "exercise",
+    "harness",
+    "identity",
+    "large",
+    "libraries/__init__",
+    "libraries/functions",
+    "libraries/handles",
+    "libraries/jax",
+    "libraries/op_infos",
+    "libraries/pytorch",
+    "libraries/selection",
+    "libraries/tensorflow",
+    "loader",
+    "outputs",
+    "probe/__init__",
+    "probe/__main__",
+    "probe/comparisons",
+    "probe/conditions",
+    "probe/confirm",
+    "probe/edges",
+    "probe/examples",
+    "probe/failures",
+    "probe/family",
+    "process",
+    "record",
+    "trial",
+    "valid"
+];
+
+pub fn unpack(folder: &Path) -> std::io::Result<()> {
+    SCRIPTS.iter().try_for_each(|(name, text)| {
+        let path = folder.join(PACKAGE).join(format!("{name}.py"));
+        path.parent().into_iter().try_for_each(std::fs::create_dir_all)?;
+        std::fs::write(path, text)
+    })
+}

@@ -1,0 +1,1 @@
+"""Makes, varies and runs the calls of an operator, whatever its library."""

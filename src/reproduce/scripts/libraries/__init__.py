@@ -1,0 +1,1 @@
+"""What is particular to each library: its operators, its values, and its own valid calls."""

@@ -1,0 +1,1 @@
+"""Looks for calls that fail, and for the condition that they break."""

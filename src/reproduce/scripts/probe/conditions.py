@@ -1,0 +1,247 @@
+"""Finds the condition that the failing calls break, and that the passing ones keep."""
+
+from __future__ import annotations
+
+import math
+import operator as comparisons
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ..calls.operators import OMITTED
+from ..calls.values import Arguments, Code, Made, Tensor, is_int, tensors
+
+INT32_MAX = 2**31 - 1
+# A read this far out of bounds seldom crashes, so a call that passes with one does not refute a bound.
+SILENT_MARGIN = 1 << 12
+TESTS = {"==": comparisons.eq, "!=": comparisons.ne, "<": comparisons.lt, "<=": comparisons.le}
+TESTS |= {">": comparisons.gt, ">=": comparisons.ge}
+AXES = re.compile(r"(^|_)(dims?\d?|axis|axes|perm)$|^_\d$")
+VIEWS = ("expanded", "transposed")
+EXTENTS = ("size", "numel", "length")
+
+
+class Measure(NamedTuple):
+    """One number, or one word, that a call gives."""
+
+    # One of rank, shape, size, numel, length, value, least, greatest, dtype, form, present, finite and contiguous.
+    kind: str
+    argument: str
+    # For a size: the axis, or the measure that gives it. The rank of a tensor gives its last axis.
+    axis: Any = None
+    # The position in a list.
+    item: int | None = None
+    is_negated: bool = False
+
+    def of(self, call: Arguments) -> Any:
+        """None where the call has no such thing."""
+        value = call.get(self.argument)
+        value = value.parts[0] if isinstance(value, Made) and value.parts else value
+        if self.item is not None:
+            value = value[self.item] if isinstance(value, list) and self.item < len(value) else None
+        if self.kind == "present":
+            return value is not None and value != OMITTED
+        if self.kind in ("least", "greatest", "finite"):
+            items = value.held()[: value.numel] if isinstance(value, Tensor) else value
+            items = [it for it in (items if isinstance(items, list) else [items]) if isinstance(it, (int, float))]
+            if self.kind == "finite":
+                return all(map(math.isfinite, items))
+            return (min if self.kind == "least" else max)(items, default=None)
+        if not isinstance(value, Tensor):
+            if self.kind == "length":
+                return len(value) if isinstance(value, list) else None
+            is_plain = self.kind == "value" and value is not None and not isinstance(value, (list, Made))
+            return (value.text if isinstance(value, Code) else value) if is_plain else None
+        if self.kind == "size":
+            axis = self.axis.of(call) if isinstance(self.axis, Measure) else self.axis
+            axis = axis - 1 if isinstance(self.axis, Measure) and self.axis.kind == "rank" and axis else axis
+            return value.shape[axis] if is_int(axis) and -len(value.shape) <= axis < len(value.shape) else None
+        rank = -len(value.shape) if self.is_negated else len(value.shape)
+        if self.kind == "contiguous":
+            return value.form not in VIEWS
+        if self.kind == "form" and value.form in VIEWS:
+            return ""
+        return {"rank": rank, "numel": value.numel, "shape": value.shape, "dtype": value.dtype, "form": value.form}.get(
+            self.kind
+        )
+
+    def __str__(self) -> str:
+        name = self.argument + ("" if self.item is None else f"[{self.item}]")
+        axis = f"{self.axis} - 1" if isinstance(self.axis, Measure) and self.axis.kind == "rank" else self.axis
+        words = {"size": f"{name}.shape[{axis}]", "rank": f"{'-' * self.is_negated}{name}.ndim", "value": name}
+        words |= {
+            "dtype": f"{name}.dtype",
+            "shape": f"{name}.shape",
+            "least": f"min({name})",
+            "greatest": f"max({name})",
+        }
+        return words.get(self.kind) or f"{self.kind.replace('length', 'len')}({name})"
+
+    def as_json(self) -> dict[str, Any]:
+        return self._asdict() | {"axis": self.axis.as_json() if isinstance(self.axis, Measure) else self.axis}
+
+
+class Condition(NamedTuple):
+    left: Measure
+    test: str
+    right: Any
+
+    def sides(self, call: Arguments) -> tuple[Any, Any]:
+        return self.left.of(call), self.right.of(call) if isinstance(self.right, Measure) else self.right
+
+    def holds(self, call: Arguments) -> bool | None:
+        left, right = self.sides(call)
+        try:
+            return None if left is None or right is None else bool(TESTS[self.test](left, right))
+        except TypeError:
+            return None
+
+    def __str__(self) -> str:
+        name = self.left.argument
+        if self.left.kind == "present":
+            return f"{name} is {'not ' * self.right}None"
+        if self.left.kind == "form":
+            return f"{name} is {'not ' * (self.test == '!=')}{self.right or 'dense'}"
+        if self.left.kind in ("finite", "contiguous"):
+            return f"{name} is {self.left.kind}"
+        is_word = isinstance(self.right, str) and self.left.kind == "value"
+        return f"{self.left} {self.test} {self.right!r}" if is_word else f"{self.left} {self.test} {self.right}"
+
+    def as_json(self, bad: Arguments) -> dict[str, Any]:
+        right = self.right.as_json() if isinstance(self.right, Measure) else self.right
+        right = None if isinstance(right, (float, bytes)) else right
+        word = self.left.of(bad) if self.left.kind == "form" else None
+        return {"left": self.left.as_json(), "test": self.test, "right": right, "broken_by": word, "text": str(self)}
+
+
+def measures(name: str, value: Any, item: int | None = None) -> Iterator[Measure]:
+    value = value.parts[0] if isinstance(value, Made) and value.parts else value
+    if isinstance(value, Tensor):
+        yield from (Measure(kind, name, item=item) for kind in ("form", "contiguous", "dtype", "rank", "shape"))
+        yield from (Measure("size", name, axis, item) for axis in range(len(value.shape)) if len(value.shape) > 1)
+        yield from (Measure(kind, name, item=item) for kind in ("numel", "finite", "least", "greatest"))
+    elif isinstance(value, list) and item is None:
+        yield from (Measure(kind, name) for kind in ("length", "finite", "least", "greatest"))
+        for at, each in enumerate(value[:6]):
+            yield from measures(name, each, at)
+    elif value is not None:
+        yield from (Measure(kind, name, item=item) for kind in ("finite", "value"))
+
+
+def others(left: Measure, call: Arguments) -> list[Measure]:
+    """What `left` may be compared with, likeliest first."""
+    axes = [Measure("value", name) for name, value in call.items() if is_int(value) and AXES.search(name)]
+    axes += [Measure("rank", left.argument)] * (left.kind in ("least", "greatest"))
+    names = [name for name, value in call.items() if isinstance(value, Tensor) and name != left.argument]
+    computed = [Measure("size", name, axis) for axis in axes for name in names]
+    plain = [each for name, value in call.items() for each in measures(name, value)]
+    own = [it for it in plain if (it.argument, it.item) != (left.argument, left.item) or it.kind == left.kind == "size"]
+    own = [it for it in own if not isinstance(it.of(call), bool) and (it.item is None or it.item == left.item)]
+    # Sizes that must match are most often on the same axis.
+    own.sort(key=lambda each: each.kind == "size" and each.axis != left.axis)
+    return [each for each in computed + own if each != left]
+
+
+def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Condition]:
+    """The conditions on a measure in which the two calls differ, likeliest first."""
+    good, wrong, rest = left.of(valid), left.of(bad), others(left, valid)
+
+    def with_kinds(test: str, *kinds: str) -> Iterator[Condition]:
+        return (Condition(left, test, each) for kind in kinds for each in rest if each.kind == kind)
+
+    if left.kind in ("present", "finite", "contiguous"):
+        yield Condition(left, "==", good)
+    elif left.kind == "shape":
+        yield from with_kinds("==", "shape")
+    elif not all(isinstance(it, (int, float)) and not isinstance(it, bool) for it in (good, wrong)):
+        yield from with_kinds("==", *[left.kind] * (left.kind == "dtype"))
+        yield from (Condition(left, "==", good), Condition(left, "!=", wrong))
+    elif left.kind == "rank":
+        yield Condition(left, "==", good)
+        yield from with_kinds("==", "rank")
+        bounds = range(good, wrong, 1 if wrong > good else -1)
+        yield from (Condition(left, "<=" if wrong > good else ">=", it) for it in bounds)
+        yield from with_kinds(">=" if wrong < good else "<=", "rank", "length")
+    elif left.kind in EXTENTS:
+        tensor = valid[left.argument]
+        # A list, or a vector of integers, often has one item for each axis. Other sizes are as the caller likes.
+        is_per_axis = left.kind == "length" or isinstance(tensor, Tensor) and tensor.is_integer
+        kinds = (*EXTENTS, *["rank"] * is_per_axis, "value")
+        for test in ("==", ">=" if wrong < good else "<="):
+            yield from [Condition(left, test, good)] * (left.kind == "length" and not tensors(tensor))
+            yield from with_kinds(test, *kinds)
+            yield from [Condition(left, test, good)] * (is_per_axis and test == "==" or good == 1 and wrong != 0)
+        yield Condition(left, ">", 0)
+        yield from with_kinds(">", "greatest")
+    elif wrong < good and left.kind != "greatest":
+        ranks = [each._replace(is_negated=True) for each in rest if each.kind == "rank" and AXES.search(left.argument)]
+        yield from (Condition(left, ">=", each) for each in ranks)
+        yield from (Condition(left, *each) for each in [(">=", 0), (">", 0), ("!=", 0), (">=", -1), (">=", -INT32_MAX)])
+        yield from with_kinds(">=", *EXTENTS, "greatest")
+    elif wrong > good and left.kind != "least":
+        yield from with_kinds("<", *["rank"] * bool(AXES.search(left.argument)))
+        yield Condition(left, "<=", INT32_MAX)
+        for test in ("<", "<=", "=="):
+            yield from with_kinds(test, "size", "numel", "value", "length")
+        yield Condition(left, "<", INT32_MAX)
+
+
+class Evidence(NamedTuple):
+    """The calls of one overload."""
+
+    # Those that the library's own tests and examples make.
+    trusted: list[Arguments]
+    passing: list[Arguments]
+    failing: list[Arguments]
+
+
+def may_pass_by_luck(condition: Condition, call: Arguments) -> bool:
+    """Whether a call that breaks `condition` may have read a little out of bounds, and passed all the same."""
+    left, (own, bound) = condition.left, condition.sides(call)
+    if left.kind == "shape":
+        return abs(math.prod(own) - math.prod(bound)) <= SILENT_MARGIN
+    if left.kind not in (*EXTENTS, "rank", "value", "least", "greatest") or not is_int(own) or not is_int(bound):
+        return False
+    value = call[left.argument]
+    is_index = isinstance(value, Tensor) and not re.search("shape|size|num|dims|pad", left.argument)
+    is_index = is_index or bool(AXES.search(left.argument) or re.search("index|offset", left.argument))
+    return abs(own - bound) <= SILENT_MARGIN and (is_index or left.kind in (*EXTENTS, "rank"))
+
+
+def tightness(condition: Condition, trusted: list[Arguments]) -> int:
+    """At how many different values the library's own calls just keep a relation. One such value may be chance."""
+    sides = {
+        condition.sides(call) for call in trusted if isinstance(condition.right, Measure) and condition.holds(call)
+    }
+    gap = condition.test in ("<", ">")
+    count = sum(abs(own - bound) == gap if is_int(own) and is_int(bound) else own == bound for own, bound in sides)
+    return count if count > 1 and condition.left.kind not in ("least", "value") else 0
+
+
+def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) -> Condition | None:
+    """The best condition on the argument `name` that `valid` keeps and `bad` breaks."""
+    own = dict.fromkeys([Measure("present", name), *measures(name, valid[name]), *measures(name, bad[name])])
+    differing = [it for it in own if it.of(valid) != it.of(bad) and it.of(bad) is not None]
+    if any(each.kind == "rank" for each in differing):
+        differing = [each for each in differing if each.kind != "size"]
+    best: tuple[tuple[int, ...], Condition] | None = None
+    for left in differing:
+        # An argument that the valid call lacks is compared with a mild value of its kind.
+        model = valid if left.of(valid) is not None else next((it for it in evidence.passing if left.of(it)), valid)
+        for condition in candidates(left, model, bad):
+            if condition.holds(bad) is not False or not condition.holds(model):
+                continue
+            if any(condition.holds(call) is False for call in evidence.trusted):
+                continue
+            lucky = []
+            for call in evidence.passing:
+                if condition.holds(call) is False:
+                    lucky.append(call)
+                    if not may_pass_by_luck(condition, call):
+                        break
+            else:
+                is_size = left.kind in (*EXTENTS, "shape", "rank")
+                missed = sum(condition.holds(call) is not False for call in evidence.failing)
+                score = (missed, -tightness(condition, evidence.trusted), len(lucky) * is_size, left.kind == "present")
+                best = min(filter(None, [best, (score, condition)]), key=lambda each: each[0])
+    return best and best[1]
