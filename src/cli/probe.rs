@@ -85,5 +85,9 @@ fn gaps(probing: &Probing, is_named: bool) -> Vec<Skipped> {
         .iter()
         .map(|(name, error)| gap(name, format!("no valid call was found; it last said: {error}")));
     let left_out = probing.left_out.iter().map(|(name, why)| gap(name, format!("it is left out, since {why}")));
-    late.into_iter().chain(unreached.chain(left_out).filter(|_| is_all_there_is)).collect()
+    let faults = probing
+        .faults
+        .iter()
+        .map(|(name, fault)| gap(name, format!("tensorguard failed on a fault of its own: {fault}")));
+    late.into_iter().chain(faults).chain(unreached.chain(left_out).filter(|_| is_all_there_is)).collect()
 }

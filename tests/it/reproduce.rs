@@ -127,7 +127,7 @@ fn a_report_is_reproduced_from_its_words_or_its_code() {
         .assert(0, "with self.assertRaisesRegex");
     reproduce(&repo, "--report words.md --format sarif").assert(2, "use text, json or patch");
     repo.write("none.md", "It is slow.");
-    reproduce(&repo, "--report none.md").assert(0, "nothing to run");
+    reproduce(&repo, "--report none.md").assert(3, "nothing to run");
     repo.run("reproduce --report words.md --python nowhere").assert(2, "cannot run nowhere");
 
     let case = json!({"report": "a#1", "library": "demo 1", "text": "demo.part_size dies", "outcome": "SIGFPE", "subjects": ["parts"]});

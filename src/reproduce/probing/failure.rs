@@ -74,6 +74,8 @@ pub struct Probing {
     pub left_out: BTreeMap<String, String>,
     /// The operators that each of the user's names stands for.
     pub resolved: BTreeMap<String, BTreeSet<String>>,
+    /// The operators with which the prober itself failed, each with its error.
+    pub faults: BTreeMap<String, String>,
     pub failures: Vec<Failure>,
 }
 

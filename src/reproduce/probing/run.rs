@@ -50,6 +50,7 @@ struct Round {
     family: String,
     /// The time did not cut it short.
     is_whole: bool,
+    fault: Option<String>,
     is_reached: bool,
     last_error: String,
     failures: Vec<Failure>,
@@ -162,6 +163,7 @@ fn add(probing: &mut Probing, mut rounds: Vec<Round>) {
     let key = |it: &Failure| (it.family.clone(), it.cause.clone(), it.argument.clone());
     let mut known: BTreeSet<_> = probing.failures.iter().map(key).collect();
     for round in rounds {
+        probing.faults.extend(round.fault.map(|fault| (round.family.clone(), fault)));
         if round.is_reached {
             probing.reached.insert(round.family);
         } else if round.is_whole {

@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::error_inputs::OpInfos;
 use super::failure::Failure;
+use crate::reproduce::candidate::Test;
 use crate::reproduce::inject::{self, Injection, Suite};
 use crate::reproduce::operator::short_name;
 use crate::reproduce::sources::Sources;
@@ -30,10 +31,17 @@ pub fn place(sources: &Sources, failures: &mut [Failure]) -> String {
     let injections: Vec<Injection> = rest
         .par_iter_mut()
         .filter_map(|(failure, test)| {
-            let injection = suite.inject(test, Some(short_name(&failure.family)), &[])?;
+            let inject = |test: &Test| suite.inject(test, Some(short_name(&failure.family)), &[]);
+            let injection = inject(test).or_else(|| inject(&for_pytest(test)))?;
             failure.placement = Some(injection.placement());
             Some(injection)
         })
         .collect();
     op_infos.patch() + &inject::patch(&injections.iter().collect::<Vec<_>>())
+}
+
+/// The same test for a project that has no test classes.
+fn for_pytest(test: &Test) -> Test {
+    let body = test.body.replace("self.assertRaisesRegex(", "pytest.raises(").replace("), \"^(?!", "), match=\"^(?!");
+    Test { body: body.replace("self.assertRaises(", "pytest.raises("), ..test.clone() }
 }

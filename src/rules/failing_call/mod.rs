@@ -12,7 +12,7 @@ use super::candidate::Candidate;
 use super::remedy::{GuardPlan, NewCheck, Placement, Remedy};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
-use crate::base::source::{Language, Span, one_line};
+use crate::base::source::{Language, Span, is_word_char, one_line};
 use crate::library::checks::{called, property_of, subjects};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
@@ -49,9 +49,21 @@ fn property(condition: &Condition) -> Property {
     }
 }
 
+/// A schema that is inferred from a kernel calls its arguments `_0` and so on. This gives them the kernel's names.
+fn named(kernel: Callable, text: &str) -> String {
+    let rename = |piece: &str| {
+        let word = piece.trim_end_matches(|c| !is_word_char(c));
+        let param = word.strip_prefix('_').and_then(|at| kernel.function.params.get(at.parse::<usize>().ok()?));
+        param.map_or(piece.to_owned(), |param| piece.replacen(word, &param.name, 1))
+    };
+    text.split_inclusive(|c| !is_word_char(c)).map(rename).collect()
+}
+
 pub fn candidate(program: &Program, callable: Callable, observation: &Observation) -> Candidate {
-    let (file, function, argument) = (&callable.unit.file, callable.function, &observation.argument);
-    let position = observation.parameters.iter().position(|it| it.name == *argument);
+    let (file, function) = (&callable.unit.file, callable.function);
+    let position = observation.parameters.iter().position(|it| it.name == observation.argument);
+    let argument = &named(callable, &observation.argument);
+    let text = observation.condition.as_ref().map(|it| named(callable, &it.text));
     let own = position.and_then(|at| function.params.get(at)).filter(|_| function.class.is_none());
     let span = match observation.assertion {
         Some(line) => {
@@ -61,8 +73,8 @@ pub fn candidate(program: &Program, callable: Callable, observation: &Observatio
     };
     let name = observation.trial.operator.as_deref().unwrap_or_default();
     let effect = if observation.is_silent { "gives a wrong result" } else { "fails" };
-    let (message, root_cause) = match &observation.condition {
-        Some(Condition { text, .. }) => (
+    let (message, root_cause) = match &text {
+        Some(text) => (
             format!("`{name}` {effect} unless `{text}`"),
             format!(
                 "The calls that were run {} where `{text}` does not hold, and no check refuses them.",
@@ -88,8 +100,8 @@ pub fn candidate(program: &Program, callable: Callable, observation: &Observatio
         Related { at, note: "it fails here".into() }
     }));
     if let Some(condition) = &observation.condition {
-        finding.subjects = condition.arguments().into_iter().map(str::to_owned).collect();
-        (finding.property, finding.condition) = (property(condition), Some(condition.text.clone()));
+        finding.subjects = condition.arguments().into_iter().map(|it| named(callable, it)).collect();
+        (finding.property, finding.condition) = (property(condition), text);
         finding.predicate = condition.text.clone();
     }
     let is_cpp = program.dialect().language == Language::Cpp;

@@ -162,7 +162,8 @@ class Executor:
         signal.setitimer(signal.ITIMER_REAL, seconds * PATIENCE)
         scope = dict(self.scope)
         try:
-            for self.reached[0], statement in enumerate((self.library.seed, *program)):
+            for number, statement in enumerate((self.library.seed, *program)):
+                self.reached[0] = number
                 name, _, value = statement.partition(" = ")
                 if value.startswith(self.library.constant) and name.isidentifier():
                     scope[name] = self.constant(value)

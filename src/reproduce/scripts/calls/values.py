@@ -37,7 +37,8 @@ class Tensor(NamedTuple):
         if not self.elements:
             return ["a" if self.dtype == "string" else 1] if self.is_integral else []
         listed = [self.elements[at % len(self.elements)] for at in range(self.numel if self.numel <= MAX_LISTED else 1)]
-        return listed if len(set(listed)) > 1 else [self.elements[0]]
+        own = listed if len(set(listed)) > 1 else [self.elements[0]]
+        return [converted(each, self.dtype) for each in own]
 
     def resized(self, axis: int, size: int) -> Tensor:
         return self._replace(shape=(*self.shape[:axis], size, *self.shape[axis + 1 :]))
@@ -101,10 +102,10 @@ def literal(value: Any) -> str:
     return f"[{', '.join(map(literal, value))}]" if isinstance(value, list) else repr(value)
 
 
-def element(value: Any, dtype: str) -> str:
-    """Source for `value` as an element of a tensor of `dtype`."""
+def converted(value: Any, dtype: str) -> Any:
+    """`value` as an element of a tensor of `dtype`, which may not be the dtype that it was made for."""
     if dtype == "string" or isinstance(value, (str, bytes)):
-        return repr(value if isinstance(value, (str, bytes)) else "a") if dtype == "string" else "1"
+        return (value if isinstance(value, (str, bytes)) else "a") if dtype == "string" else 1
     if dtype == "bool":
-        return repr(bool(value))
-    return literal((int(value) if math.isfinite(value) else 0) if "int" in dtype else float(value))
+        return bool(value)
+    return (int(value) if math.isfinite(value) else 0) if "int" in dtype else float(value)

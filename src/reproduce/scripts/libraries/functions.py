@@ -41,7 +41,7 @@ def names_reached(function: Any, package: str, is_operator: Any) -> list[str]:
     """The nearest names of operators that the code of `function` uses, itself or through the package's functions."""
     level, seen = [function], set[int]()
     for _ in range(MAX_DEPTH):
-        found, deeper = [], []
+        found, deeper = list[str](), list[Any]()
         for each in level:
             each = inspect.unwrap(getattr(each, "forward", each) if isinstance(each, type) else each)
             code, scope = getattr(each, "__code__", None), getattr(each, "__globals__", {})
@@ -57,7 +57,9 @@ def names_reached(function: Any, package: str, is_operator: Any) -> list[str]:
                 deeper += [scope[it] for it in used if it in scope]
                 deeper += [cell.cell_contents for cell in each.__closure__ or ()]
         if found:
-            return list(dict.fromkeys(found))
+            # A wrapper may call others to prepare the arguments of the operator that it is named after.
+            own = str(getattr(function, "__name__", "")).lower().removesuffix("_v2")
+            return list(dict.fromkeys([name for name in found if own in name] or found))
         level = [each for each in deeper if inspect.isroutine(each)]
     return []
 

@@ -11,10 +11,10 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..calls.operators import Library, Note, Operator
-from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Code, Tensor, element
+from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Code, Tensor, literal
 from .functions import bound_functions, find, function_operator, run_docstring, watching
 
-MODULES = ("numpy", "numpy.linalg", "numpy.fft", "lax", "lax.linalg", "nn", "random", "image", "ops")
+MODULES: tuple[str, ...] = ("numpy", "numpy.linalg", "numpy.fft", "lax", "lax.linalg", "nn", "random", "image", "ops")
 MODULES += ("scipy.linalg", "scipy.special", "scipy.signal", "scipy.ndimage")
 LEFT_OUT = {
     "it reads or writes files, or prints": r"\.(load|save\w*|fromfile|\w*printoptions)$",
@@ -41,6 +41,7 @@ class Jax(Library):
         super().__init__(on_gpu)
         # Work that runs in the background would crash during some later call.
         os.environ.update(JAX_PLATFORMS="cuda" if on_gpu else "cpu", JAX_CPU_ENABLE_ASYNC_DISPATCH="0")
+        self.by_identity: dict[int, Operator] = {}
         self.jax: Any = importlib.import_module("jax")
 
     def operators(self, imports: list[str]) -> list[Operator]:
@@ -65,14 +66,14 @@ class Jax(Library):
 
     def families(self, name: str) -> list[str]:
         found = find(self, name) or find(self, f"jax.numpy.{name.split('.')[-1]}" if name.count(".") < 2 else "")
-        operator = getattr(self, "by_identity", {}).get(id(found))
+        operator = self.by_identity.get(id(found))
         return [operator.family] if operator else []
 
     def tensor(self, tensor: Tensor) -> str:
         if tensor.form:
             return "jax.random.key(0)"
         varied = tensor._replace(elements=tensor.elements or (() if tensor.is_integral else (0.5, 0.25, 0.75)))
-        held = ", ".join(element(each, tensor.dtype) for each in varied.held())
+        held = ", ".join(literal(each) for each in varied.held())
         return f"jax.device_put(numpy.resize(numpy.array([{held}], '{tensor.dtype}'), {list(tensor.shape)}))"
 
     def describe(self, value: Any) -> Any:

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..calls.operators import OMITTED, REQUIRED, Library, Note, Operator, Parameter, Program
 from ..calls.oracles import function
-from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Arguments, Code, Made, Tensor, element
+from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Arguments, Code, Made, Tensor, literal
 from . import op_infos
 from .functions import bound_functions, find, names_reached, watching
 
@@ -175,14 +175,14 @@ class PyTorch(Library):
             return family_of(f"aten::{word}") in registered and not re.fullmatch(INCIDENTAL, word)
 
         # What stands before a method is a variable, which says nothing.
-        found = find(self, name) or (None if parts[0] == "torch" else getattr(torch.Tensor, parts[-1], None))
+        found: Any = find(self, name) or (None if parts[0] == "torch" else getattr(torch.Tensor, parts[-1], None))
         names = [found.__name__] if type(found).__name__.endswith(("method", "descriptor")) else []
         names = names or names_reached(found, "torch", is_operator) if found else []
         return [family_of(f"aten::{each}") for each in names]
 
     def tensor(self, tensor: Tensor) -> str:
         tensor = tensor._replace(dtype="float32") if "quantize" in FORMS.get(tensor.form, "") else tensor
-        shape, held = list(tensor.shape), [element(each, tensor.dtype) for each in tensor.held()]
+        shape, held = list(tensor.shape), [literal(each) for each in tensor.held()]
         options = f", dtype=torch.{tensor.dtype}" * (tensor.dtype != "float32") + ", device='cuda'" * self.on_gpu
         if len(held) > 1:
             text = f"torch.tensor([{', '.join(held)}]{options})" + f".reshape({shape})" * (len(shape) > 1)

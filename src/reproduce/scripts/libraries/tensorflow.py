@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..calls.operators import OMITTED, REQUIRED, Library, Note, Operator, Parameter
-from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Code, Tensor, element
+from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Code, Tensor, literal
 from .functions import find, names_reached, run_docstring
 from .handles import FUNCTIONS, contents_for, handles_for
 
@@ -40,7 +40,7 @@ except tf.errors.OpError:
 RANKS = {"scalar": 0, "vector": 1, "matrix": 2}
 WORDS = {"set_operation": ["union", "intersection", "a-b"], "executor_type": [""], "serialized_options": [""]}
 KINDS = {"int": "int", "float": "float", "bool": "bool", "string": "str"}
-SHAPES = ([], [2], [2, 2], [0], [-1], [2**62], [2**31, 2**31, 2**31])
+SHAPES: tuple[list[int], ...] = ([], [2], [2, 2], [0], [-1], [2**62], [2**31, 2**31, 2**31])
 
 
 def internal(name: str) -> Any:
@@ -148,7 +148,7 @@ class TensorFlow(Library):
             own.choices = (attribute.minimum,) * (not own.is_list and attribute.minimum > 1)
         elif item in ("shape", "func", "tensor"):
             constants = [Code("tf.make_tensor_proto([1.0])")]
-            own.choices = tuple({"shape": SHAPES, "func": FUNCTIONS}.get(item, constants))  # type: ignore[arg-type]
+            own.choices = tuple({"shape": SHAPES, "func": FUNCTIONS}.get(item, constants))
         return own
 
     def operator(self, op: Any) -> Operator:
@@ -209,7 +209,7 @@ class TensorFlow(Library):
             return f"tf.bitcast({self.tensor(tensor._replace(dtype=dtype[1:]))}, tf.{dtype})"
         # Values that differ show more than equal ones, and need no seed.
         varied = tensor._replace(elements=tensor.elements or (() if tensor.is_integral else (0.5, 0.25, 0.75)))
-        held = [element(each, dtype) for each in varied.held()]
+        held = [literal(each) for each in varied.held()]
         text = f"tf.constant({held[0] if len(held) == 1 else '[' + ', '.join(held) + ']'}, tf.{dtype}, {shape})"
         return FORMS.get(tensor.form, "{}").format(text, shape=shape, dtype=dtype)
 
@@ -266,16 +266,12 @@ class TensorFlow(Library):
 
         modules = [getattr(self.tf, name) if name else self.tf for name in DOCUMENTED]
         functions = {
-            it.__doc__: name for module in modules for name, it in vars(module).items() if inspect.isfunction(it)
+            it.__doc__ or "": name for module in modules for name, it in vars(module).items() if inspect.isfunction(it)
         }
         words = [each.name.lower() for each in operators]
         for docstring, name in functions.items():
             is_related = len(operators) > MAX_DOCSTRINGS or any(name.replace("_", "") in each for each in words)
-            if (
-                ">>>" in (docstring or "")
-                and is_related
-                and not re.search(r"tf\.(function|keras|distribute|data)", docstring)
-            ):
+            if ">>>" in docstring and is_related and not re.search(r"tf\.(function|keras|distribute|data)", docstring):
                 yield functools.partial(run, docstring)
 
     def warm(self, compiles: bool) -> None:

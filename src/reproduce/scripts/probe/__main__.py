@@ -13,6 +13,7 @@ import pickle
 import random
 import signal
 import time
+import traceback
 from collections.abc import Iterator
 from typing import Any
 
@@ -48,11 +49,18 @@ def work(task: tuple[str, str, Progress, float]) -> Json | None:
     if time.monotonic() > deadline:
         return None
     own = Round(executor(), KNOWLEDGE, progress, random.Random(key))
-    own.probe(FAMILIES[family], deadline)
+    fault = None
+    try:
+        own.probe(FAMILIES[family], deadline)
+    except Exception as error:  # noqa: BLE001
+        # A fault of the prober with one operator must not cost the results of all others.
+        fault = f"{error!r} in {traceback.extract_tb(error.__traceback__)[-1].name}"
+        executor().stop()
     return {
         "kind": "round",
         "key": key,
         "family": family,
+        "fault": fault,
         "is_whole": time.monotonic() < deadline,
         "is_reached": any(progress.controls.values()),
         "last_error": progress.last_error.split("\n")[0][:200],
@@ -112,6 +120,8 @@ def rounds(request: Json, deadline: float) -> Iterator[Json]:
                 by_family[keys[key]].append(pickle.loads(base64.b64decode(states[key])))
             progress |= {family: merged(own) for family, own in by_family.items()}
             number += 1
+            # The more an operator takes, the more a further round can find.
+            order.sort(key=lambda family: -min(max(len(each.parameters) for each in FAMILIES[family]), 6))
 
 
 def answer(request: Json) -> None:

@@ -17,6 +17,7 @@ SILENT_MARGIN = 1 << 12
 TESTS = {"==": comparisons.eq, "!=": comparisons.ne, "<": comparisons.lt, "<=": comparisons.le}
 TESTS |= {">": comparisons.gt, ">=": comparisons.ge}
 AXES = re.compile(r"(^|_)(dims?\d?|axis|axes|perm)$|^_\d$")
+PER_AXIS = re.compile("shape|size|num|dims|pad|perm|stride|begin|end|multiples")
 VIEWS = ("expanded", "transposed")
 EXTENTS = ("size", "numel", "length")
 
@@ -128,10 +129,16 @@ def measures(name: str, value: Any, item: int | None = None) -> Iterator[Measure
         yield from (Measure(kind, name, item=item) for kind in ("finite", "value"))
 
 
+def computed_axes(call: Arguments) -> list[Measure]:
+    """The axis that an argument names, and the last one of each tensor of indices."""
+    named = [Measure("value", name) for name, value in call.items() if is_int(value) and AXES.search(name)]
+    indices = [name for name, value in call.items() if isinstance(value, Tensor) and value.is_integer]
+    return named + [Measure("rank", name) for name in indices if not PER_AXIS.search(name)]
+
+
 def others(left: Measure, call: Arguments) -> list[Measure]:
     """What `left` may be compared with, likeliest first."""
-    axes = [Measure("value", name) for name, value in call.items() if is_int(value) and AXES.search(name)]
-    axes += [Measure("rank", left.argument)] * (left.kind in ("least", "greatest"))
+    axes = [it for it in computed_axes(call) if it.kind == "value" or it.argument == left.argument or it == left.axis]
     names = [name for name, value in call.items() if isinstance(value, Tensor) and name != left.argument]
     computed = [Measure("size", name, axis) for axis in axes for name in names]
     plain = [each for name, value in call.items() for each in measures(name, value)]
@@ -145,6 +152,8 @@ def others(left: Measure, call: Arguments) -> list[Measure]:
 def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Condition]:
     """The conditions on a measure in which the two calls differ, likeliest first."""
     good, wrong, rest = left.of(valid), left.of(bad), others(left, valid)
+
+    is_axis = bool(AXES.search(left.argument)) and not (left.argument[0] == "_" and tensors(valid[left.argument]))
 
     def with_kinds(test: str, *kinds: str) -> Iterator[Condition]:
         return (Condition(left, test, each) for kind in kinds for each in rest if each.kind == kind)
@@ -165,21 +174,25 @@ def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Cond
     elif left.kind in EXTENTS:
         tensor = valid[left.argument]
         # A list, or a vector of integers, often has one item for each axis. Other sizes are as the caller likes.
-        is_per_axis = left.kind == "length" or isinstance(tensor, Tensor) and tensor.is_integer
-        kinds = (*EXTENTS, *["rank"] * is_per_axis, "value")
+        is_per_axis = (
+            left.kind == "length" or isinstance(tensor, Tensor) and tensor.is_integer and PER_AXIS.search(left.argument)
+        )
+        kinds = (*EXTENTS, *["rank"] * bool(is_per_axis), "value")
         for test in ("==", ">=" if wrong < good else "<="):
             yield from [Condition(left, test, good)] * (left.kind == "length" and not tensors(tensor))
             yield from with_kinds(test, *kinds)
-            yield from [Condition(left, test, good)] * (is_per_axis and test == "==" or good == 1 and wrong != 0)
+            yield from [Condition(left, test, good)] * bool(is_per_axis and test == "==" or good == 1 and wrong != 0)
         yield Condition(left, ">", 0)
-        yield from with_kinds(">", "greatest")
+        # It is indexed by the elements of another tensor.
+        indices = [it for it in rest if it.kind == "greatest" and tensors(valid[it.argument])]
+        yield from (Condition(left, test, it) for it in indices for test in (">", ">="))
     elif wrong < good and left.kind != "greatest":
-        ranks = [each._replace(is_negated=True) for each in rest if each.kind == "rank" and AXES.search(left.argument)]
+        ranks = [each._replace(is_negated=True) for each in rest if each.kind == "rank" and is_axis]
         yield from (Condition(left, ">=", each) for each in ranks)
         yield from (Condition(left, *each) for each in [(">=", 0), (">", 0), ("!=", 0), (">=", -1), (">=", -INT32_MAX)])
         yield from with_kinds(">=", *EXTENTS, "greatest")
     elif wrong > good and left.kind != "least":
-        yield from with_kinds("<", *["rank"] * bool(AXES.search(left.argument)))
+        yield from with_kinds("<", *["rank"] * is_axis)
         yield Condition(left, "<=", INT32_MAX)
         for test in ("<", "<=", "=="):
             yield from with_kinds(test, "size", "numel", "value", "length")
@@ -203,7 +216,10 @@ def may_pass_by_luck(condition: Condition, call: Arguments) -> bool:
     if left.kind not in (*EXTENTS, "rank", "value", "least", "greatest") or not is_int(own) or not is_int(bound):
         return False
     value = call[left.argument]
-    is_index = isinstance(value, Tensor) and not re.search("shape|size|num|dims|pad", left.argument)
+    is_index = isinstance(value, Tensor) and not PER_AXIS.search(left.argument)
+    # A kernel may never use some of its indices, so those can be anything in a call that passes.
+    if is_index and left.kind in ("least", "greatest") and bound != INT32_MAX:
+        return True
     is_index = is_index or bool(AXES.search(left.argument) or re.search("index|offset", left.argument))
     return abs(own - bound) <= SILENT_MARGIN and (is_index or left.kind in (*EXTENTS, "rank"))
 
@@ -221,6 +237,7 @@ def tightness(condition: Condition, trusted: list[Arguments]) -> int:
 def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) -> Condition | None:
     """The best condition on the argument `name` that `valid` keeps and `bad` breaks."""
     own = dict.fromkeys([Measure("present", name), *measures(name, valid[name]), *measures(name, bad[name])])
+    own |= dict.fromkeys(Measure("size", name, axis) for axis in computed_axes(valid) if axis.argument != name)
     differing = [it for it in own if it.of(valid) != it.of(bad) and it.of(bad) is not None]
     if any(each.kind == "rank" for each in differing):
         differing = [each for each in differing if each.kind != "size"]

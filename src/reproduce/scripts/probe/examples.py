@@ -15,7 +15,7 @@ import time
 import unittest
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..calls.operators import Library, Operator
 from ..calls.values import Arguments, Tensor
@@ -53,7 +53,7 @@ def collect(
     """The calls of each overload. Whatever finds them is loaded in a child, so that later forks stay cheap."""
     calls: list[tuple[str, Arguments]] = []
     counts: collections.Counter[Any] = collections.Counter()
-    wanted, files = {each.callee for each in operators}, []
+    wanted, files = {each.callee for each in operators}, list[IO[bytes]]()
 
     def note(callee: str, call: Arguments) -> None:
         key = callee, tuple(map(kind, call.values()))
@@ -76,7 +76,10 @@ def collect(
     with tempfile.TemporaryDirectory() as folder:
         if (process := os.fork()) == 0:
             try:
-                works = [*library.examples(operators, note), *(functools.partial(recorded_test, it) for it in tests)]
+                works: list[Callable[[], object]] = [
+                    *library.examples(operators, note),
+                    *(functools.partial(recorded_test, it) for it in tests),
+                ]
                 tasks = [functools.partial(task, folder, number, work) for number, work in enumerate(works)]
                 for job in range(min(jobs, len(tasks))):
                     if os.fork() == 0:

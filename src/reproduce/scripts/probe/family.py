@@ -23,9 +23,11 @@ from .failures import Failure, cause_of
 # Budgets count calls and processes, and not time, so that a seed gives the same run again.
 SEARCH_CALLS = 500
 FORM_SEARCH_CALLS = 60
-RANDOM_CALLS = 120
+RANDOM_CALLS = 40
 MAX_FORKS = 36
-MAX_SEARCH_FORKS = 8
+MAX_SEARCH_FORKS = 18
+# A later round takes this many controls, and only a few calls of each aspect.
+LATER_CONTROLS = 3
 MAX_CONTROLS = 10
 MAX_MAGNIFIED = 4
 # A passing call that differs in one of these takes another way through the kernel, so it is a new control.
@@ -66,7 +68,7 @@ class Round:
     def __init__(self, executor: Executor, knowledge: Knowledge, progress: Progress, rng: random.Random) -> None:
         self.executor, self.knowledge, self.progress, self.rng = executor, knowledge, progress, rng
         self.failures: list[Failure] = []
-        self.deadline, self.most_forks, self.is_first = float("inf"), 0, not progress.controls
+        self.deadline, self.most_forks, self.is_first = float("inf"), 0, True
         self.passing: list[Arguments] = []
         self.failing: list[tuple[Arguments, Ending]] = []
         self.refused: list[tuple[str, Arguments, str]] = []
@@ -79,8 +81,9 @@ class Round:
             for form in operator.forms:
                 self.passing, self.failing, self.refused, self.overruns = [], [], [], {}
                 controls = self.progress.controls.setdefault((operator.callee, form), [])
-                controls += [] if controls else self.find_controls(operator, form)
-                if controls:
+                self.is_first = is_new = not controls
+                controls += self.find_controls(operator, form) if is_new else []
+                for _ in range(min(len(controls), 1 if is_new else LATER_CONTROLS)):
                     self.explore(operator, form, controls)
         self.executor.stop()
 
@@ -149,6 +152,8 @@ class Round:
             self.progress.spent |= {(operator.callee, "strided")} if found else set()
             found += comparer.compiled(control, self.refused) if self.knowledge.compiles and not plain else []
             for failure in filter(None, found):
+                if failure.outcome == "lost_check":
+                    failure.condition = self.condition(failure, [failure.call])
                 self.add(failure)
         controls.append(controls.pop(0))
 
@@ -176,7 +181,7 @@ class Round:
             if (form, name, aspect) in spent or only_outputs and not is_output:
                 continue
             calls = [call for call in calls if not self.is_known_to_fail(call)]
-            calls = calls if operator.cost < 3 else self.rng.sample(calls, min(len(calls), 2))
+            calls = calls if operator.cost < 3 and self.is_first else self.rng.sample(calls, min(len(calls), 2))
             endings = self.observe(operator, calls)
             if endings and endings[-1].outcome in FATAL:
                 spent.add((form, name, aspect))
@@ -184,9 +189,13 @@ class Round:
             self.refused += [(name, *it) for it in errors(calls, endings) if name in control]
             if passed and aspect in NEW_WAYS and len(controls) < MAX_CONTROLS and is_solid(operator, passed[0]):
                 is_same_form = aspect != "form" and passed[0] not in controls
-                controls[1 if aspect == "given" else len(controls) : 0] = passed[:1] * is_same_form
+                controls[1 if aspect in ("given", "flag") else len(controls) : 0] = passed[:1] * is_same_form
             if aspect in ("shorter", "longer", "lower rank") and isinstance(control[name], Tensor):
                 suspects += [(name, call) for call in passed[: 5 if aspect == "longer" else 2]]
+        flipped = {name: not value if isinstance(value, bool) else value for name, value in control.items()}
+        is_new = self.is_first and len(differences(flipped, control)) > 1 and not only_outputs
+        if is_new and [it.outcome for it in self.observe(operator, [flipped])] == ["passed"]:
+            controls.insert(1, flipped)
         self.follow(operator, control, suspects, comparer)
 
     def follow(
@@ -220,7 +229,7 @@ class Round:
     def try_at_random(self, operator: Operator, controls: list[Arguments]) -> None:
         """Some failures need two things at once, such as an empty tensor and a size that matches it."""
         bases = controls + [call for call in self.passing if all(it.numel <= MAX_ELEMENTS for it in tensors(call))]
-        count = RANDOM_CALLS // operator.cost // (3 if self.is_first else 1) * min(len(operator.parameters), 6) // 6
+        count = RANDOM_CALLS // operator.cost * min(len(operator.parameters), 6) // 6
         for _ in range(count // 10 if operator.parameters else 0):
             base = self.rng.choice(controls if self.rng.random() < 0.4 else bases)
             for _ in range(self.rng.randrange(2)):
