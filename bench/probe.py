@@ -15,12 +15,17 @@ from common import parser
 Failure = dict[str, Any]
 
 
+def busy_seconds() -> float:
+    """The machine's, since the processes of a sandbox are not counted as children. So it must be otherwise idle."""
+    user, nice, system, _idle, _waiting, *interrupts = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + sum(interrupts)) / os.sysconf("SC_CLK_TCK")
+
+
 def probe(program: str, python: str, seconds: int, seed: int) -> tuple[dict[str, Any], float]:
-    before = sum(os.times()[2:4])
+    before = busy_seconds()
     command = [program, "probe", "--python", python, "--seconds", str(seconds), "--seed", str(seed), "--format", "json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    # The system may not count the processes of a sandbox, so all cores are taken to have been busy.
-    return json.loads(done.stdout), max(sum(os.times()[2:4]) - before, seconds * len(os.sched_getaffinity(0)))
+    return json.loads(done.stdout), busy_seconds() - before
 
 
 def blind(path: Path, python: str, library: str, seconds: float) -> list[dict[str, Any]]:

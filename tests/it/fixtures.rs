@@ -90,8 +90,15 @@ fn every_rule_has_a_page_a_row_in_the_manual_and_a_fixture() {
         );
         assert!(manual.contains(&format!("| `{id}` |")), "docs/rules.md lacks {id}");
         // These need a change, an index, a model or a comment, and have tests of their own. The last is retired.
-        let is_exempt =
-            ["removed-check", "repeats-fixed-bug", "model-review", "bad-suppression", "unchecked-option"].contains(&id);
+        let is_exempt = [
+            "removed-check",
+            "repeats-fixed-bug",
+            "failing-call",
+            "model-review",
+            "bad-suppression",
+            "unchecked-option",
+        ]
+        .contains(&id);
         assert!(is_exempt || expected.iter().any(|line| line.contains(id)), "no fixture expects {id}");
     }
 }

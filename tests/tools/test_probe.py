@@ -137,7 +137,7 @@ def test_an_extension_gets_its_valid_calls_from_its_tests(repo, torch_python):
     alone = probe(repo, torch_python, "--import", "demo", status=3, PYTHONPATH=repo.path)
     assert alone["reached"] == 0 and "no valid call" in alone["skipped"][0]["reason"]
     result = probe(repo, torch_python, "--import", "demo", "--repo", ".", PYTHONPATH=repo.path)
-    assert "max(index) < numel(rows)" in [each["condition"] for each in result["failures"]]
+    assert "numel(rows) > max(index)" in [each["condition"] for each in result["failures"]]
 
 
 def test_twins_are_one_finding(repo):

@@ -99,13 +99,15 @@ impl Locator<'_> {
     /// The functions by which a call enters `operator`, likeliest first.
     pub fn kernels(&self, operator: &Operator) -> Result<Vec<Definition>> {
         let mut found = vec![];
-        for name in &operator.kernels {
+        // The registration of `Class::run` leaves out the class.
+        for name in operator.kernels.iter().filter(|name| *name != "run") {
             let is_method =
                 |it: Callable| it.function.class.as_ref() == Some(name) && it.function.name.starts_with("Compute");
             let takes_all = |it: Callable| {
                 it.function.name == *name
                     && it.function.class.is_none()
                     && it.function.params.len() >= operator.parameters.len()
+                    && !it.function.params.iter().any(|param| param.ty.contains("Dimname"))
             };
             found.extend(self.by_macro(name, "META")?);
             found.extend(self.find(name, |it| is_method(it) || takes_all(it))?);
@@ -138,7 +140,13 @@ impl Locator<'_> {
             return Ok(Some(kernel.clone()));
         }
         let mut kernels = vec![];
-        for operator in self.catalogue.called(failure.operator.trim_end_matches(".default")) {
+        let mut operators: Vec<&Operator> =
+            self.catalogue.called(failure.operator.trim_end_matches(".default")).collect();
+        // A generated or a structured overload shares the kernel of another.
+        if operators.is_empty() {
+            operators.extend(self.catalogue.in_family(&failure.family));
+        }
+        for operator in operators {
             kernels.extend(self.kernels(operator)?);
         }
         // An operator that is registered in a way that is not read, or a bound function, has its own name.
@@ -154,7 +162,9 @@ impl Locator<'_> {
         let fit = |kernel: &Definition| {
             let folder = SPECIAL_FOLDERS.into_iter().find(|folder| kernel.path().split('/').any(|it| it == *folder));
             let is_dense = !SPECIAL_FOLDERS.into_iter().any(has_form);
-            (!frames.iter().any(|frame| frame.is(kernel)), !folder.map_or(is_dense, has_form))
+            // The checks of a structured kernel belong in its meta function, which is not on the stack.
+            let has_run = frames.iter().any(|frame| frame.is(kernel)) && !kernel.callable().function.defined_by_macro;
+            (!has_run, !folder.map_or(is_dense, has_form))
         };
         Ok(kernels.into_iter().min_by_key(fit))
     }

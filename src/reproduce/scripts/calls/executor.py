@@ -29,7 +29,7 @@ MAX_MESSAGE_CHARS = 700
 MAX_REPLY_BYTES = 8 << 20
 MAX_FILE_BYTES = 64 << 20
 # A call that waits uses no processor, so it is stopped by the clock, after this many times its limit.
-PATIENCE = 6
+PATIENCE = 4
 LIMIT_SIGNALS = (signal.SIGPROF, signal.SIGALRM, signal.SIGKILL, signal.SIGXFSZ)
 FAILURES = ("signal", "internal_assert", "device_error")
 FATAL = ("signal", "timeout", "device_error")
@@ -60,7 +60,7 @@ class Executor:
         self.reached = memoryview(mmap.mmap(-1, 8)).cast("q")
         self.output = tempfile.TemporaryFile()  # noqa: SIM115
         self.child: tuple[int, IO[bytes], int] | None = None
-        self.forks = 0
+        self.forks = self.waits = 0
         self.constant = functools.lru_cache(1 << 8)(lambda source: eval(compiled(source, "eval"), self.scope))
 
     def restart(self, layout: int = 0) -> None:
@@ -123,6 +123,7 @@ class Executor:
 
     def ending_of_exit(self, status: int) -> Ending:
         number = self.trace.words[0] or (os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0)
+        self.waits += number == signal.SIGALRM
         if not number or number in LIMIT_SIGNALS:
             return Ending("timeout", "it ran past a limit, or ended the process itself")
         self.output.seek(max(0, os.fstat(self.output.fileno()).st_size - 2000))

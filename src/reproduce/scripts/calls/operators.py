@@ -55,6 +55,8 @@ class Operator:
     cost: int = 1
     # Its result depends on nothing but the values of its arguments.
     is_pure: bool = True
+    # What follows a call to select the results that do so.
+    pure_part: str = ""
     imports: str = ""
     # `{setup}` and `{call}` stand for those parts of a program, if they need something around them.
     frame: str = ""

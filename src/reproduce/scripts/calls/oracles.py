@@ -26,7 +26,7 @@ def comparison(first: list[str], expected: str, second: list[str], actual: str, 
 
 def changed(plain: Operator, other: Operator, call: Arguments, change: str) -> Program:
     """`other` after the statement `change` must give what `plain` gives without it."""
-    setup, kept = other.setup(call), written(plain, call)
+    setup, kept = other.setup(call), plain.pure_part + written(plain, call)
     return comparison(setup, plain.source(call) + kept, [*setup, change], other.source(call) + kept, plain)
 
 

@@ -23,6 +23,7 @@ DTYPES |= {"integer": "int64", "boolean": "bool"}
 FORMS = {"sparse": "sparse", "csr": "sparse_csr", "mkldnn": "mkldnn", "nested": "nested", "quantized": "quint8"}
 FORMS |= {"per_channel": "per_channel", "perchannel": "per_channel", "qint8": "qint8", "quint8": "quint8"}
 SYNONYMS = {"self": "input", "gradoutput": "grad", "ksize": "window", "kernelsize": "kernel", "outbackprop": "grad"}
+AXIS = re.compile(r"(?:size\(|dims?\(|shape\[|[dD]imension )(\d)")
 # No call of this overload can work, whatever its arguments.
 HOPELESS = re.compile(r"not compiled with|not built with|is not available in GraphDef|has been removed|not enabled")
 
@@ -35,6 +36,7 @@ class Hints:
 
     names: list[str]
     numbers: list[int]
+    axes: list[int]
     dtypes: list[str]
     forms: list[str]
     words: list[str]
@@ -52,7 +54,8 @@ class Lead:
 
 @functools.lru_cache(1 << 10)
 def gist(message: str) -> str:
-    return re.sub(r"\[[^\]]*\]|[^a-zA-Z]", "", message.split("\n")[0])[:120]
+    first = message.split("\n")[0]
+    return "".join(AXIS.findall(first)[:1]) + re.sub(r"\[[^\]]*\]|[^a-zA-Z]", "", first)[:120]
 
 
 def hints_in(operator: Operator, message: str) -> Hints:
@@ -61,13 +64,17 @@ def hints_in(operator: Operator, message: str) -> Hints:
     joined = {"".join(words[at : at + count]).replace("_", "") for at in range(len(words)) for count in (1, 2, 3)}
     bare = {each.name: each.name.lower().replace("_", "") for each in operator.parameters}
     names = [name for name, own in bare.items() if {own, own + "s", own[:-1], SYNONYMS.get(own)} & joined]
+    # The first one that a message names is most often the one at fault.
+    names += sorted(names, key=lambda name: (text + name.lower()).index(name.lower()))[:1] * 2
     names = names or [name for name in bare if any(len(it) > 3 and it in text for it in name.lower().split("_"))]
     numbers = [rank for word, rank in RANKS.items() if word in text] * 3
     numbers += [int(it) for it in re.findall(r"(?<![\w.])\d{1,2}(?![\d.]\d|\d)", re.sub(r"\[[\d, ]*\]", "", text))]
     dtypes = [DTYPES.get(word, word) for word in words if DTYPES.get(word, word) in operator.library.dtypes]
     forms = [form for word, form in FORMS.items() if word in text and form in operator.library.forms]
     quoted = re.findall(r"""['"`](\w{1,20})['"`]|\b([A-Z_]{3,})\b""", message) + re.findall(r"(\w+)(?:,| or )()", text)
-    return Hints(names, numbers, dtypes, forms, [first or second for first, second in quoted])
+    return Hints(
+        names, numbers, [*map(int, AXIS.findall(text))], dtypes, forms, [first or second for first, second in quoted]
+    )
 
 
 def reshaped(tensor: Tensor, number: int, others: list[Tensor], rng: random.Random) -> Tensor:
@@ -125,6 +132,9 @@ def next_try(operator: Operator, call: Arguments, hints: Hints, rng: random.Rand
         return call | {name: value._replace(elements=(rng.choice(["", *hints.words]),))}
     if hints.words and parameter.kind == "str" and roll < 0.5:
         return call | {name: [rng.choice(hints.words)] if parameter.is_list else rng.choice(hints.words)}
+    is_sized = isinstance(value, Tensor) and hints.axes and hints.axes[0] < len(value.shape)
+    if is_sized and name in hints.names and rng.random() < 0.6:
+        return call | {name: value.resized(hints.axes[0], rng.choice(hints.numbers[-2:] or [1]))}
     roll = rng.random()
     if roll < 0.08:
         return call | {name: None if parameter.is_optional else start(operator, plan_for(operator, "", rng), rng)[name]}

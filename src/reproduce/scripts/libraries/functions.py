@@ -18,8 +18,8 @@ from ..calls.values import Code
 MAX_DEPTH = 4
 COUNTS = re.compile(r"(^|_)(n|k|m|axis|dim|dimension|num|size|count|groups|steps|stride|rank|length|depth|ndim)(_|$)")
 SHAPES = re.compile(r"shape|axes|dimensions|sizes|strides|_dims|permutation")
-KINDS = {"Array|Tensor": "tensor", "DType|dtype": "choice", "bool": "bool", "int|Axis|Shape|DimSize": "int"}
-KINDS |= {"float": "float", "str": "str"}
+KINDS = {"Array|Tensor": "tensor", "DType|dtype": "choice", "bool": "bool", "int|SupportsInt|Axis|Shape|DimSize": "int"}
+KINDS |= {"[fF]loat": "float", "str": "str"}
 USUAL_NAMES = {"tf": "tensorflow", "jnp": "jax.numpy", "lax": "jax.lax", "F": "torch.nn.functional", "nn": "torch.nn"}
 USUAL_NAMES |= {"Tensor": "torch.Tensor"}
 

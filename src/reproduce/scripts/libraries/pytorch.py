@@ -44,7 +44,9 @@ FORMS = {
     "transposed": "{}.transpose(0, -1).contiguous().transpose(0, -1)",
 }
 # The result of these tells how a tensor lies in memory, or is not initialised.
-IMPURE = re.compile(r"empty|resize|stride|contiguous|is_set_to|storage|overlap|^_?new_|_view|^view|pin_memory|seed")
+IMPURE = re.compile(
+    r"empty|resize|stride|contiguous|is_set_to|storage|overlap|^_?new_|_view|^view|pin_memory|seed|slice_inverse"
+)
 CHOICES = {
     "ScalarType": ("torch.float32", "torch.int64", "torch.quint8", "torch.float16", "torch.bool", "torch.complex64"),
     "Layout": ("torch.strided", "torch.sparse_coo", "torch.sparse_csr", "torch.sparse_bsr", "torch._mkldnn"),
@@ -136,7 +138,9 @@ class PyTorch(Library):
         is_random = any("nondeterministic" in str(tag) for tag in overload.tags)
         is_pure = not is_random and not IMPURE.search(name) and all("Tensor" in str(it.type) for it in schema.returns)
         callee = f"torch.ops.{namespace}.{name}.{schema.overload_name or 'default'}"
-        return Operator(self, family_of(qualified), callee, parameters, tuple(forms), is_pure=is_pure)
+        # The further results of a private operator are scratch data for its backward pass.
+        pure_part = "[0]" * (name.startswith("_") and "backward" not in name and len(schema.returns) > 1)
+        return Operator(self, family_of(qualified), callee, parameters, tuple(forms), 1, is_pure, pure_part)
 
     def operators(self, imports: list[str]) -> list[Operator]:
         before = set(torch._C._dispatch_get_all_op_names())

@@ -178,6 +178,7 @@ def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Cond
             left.kind == "length" or isinstance(tensor, Tensor) and tensor.is_integer and PER_AXIS.search(left.argument)
         )
         kinds = (*EXTENTS, *["rank"] * bool(is_per_axis), "value")
+        kinds = ("length", "rank") if left.kind == "length" else kinds
         for test in ("==", ">=" if wrong < good else "<="):
             yield from [Condition(left, test, good)] * (left.kind == "length" and not tensors(tensor))
             yield from with_kinds(test, *kinds)
@@ -241,6 +242,8 @@ def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) 
     differing = [it for it in own if it.of(valid) != it.of(bad) and it.of(bad) is not None]
     if any(each.kind == "rank" for each in differing):
         differing = [each for each in differing if each.kind != "size"]
+    if tensors([valid[name], bad[name]]):
+        differing = [each for each in differing if each.kind != "value"]
     best: tuple[tuple[int, ...], Condition] | None = None
     for left in differing:
         # An argument that the valid call lacks is compared with a mild value of its kind.

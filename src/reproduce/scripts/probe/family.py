@@ -28,6 +28,8 @@ MAX_FORKS = 36
 MAX_SEARCH_FORKS = 18
 # A later round takes this many controls, and only a few calls of each aspect.
 LATER_CONTROLS = 3
+# A call that waits, as on an empty queue, costs far more than any other.
+MAX_WAITS = 2
 MAX_CONTROLS = 10
 MAX_MAGNIFIED = 4
 # A passing call that differs in one of these takes another way through the kernel, so it is a new control.
@@ -77,6 +79,7 @@ class Round:
 
     def probe(self, family: list[Operator], deadline: float) -> None:
         self.deadline, self.most_forks = deadline, self.executor.forks + MAX_FORKS
+        self.executor.waits = 0
         for operator in sorted(family, key=lambda it: (any(each.is_out for each in it.parameters), it.callee)):
             for form in operator.forms:
                 self.passing, self.failing, self.refused, self.overruns = [], [], [], {}
@@ -87,8 +90,12 @@ class Round:
                     self.explore(operator, form, controls)
         self.executor.stop()
 
+    def is_over(self) -> bool:
+        is_spent = self.executor.forks >= self.most_forks or self.executor.waits >= MAX_WAITS
+        return is_spent or time.monotonic() > self.deadline
+
     def run(self, operator: Operator, calls: list[Arguments], target: str = "") -> list[Ending]:
-        if self.executor.forks >= self.most_forks or time.monotonic() > self.deadline or not calls:
+        if self.is_over() or not calls:
             return []
         limits = Limits(operator.library.seconds * operator.cost**0.25)
         return self.executor.call(operator, calls, limits, target)
@@ -146,7 +153,7 @@ class Round:
         if not plain:
             self.try_at_random(operator, controls)
             self.explain(operator, controls)
-        if time.monotonic() < self.deadline and self.executor.forks < self.most_forks:
+        if not self.is_over():
             whole = self.with_whole_outputs(operator, control) if plain else control
             found = [*comparer.layouts(whole, plain)] if (operator.callee, "strided") not in self.progress.spent else []
             self.progress.spent |= {(operator.callee, "strided")} if found else set()
