@@ -33,7 +33,18 @@ def blind(path: Path, python: str, library: str, seconds: float) -> list[dict[st
 
     def lane(number: int) -> Any:
         with tempfile.TemporaryDirectory() as scratch:
-            sandbox = "bwrap --unshare-all --die-with-parent --ro-bind / / --dev /dev --proc /proc".split()
+            sandbox = [
+                "bwrap",
+                "--unshare-all",
+                "--die-with-parent",
+                "--ro-bind",
+                "/",
+                "/",
+                "--dev",
+                "/dev",
+                "--proc",
+                "/proc",
+            ]
             sandbox += ["--bind", scratch, scratch, "--chdir", scratch]
             arguments = [Path(__file__).resolve().with_name("blind_lane.py"), path.resolve(), library, number, lanes]
             variables = {"HOME": scratch, "TMPDIR": scratch, "OMP_NUM_THREADS": "1", "PATH": os.defpath}

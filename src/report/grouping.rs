@@ -17,7 +17,7 @@ impl Report {
             let is_about_input = matches!(finding.evidence[..], [Evidence::Use | Evidence::Peer, ..])
                 && !finding.evidence.contains(&Evidence::History)
                 && finding.introduced_by.is_none();
-            is_about_input.then(|| (std::sync::Arc::as_ptr(&finding.at.file), finding.function_span, finding.rule))
+            is_about_input.then_some((std::sync::Arc::as_ptr(&finding.at.file), finding.function_span, finding.rule))
         });
     }
 

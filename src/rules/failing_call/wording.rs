@@ -137,8 +137,8 @@ impl Writer<'_> {
             return None;
         }
         if !is_tensor {
-            self.loop_header = Some(format!("for (const auto item : {subject})"));
-            return Some("item".into());
+            self.loop_header = Some(format!("for (size_t i = 0; i < {subject}.size(); ++i)"));
+            return Some(format!("{subject}[i]"));
         }
         let own = self.observation.parameters.iter().find(|it| it.name == measure.argument)?;
         let dtype = own.dtype.as_deref().filter(|it| ["int32", "int64"].contains(it))?;
