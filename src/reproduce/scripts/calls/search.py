@@ -24,6 +24,8 @@ FORMS = {"sparse": "sparse", "csr": "sparse_csr", "mkldnn": "mkldnn", "nested": 
 FORMS |= {"per_channel": "per_channel", "perchannel": "per_channel", "qint8": "qint8", "quint8": "quint8"}
 SYNONYMS = {"self": "input", "gradoutput": "grad", "ksize": "window", "kernelsize": "kernel", "outbackprop": "grad"}
 AXIS = re.compile(r"(?:size\(|dims?\(|shape\[|[dD]imension )(\d)")
+# A call with one of these errors has passed none of the kernel's checks, however new the error is.
+BEFORE_THE_KERNEL = re.compile(r"[aA]ttr '\w+' of|Could not find device|cannot compute|Cannot convert|NodeDef expected")
 # No call of this overload can work, whatever its arguments.
 HOPELESS = re.compile(r"not compiled with|not built with|is not available in GraphDef|has been removed|not enabled")
 
@@ -174,8 +176,8 @@ def search(
         for call, ending in zip(batch, endings):
             key = gist(ending.message)
             if ending.outcome != "passed" and key not in leads:
-                is_crash = ending.outcome in ("signal", "timeout")
-                leads[key] = Lead(call, hints_in(operator, ending.message), depth + 1, 6 * is_crash)
+                is_poor = ending.outcome in ("signal", "timeout") or bool(BEFORE_THE_KERNEL.search(ending.message))
+                leads[key] = Lead(call, hints_in(operator, ending.message), depth + 1, 6 * is_poor)
             elif key in leads and is_solid(operator, call) and rng.random() < 0.1:
                 # Two checks with one message, or one check of two arguments, need two changes.
                 leads[key].call = call

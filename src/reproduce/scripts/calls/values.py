@@ -35,7 +35,7 @@ class Tensor(NamedTuple):
     def held(self) -> list[Any]:
         """Each element, or one that stands for all, or none if they are random."""
         if not self.elements:
-            return ["a" if self.dtype == "string" else 1] if self.is_integral else []
+            return [converted(1, self.dtype)] if self.is_integral else []
         listed = [self.elements[at % len(self.elements)] for at in range(self.numel if self.numel <= MAX_LISTED else 1)]
         own = listed if len(set(listed)) > 1 else [self.elements[0]]
         return [converted(each, self.dtype) for each in own]
