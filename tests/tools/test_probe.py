@@ -144,6 +144,7 @@ def test_twins_are_one_finding(repo):
     repo.write("tensorflow/core/kernels/optimisers.cc", OPTIMISERS)
     names = ["ResourceApplyGradientDescent", "tf.raw_ops.ResourceApplyAdagrad"]
     result = probe(repo, os.environ["TENSORFLOW_PYTHON"], *names, "--repo", ".")
+    assert result["operators"] == 2 and not result["skipped"]
     [lead] = [each for each in result["findings"] if each["property"] == "dtype"]
     assert {each["function"].split("::")[0] for each in [lead, *lead["also"]]} == {
         "ApplyGradientDescentOp",

@@ -28,9 +28,10 @@ def select(
     known = {each.family for each in operators} | set(library.left_out)
     resolved: dict[str, list[str]] = {}
     for name in names:
-        resolved[name] = [family for family in dict.fromkeys([name, *library.families(name)]) if family in known]
+        families = library.families(name)
+        resolved[name] = [family for family in dict.fromkeys([name, *families]) if family in known]
         # A function that leads to no operator that can be told is probed as it is.
-        if not resolved[name] and (own := function_operator(library, name, find(library, name))):
+        if not resolved[name] and not families and (own := function_operator(library, name, find(library, name))):
             operators, resolved[name] = [*operators, own], [own.family]
     wanted = {family for families in resolved.values() for family in families}
     return [each for each in operators if each.family in wanted or not names], resolved
