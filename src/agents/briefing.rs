@@ -3,10 +3,11 @@
 use serde_json::{Value, json};
 
 use crate::base::finding::{Finding, Precedent};
-use crate::base::source::shorten;
+use crate::base::source::{Span, shorten};
 use crate::program::{Callable, Program};
 
-const MAX_HELPERS: usize = 6;
+/// The agent can look up the others.
+const MAX_HELPERS: usize = 3;
 const HELPER_CHARS: usize = 2_000;
 const MESSAGE_CHARS: usize = 1_000;
 
@@ -23,18 +24,35 @@ fn whole_text(callable: Callable) -> String {
     callable.unit.file.slice(callable.unit.file.whole_lines(callable.function.span)).replace("\r\n", "\n")
 }
 
-impl Briefing<'_> {
+impl<'a> Briefing<'a> {
+    /// The function as it was before the change, unless it is new.
+    pub fn old(&self) -> Option<(&'a Program, Callable<'a>)> {
+        let (previous, function) = (self.previous?, self.callable.function);
+        let namesakes = previous.target().callables().filter(|old| old.function.full_name == function.full_name);
+        Some((previous, namesakes.min_by_key(|old| old.function.span.start.abs_diff(function.span.start))?))
+    }
+
+    /// The code on a line that a model names.
+    pub fn code_on(&self, line: usize) -> Result<Span, String> {
+        let file = &self.callable.unit.file;
+        let mut lines = file.lines(file.whole_lines(self.callable.function.span));
+        let found = line.checked_sub(self.first_line()).and_then(|index| lines.nth(index));
+        found
+            .map(|(start, _)| file.code_line(start))
+            .ok_or_else(|| format!("it names line {line}, which is outside the function"))
+    }
+
     /// The diff of the function, if the change under review touched it.
     fn change(&self) -> Option<String> {
-        let olds = self.previous.into_iter().flat_map(|program| program.target().callables());
-        let namesakes = olds.filter(|old| old.function.full_name == self.callable.function.full_name);
-        let old = namesakes.min_by_key(|old| old.function.span.start.abs_diff(self.callable.function.span.start));
-        let (old, new) = (old.map(whole_text).unwrap_or_default(), whole_text(self.callable));
+        let (old, new) = (self.old().map(|(_, old)| whole_text(old)).unwrap_or_default(), whole_text(self.callable));
+        if self.is_change && old.is_empty() {
+            return Some("The whole function is new.".into());
+        }
         (self.is_change && old != new).then(|| crate::base::source::hunks(&old, &new, 3))
     }
 
     pub fn change_or_text(&self) -> String {
-        self.change().unwrap_or_else(|| whole_text(self.callable))
+        self.old().and_then(|_| self.change()).unwrap_or_else(|| whole_text(self.callable))
     }
 
     pub fn first_line(&self) -> usize {
@@ -88,9 +106,10 @@ pub fn finding_data(finding: &Finding) -> Value {
     json!({"text": text, "rule": finding.rule, "confidence": finding.confidence})
 }
 
+pub fn precedent_text(precedent: &Precedent) -> String {
+    format!("{}\n\n{}", precedent.subject, shorten(&precedent.diff, HELPER_CHARS))
+}
+
 pub fn precedent_data(precedents: &[Precedent]) -> Value {
-    precedents
-        .iter()
-        .map(|precedent| format!("{}\n\n{}", precedent.subject, shorten(&precedent.diff, HELPER_CHARS)))
-        .collect()
+    precedents.iter().map(precedent_text).collect()
 }

@@ -1,21 +1,27 @@
 //! The three agents: detection, root cause and patch.
 
 mod briefing;
+mod citations;
+mod claims;
 mod detect;
 mod hunk;
+mod lookup;
 mod patch;
 mod prompts;
 mod reproduce;
 mod root_cause;
 mod schema;
+mod tools;
 
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use briefing::Briefing;
+pub use detect::Task;
 use futures::StreamExt;
 pub use hunk::{HunkBriefing, Shot};
 use prompts::{Prompts, Question};
+pub use tools::{Build, Toolbox};
 
 use crate::base::error::Result;
 pub use crate::llm::{Answer, Unanswered};

@@ -6,8 +6,10 @@ use serde_json::json;
 use super::briefing::{Briefing, finding_data, precedent_data};
 use super::prompts::Question;
 use super::schema::{object, text};
+use super::tools::Build;
 use super::{Agents, Answer};
 use crate::base::finding::{Finding, Fix};
+use crate::base::runtime::blocking;
 use crate::base::source::{Edit, Span};
 use crate::repair::Verifier;
 use crate::rules::Candidate;
@@ -23,11 +25,13 @@ struct Reply {
 
 impl Agents {
     /// Returns the finding with the model's patch. If no attempt passes verification, the finding only gains a note.
+    /// A checked patch of the analysis is replaced only by a checked one.
     pub async fn patch(
         &self,
         briefing: &Briefing<'_>,
         candidate: &Candidate,
         verifier: &Verifier<'_>,
+        build: Option<&dyn Build>,
     ) -> Answer<Finding> {
         let count = json!({"type": "integer", "minimum": 0});
         let schema = object(json!({"line": count, "replaces": count, "code": text(1200)}));
@@ -39,10 +43,17 @@ impl Agents {
                 "rejected": rejected.as_ref().map(|(patch, why)| format!("{patch}\n\nRejected because {why}.")),
             }));
             let reply: Reply = self.ask(Question::new("patch", data, schema.clone())).await?;
-            match edit(briefing, &reply).and_then(|edit| verifier.verify_foreign(candidate, vec![edit])) {
-                Ok(fix) => {
-                    finding.notes.retain(|note| !note.starts_with("no patch"));
-                    return Ok(Finding { fix: Some(Fix { by_model: true, ..fix }), ..finding });
+            let verify = || {
+                let fix = verifier.verify_foreign(candidate, vec![edit(briefing, &reply)?])?;
+                let patched = Finding { fix: Some(Fix { by_model: true, ..fix }), ..finding.clone() };
+                build.and_then(|build| build.objection(briefing.program, &patched)).map_or(Ok(patched), Err)
+            };
+            let is_checked = |finding: &Finding| finding.fix.as_ref().is_some_and(|fix| fix.checked);
+            match blocking(verify) {
+                Ok(patched) if is_checked(&finding) && !is_checked(&patched) => return Ok(finding),
+                Ok(mut patched) => {
+                    patched.notes.retain(|note| !note.starts_with("no patch"));
+                    return Ok(patched);
                 }
                 Err(why) => rejected = Some((json!(reply).to_string(), why)),
             }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::base::error::{Error, Explain, Result};
 use crate::base::source::shorten;
-use crate::llm::{Answer, Prompt, Unanswered};
+use crate::llm::{Answer, Prompt, Tool, Unanswered};
 
 const TEMPLATES: [(&str, &str); 14] = [
     ("system", include_str!("../../prompts/system.hbs")),
@@ -35,13 +35,14 @@ pub struct Question {
     pub template: &'static str,
     pub data: Value,
     pub schema: Value,
+    pub tools: Vec<Tool>,
     pub run: u32,
     pub temperature: Option<f64>,
 }
 
 impl Question {
     pub fn new(template: &'static str, data: Value, schema: Value) -> Self {
-        Self { system: "system", template, data, schema, run: 1, temperature: None }
+        Self { system: "system", template, data, schema, tools: vec![], run: 1, temperature: None }
     }
 }
 
@@ -80,6 +81,7 @@ impl Prompts {
                 system,
                 user,
                 schema: question.schema.clone(),
+                tools: question.tools.clone(),
                 run: question.run,
                 temperature: question.temperature,
             };
@@ -110,7 +112,9 @@ fn drop_some_context(data: &mut Value) -> bool {
         data["message"] = (length > MIN_MESSAGE_CHARS).then(|| shorten(message, length / 2)).into();
         return true;
     }
-    data.get_mut("change").is_some_and(|change| !change.take().is_null())
+    let oldest_result =
+        |data: &mut Value| Some(data.get_mut("results")?.as_array_mut().filter(|all| !all.is_empty())?.remove(0));
+    data.get_mut("change").is_some_and(|change| !change.take().is_null()) || oldest_result(data).is_some()
 }
 
 fn read_overrides(folder: &Path) -> Result<Vec<(&'static str, String)>> {

@@ -209,6 +209,8 @@ pub struct Finding {
     pub confidence: Confidence,
     /// The confidence that it had before a model lowered it.
     pub doubted_from: Option<Confidence>,
+    /// The confidence that it had before a model's agreement raised it.
+    pub raised_from: Option<Confidence>,
     pub status: Status,
     pub commit: Option<String>,
     pub origin: Origin,
@@ -244,6 +246,12 @@ impl Finding {
         self.doubted_from.unwrap_or(self.confidence)
     }
 
+    /// The confidence that it would have if no model had been asked, and none for a model's unconfirmed claim.
+    pub fn confidence_without_model(&self) -> Option<Confidence> {
+        let is_founded = self.origin != Origin::Model || self.is_confirmed() && self.confidence == Confidence::High;
+        is_founded.then(|| self.raised_from.unwrap_or(self.undoubted_confidence()))
+    }
+
     pub fn add_evidence(&mut self, evidence: Evidence) {
         self.evidence.extend(Some(evidence).filter(|evidence| !self.evidence.contains(evidence)));
     }
@@ -266,6 +274,15 @@ impl Finding {
     pub fn is_same_bug(&self, other: &Self) -> bool {
         self.rule == other.rule && self.function == other.function && self.predicate == other.predicate
     }
+}
+
+/// A model's claim that the judge refuted, or could not read.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct DroppedClaim {
+    pub path: String,
+    pub line: usize,
+    pub condition: String,
+    pub reason: String,
 }
 
 /// A file or function that was not analysed in full.

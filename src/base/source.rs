@@ -301,6 +301,15 @@ pub fn identifiers(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c| !is_word_char(c)).filter(|word| word.chars().next().is_some_and(|c| !c.is_ascii_digit()))
 }
 
+/// `text` with each word for which `new` gives another one replaced by that.
+pub fn replace_words(text: &str, new: impl Fn(&str) -> Option<String>) -> String {
+    let replaced = |piece: &str| {
+        let word = piece.trim_end_matches(|c| !is_word_char(c));
+        new(word).map_or_else(|| piece.to_owned(), |new| new + &piece[word.len()..])
+    };
+    text.split_inclusive(|c| !is_word_char(c)).map(replaced).collect()
+}
+
 /// Whether `word` occurs in `text` as a whole identifier.
 pub fn mentions(text: &str, word: &str) -> bool {
     text.match_indices(word)

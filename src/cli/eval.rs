@@ -17,7 +17,7 @@ use crate::change::tree::{Disk, Tree};
 use crate::eval::halves::Scores;
 use crate::eval::paper::{self, Bench, Detector, Package, Part, Plan};
 use crate::eval::{Clones, Scored, deleted, draw, fixes, manifest, noise, pairs};
-use crate::index::Retriever;
+use crate::index::{KnownFixes, Retriever};
 use crate::report::{INCOMPLETE, plural, printable};
 
 pub fn run(command: &Eval) -> Result<Output> {
@@ -57,8 +57,12 @@ pub fn run(command: &Eval) -> Result<Output> {
         }),
         Eval::Mined(args) => {
             let pairs = manifest::read(args.cases.manifest.as_deref(), manifest::MINED_FIXES)?;
-            Ok(scores(fixes::mined(&pairs, &clones(&args.cases), args.split.half)?, args.split.allow_incomplete))
+            let clones = Clones { index: index(&args.retrieval)?, ..clones(&args.cases) };
+            Ok(scores(fixes::mined(&pairs, &clones, args.split.half)?, args.split.allow_incomplete))
         }
+        Eval::Agents(args) => benchmark(args, |path, clones| {
+            crate::eval::assisted::run(&manifest::read(path, manifest::AGENT_FIXES)?, clones, args.min_confidence)
+        }),
         Eval::Releases(args) => {
             let pairs = manifest::read(args.manifest.as_deref(), manifest::RELEASE_PAIRS)?;
             Ok(scores(fixes::releases(&pairs, &args.sources)?, args.allow_incomplete))
@@ -110,7 +114,17 @@ fn status(is_complete: bool, allow_incomplete: bool) -> u8 {
 }
 
 fn clones(args: &args::Cases) -> Clones {
-    Clones { folder: args.clones.clone(), upstream: args.clone_from.clone(), history: None, agents: None }
+    Clones { folder: args.clones.clone(), upstream: args.clone_from.clone(), history: None, agents: None, index: None }
+}
+
+fn index(args: &args::Indexed) -> Result<Option<(Arc<Retriever>, Arc<KnownFixes>)>> {
+    let Some(address) = &args.index else { return Ok(None) };
+    let retriever = Retriever::new(Some(address));
+    let known_fixes = retriever.known_fixes()?;
+    if known_fixes.is_empty() {
+        return Err(Error::new("the index has no checker fixes", "give --index what `tensorguard index build` made"));
+    }
+    Ok(Some((retriever.into(), known_fixes.into())))
 }
 
 #[cfg(feature = "index")]
@@ -132,7 +146,12 @@ fn retrieval(args: &args::Retrieval) -> Result<Output> {
 }
 
 fn benchmark(args: &args::Benchmark, run: impl FnOnce(Option<&Path>, &Clones) -> Result<Scored>) -> Result<Output> {
-    let clones = Clones { history: args.history, agents: agents(&args.model)?, ..clones(&args.cases) };
+    let clones = Clones {
+        history: args.history,
+        agents: agents(&args.model)?,
+        index: index(&args.retrieval)?,
+        ..clones(&args.cases)
+    };
     let Scored { mut text, mut json, unanswered } = run(args.cases.manifest.as_deref(), &clones)?;
     if let Some(prompts) = model::dry_run(clones.agents.as_deref()) {
         return Ok(prompts);

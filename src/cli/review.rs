@@ -129,7 +129,9 @@ impl<'a> Session<'a> {
         let agents = model::agents(&configured(&args.model, config.model)?, || Ok(None))?;
         let retriever = (!args.no_precedents).then(|| Retriever::optional(args.store.index.as_deref()));
         match retriever.as_ref().map(Retriever::known_fixes) {
-            Some(Ok(known_fixes)) => (reviewer.known_fixes, reviewer.retriever) = (known_fixes.into(), retriever),
+            Some(Ok(known_fixes)) => {
+                (reviewer.known_fixes, reviewer.retriever) = (known_fixes.into(), retriever.map(Arc::new))
+            }
             // An index that cannot be opened is not tried again.
             Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
             None => {}
@@ -156,7 +158,8 @@ impl<'a> Session<'a> {
             _ => None,
         };
         let tester = super::reproduce::patch_tester(&args.build, &target.project.tree, target.project.root.as_deref())?;
-        reviewer.wants_patch_witnesses = tester.is_some();
+        let tester = tester.map(Arc::new);
+        (reviewer.wants_patch_witnesses, reviewer.build) = (tester.is_some(), tester.clone().map(|tester| tester as _));
         let tested = |mut review| {
             if let Some(tester) = &tester {
                 tester.test(&mut review);
@@ -183,7 +186,7 @@ impl<'a> Session<'a> {
         if let Some(prompts) = model::dry_run(agents.as_deref()) {
             return Ok(Outcome::Prompts(prompts));
         }
-        review.notes.extend(notes.into_iter().chain(reviewer.retriever.as_ref().and_then(Retriever::notice)));
+        review.notes.extend(notes.into_iter().chain(reviewer.retriever.as_deref().and_then(Retriever::notice)));
         let again = || files_again.as_ref().map(|(tree, paths)| reviewer.audit(tree.clone(), paths).map(tested));
         let applied = match target.project.root.filter(|_| args.fix) {
             Some(root) => super::fix::fix(&root, &mut review, args.unsafe_fixes, again)?,

@@ -20,6 +20,7 @@ use crate::change::git::Repo;
 use crate::change::tree::{Disk, Tree};
 use crate::history::FixPair;
 use crate::review::{Examination, Examiner, Focus, Reviewer};
+use crate::workspace::Workspace;
 
 #[derive(Serialize, Deserialize)]
 pub struct ReleasePair {
@@ -91,7 +92,7 @@ fn score(
 }
 
 /// The trees of a fix's parent and of the fix.
-fn trees(repo: &Repo, fix: &str) -> Result<[Arc<dyn Tree>; 2]> {
+pub(super) fn trees(repo: &Repo, fix: &str) -> Result<[Arc<dyn Tree>; 2]> {
     let fix = repo.resolve(fix)?;
     let parent = *repo.parents(fix)?.first().ok_or_else(|| Error::new("it has no parent", "correct the manifest"))?;
     Ok([repo.tree(parent)?, repo.tree(fix)?])
@@ -106,11 +107,14 @@ pub fn mined(pairs: &[FixPair], clones: &Clones, halves: Halves) -> Result<Score
     };
     let pairs: Vec<&FixPair> = pairs.iter().filter(|pair| halves.include(is_sealed(pair))).collect();
     let libraries = clones.open_all(pairs.iter().map(|pair| pair.repo.as_str()))?;
-    let reviewer = Reviewer::new(Confidence::Low);
+    let workspace = Workspace::default();
     let run = |pair: &&FixPair| {
         let FixPair { repo, fix, path, function, subjects, property, .. } = pair;
         let score = guarded(|| {
-            let [old, new] = trees(&libraries[repo.as_str()].repo, fix).map_err(|error| error.one_line())?;
+            let library = &libraries[repo.as_str()];
+            let [old, new] = trees(&library.repo, fix).map_err(|error| error.one_line())?;
+            let mut reviewer = library.reviewer_before(Confidence::Low, fix).map_err(|error| error.one_line())?;
+            reviewer.workspace = workspace.clone();
             let before = examine(&reviewer.examiner(old), path, pair.before)?;
             let after = examine(&reviewer.examiner(new), path, pair.after)?;
             Ok(score(&Wanted { subjects, property: *property }, pair.before, is_sealed(pair), before, after))

@@ -53,6 +53,7 @@ impl Development {
         }
         let mut cases: Vec<Case> = manifest::read(None, manifest::FIX_PAIRS)?;
         cases.extend(manifest::read(None, manifest::RELEASE_PAIRS)?);
+        cases.extend(manifest::read(None, manifest::AGENT_FIXES)?);
         let functions = cases.iter().map(|case| function_key(&case.path, &case.function)).collect();
         Ok(Self { commits: cases.into_iter().filter_map(|case| case.fix).collect(), functions })
     }

@@ -8,6 +8,7 @@ use crate::base::error::{Error, Explain, Result};
 
 pub const FIX_PAIRS: &str = include_str!("../../eval/fix-pairs.jsonl");
 pub const MINED_FIXES: &str = include_str!("../../eval/mined-fixes.jsonl");
+pub const AGENT_FIXES: &str = include_str!("../../eval/agent-fixes.jsonl");
 pub const RELEASE_PAIRS: &str = include_str!("../../eval/release-pairs.jsonl");
 pub const REPORTED_BUGS: &str = include_str!("../../eval/reported-bugs.jsonl");
 pub const ORIGINS: &str = include_str!("../../eval/origins.jsonl");

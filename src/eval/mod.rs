@@ -1,5 +1,6 @@
 //! Benchmarks, run on the same pipeline as `scan` and `audit`.
 
+pub mod assisted;
 mod causes;
 pub mod deleted;
 pub mod draw;
@@ -17,6 +18,7 @@ pub mod reproduction;
 pub mod retrieval;
 #[cfg(feature = "index")]
 pub mod search;
+mod upstream;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -28,7 +30,7 @@ use crate::agents::Agents;
 use crate::base::error::Result;
 use crate::base::finding::{Confidence, Finding};
 use crate::change::git::Repo;
-use crate::index::KnownFixes;
+use crate::index::{KnownFixes, Retriever};
 use crate::review::{Review, Reviewer, Subject, UNANSWERED};
 
 pub struct Clones {
@@ -37,10 +39,13 @@ pub struct Clones {
     /// How many of each clone's commits are mined for earlier fixes.
     pub history: Option<usize>,
     pub agents: Option<Arc<Agents>>,
+    /// An index, with its checker fixes.
+    pub index: Option<(Arc<Retriever>, Arc<KnownFixes>)>,
 }
 
 struct Library {
     repo: Repo,
+    retriever: Option<Arc<Retriever>>,
     known_fixes: Arc<KnownFixes>,
     agents: Option<Arc<Agents>>,
 }
@@ -49,7 +54,14 @@ impl Library {
     fn reviewer(&self, level: Confidence, until: Option<i64>) -> Reviewer {
         let mut reviewer = Reviewer::new(level);
         (reviewer.known_fixes, reviewer.until) = (self.known_fixes.clone(), until);
+        reviewer.retriever = self.retriever.clone();
         reviewer
+    }
+
+    /// One that knows nothing from the day of `commit` or later, so that a backport cannot give a fix away.
+    fn reviewer_before(&self, level: Confidence, commit: &str) -> Result<Reviewer> {
+        let time = self.repo.commit(self.repo.resolve(commit)?)?.time;
+        Ok(self.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60))))
     }
 
     fn review(&self, reviewer: &Reviewer, subject: Subject) -> Result<Review> {
@@ -65,10 +77,9 @@ impl Clones {
             let repo = self.open(name)?;
             let known_fixes =
                 self.history.map(|limit| KnownFixes::mine(&repo, name, "HEAD", Some(limit))).transpose()?;
-            Ok((
-                name,
-                Library { repo, known_fixes: known_fixes.unwrap_or_default().into(), agents: self.agents.clone() },
-            ))
+            let (retriever, indexed) = self.index.clone().unzip();
+            let known_fixes = known_fixes.map(Arc::new).or(indexed).unwrap_or_default();
+            Ok((name, Library { repo, retriever, known_fixes, agents: self.agents.clone() }))
         };
         names.into_iter().par_bridge().map(library).collect()
     }

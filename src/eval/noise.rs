@@ -7,9 +7,11 @@ use std::time::Instant;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Clones, Scored, Share, brief};
+use super::{Clones, Library, Scored, Share, brief};
 use crate::base::error::{Error, Result};
 use crate::base::finding::Confidence;
+use crate::base::runtime::block_on;
+use crate::llm::metered;
 use crate::report::json::finding;
 use crate::review::{Review, Subject};
 
@@ -27,6 +29,7 @@ struct Outcome<'a> {
     review: Review,
     error: Option<Error>,
     seconds: f64,
+    tokens: usize,
 }
 
 impl Outcome<'_> {
@@ -50,20 +53,34 @@ fn shares<'a>(outcomes: impl Iterator<Item = &'a Outcome<'a>> + Clone) -> [(&'st
     ]
 }
 
+async fn scan<'a>(case: &'a Ordinary, library: &Library, level: Confidence) -> Result<Outcome<'a>> {
+    let (started, repo) = (Instant::now(), &library.repo);
+    let (commit, reviewer) =
+        (repo.resolve(&case.commit)?, library.reviewer_before(level.min(Confidence::Medium), &case.commit)?);
+    let review = async {
+        let subject = Subject::change(repo.single(commit)?);
+        match &library.agents {
+            Some(agents) => reviewer.review_with_agents(agents, subject).await,
+            None => reviewer.review(subject),
+        }
+    };
+    let (review, tokens) = metered(review).await;
+    let (review, error) = review.map_or_else(|error| (Review::default(), Some(error)), |review| (review, None));
+    Ok(Outcome { case, review, error, tokens, seconds: started.elapsed().as_secs_f64() })
+}
+
 pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Scored> {
     let repos = clones.open_all(cases.iter().map(|case| case.repo.as_str()))?;
-    let mut outcomes = vec![];
-    // Commits are scanned one at a time and from a cold cache, so that each is timed as a gate would run it.
-    for case in cases {
-        let (library, started) = (&repos[case.repo.as_str()], Instant::now());
-        let repo = &library.repo;
-        let (commit, reviewer) = (repo.resolve(&case.commit)?, library.reviewer(level.min(Confidence::Medium), None));
-        let (review, error) = match repo.single(commit).and_then(|it| library.review(&reviewer, Subject::change(it))) {
-            Ok(review) => (review, None),
-            Err(error) => (Review::default(), Some(error)),
-        };
-        outcomes.push(Outcome { case, review, error, seconds: started.elapsed().as_secs_f64() });
-    }
+    let outcomes = match &clones.agents {
+        Some(agents) => {
+            let scans = cases.iter().map(|case| scan(case, &repos[case.repo.as_str()], level)).collect();
+            block_on(agents.join_all(scans))?.into_iter().collect::<Result<Vec<_>>>()?
+        }
+        // Commits are scanned one at a time and from a cold cache, so that each is timed as a gate would run it.
+        None => {
+            cases.iter().map(|case| block_on(scan(case, &repos[case.repo.as_str()], level))?).collect::<Result<_>>()?
+        }
+    };
     let (mut text, mut json) = (String::new(), json!({"commits": cases.len()}));
     for Outcome { case, review, error, .. } in &outcomes {
         let unread = review
@@ -98,6 +115,13 @@ pub fn run(cases: &[Ordinary], clones: &Clones, level: Confidence) -> Result<Sco
     let (median, worst) = (seconds[seconds.len() / 2], seconds[seconds.len() - 1]);
     let _ = writeln!(text, "Seconds for a commit: median {median:.2}, worst {worst:.2}");
     json["seconds"] = json!({"median": median, "worst": worst});
+    if clones.agents.is_some() {
+        let mut tokens: Vec<usize> = outcomes.iter().map(|outcome| outcome.tokens).collect();
+        tokens.sort_unstable();
+        let (median, worst) = (tokens[tokens.len() / 2], tokens[tokens.len() - 1]);
+        let _ = writeln!(text, "Tokens for a commit: median {median}, worst {worst}");
+        json["tokens"] = json!({"median": median, "worst": worst});
+    }
     let result = |outcome @ Outcome { case, review, seconds, .. }: &Outcome| {
         let findings: Value = review.findings.iter().map(|each| finding(each, false)).collect();
         json!({"repo": case.repo, "commit": case.commit, "seconds": seconds, "findings": findings, "status_2_or_3": outcome.ends_in_2_or_3()})

@@ -88,9 +88,7 @@ impl Outcome<'_> {
 
 fn score<'a>(pair: &'a Pair, library: &Library, level: Confidence) -> Result<Outcome<'a>> {
     let (repo, fix) = (&library.repo, library.repo.resolve(&pair.fix)?);
-    // Evidence from the day of the fix or later is left out, so that a backport of it cannot give the answer away.
-    let time = repo.commit(fix)?.time;
-    let mut reviewer = library.reviewer(level, Some(time - time.rem_euclid(24 * 60 * 60)));
+    let mut reviewer = library.reviewer_before(level, &pair.fix)?;
     let parent = *repo.parents(fix)?.first().ok_or_else(|| Error::new("it has no parent", "correct the manifest"))?;
     let reverted = library.review(&reviewer, Subject::change(repo.between(Some(fix), parent)?))?;
     let mut unanswered: Vec<String> = super::unanswered(&reverted).collect();

@@ -59,7 +59,7 @@ impl<'p> Evaluator<'_, 'p> {
             if !self.state.live || self.work() > WALK_BUDGET || self.program.cancel.is_cancelled() {
                 break;
             }
-            self.evaluate_watch(index);
+            self.evaluate_watch(block, index);
             if let StmtKind::Declare { name, .. } = &stmt.kind {
                 shadowed.push((self.variable(name), self.state.values.get(&self.variable(name)).copied()));
             }
@@ -68,7 +68,7 @@ impl<'p> Evaluator<'_, 'p> {
                 None => evaluator.statement(stmt),
             });
         }
-        self.evaluate_watch(block.len());
+        self.evaluate_watch(block, block.len());
         for (place, outer) in shadowed.into_iter().rev() {
             match outer {
                 Some(value) => self.state.values.insert(place, value),
@@ -78,13 +78,14 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// The watched condition is no part of the code, so it must leave no mark on the walk.
-    fn evaluate_watch(&mut self, before: usize) {
+    fn evaluate_watch(&mut self, block: &[Stmt], before: usize) {
         let frame = self.frame();
-        let is_here = |watch: &Watch| watch.before == before && watch.callable.is(frame.callable);
-        let Some(watch) = self.watch().filter(|watch| frame.trail.is_empty() && frame.in_macro == 0 && is_here(watch))
-        else {
-            return;
+        let is_here = |watch: &Watch| {
+            watch.before == before && std::ptr::eq(watch.block, block) && watch.callable.is(frame.callable)
         };
+        // A dispatch macro runs the lambda that holds a nested statement.
+        let is_own_code = |watch: &Watch| watch.is_nested() || frame.trail.is_empty() && frame.in_macro == 0;
+        let Some(watch) = self.watch().filter(|watch| is_here(watch) && is_own_code(watch)) else { return };
         let (state, trace) = (self.state.clone(), self.trace.clone());
         self.frame_mut().in_macro += 1;
         let formula = self.aside(|evaluator| evaluator.condition(watch.condition));

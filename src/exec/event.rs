@@ -3,7 +3,7 @@
 use super::point::Point;
 use crate::logic::Id;
 use crate::program::Callable;
-use crate::syntax::ir::{BinaryOp, Call, Expr};
+use crate::syntax::ir::{BinaryOp, Call, Expr, Stmt};
 
 pub trait Observer<'p> {
     /// `point` has the place of the event, and the facts that hold there.
@@ -14,13 +14,20 @@ pub trait Observer<'p> {
     }
 }
 
-/// A condition to evaluate whenever a function gets to one of its top-level statements, as in a debugger.
+/// A condition to evaluate whenever a function gets to one of its statements, as in a debugger.
 #[derive(Clone, Copy)]
 pub struct Watch<'p> {
     pub callable: Callable<'p>,
-    /// The position of the statement. The number of statements stands for the end.
+    pub block: &'p [Stmt],
+    /// The position of the statement in the block. The number of statements stands for the end.
     pub before: usize,
     pub condition: &'p Expr,
+}
+
+impl Watch<'_> {
+    pub fn is_nested(&self) -> bool {
+        !std::ptr::eq(self.block, &self.callable.function.body[..])
+    }
 }
 
 pub enum Event<'e, 'p> {

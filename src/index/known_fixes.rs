@@ -1,30 +1,47 @@
-//! Checks that past fixes added, indexed by the code that follows them, so that unfixed copies of that code are found.
+//! The checker fixes of the past, by the code that follows their checks and by the names in them.
+
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+use super::lessons::{Lesson, lessons};
 use super::mine::Wanted;
 use super::record::Record;
 use crate::base::error::Result;
 use crate::base::finding::Precedent;
-use crate::base::source::{Language, squeeze};
+use crate::base::source::{Language, identifiers, squeeze};
 use crate::change::git::Repo;
+use crate::judge::Proposal;
+use crate::program::Callable;
 
 /// A single statement may occur anywhere. Two consecutive lines with this total length are likely to be a copy.
 const MIN_ANCHOR_CHARS: usize = 50;
 const MAX_CHECK_LINES: usize = 12;
+/// Reading a fix costs two parses, so only this many of those with a name are read.
+const MAX_FIXES_OF_A_NAME: usize = 50;
 
 pub struct KnownFix {
-    /// The lines that the fix added.
-    pub check: String,
     pub language: Language,
     /// When the fix was made, in seconds since the epoch.
     pub time: i64,
     pub precedent: Precedent,
+    lessons: OnceLock<Vec<Lesson>>,
 }
 
-/// The key is a fix's anchor: the two lines of code that follow its check.
+impl KnownFix {
+    pub fn lessons(&self) -> &[Lesson] {
+        self.lessons.get_or_init(|| lessons(&self.precedent.path, &self.precedent.diff))
+    }
+}
+
 #[derive(Default)]
-pub struct KnownFixes(FxHashMap<String, Vec<KnownFix>>);
+pub struct KnownFixes {
+    fixes: Vec<KnownFix>,
+    /// For the two lines of code that follow an added check: its lines, and the position of its fix.
+    by_anchor: FxHashMap<String, Vec<(String, usize)>>,
+    /// The positions of the fixes that have a name in their diff.
+    by_name: OnceLock<FxHashMap<String, Vec<usize>>>,
+}
 
 fn is_code(line: &str) -> bool {
     !line.trim().is_empty() && !["//", "#", "/*"].iter().any(|marker| line.trim_start().starts_with(marker))
@@ -48,6 +65,10 @@ impl KnownFixes {
         Ok(known_fixes)
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.fixes.is_empty()
+    }
+
     pub(super) fn add(&mut self, record: &Record) {
         let (Some(language), Some(time)) = (Language::of(&record.path), record.time) else { return };
         let lines: Vec<&str> = record.diff.lines().collect();
@@ -61,21 +82,51 @@ impl KnownFixes {
             if let Some(anchor) =
                 anchor(run[2].iter().copied()).filter(|_| (1..=MAX_CHECK_LINES).contains(&check.len()))
             {
-                let precedent = record.clone().into_precedent(1.0);
-                self.0.entry(anchor).or_default().push(KnownFix { check: check.join("\n"), language, time, precedent });
+                self.by_anchor.entry(anchor).or_default().push((check.join("\n"), self.fixes.len()));
             }
         }
+        let precedent = record.clone().into_precedent(1.0);
+        self.fixes.push(KnownFix { language, time, precedent, lessons: OnceLock::new() });
     }
 
-    /// Finds the fixes whose anchor occurs in `text`, each with the offset where the anchor starts.
-    pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a KnownFix)> {
-        let starts =
-            std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1)).filter(|_| !self.0.is_empty());
-        starts.flat_map(move |start| {
+    /// Finds the checks whose anchor occurs in `text`, each with the offset where the anchor starts and with its fix.
+    pub fn found_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = (usize, &'a str, &'a KnownFix)> {
+        let starts = std::iter::once(0).chain(text.match_indices('\n').map(|(at, _)| at + 1));
+        starts.filter(|_| !self.is_empty()).flat_map(move |start| {
             let rest = &text[start..];
-            let known_fixes =
-                rest.lines().next().filter(|line| is_code(line)).and_then(|_| self.0.get(&anchor(rest.lines())?));
-            known_fixes.into_iter().flatten().map(move |fix| (start + rest.len() - rest.trim_start().len(), fix))
+            let checks = rest
+                .lines()
+                .next()
+                .filter(|line| is_code(line))
+                .and_then(|_| self.by_anchor.get(&anchor(rest.lines())?));
+            let offset = start + rest.len() - rest.trim_start().len();
+            checks.into_iter().flatten().map(move |(check, at)| (offset, check.as_str(), &self.fixes[*at]))
         })
+    }
+
+    fn index_names(&self) -> FxHashMap<String, Vec<usize>> {
+        let (mut order, mut by_name) = (Vec::from_iter(0..self.fixes.len()), FxHashMap::<&str, Vec<usize>>::default());
+        order.sort_by_key(|at| (std::cmp::Reverse(self.fixes[*at].time), &self.fixes[*at].precedent.path));
+        for at in order {
+            for name in identifiers(&self.fixes[at].precedent.diff) {
+                let known = by_name.entry(name).or_default();
+                known.extend(Some(at).filter(|at| known.last() != Some(at)));
+            }
+        }
+        by_name.into_iter().map(|(name, all)| (name.to_owned(), all)).collect()
+    }
+
+    /// The newest fixes from before `until` that have `name` in their diff.
+    pub fn with_name(&self, name: &str, language: Language, until: i64) -> impl Iterator<Item = &KnownFix> + use<'_> {
+        let all =
+            self.by_name.get_or_init(|| self.index_names()).get(name).into_iter().flatten().map(|at| &self.fixes[*at]);
+        all.filter(move |fix| fix.time < until && fix.language == language).take(MAX_FIXES_OF_A_NAME)
+    }
+
+    /// A fix from before `until` that added a part of `proposal`, in the same words.
+    pub fn adding(&self, proposal: &Proposal, callable: Callable, until: i64) -> Option<&KnownFix> {
+        let adds = |lesson: &Lesson| proposal.parts.iter().any(|part| part.form.is_like(&lesson.form));
+        let with_name = |name: &String| self.with_name(name, callable.unit.dialect.language, until);
+        proposal.subjects(callable).iter().flat_map(with_name).find(|fix| fix.lessons().iter().any(adds))
     }
 }

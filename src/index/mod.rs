@@ -14,6 +14,7 @@ pub mod embed;
 #[cfg(feature = "index")]
 mod entry;
 mod known_fixes;
+pub mod lessons;
 pub mod likelihood;
 mod mine;
 mod options;
@@ -24,6 +25,7 @@ mod query;
 pub mod rank;
 mod recognise;
 mod record;
+mod relevance;
 #[cfg(feature = "index")]
 mod rerank;
 #[cfg(feature = "index")]
@@ -48,6 +50,7 @@ pub use mine::{Wanted, mine};
 pub use options::{Device, Precision};
 pub use query::Query;
 pub use recognise::is_library_code;
+pub use relevance::{MIN_RELEVANCE, relevance};
 #[cfg(feature = "index")]
 pub use retriever::Retriever;
 pub use starter::fixed_examples;

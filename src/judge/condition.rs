@@ -1,10 +1,10 @@
 //! Ties the text of a stated condition to a function: which names it may use, and where they get their values.
 
 use crate::base::settings::suggestion;
-use crate::base::source::Language;
+use crate::base::source::{Language, Span, mentions};
 use crate::exec::Watch;
 use crate::program::{Callable, Program};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_blocks, walk_exprs};
 
 const PYTHON_TYPES: [&str; 9] = ["bool", "bytes", "complex", "dict", "float", "int", "list", "str", "tuple"];
 
@@ -31,7 +31,48 @@ pub fn watch<'p>(program: &Program, callable: Callable<'p>, condition: &'p Expr)
     if !is_about_function {
         return Err(format!("it names no parameter of `{}`", function.full_name));
     }
-    Ok(Watch { callable, before, condition })
+    Ok(Watch { callable, block: &function.body, before, condition })
+}
+
+/// The condition is read just before the innermost statement at `offset`, in whatever names are set there. If its own
+/// block sets one of them only later, it is read after that.
+pub fn watch_at<'p>(
+    program: &Program,
+    callable: Callable<'p>,
+    condition: &'p Expr,
+    offset: usize,
+) -> Result<Watch<'p>, String> {
+    let (function, file, own) = (callable.function, &callable.unit.file, bound_within(condition));
+    let (block, mut before) = statement_at(callable, offset);
+    let start = block.get(before).map_or(function.span.end, |stmt| stmt.span.start);
+    let (earlier, mut is_about_function) = (file.slice(Span::new(function.span.start, start)), false);
+    for name in condition.variables().into_iter().filter(|name| !own.contains(name)) {
+        let is_set = mentions(earlier, name) || is_field(program, callable, name);
+        let declared = block.iter().skip(before).position(|stmt| declares(stmt, name, program.dialect().language));
+        match declared.filter(|_| !is_set) {
+            Some(distance) => before += distance + 1,
+            None if is_set || mentions(callable.text(), name) || is_constant(program, callable, name) => {}
+            None => return Err(format!("`{}` has no variable `{name}`", function.full_name)),
+        }
+        is_about_function |= !is_constant(program, callable, name) || mentions(callable.text(), name);
+    }
+    if !is_about_function {
+        return Err(format!("it names no variable of `{}`", function.full_name));
+    }
+    Ok(Watch { callable, block, before, condition })
+}
+
+/// The block and position of the innermost statement that holds `offset`, or else of the next one.
+pub fn statement_at(callable: Callable<'_>, offset: usize) -> (&[Stmt], usize) {
+    let body = &callable.function.body[..];
+    let mut found = (body, body.partition_point(|stmt| stmt.span.end <= offset));
+    walk_blocks(body, &mut |block| {
+        let holder = block.iter().position(|stmt| (stmt.span.start..stmt.span.end).contains(&offset));
+        // A block that begins where its parent does is the parent in another form, such as the set-up of a loop.
+        let is_inner = |at: &usize| found.0.get(found.1).is_none_or(|outer| outer.span.start < block[*at].span.start);
+        found = holder.filter(is_inner).map_or(found, |at| (block, at));
+    });
+    found
 }
 
 /// The names that the condition's own lambdas and comprehensions bind.

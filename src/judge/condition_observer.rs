@@ -1,9 +1,12 @@
 //! Follows one walk, and decides whether a watched condition holds each time that its function runs.
 
+use std::fmt;
+
 use super::observer::recall_operand_loops;
 use super::unknown::unknown_reason;
 use crate::base::finding::{Location, Property};
 use crate::base::outcome::Reason;
+use crate::base::source::{one_line, shorten};
 use crate::exec::{Event, Guard, GuardKind, Observer, Point, Watch};
 use crate::logic::solver::{Answer, Model, evaluate};
 use crate::logic::{Id, Kind, Op};
@@ -29,6 +32,10 @@ pub enum ConditionVerdict {
 }
 
 impl ConditionVerdict {
+    pub fn is_enforced(&self) -> bool {
+        matches!(self, Self::Enforced { .. })
+    }
+
     /// The first that is open, or else unknown, or else enforced.
     pub fn worst(all: impl IntoIterator<Item = Self>) -> Option<Self> {
         all.into_iter().min_by_key(|verdict| match verdict {
@@ -40,6 +47,20 @@ impl ConditionVerdict {
     }
 }
 
+impl fmt::Display for ConditionVerdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Enforced { by: Some(at) } => {
+                write!(f, "enforced by {}:{}, `{}`", at.file.path, at.line(), shorten(&one_line(at.text()), 160))
+            }
+            Self::Enforced { by: None } => f.write_str("enforced by a constant, a declaration or a library call"),
+            Self::Open { example: Some(example), .. } => write!(f, "open, as with {example}"),
+            Self::Open { .. } => f.write_str("open"),
+            Self::Unknown(reason) => write!(f, "unknown, since {reason}"),
+        }
+    }
+}
+
 /// One run of the watched function.
 struct Run {
     formula: Id,
@@ -47,6 +68,8 @@ struct Run {
     numbers: Vec<(Id, String)>,
     negated: Option<String>,
     caller: Option<Location>,
+    /// The verdict where a nested condition is read, and the nesting there. The facts of its branch end with the branch.
+    in_branch: Option<(ConditionVerdict, usize)>,
 }
 
 pub struct ConditionObserver<'p> {
@@ -60,6 +83,8 @@ pub struct ConditionObserver<'p> {
     /// The keys of the functions whose calls were followed.
     pub callers: Vec<usize>,
     pub is_needed_by_use: bool,
+    /// A use that needs the condition, and that is not proven safe without it.
+    pub open_use: Option<Location>,
 }
 
 impl<'p> Observer<'p> for ConditionObserver<'p> {
@@ -74,8 +99,12 @@ impl<'p> Observer<'p> for ConditionObserver<'p> {
             }
             _ if point.is_muted => {}
             Event::Watched(formula) => self.begin(point, formula),
+            Event::Check(guard) => self.consider_check(guard, point),
             Event::Return if point.frame().callable.is(self.watch.callable) => {
-                let verdict = self.run.take().map(|run| at_return(point, &run));
+                let verdict = self.run.take().map(|run| match (at_return(point, &run), run.in_branch) {
+                    (ConditionVerdict::Open { .. } | ConditionVerdict::Unknown(_), Some((own, _))) => own,
+                    (verdict, _) => verdict,
+                });
                 self.record(verdict);
             }
             Event::Use(_) | Event::Escape { .. } if self.run.is_some() => self.consider_use(event, point),
@@ -86,8 +115,8 @@ impl<'p> Observer<'p> for ConditionObserver<'p> {
 
 impl<'p> ConditionObserver<'p> {
     pub fn new(program: &'p Program, watch: Watch<'p>) -> Self {
-        let (run, formula, verdicts, callers) = Default::default();
-        Self { watch, watchers: Watchers::new(program), run, formula, verdicts, callers, is_needed_by_use: false }
+        let (run, formula, verdicts, callers, is_needed_by_use, open_use) = Default::default();
+        Self { watch, watchers: Watchers::new(program), run, formula, verdicts, callers, is_needed_by_use, open_use }
     }
 
     pub fn verdict(&self) -> ConditionVerdict {
@@ -104,7 +133,9 @@ impl<'p> ConditionObserver<'p> {
         }));
     }
 
-    fn begin(&mut self, point: &Point<'_, 'p>, formula: Id) {
+    fn begin(&mut self, point: &mut Point<'_, 'p>, formula: Id) {
+        let earlier = self.run.take().and_then(|run| run.in_branch);
+        self.record(earlier.map(|(verdict, _)| verdict));
         let (terms, renderer) = (&*point.terms, point.renderer(point.frames.len() - 1));
         let is_number =
             |id: &Id| matches!(terms.kind(*id), Kind::Integer | Kind::Unsigned | Kind::Untyped | Kind::Real);
@@ -114,7 +145,21 @@ impl<'p> ConditionObserver<'p> {
         let caller = parent.and_then(|frame| Some(Location::new(&frame.callable.unit.file, frame.site?)));
         self.callers.extend(parent.map(|frame| frame.callable.key()));
         let (numbers, negated) = (named.take(MAX_EXAMPLE_VALUES).collect(), renderer.formula(formula, false));
-        (self.run, self.formula) = (Some(Run { formula, numbers, negated, caller }), Some(formula));
+        let mut run = Run { formula, numbers, negated, caller, in_branch: None };
+        run.in_branch = self.watch.is_nested().then(|| (decide(point, &run), point.frame().nesting()));
+        (self.run, self.formula) = (Some(run), Some(formula));
+    }
+
+    /// A later check in the branch of a nested condition enforces it too.
+    fn consider_check(&mut self, guard: usize, point: &mut Point<'_, 'p>) {
+        let (trace, Some(Run { formula, in_branch: Some((verdict, nesting)), .. })) = (point.trace, &mut self.run)
+        else {
+            return;
+        };
+        let guard = &trace.guards[guard];
+        if guard.nesting <= *nesting && guard.kind != GuardKind::Leaves && establishes(point, guard, *formula) {
+            *verdict = ConditionVerdict::Enforced { by: Some(guard.location()) };
+        }
     }
 
     /// Nothing is assumed after a use, or the use itself would seem to enforce the condition.
@@ -124,6 +169,7 @@ impl<'p> ConditionObserver<'p> {
             let Some(run) = self.run.as_ref().filter(|run| needs(point, goal, run.formula)) else { continue };
             let verdict = (!point.proves(goal.needed)).then(|| decide(point, run));
             self.is_needed_by_use = true;
+            self.open_use = self.open_use.take().or_else(|| verdict.as_ref().and_then(|_| point.location()));
             self.record(verdict.filter(|verdict| matches!(verdict, ConditionVerdict::Open { .. })));
         }
     }

@@ -1,7 +1,9 @@
 //! How sure a finding is. `docs/rules.md` has the same table in words.
 
+use super::condition_observer::ConditionVerdict;
+use super::proposal::Assessment;
 use super::verdict::{Doubt, FrameView, Unproven};
-use crate::base::finding::{Confidence, Property};
+use crate::base::finding::{Confidence, Evidence, Property};
 use crate::base::source::Language;
 use crate::library::operators::is_private;
 use crate::program::{Reach, Unit};
@@ -63,4 +65,18 @@ pub fn of_belief(belief: &Belief, doubt: &Doubt, reach: Reach, language: Languag
     let is_likely =
         belief.agreements >= MIN_AGREEMENTS && belief.property.is_akin(Property::Shape) && !doubt.is_handed_on;
     if is_likely && reach == Reach::Entry && language == Language::Cpp { Confidence::Medium } else { Confidence::Low }
+}
+
+/// A model's claim is shown if the judge finds it open, and something other than the model shows the need.
+pub fn of_model_claim(verdict: &ConditionVerdict, evidence: &[Evidence]) -> Confidence {
+    let is_needed = evidence.iter().any(|evidence| *evidence != Evidence::Model);
+    if is_needed && matches!(verdict, ConditionVerdict::Open { .. }) { Confidence::Medium } else { Confidence::Low }
+}
+
+pub fn of_lesson(assessment: &Assessment, keeps_names: bool) -> Confidence {
+    if keeps_names && matches!(assessment.verdict, ConditionVerdict::Open { .. }) {
+        Confidence::Medium
+    } else {
+        Confidence::Low
+    }
 }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::condition::watch;
 use super::condition_observer::{ConditionObserver, ConditionVerdict};
 use super::roots::for_each_root;
-use crate::base::finding::Evidence;
+use crate::base::finding::{Evidence, Location};
 use crate::base::outcome::Reason;
 use crate::exec::{Watch, guards_of, walk};
 use crate::logic::Terms;
@@ -18,6 +18,12 @@ pub struct Judgement {
     pub needed: Vec<Evidence>,
 }
 
+/// What the walks show of a watched condition.
+pub(super) struct Observed {
+    pub judgement: Judgement,
+    pub open_use: Option<Location>,
+}
+
 /// `has_all_callers` says of a function whether `program` holds every caller of it.
 /// The error says why the condition does not fit the function.
 pub fn judge_stated(
@@ -26,7 +32,15 @@ pub fn judge_stated(
     condition: &Expr,
     has_all_callers: &dyn Fn(Callable) -> bool,
 ) -> Result<Judgement, String> {
-    let (watch, mut terms) = (watch(program, callable, condition)?, Terms::default());
+    Ok(observe(program, watch(program, callable, condition)?, has_all_callers).judgement)
+}
+
+pub(super) fn observe<'p>(
+    program: &'p Program,
+    watch: Watch<'p>,
+    has_all_callers: &dyn Fn(Callable) -> bool,
+) -> Observed {
+    let (callable, mut terms) = (watch.callable, Terms::default());
     let (alone, _) = observe_from(program, callable, watch, &mut terms);
     let is_peer_evidence = twin_enforces(program, callable, &alone, &mut terms);
     let evidence = [(alone.is_needed_by_use, Evidence::Use), (is_peer_evidence, Evidence::Peer)];
@@ -35,10 +49,10 @@ pub fn judge_stated(
         enforced @ ConditionVerdict::Enforced { .. } => enforced,
         own => among_callers(program, watch, own, has_all_callers),
     };
-    Ok(Judgement { verdict, needed })
+    Observed { judgement: Judgement { verdict, needed }, open_use: alone.open_use }
 }
 
-fn observe_from<'p>(
+pub(super) fn observe_from<'p>(
     program: &'p Program,
     root: Callable<'p>,
     watch: Watch<'p>,

@@ -8,13 +8,15 @@ use super::cache::ReplyCache;
 use super::endpoint::Endpoint;
 use super::prompt::Prompt;
 use super::reply::{Answer, Unanswered};
-use super::request::RequestShape;
+use super::request::{ReplyRoom, RequestShape};
 use super::settings::{Mode, Settings};
-use super::tokens::Usage;
+use super::tokens::{Usage, add_to_meter};
 use super::transport::Transport;
 use crate::base::error::{Error, Result};
 
 const DEFAULT_REPLY_TOKENS: usize = 1500;
+const NOT_CACHED: &str = "the reply cache does not have it, as the prompt is new, or has changed with the code, the \
+    flags or the release; run once without --replay";
 
 pub struct Chat {
     pub settings: Settings,
@@ -67,22 +69,24 @@ impl Chat {
             self.unsent.lock().unwrap_or_else(PoisonError::into_inner).push(prompt.clone());
             return Err(Unanswered("this is a dry run".into()));
         }
-        let (text, request) =
-            (prompt.text(), RequestShape::default().body(&self.settings.model, prompt, self.reply_tokens));
+        let context = self.reply_tokens + self.max_prompt_tokens.saturating_sub(prompt.tokens());
+        let room = ReplyRoom { tokens: self.reply_tokens, context };
+        let (text, request) = (prompt.text(), RequestShape::default().body(&self.settings.model, prompt, room));
         let entry =
             self.cache.as_ref().map(|cache| cache.path(&self.transport.endpoint.display_url, &request, prompt.run));
-        match (entry.as_deref().and_then(ReplyCache::read).map(|reply| reply.answer(&text)), self.settings.mode) {
-            (Some(answer @ Ok(_)), _) | (Some(answer), Mode::Replay) => {
+        let cached = entry.as_deref().and_then(ReplyCache::read).map(|reply| (reply.answer(&text), reply));
+        match (cached, self.settings.mode) {
+            (Some((answer @ Ok(_), reply)), _) | (Some((answer, reply)), Mode::Replay) => {
                 self.transport.budget.record(|usage| usage.cached += 1);
+                add_to_meter(reply.tokens(prompt));
                 return answer;
             }
-            (None, Mode::Replay) => {
-                return Err(Unanswered("the reply cache does not have it; run once without --replay".into()));
-            }
+            (None, Mode::Replay) => return Err(Unanswered(NOT_CACHED.into())),
             // If the cached reply is unusable, the server is asked again.
             _ => {}
         }
-        let reply = self.transport.send(prompt, &self.settings, self.reply_tokens).await?;
+        let reply = self.transport.send(prompt, &self.settings, room).await?;
+        add_to_meter(reply.tokens(prompt));
         if let Some(Err(error)) = entry.map(|path| ReplyCache::write(&path, &reply)) {
             self.cache_warning.call_once(|| tracing::warn!("replies cannot be cached: {error}; check --reply-cache"));
         }

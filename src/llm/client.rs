@@ -3,6 +3,7 @@
 //! async-openai's own HTTP service is replaced. Its errors leave out the headers, where a server says how long to
 //! wait, and it reads a body of any size. Retrying is left to `Transport`, which shares waits between requests.
 
+use std::error::Error as _;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -40,7 +41,14 @@ impl Client {
             Ok(completion) => Reply::of(&completion).ok_or_else(not_chat),
             Err(OpenAIError::Boxed(failure)) => Err(failure.downcast().map_or_else(|_| not_chat(), |failure| *failure)),
             Err(OpenAIError::Reqwest(error)) if error.is_connect() => {
-                Err(Failure::Fatal(format!("cannot connect to {url}; check --llm-url and that the server runs")))
+                // Only the innermost cause is given, since the outer ones quote the address with its query.
+                let causes = std::iter::successors(error.source(), |cause| (*cause).source());
+                let cause = causes.last().map_or(String::new(), |cause| format!(": {cause}"));
+                let remedy = match cause.contains("certificate") {
+                    true => "add its authority to the system's certificates, or name it in SSL_CERT_FILE",
+                    false => "check --llm-url and that the server runs",
+                };
+                Err(Failure::Fatal(format!("cannot connect to {url}{cause}; {remedy}")))
             }
             Err(OpenAIError::Reqwest(_)) => Err(Failure::Transient(format!("the connection to {url} broke"), None)),
             Err(_) => Err(not_chat()),

@@ -30,8 +30,11 @@ pub enum Failure {
 impl Failure {
     pub fn of(endpoint: &Endpoint, status: u16, headers: &HeaderMap, body: &str) -> Self {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
+        // Gemini wraps its error in an array.
+        let json = json.get(0).unwrap_or(&json);
         // OpenAI, Azure and llama.cpp nest an object, vLLM may not, and Ollama may give a bare string.
-        let error = if json["error"].is_object() { &json["error"] } else { &json };
+        let error = if json["error"].is_object() { &json["error"] } else { json };
+        let detail = |field: &str| error["details"].as_array()?.iter().find_map(|detail| detail[field].as_str());
         let message = error["message"].as_str().or(json["error"].as_str()).unwrap_or(body);
         let is_kind = |kinds: &[&str]| {
             ["code", "type"].iter().any(|field| error[field].as_str().is_some_and(|kind| kinds.contains(&kind)))
@@ -40,9 +43,13 @@ impl Failure {
         let description = format!("{answered}: {}", shorten(&one_line(message), 200));
         let is_too_long = is_kind(&["context_length_exceeded", "exceed_context_size_error"])
             || ["maximum context length", "context size"].iter().any(|words| message.contains(words));
+        let is_bad_key = matches!(status, 401 | 403) || status == 400 && message.contains("API key");
+        let delay = || Duration::try_from_secs_f64(detail("retryDelay")?.strip_suffix('s')?.parse().ok()?).ok();
+        // llama.cpp answers 500 if it was started without support for tools.
+        let lacks_tools = message.contains("--jinja");
         match status {
             // The server's message is left out, since it may quote part of the key.
-            401 | 403 => Self::Fatal(format!("{answered}; check {}", endpoint.key_variable)),
+            _ if is_bad_key => Self::Fatal(format!("{answered}; check {}", endpoint.key_variable)),
             _ if status == 402 || is_kind(&["insufficient_quota"]) => {
                 Self::Fatal(format!("{description}; the quota is used up, so check the account's billing"))
             }
@@ -53,7 +60,9 @@ impl Failure {
             _ if is_too_long || status == 413 => {
                 Self::Permanent(format!("{description}; state the model's limit with --context-size"))
             }
-            408 | 409 | 429 | 500.. => Self::Transient(description, retry_after(headers)),
+            408 | 409 | 429 | 500.. if !lacks_tools => {
+                Self::Transient(description, retry_after(headers).or_else(delay))
+            }
             _ if is_kind(&["content_filter"]) => Self::Permanent(description),
             _ => Self::Rejected(
                 description,

@@ -13,7 +13,7 @@ mod tokens;
 mod transport;
 
 pub use chat::Chat;
-pub use prompt::Prompt;
+pub use prompt::{Prompt, Tool};
 pub use reply::{Answer, Unanswered};
 pub use settings::{Mode, Settings};
-pub use tokens::Usage;
+pub use tokens::{Usage, metered};

@@ -2,8 +2,9 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
+use super::prompt::Prompt;
 use super::tokens;
 use crate::base::source::{one_line, shorten};
 
@@ -28,7 +29,11 @@ impl Reply {
     /// Returns `None` if `body` is not a chat completion.
     pub fn of(body: &Value) -> Option<Self> {
         let choice = body["choices"].get(0)?;
+        let calls = choice["message"]["tool_calls"].as_array().filter(|calls| !calls.is_empty());
         let content = match &choice["message"]["content"] {
+            _ if let Some(calls) = calls => {
+                json!({"requests": calls.iter().map(request).collect::<Value>()}).to_string()
+            }
             Value::Array(parts) => parts.iter().filter_map(|part| part["text"].as_str()).collect(),
             other => other.as_str().unwrap_or("").to_owned(),
         };
@@ -36,14 +41,32 @@ impl Reply {
         let count = |name: &str| {
             u32::try_from(body["usage"][name].as_u64()?).ok().filter(|count| *count > 0).map(|count| count as usize)
         };
+        // Gemini counts its hidden reasoning only in the total.
+        let beyond_prompt =
+            count("total_tokens").zip(count("prompt_tokens")).and_then(|(all, own)| all.checked_sub(own));
         Some(Self {
             content,
             finish_reason: if is_refusal { "refusal" } else { choice["finish_reason"].as_str().unwrap_or("") }
                 .to_owned(),
             prompt_tokens: count("prompt_tokens"),
-            reply_tokens: count("completion_tokens"),
+            reply_tokens: count("completion_tokens").max(beyond_prompt),
             is_ollama: body["system_fingerprint"] == "fp_ollama",
         })
+    }
+
+    /// The tokens of the prompt and of the reply, as the server counted them or else by estimate.
+    pub fn tokens(&self, prompt: &Prompt) -> (usize, usize) {
+        let unseen = || json!([prompt.schema, prompt.tools]).to_string();
+        (
+            self.prompt_tokens.unwrap_or_else(|| tokens::estimate(&(prompt.text() + &unseen()))),
+            self.reply_tokens.unwrap_or_else(|| tokens::estimate(&self.content)),
+        )
+    }
+
+    /// Whether it ended at the limit although little of it is an answer, so that reasoning must have used the rest.
+    pub fn is_cut_by_thinking(&self, limit: usize) -> bool {
+        self.finish_reason == "length"
+            && (tokens::estimate(&self.content) < limit / 2 || self.content.contains("<think>"))
     }
 
     pub fn answer<T: DeserializeOwned>(&self, prompt: &str) -> Answer<T> {
@@ -60,6 +83,12 @@ impl Reply {
         };
         Err(Unanswered(why))
     }
+}
+
+fn request(call: &Value) -> Value {
+    let (name, arguments) = (&call["function"]["name"], &call["function"]["arguments"]);
+    let parsed: Option<Value> = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
+    json!({"tool": name, "argument": parsed.as_ref().unwrap_or(arguments)["argument"].as_str().unwrap_or("")})
 }
 
 /// Finds the last JSON object that has the right fields. Models put prose, code fences and reasoning around it.

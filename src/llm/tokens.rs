@@ -1,5 +1,6 @@
 //! Estimates token counts without the model's tokeniser, and enforces the token budget.
 
+use std::cell::Cell;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -23,6 +24,19 @@ pub fn is_truncated(prompt: &str, read: usize, is_ollama: bool) -> bool {
     // Ollama truncates a prompt to its context size, or to half of that plus two.
     let is_at_a_limit = is_ollama && read >= 512 && (read.is_power_of_two() || (read - 2).is_power_of_two());
     read > 0 && (read < lower_bound(prompt) || is_at_a_limit && prompt.len() > 4 * read)
+}
+
+tokio::task_local! {
+    static METER: Cell<usize>;
+}
+
+/// The result of `task`, and the tokens of the requests that it made. A cached reply counts as it did when it was new.
+pub async fn metered<T>(task: impl Future<Output = T>) -> (T, usize) {
+    METER.scope(Cell::new(0), async { (task.await, METER.with(Cell::get)) }).await
+}
+
+pub fn add_to_meter((prompt, reply): (usize, usize)) {
+    let _ = METER.try_with(|meter| meter.set(meter.get() + prompt + reply));
 }
 
 #[derive(Debug, Default, Clone, Copy, Serialize)]

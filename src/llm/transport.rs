@@ -12,7 +12,7 @@ use super::endpoint::Endpoint;
 use super::failure::Failure;
 use super::prompt::Prompt;
 use super::reply::{Answer, Reply, Unanswered};
-use super::request::RequestShape;
+use super::request::{ReplyRoom, RequestShape};
 use super::settings::Settings;
 use super::tokens::{Budget, estimate};
 use crate::base::error::Result;
@@ -53,13 +53,12 @@ impl Transport {
         })
     }
 
-    pub async fn send(&self, prompt: &Prompt, settings: &Settings, reply_tokens: usize) -> Answer<Reply> {
+    pub async fn send(&self, prompt: &Prompt, settings: &Settings, room: ReplyRoom) -> Answer<Reply> {
         let _slot = self.slots.acquire().await;
         let (mut retries, mut time_left) = (0, settings.timeout);
         loop {
             let shape = *locked(&self.shape);
-            let reservation =
-                self.budget.reserve(estimate(&prompt.text()) + shape.max_reply_tokens(reply_tokens)).await;
+            let reservation = self.budget.reserve(estimate(&prompt.text()) + shape.max_reply_tokens(room)).await;
             if let Some(why) = self.stop_reason.get() {
                 return Err(Unanswered(why.clone()));
             }
@@ -73,7 +72,7 @@ impl Transport {
             let started = Instant::now();
             let not_before = *locked(&self.not_before);
             tokio::time::sleep_until(not_before).await;
-            let body = shape.body(&settings.model, prompt, reply_tokens);
+            let body = shape.body(&settings.model, prompt, room);
             let Ok(outcome) = tokio::time::timeout_at(started + time_left, self.client.complete(&body)).await else {
                 let late = format!(
                     "{} did not answer in {} s; raise --llm-timeout",
@@ -84,12 +83,14 @@ impl Transport {
             };
             time_left = time_left.saturating_sub(started.elapsed());
             match outcome {
-                Ok(reply) => return Ok(self.record_usage(prompt, reply)),
-                Err(Failure::Rejected(why, rejection)) => {
-                    let next = shape.without(&rejection).ok_or(Unanswered(why))?;
-                    let mut shared = locked(&self.shape);
-                    *shared = shared.merge(next);
+                Ok(reply) => {
+                    self.record_usage(prompt, &reply);
+                    match shape.for_thinking().filter(|_| reply.is_cut_by_thinking(room.tokens)) {
+                        Some(next) => self.adopt(next),
+                        None => return Ok(reply),
+                    }
                 }
+                Err(Failure::Rejected(why, rejection)) => self.adopt(shape.without(&rejection).ok_or(Unanswered(why))?),
                 Err(Failure::Transient(why, asked)) => {
                     let backoff = FIRST_WAIT.saturating_mul(1 << retries.min(16)).min(LONGEST_WAIT);
                     let wait = asked.unwrap_or_else(|| backoff.mul_f64(0.75 + fastrand::f64() / 4.0));
@@ -111,15 +112,20 @@ impl Transport {
         }
     }
 
-    fn record_usage(&self, prompt: &Prompt, reply: Reply) -> Reply {
+    fn adopt(&self, next: RequestShape) {
+        let mut shared = locked(&self.shape);
+        *shared = shared.merge(next);
+    }
+
+    fn record_usage(&self, prompt: &Prompt, reply: &Reply) {
         self.failures_in_a_row.store(0, Ordering::Relaxed);
+        let (prompt_tokens, reply_tokens) = reply.tokens(prompt);
         self.budget.record(|usage| {
             usage.requests += 1;
-            usage.prompt_tokens += reply.prompt_tokens.unwrap_or_else(|| estimate(&prompt.text()));
-            usage.reply_tokens += reply.reply_tokens.unwrap_or_else(|| estimate(&reply.content));
+            usage.prompt_tokens += prompt_tokens;
+            usage.reply_tokens += reply_tokens;
             usage.estimated |= reply.prompt_tokens.is_none() || reply.reply_tokens.is_none();
         });
-        reply
     }
 
     fn stop(&self, why: String) -> Unanswered {

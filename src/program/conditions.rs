@@ -2,7 +2,7 @@
 
 use super::unit::Callable;
 use crate::base::finding::Property;
-use crate::base::source::{Language, Span, squeeze};
+use crate::base::source::{Language, Span, one_line, squeeze};
 use crate::library::checks::{self, called, callee_path, property_of};
 use crate::library::dialect::Dialect;
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
@@ -23,20 +23,26 @@ pub struct Check<'p> {
 
 /// One part of a check. All of a check's parts must hold for it to pass.
 pub struct Condition {
-    pub(super) expr: Expr,
+    pub expr: Expr,
     /// The check passes if `expr` is false.
-    pub(super) is_negated: bool,
+    pub is_negated: bool,
     pub form: Form,
 }
 
 /// A condition in a normal form, so that `assert a < b` and `if b <= a: raise` are equal.
-#[derive(PartialEq, Hash)]
+#[derive(Clone, PartialEq, Hash)]
 pub enum Form {
     Comparison(String, BinaryOp, String),
     Test { text: String, is_negated: bool },
 }
 
 impl Form {
+    /// Whether the two say the same in the same words, where `a == b` is `b == a`.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self == other
+            || matches!((self, other), (Self::Comparison(a, op @ (BinaryOp::Eq | BinaryOp::Ne), b), Self::Comparison(c, own, d)) if (a, op, b) == (d, own, c))
+    }
+
     /// Whether this is `a < b`, and `other` is `a <= b`.
     pub fn tightens(&self, other: &Self) -> bool {
         matches!((self, other), (Self::Comparison(a, BinaryOp::Lt, b), Self::Comparison(c, BinaryOp::Le, d)) if (a, b) == (c, d))
@@ -49,12 +55,13 @@ fn negation(op: BinaryOp) -> Option<BinaryOp> {
     opposites.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|(own, _)| *own == op).map(|(_, other)| other)
 }
 
-fn split(callable: Callable, expr: &Expr, is_negated: bool, conditions: &mut Vec<Condition>) {
-    let text = |expr: &Expr| squeeze(callable.unit.file.slice(expr.span));
+/// `source` is the text that the spans of `expr` point into.
+pub fn split(source: &str, expr: &Expr, is_negated: bool, conditions: &mut Vec<Condition>) {
+    let text = |expr: &Expr| squeeze(source.get(expr.span.start..expr.span.end).unwrap_or(""));
     let form = match &expr.kind {
-        ExprKind::Unary(UnaryOp::Not, inner) => return split(callable, inner, !is_negated, conditions),
+        ExprKind::Unary(UnaryOp::Not, inner) => return split(source, inner, !is_negated, conditions),
         ExprKind::Binary(op, left, right) if *op == if is_negated { BinaryOp::Or } else { BinaryOp::And } => {
-            return [left, right].into_iter().for_each(|part| split(callable, part, is_negated, conditions));
+            return [left, right].into_iter().for_each(|part| split(source, part, is_negated, conditions));
         }
         ExprKind::Binary(op, left, right) => {
             negation(*op).map(|opposite| match if is_negated { opposite } else { *op } {
@@ -112,7 +119,7 @@ pub fn checks(callable: Callable<'_>) -> Vec<Check<'_>> {
         };
         let Some(test) = test.filter(|test| !test.any(writes)) else { continue };
         let mut conditions = vec![];
-        split(callable, &test, check.inverted, &mut conditions);
+        split(&callable.unit.file.text, &test, check.inverted, &mut conditions);
         checks.push(Check { stmt, span, conditions });
     }
     checks.sort_by_key(|check| check.span);
@@ -159,6 +166,35 @@ pub fn subjects_of<'c>(callable: Callable, conditions: impl IntoIterator<Item = 
 impl Condition {
     pub fn span(&self) -> Span {
         self.expr.span
+    }
+
+    /// What must hold, as code. `source` is the text that its spans point into.
+    pub fn text(&self, source: &str, language: Language) -> String {
+        use BinaryOp::*;
+        let text = |expr: &Expr| one_line(source.get(expr.span.start..expr.span.end).unwrap_or(""));
+        let is_python = language == Language::Python;
+        let comparison = || {
+            let ExprKind::Binary(op, left, right) = &self.expr.kind else { return None };
+            let op = if self.is_negated { negation(*op)? } else { *op };
+            let [equal, unequal] =
+                if is_python && matches!(right.kind, ExprKind::Null) { ["is", "is not"] } else { ["==", "!="] };
+            let signs = [
+                (Lt, "<"),
+                (Le, "<="),
+                (Gt, ">"),
+                (Ge, ">="),
+                (Eq, equal),
+                (Ne, unequal),
+                (In, "in"),
+                (NotIn, "not in"),
+            ];
+            Some(format!("{} {} {}", text(left), signs.iter().find(|(own, _)| *own == op)?.1, text(right)))
+        };
+        comparison().unwrap_or_else(|| match (self.is_negated, is_python) {
+            (false, _) => text(&self.expr),
+            (true, true) => format!("not ({})", text(&self.expr)),
+            (true, false) => format!("!({})", text(&self.expr)),
+        })
     }
 
     pub fn property(&self, dialect: &Dialect) -> Property {

@@ -1,6 +1,6 @@
 //! The error message of a new check: the operator, what it needs, and what it got.
 
-use crate::base::source::{Language, is_word_char};
+use crate::base::source::{Language, replace_words};
 use crate::library::dialect::MessageStyle;
 use crate::program::{Callable, Program, Reach, with_callers};
 use crate::rules::{Demand, Placement, Quantity, Simple};
@@ -46,11 +46,7 @@ impl Message {
     /// Puts `to` for the word `from` in the text. The values that it prints stay as they are.
     pub fn rename(&mut self, from: &str, to: &str) {
         for (text, _) in self.0.iter_mut().filter(|_| from != to) {
-            let renamed = |piece: &str| match piece.trim_end_matches(|c| !is_word_char(c)) {
-                word if word == from => piece.replacen(from, to, 1),
-                _ => piece.to_owned(),
-            };
-            *text = text.split_inclusive(|c| !is_word_char(c)).map(renamed).collect();
+            *text = replace_words(text, |word| (word == from).then(|| to.to_owned()));
         }
     }
 

@@ -10,13 +10,17 @@ use super::synthesise::Attempt;
 use super::trial::{Trial, Verifier};
 use crate::base::finding::{Evidence, Finding, Fix, Location, Verification};
 use crate::base::source::{Edit, Language, Span, identifiers, mentions};
-use crate::judge::{Analysis, analyse_for, follows_pragma};
+use crate::judge::{Analysis, Proposal, analyse_for, can_return, follows_pragma};
 use crate::program::Unit;
 use crate::rules::Candidate;
 use crate::rules::removed::{self, Version};
 
 /// Patches about one value in one function could stand in for each other, so up to this many are tried apart.
 const MAX_APART: usize = 6;
+
+/// A model's patch may call these although its file does not.
+const HARMLESS_CALLS: &str =
+    "if static_cast InvalidArgument StrCat isinstance type len all any min max abs set callable";
 
 /// How many findings there are of each function, rule and predicate.
 type Counts<'f> = FxHashMap<(usize, &'static str, &'f str), usize>;
@@ -45,7 +49,7 @@ impl Verifier<'_> {
                     || before.dialect.has_contract(name)
                     || name.ends_with("Error")
                     || names.failures.has(name)
-                    || ["if", "static_cast", "InvalidArgument"].contains(name)
+                    || HARMLESS_CALLS.split(' ').any(|harmless| harmless == *name)
             };
             if let Some(name) = called.into_iter().find(|name| !is_known(name)) {
                 return Err(format!("it calls `{name}`, which the file does not use"));
@@ -142,7 +146,16 @@ impl Verifier<'_> {
             let key = (trial.function, finding.rule, &*finding.predicate);
             if new.get(&key) >= old.get(&key).or(Some(&1)) {
                 let needed = finding.condition.as_ref().map(|condition| format!(": `{condition}` must hold"));
-                return Err(format!("the finding is still there{}", needed.unwrap_or_default()));
+                let mut left =
+                    in_functions(after, &candidates).filter(|(at, it)| (*at, it.rule, &*it.predicate) == key);
+                let example = left.find_map(|(_, it)| it.example.as_ref()).map(|it| format!(", and {it} gets through"));
+                return Err(format!(
+                    "the finding is still there{}",
+                    needed.into_iter().chain(example).collect::<String>()
+                ));
+            }
+            if let Some((condition, offset)) = &trial.candidate.claim {
+                return enforces(&patched, trial.function, condition, *offset);
             }
             if finding.rule == removed::RULE.id {
                 let version = Version { program: &patched.program, callable: patched.callable(trial.function) };
@@ -174,7 +187,7 @@ impl Verifier<'_> {
         let mut olds =
             namesakes.filter(|old| finding.related.iter().any(|related| old.function.span.contains(related.at.span)));
         let old = Version { program, callable: olds.next().ok_or("the old version is not at hand")? };
-        if !crate::judge::can_return(patched.program, patched.callable) {
+        if !can_return(patched.program, patched.callable) {
             return Err("the function rejects every input with it".into());
         }
         match removed::compare(old, patched, ["", ""])
@@ -185,6 +198,18 @@ impl Verifier<'_> {
             true => Err("the old condition is still not enforced".into()),
             false => Ok(()),
         }
+    }
+}
+
+/// Whether the patched function enforces a claim that was made at `offset` of the unpatched one, and can still return.
+fn enforces(patched: &Patched, function: usize, condition: &str, offset: usize) -> Result<(), String> {
+    let (program, callable, now) =
+        (&patched.program, patched.callable(function), patched.place_of(Span::new(offset, offset + 1)));
+    let proposal = Proposal::new(condition, now.end.saturating_sub(2).max(now.start), program.dialect().language)?;
+    match proposal.verdict_within(program, callable)? {
+        _ if !can_return(program, callable) => Err("the function rejects every input with it".into()),
+        verdict if verdict.is_enforced() => Ok(()),
+        verdict => Err(format!("`{condition}` is still {verdict}")),
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Report {
     /// False in a scan, where findings from before the change are shown on request but do not block it.
     pub old_findings_block: bool,
     pub allow_incomplete: bool,
-    /// Whether a model may lower a finding's confidence so far that it no longer blocks.
+    /// Whether what a model says can change which findings block.
     pub trusts_model: bool,
     pub usage: Option<Usage>,
     /// Positions of the findings that `--fix` fixed.
@@ -30,10 +30,11 @@ impl Report {
         let all = self.review.findings.iter().enumerate();
         all.filter(|(index, finding)| finding.status != Status::Fixed && !self.applied.contains(index)).map(
             |(index, finding)| {
-                let confidence = if self.trusts_model { finding.confidence } else { finding.undoubted_confidence() };
+                let confidence =
+                    if self.trusts_model { Some(finding.confidence) } else { finding.confidence_without_model() };
                 let may_block =
                     self.old_findings_block || finding.status == Status::Introduced || finding.is_confirmed();
-                (index, finding, may_block && self.fail_on.is_some_and(|level| confidence >= level))
+                (index, finding, may_block && self.fail_on.is_some_and(|level| confidence >= Some(level)))
             },
         )
     }

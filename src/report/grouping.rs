@@ -41,7 +41,7 @@ impl Report {
         let (mut places, mut is_applied) = (FxHashMap::default(), vec![false; self.review.findings.len()]);
         self.applied.iter().for_each(|index| is_applied[*index] = true);
         for (finding, is_applied) in std::mem::take(&mut self.review.findings).into_iter().zip(is_applied) {
-            let state = (finding.status, finding.confidence, finding.doubted_from, is_applied);
+            let state = (finding.status, finding.confidence, finding.confidence_without_model(), is_applied);
             let place = key(&finding).map_or(leads.len(), |key| *places.entry((key, state)).or_insert(leads.len()));
             match leads.get_mut(place) {
                 Some(lead) => lead.also.push(finding),

@@ -22,6 +22,7 @@ pub fn render(report: &Report) -> Value {
         "findings": findings.collect::<Vec<_>>(),
         "skipped": skipped.collect::<Vec<_>>(),
         "suppressed": suppressed.collect::<Vec<_>>(),
+        "dropped_claims": review.dropped_claims,
         "summary": {
             "subject": report.subject,
             "changes": coverage.changes,
@@ -40,6 +41,7 @@ pub fn render(report: &Report) -> Value {
             "complete": !review.is_incomplete(),
             "notes": review.notes,
             "model_usage": report.usage,
+            "functions_without_input": review.unasked,
         },
     });
     report.reproduction.iter().for_each(|reproduction| super::reproduction::add_json(&mut json, report, reproduction));

@@ -154,6 +154,8 @@ fn summary(report: &Report) -> String {
         .extend((!review.suppressed.is_empty()).then(|| format!("{} suppressed by comments", review.suppressed.len())));
     parts.extend((review.baselined > 0).then(|| format!("{} in the baseline", review.baselined)));
     parts.extend((review.hidden > 0).then(|| format!("{} below --min-confidence", review.hidden)));
+    let dropped = review.dropped_claims.len();
+    parts.extend((dropped > 0).then(|| format!("The judge dropped {} of the model", plural(dropped, "claim"))));
     parts.extend(review.is_incomplete().then(|| "The review is INCOMPLETE".to_owned()));
     let is_doubted = |finding: &Finding| {
         report.fail_on.is_some_and(|level| finding.confidence < level && finding.undoubted_confidence() >= level)

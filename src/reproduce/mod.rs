@@ -7,6 +7,7 @@ mod bug_report;
 mod candidate;
 mod comparison;
 mod findings;
+mod for_agents;
 mod guided;
 mod inject;
 mod message;

@@ -94,18 +94,5 @@ fn analyse_file(snapshot: &Snapshot, path: &str) -> Result<(Option<Case>, Vec<Sk
     tracing::debug!(path, ms = started.elapsed().as_millis(), dialect = unit.dialect.name, ?related, "analysed");
     analysis.skipped.extend(parse_failure::of_file(&unit));
     let functions = unit.module.functions.iter().map(|function| function.span).collect();
-    let (known, candidates) = (analysis.candidates.clone(), analysis.candidates);
-    Ok((
-        Some(Case {
-            program,
-            previous: None,
-            commit: None,
-            functions,
-            known,
-            candidates,
-            undecided: analysis.undecided,
-            is_change: false,
-        }),
-        analysis.skipped,
-    ))
+    Ok((Some(Case::of_file(program, functions, analysis.candidates, analysis.undecided)), analysis.skipped))
 }

@@ -11,8 +11,7 @@ use crate::change::Commit;
 use crate::change::tree::Tree;
 use crate::program::{Callable, Program};
 use crate::repair::{Verifier, repair};
-use crate::rules::BAD_SUPPRESSION;
-use crate::rules::Candidate;
+use crate::rules::{BAD_SUPPRESSION, Candidate, MODEL_REVIEW};
 
 /// One file on its way through the pipeline.
 pub struct Case {
@@ -41,6 +40,25 @@ pub struct Analysed {
 }
 
 impl Case {
+    /// A file that is reviewed as it is, with no change.
+    pub fn of_file(
+        program: Program,
+        functions: Vec<Span>,
+        candidates: Vec<Candidate>,
+        undecided: Vec<Undecided>,
+    ) -> Self {
+        Self {
+            program,
+            previous: None,
+            commit: None,
+            functions,
+            known: candidates.clone(),
+            candidates,
+            undecided,
+            is_change: false,
+        }
+    }
+
     pub fn verifier(&self) -> Verifier<'_> {
         Verifier { program: &self.program, previous: self.previous.as_ref(), known: &self.known }
     }
@@ -76,7 +94,9 @@ impl Case {
     pub fn patch(&mut self) {
         let wants_patch = |candidate: &Candidate| {
             let finding = &candidate.finding;
-            finding.status != Status::Fixed && finding.fix.is_none() && finding.rule != BAD_SUPPRESSION.id
+            finding.status != Status::Fixed
+                && finding.fix.is_none()
+                && ![BAD_SUPPRESSION.id, MODEL_REVIEW.id].contains(&finding.rule)
         };
         let wanted: Vec<&Candidate> = self.candidates.iter().filter(|it| wants_patch(it)).collect();
         let patches = match self.is_fragment() {

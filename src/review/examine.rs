@@ -1,16 +1,19 @@
 //! Runs the analysis alone on a few functions, for benchmarks with thousands of cases.
 //!
-//! It writes no patches, finds no precedents and applies no policy.
+//! It writes no patches, cites no precedents and applies no policy.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
+use super::case::Case;
+use super::past_fixes;
 use super::reviewer::Reviewer;
 use crate::base::finding::Finding;
 use crate::base::outcome::UseOutcome;
 use crate::change::tree::Tree;
+use crate::index::KnownFixes;
 use crate::judge::use_outcomes;
 use crate::program::{Callable, Program, Unit, calls};
 use crate::workspace::Snapshot;
@@ -18,6 +21,8 @@ use crate::workspace::Snapshot;
 /// Examines the files of one tree, and reads each of them only once.
 pub struct Examiner {
     snapshot: Snapshot,
+    known_fixes: Arc<KnownFixes>,
+    until: Option<i64>,
 }
 
 pub struct Examination {
@@ -33,7 +38,7 @@ pub struct Focus(FxHashSet<usize>);
 
 impl Reviewer {
     pub fn examiner(&self, tree: Arc<dyn Tree>) -> Examiner {
-        Examiner { snapshot: self.snapshot(tree) }
+        Examiner { snapshot: self.snapshot(tree), known_fixes: self.known_fixes.clone(), until: self.until }
     }
 }
 
@@ -46,15 +51,19 @@ impl Examiner {
 
     /// The same tree with `text` in the file at `path`. No other file is read or parsed again.
     pub fn edited(&self, path: &str, text: String) -> Self {
-        Self { snapshot: self.snapshot.edited(path, text.into_bytes()) }
+        Self { snapshot: self.snapshot.edited(path, text.into_bytes()), known_fixes: self.known_fixes.clone(), ..*self }
     }
 
     pub fn examine(&self, unit: Arc<Unit>, focus: &Focus) -> Result<Examination, String> {
         let path = unit.file.path.clone();
         let analysed = self.snapshot.analyse_in(unit, &|callable| focus.has(&path, callable));
         let (program, analysis) = analysed.map_err(|error| error.cause)?;
-        let findings = analysis.candidates.into_iter().map(|candidate| candidate.finding).collect();
-        Ok(Examination { findings, program, focus: focus.clone() })
+        let in_focus = program.target().callables().filter(|callable| focus.has(&path, *callable));
+        let functions = in_focus.map(|callable| callable.function.span).collect();
+        let mut case = Case::of_file(program, functions, analysis.candidates, vec![]);
+        past_fixes::consult(&self.known_fixes, self.until, &mut case);
+        let findings = case.candidates.into_iter().map(|candidate| candidate.finding).collect();
+        Ok(Examination { findings, program: case.program, focus: focus.clone() })
     }
 }
 

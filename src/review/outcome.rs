@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
-use crate::base::finding::{Finding, Skipped};
+use crate::base::finding::{DroppedClaim, Finding, Skipped};
 use crate::base::outcome::Reason;
 use crate::judge::witness::Witness;
 use crate::policy::baseline::Baseline;
@@ -27,6 +27,9 @@ pub struct Review {
     /// How many findings were below the confidence that is shown.
     pub hidden: usize,
     pub suppressed: Vec<Suppressed>,
+    pub dropped_claims: Vec<DroppedClaim>,
+    /// How many functions a model was not asked about, since they read no input.
+    pub unasked: usize,
     /// How many findings the baseline accepts.
     pub baselined: usize,
     /// The findings for a new baseline, and the files that were reviewed for it.

@@ -1,7 +1,7 @@
 //! Reports code that an earlier fix guarded, where it appears again without that check.
 
 use super::case::Case;
-use crate::base::finding::Status;
+use crate::base::finding::{Confidence, Evidence, Status};
 use crate::index::KnownFixes;
 use crate::program::{Callable, Program};
 use crate::rules::Candidate;
@@ -28,7 +28,10 @@ pub fn consult(known_fixes: &KnownFixes, until: Option<i64>, case: &mut Case) {
                     && known.subjects.iter().any(|name| new.subjects.contains(name))
             };
             match case.candidates.iter_mut().find(is_same_problem) {
-                Some(known) if known.finding.precedents.is_empty() => {
+                Some(known)
+                    if known.finding.precedents.is_empty() && candidate.finding.confidence > Confidence::Low =>
+                {
+                    known.finding.add_evidence(Evidence::History);
                     known.finding.confidence = known.finding.confidence.max(candidate.finding.confidence);
                     known.finding.notes.push(candidate.finding.message);
                     known.finding.precedents = candidate.finding.precedents;
@@ -47,12 +50,11 @@ pub fn consult(known_fixes: &KnownFixes, until: Option<i64>, case: &mut Case) {
 fn repeats(known_fixes: &KnownFixes, until: i64, program: &Program, callable: Callable) -> Vec<Candidate> {
     let applies = known_fixes
         .found_in(callable.text())
-        .filter(|(_, known_fix)| known_fix.time < until && known_fix.language == program.dialect().language);
-    let candidate = |(offset, known_fix): (usize, &crate::index::KnownFix)| {
-        let mut candidate =
-            history::inspect(program, callable, callable.function.span.start + offset, &known_fix.check)?;
+        .filter(|(.., fix)| fix.time < until && fix.language == program.dialect().language);
+    let candidate = |(offset, check, known_fix): (usize, &str, &crate::index::KnownFix)| {
+        let mut candidate = history::inspect(program, callable, callable.function.span.start + offset, check)?;
         candidate.finding.precedents.push(known_fix.precedent.clone());
         Some(candidate)
     };
-    applies.filter_map(candidate).collect()
+    applies.filter_map(candidate).chain(super::lessons::propose(known_fixes, until, program, callable)).collect()
 }

@@ -11,7 +11,7 @@ use super::case::{Analysed, Case};
 use super::outcome::Review;
 use super::reviewer::Reviewer;
 use super::subject::{Queue, Subject};
-use super::{assistance, finding_filter, matching, observed, past_fixes};
+use super::{finding_filter, matching, observed, past_fixes};
 use crate::agents::Agents;
 use crate::base::error::Result;
 use crate::base::finding::Finding;
@@ -34,7 +34,9 @@ impl Reviewer {
         while let Some(mut analysed) = queue.analyse_next(self, &mut review)? {
             self.merge(&mut analysed, &mut review);
             self.patch(&mut analysed, &mut review)?;
-            assistance::cite_precedents(self.retriever.as_ref(), &mut analysed.cases, &mut review);
+            if !self.only_detects {
+                self.cite_precedents(&mut analysed.cases, &mut review);
+            }
             self.collect(analysed, &mut review);
         }
         self.conclude(&queue, review)
@@ -50,14 +52,16 @@ impl Reviewer {
     /// The analysis runs on the thread that polls the future, so the runtime should be multi-threaded, and its threads
     /// should have [`crate::base::runtime::STACK_BYTES`] of stack.
     pub async fn review_with_agents(&self, agents: &Agents, subject: Subject) -> Result<Review> {
-        let (mut review, retriever) = (Review::default(), self.retriever.as_ref());
+        let mut review = Review::default();
         let mut queue = blocking(|| Queue::new(subject, self, &mut review));
         while let Some(mut analysed) = blocking(|| queue.analyse_next(self, &mut review))? {
             blocking(|| self.merge(&mut analysed, &mut review));
-            self.unless_cancelled(assistance::detect(agents, retriever, &mut analysed.cases, &mut review)).await?;
+            let snapshot = analysed.tree.clone().map(|tree| self.snapshot(tree));
+            self.unless_cancelled(self.detect(agents, snapshot.as_ref(), &mut analysed.cases, &mut review)).await?;
             blocking(|| self.patch(&mut analysed, &mut review))?;
-            let explained = assistance::explain_and_patch(agents, retriever, &mut analysed.cases, &mut review);
-            self.unless_cancelled(explained).await?;
+            if !self.only_detects {
+                self.unless_cancelled(self.explain_and_patch(agents, &mut analysed.cases, &mut review)).await?;
+            }
             blocking(|| self.collect(analysed, &mut review));
         }
         self.conclude(&queue, review)
@@ -111,6 +115,7 @@ impl Reviewer {
             .cases
             .par_iter_mut()
             .with_max_len(1)
+            .filter(|_| !self.only_detects)
             .try_for_each(|case| stop_if_cancelled(&self.cancel).map(|()| case.patch()))
     }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::finding_filter::FindingFilter;
 use super::observed::FailedCall;
+use crate::agents::Build;
 use crate::base::cancel::Cancellation;
 use crate::base::finding::Confidence;
 use crate::change::paths::PathFilter;
@@ -22,7 +23,11 @@ pub struct Reviewer {
     pub min_confidence: Confidence,
     /// Also report the findings that a change left as they were, and those that it fixed.
     pub all_statuses: bool,
-    pub retriever: Option<Retriever>,
+    pub retriever: Option<Arc<Retriever>>,
+    /// The agents run their calls and patches on it.
+    pub build: Option<Arc<dyn Build>>,
+    /// Write no patch and no root cause, and cite no precedent.
+    pub only_detects: bool,
     pub known_fixes: Arc<KnownFixes>,
     /// Fixes from this time on are not used as evidence. By default, it is the time of the commit under review.
     pub until: Option<i64>,
@@ -47,6 +52,8 @@ impl Reviewer {
             min_confidence,
             all_statuses: false,
             retriever: None,
+            build: None,
+            only_detects: false,
             known_fixes: Arc::default(),
             until: None,
             checker_related: false,

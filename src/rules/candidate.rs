@@ -15,7 +15,9 @@ pub struct Candidate {
     pub remedies: Vec<Remedy>,
     /// The use whose claim is open. A patch must prove it.
     pub use_site: Option<Location>,
-    /// How many parts of that claim are open.
+    /// For a claim of a model or a past fix: its condition, and where that must hold. A patch must enforce it there.
+    pub claim: Option<(String, usize)>,
+    /// How many parts of the use's claim are open.
     pub open_goals: usize,
     /// Why no patch for it can be more than a suggestion.
     pub caveat: Option<&'static str>,
@@ -42,6 +44,7 @@ impl Candidate {
             symptom: hazard.symptom,
             confidence: hazard.confidence,
             doubted_from: None,
+            raised_from: None,
             status: Status::Preexisting,
             commit: None,
             origin: Origin::Analysis,
@@ -62,7 +65,15 @@ impl Candidate {
             ordinal: 0,
             also: vec![],
         };
-        Self { finding, remedies: vec![], use_site: None, open_goals: 0, caveat: hazard.caveat, intent: None }
+        Self {
+            finding,
+            remedies: vec![],
+            use_site: None,
+            claim: None,
+            open_goals: 0,
+            caveat: hazard.caveat,
+            intent: None,
+        }
     }
 
     pub fn cap(&mut self, confidence: Confidence, why: &str) {

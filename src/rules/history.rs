@@ -38,13 +38,30 @@ const REPEATED: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Other, Confidence::Medium)
 };
 
+/// The edit that puts the lines of `check` above the line at `before`, indented like it.
+fn insertion(callable: Callable, before: usize, check: &str) -> Edit {
+    let (file, margin) = (&callable.unit.file, &check[..check.len() - check.trim_start().len()]);
+    let indent = |line: &str| format!("{}{}\n", file.indent_at(before), line.strip_prefix(margin).unwrap_or(line));
+    Edit::insert(file.whole_lines(Span::new(before, before)).start, check.lines().map(indent).collect())
+}
+
+/// The candidate for a `condition` that an earlier fix added at a call of `callee`, with `check` in this function's names.
+pub fn from_lesson(callable: Callable, before: usize, callee: &str, condition: &str, check: &str) -> Candidate {
+    let shown = shorten(condition, 80);
+    let message = format!("an earlier fix checks `{shown}` at a call of `{callee}`, and this call has no such check");
+    let root_cause = format!(
+        "An earlier fix refused the same kind of value at a call of `{callee}`. Nothing here enforces `{shown}`, so that value gets through."
+    );
+    let mut found = Candidate::new(&REPEATED, callable, callable.unit.file.code_line(before), message, root_cause);
+    found.finding.predicate = squeeze(condition);
+    found.remedies.push(super::remedy::Remedy::Rewrite(vec![insertion(callable, before, check)]));
+    found
+}
+
 /// A candidate if `check`, put on the line at `before`, would test something that `callable` never does.
 pub fn inspect(program: &Program, callable: Callable, before: usize, check: &str) -> Option<Candidate> {
     let file = &callable.unit.file;
-    let margin = check.len() - check.trim_start().len();
-    let indent =
-        |line: &str| format!("{}{}\n", file.indent_at(before), line.strip_prefix(&check[..margin]).unwrap_or(line));
-    let edit = Edit::insert(file.whole_lines(Span::new(before, before)).start, check.lines().map(indent).collect());
+    let edit = insertion(callable, before, check);
     let added = Span::new(edit.span.start, edit.span.start + edit.text.len());
     let patched = program.with_target(file.edited(std::slice::from_ref(&edit)));
     let fixed = same_function(patched.target(), callable)?;

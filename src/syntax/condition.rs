@@ -6,13 +6,22 @@ use crate::base::source::{Language, one_line};
 
 const MAX_CHARS: usize = 2000;
 
+/// The text that the spans of a parsed condition point into.
+pub fn condition_source(text: &str, language: Language) -> String {
+    match language {
+        Language::Cpp => format!("bool f() {{ return {}\n; }}", one_line(text)),
+        Language::Python => format!("def f():\n  return {}\n", one_line(text)),
+    }
+}
+
 pub fn parse_condition(text: &str, language: Language) -> Result<Expr, String> {
     if text.chars().count() > MAX_CHARS {
         return Err(format!("it is longer than the limit of {MAX_CHARS} characters"));
     }
+    let source = condition_source(text, language);
     let (mut module, name) = match language {
-        Language::Cpp => (cpp::parse(&format!("bool f() {{ return {}\n; }}", one_line(text)), false), "C++"),
-        Language::Python => (python::parse(&format!("def f():\n  return {}\n", one_line(text))), "Python"),
+        Language::Cpp => (cpp::parse(&source, false), "C++"),
+        Language::Python => (python::parse(&source), "Python"),
     };
     let is_sound = module.errors.is_empty() && !module.too_deep && module.functions.len() == 1;
     let body = module

@@ -15,7 +15,7 @@ mod python;
 pub mod statements;
 
 use crate::base::source::{Language, SourceFile};
-pub use condition::parse_condition;
+pub use condition::{condition_source, parse_condition};
 pub use cursor::MAX_NESTING;
 pub use directives::{Configuration, conditionals};
 use ir::{ExprKind, Function, Macro, Module, Stmt};

@@ -1,4 +1,4 @@
-//! Finds a C++ function of the repository by its name.
+//! Finds a function of the repository by its name.
 
 use std::sync::Arc;
 
@@ -13,8 +13,8 @@ const MAX_FILES: usize = 12;
 
 impl Snapshot {
     /// The files that `is_wanted` and that may define the function or the class `name`, plainly or by a macro.
-    pub fn defining(&self, name: &str, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Arc<Unit>>> {
-        let (index, hashed) = (self.symbol_index("", Language::Cpp)?, Name::of(name));
+    pub fn defining(&self, name: &str, language: Language, is_wanted: impl Fn(&str) -> bool) -> Result<Vec<Arc<Unit>>> {
+        let (index, hashed) = (self.symbol_index("", language)?, Name::of(name));
         let heads = [
             format!("_FUNC({name})"),
             format!("_FUNC2({name},"),

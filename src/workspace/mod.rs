@@ -23,4 +23,5 @@ mod xla_kernels;
 
 pub use comparison::{Comparer, Comparison, Version};
 pub use host::Workspace;
+pub use related::ProgramWithCallers;
 pub use snapshot::{Snapshot, stop_if_cancelled};

@@ -8,14 +8,14 @@ use crate::support::{GUARD, Run, Scratch, operator, set_up_retrieval};
 const EXPLANATION: &str = "Nothing stops zero parts from reaching the division.";
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-enum Agent {
+pub enum Agent {
     Detect,
     RootCause,
     Patch,
 }
 
 /// What a sensible model would say of `operator("")`.
-fn sensible(agent: Agent) -> Response {
+pub fn sensible(agent: Agent) -> Response {
     Response::answer(match agent {
         Agent::Detect => json!({"verdicts": [{"number": 1, "real": true, "reason": "parts may be 0"}], "bugs": []}),
         Agent::RootCause => {
@@ -31,12 +31,12 @@ fn agent_of(request: &Request) -> Agent {
     fields.iter().find(|(field, _)| request.prompt().contains(&format!("\n- {field}"))).unwrap().1
 }
 
-fn serve(script: impl Fn(Agent, &Request) -> Response + Send + Sync + 'static) -> Server {
+pub fn serve(script: impl Fn(Agent, &Request) -> Response + Send + Sync + 'static) -> Server {
     Server::start(move |request| script(agent_of(request), request))
 }
 
 impl Server {
-    fn prompts(&self, agent: Agent) -> Vec<String> {
+    pub fn prompts(&self, agent: Agent) -> Vec<String> {
         self.requests()
             .iter()
             .filter(|request| agent_of(request) == agent)
@@ -150,7 +150,7 @@ fn a_patch_that_only_looks_at_a_dtype_is_not_checked() {
 }
 
 #[test]
-fn the_model_sees_functions_where_the_analysis_found_nothing() {
+fn a_bug_with_no_condition_stays_the_models_word() {
     let bug = json!({"line": 5, "subject": "self", "property": "layout", "violation": "missing", "summary": "Sparse tensors are counted wrongly."});
     let server = serve(move |agent, _| match agent {
         Agent::Detect => Response::answer(json!({"bugs": [bug]})),
@@ -160,9 +160,9 @@ fn the_model_sees_functions_where_the_analysis_found_nothing() {
         Agent::RootCause => sensible(agent),
     });
     let source = operator(GUARD).split("TORCH_LIBRARY").next().unwrap().to_owned();
-    let scan = server.review(&source, "scan --fix");
+    let scan = server.review(&source, "scan --fix --min-confidence low");
     assert_holds(&server.prompts(Agent::Detect)[0], &["The analysis found nothing"]);
-    assert_eq!(scan.assert(0, "\"fixes_applied\": 0").rules(), ["model-review medium"]);
+    assert_eq!(scan.assert(0, "\"fixes_applied\": 0").rules(), ["model-review low"]);
     assert_eq!(
         (&scan.findings()[0]["origin"], &scan.findings()[0]["fix"]["checked"]),
         (&json!("model"), &json!(false))

@@ -1,5 +1,6 @@
 //! The model client, against each provider's quirks and faults as a loopback server plays them.
 
+use std::io::{Read, Write};
 use std::process::Stdio;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
@@ -62,6 +63,54 @@ fn a_server_without_schemas_is_asked_for_less_and_may_answer_in_prose() {
     let formats: Vec<_> =
         server.requests().iter().map(|request| request.body["response_format"]["type"].clone()).collect();
     assert_eq!(formats, [json!("json_schema"), json!("json_object"), json!(null)]);
+}
+
+#[test]
+fn a_schema_is_sent_without_its_bounds_where_they_are_rejected() {
+    let anthropic = (None, "output_config.format.schema: For 'array' type, property 'maxItems' is not supported");
+    let azure = (Some("response_format"), "Invalid schema for response_format 'answer': 'maxLength' is not permitted");
+    for (param, message) in [anthropic, azure] {
+        let server =
+            Server::start(move |request| match request.body["response_format"].to_string().contains("\"max") {
+                true => refusal(param, message),
+                false => fine(),
+            });
+        audit(&library(1), &server, "").assert(0, "\"complete\": true");
+        assert_eq!(server.requests()[1].body["response_format"]["type"], "json_schema");
+    }
+}
+
+#[test]
+fn gemini_is_waited_for_and_gets_room_to_think() {
+    let error = |code: u16, message: &str, details| {
+        Response::new(code, json!([{"error": {"code": code, "message": message, "details": details}}]))
+    };
+    let server = Server::start(move |request| match request.body["max_tokens"].as_u64() {
+        _ if request.number == 0 => error(429, "quota", json!([{"violations": []}, {"retryDelay": "1.2s"}])),
+        Some(..=1500) => Response::completion("{\"reasoning\": \"The", "length"),
+        _ => fine(),
+    });
+    audit(&library(2), &server, "--llm-concurrency 1").assert(0, "\"complete\": true");
+    let requests = server.requests();
+    assert!(requests.len() == 4 && requests[1].received - requests[0].received >= Duration::from_millis(1200));
+
+    let bad_key = Server::start(move |_| error(400, "API key not valid. Please pass a valid API key.", json!([])));
+    audit(&library(3), &bad_key, "--llm-concurrency 1").assert(3, "check OPENAI_API_KEY");
+    assert_eq!(bad_key.requests().len(), 1);
+}
+
+#[test]
+fn a_failed_handshake_gives_its_cause_and_no_secret() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let url = format!("https://{}/v1?token={KEY}", listener.local_addr().unwrap());
+    std::thread::spawn(move || {
+        let (mut connection, _) = listener.accept().unwrap();
+        // The alert that a server sends when it shares no cipher with its client.
+        connection.write_all(&[21, 3, 3, 0, 2, 2, 40]).unwrap();
+        connection.read_to_end(&mut vec![])
+    });
+    let audit = library(1).review(&format!("audit --model m --llm-url {url}"));
+    assert!(!audit.assert(3, "HandshakeFailure").stdout.contains(KEY));
 }
 
 #[test]
@@ -193,16 +242,16 @@ fn no_more_requests_are_open_than_was_asked() {
 
 #[test]
 fn the_budget_is_never_passed_and_the_summary_counts_the_tokens() {
-    let server = Server::start(|_| fine().with_usage(400, 20));
-    let audit = audit(&library(10), &server, "--token-budget 2000 --reply-tokens 100");
+    let server = Server::start(|_| fine().with_usage(700, 20));
+    let audit = audit(&library(10), &server, "--token-budget 3500 --reply-tokens 100");
     let usage = &audit.assert(3, "raise --token-budget").json()["summary"]["model_usage"];
     let sent = server.requests().len();
     assert!((3..=4).contains(&sent), "{sent}");
     assert_eq!(
         (&usage["prompt_tokens"], &usage["reply_tokens"], &usage["estimated"]),
-        (&json!(400 * sent), &json!(20 * sent), &json!(false))
+        (&json!(700 * sent), &json!(20 * sent), &json!(false))
     );
-    library(1).run(&format!("audit --no-precedents {}", server.flags())).assert(0, "Tokens used: 420");
+    library(1).run(&format!("audit --no-precedents {}", server.flags())).assert(0, "Tokens used: 720");
 }
 
 #[test]
@@ -272,13 +321,13 @@ fn a_dry_run_prints_prompts_that_fit_the_context_and_sends_nothing() {
         let prompts = audit(&scratch, &server, &format!("--dry-run {flags}")).json()["prompts"].clone();
         prompts.as_array().unwrap().iter().find(|prompt| text(&prompt["user"]).contains("int caller")).unwrap().clone()
     };
-    let (whole, fitted) = (of_caller(""), of_caller("--context-size 1100"));
+    let (whole, fitted) = (of_caller(""), of_caller("--context-size 1600"));
     assert!(text(&whole["user"]).contains("x * 31") && !text(&fitted["user"]).contains("x * 31"));
-    assert!(fitted["tokens"].as_u64().unwrap() <= 1100 - 1100 / 4);
+    assert!(fitted["tokens"].as_u64().unwrap() <= 1600 - 1600 / 4);
     assert!(server.requests().is_empty());
     // The function under review is never cut.
-    audit(&scratch, &server, "--context-size 1100 --dry-run").assert(3, "its prompt needs about");
-    audit(&scratch, &server, "--context-size 1100").assert(3, "`bulky`: its prompt needs about");
+    audit(&scratch, &server, "--context-size 1600 --dry-run").assert(3, "its prompt needs about");
+    audit(&scratch, &server, "--context-size 1600").assert(3, "`bulky`: its prompt needs about");
     scratch.run("audit --no-precedents --model m --dry-run").assert(0, "Dry run: 2 prompts");
 }
 

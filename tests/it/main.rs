@@ -6,6 +6,7 @@ mod beliefs;
 mod benchmarks;
 #[cfg(feature = "index")]
 mod build;
+mod claims;
 mod client;
 mod compiled;
 mod dialects;

@@ -37,6 +37,8 @@ pub enum Eval {
     Mined(Mined),
     /// The same for checks that a later release of PyTorch or TensorFlow added
     Releases(Releases),
+    /// What a model's claims add to the analysis on mined fixes, and are its patches right?
+    Agents(Benchmark),
     /// When one of a library's checks is deleted, does it ask for that check again?
     Deleted(Deleted),
     /// Do a tree's checked patches compile, and accept the calls that work?
@@ -83,6 +85,15 @@ pub struct Mined {
     pub cases: Cases,
     #[command(flatten)]
     pub split: Split,
+    #[command(flatten)]
+    pub retrieval: Indexed,
+}
+
+#[derive(Args)]
+pub struct Indexed {
+    /// Use the fixes of this index that are older than each case [default: none]
+    #[arg(long, value_name = "DIR|URL")]
+    pub index: Option<String>,
 }
 
 #[derive(Args)]
@@ -178,6 +189,8 @@ pub struct Benchmark {
     /// Use the checker fixes among each clone's newest N commits as evidence, where they are older than the case
     #[arg(long, value_name = "N", num_args = 0..=1, default_missing_value = "1000000")]
     pub history: Option<usize>,
+    #[command(flatten)]
+    pub retrieval: Indexed,
     /// The least confidence that counts
     #[arg(long, value_enum, default_value_t = Confidence::Medium)]
     pub min_confidence: Confidence,

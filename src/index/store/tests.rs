@@ -146,7 +146,10 @@ fn a_store_can_be_used_and_dropped_inside_a_runtime() {
             create(address).add(&[Record { diff: diff.into(), ..record(1, "a.cc", "Fix a zero step") }]).unwrap();
             let fixes = Retriever::new(Some(&address.to_string())).known_fixes().unwrap();
             let copy = "const int64_t windows = width / step;\nreturn windows + padding;\n";
-            assert_eq!(fixes.found_in(copy).map(|(_, fix)| fix.check.trim()).collect::<Vec<_>>(), ["CHECK(step > 0);"]);
+            assert_eq!(
+                fixes.found_in(copy).map(|(_, check, _)| check.trim()).collect::<Vec<_>>(),
+                ["CHECK(step > 0);"]
+            );
         });
     });
 }

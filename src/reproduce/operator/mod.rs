@@ -12,3 +12,4 @@ pub use call::Call;
 pub use catalogue::Catalogue;
 pub use library::Library;
 pub use signature::{Operator, Parameter, ParameterKind, short_name};
+pub use torch::makes_inputs;

@@ -69,7 +69,7 @@ impl Parameter {
 }
 
 impl Operator {
-    pub(super) fn is_for_accelerator(&self) -> bool {
+    pub fn is_for_accelerator(&self) -> bool {
         self.obstacle.as_ref().is_some_and(|why| why.starts_with("its kernel is"))
     }
 

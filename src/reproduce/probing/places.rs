@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::failure::Failure;
 use crate::base::error::Result;
 use crate::base::finding::Location;
-use crate::base::source::Span;
+use crate::base::source::{Language, Span};
 use crate::change::tree::confined;
 use crate::program::{Callable, Unit};
 use crate::reproduce::operator::{Catalogue, Operator, short_name};
@@ -56,7 +56,7 @@ pub struct Locator<'s> {
 
 impl Locator<'_> {
     fn find(&self, name: &str, is_it: impl Fn(Callable) -> bool) -> Result<Vec<Definition>> {
-        let units = self.snapshot.defining(name, |path| self.on_gpu || !is_for_accelerator(path))?;
+        let units = self.snapshot.defining(name, Language::Cpp, |path| self.on_gpu || !is_for_accelerator(path))?;
         let within = |unit: &Arc<Unit>| {
             let positions = (0..unit.module.functions.len()).filter(|at| is_it(unit.callable(*at)));
             positions.map(|position| Definition { unit: unit.clone(), position }).collect::<Vec<_>>()

@@ -12,7 +12,7 @@ use super::candidate::Candidate;
 use super::remedy::{GuardPlan, NewCheck, Placement, Remedy};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
-use crate::base::source::{Language, Span, is_word_char, one_line};
+use crate::base::source::{Language, Span, one_line, replace_words};
 use crate::library::checks::{called, property_of, subjects};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
@@ -51,12 +51,9 @@ fn property(condition: &Condition) -> Property {
 
 /// A schema that is inferred from a kernel calls its arguments `_0` and so on. This gives them the kernel's names.
 fn named(kernel: Callable, text: &str) -> String {
-    let rename = |piece: &str| {
-        let word = piece.trim_end_matches(|c| !is_word_char(c));
-        let param = word.strip_prefix('_').and_then(|at| kernel.function.params.get(at.parse::<usize>().ok()?));
-        param.map_or(piece.to_owned(), |param| piece.replacen(word, &param.name, 1))
-    };
-    text.split_inclusive(|c| !is_word_char(c)).map(rename).collect()
+    replace_words(text, |word| {
+        Some(kernel.function.params.get(word.strip_prefix('_')?.parse::<usize>().ok()?)?.name.clone())
+    })
 }
 
 pub fn candidate(program: &Program, callable: Callable, observation: &Observation) -> Candidate {
