@@ -8,7 +8,7 @@ use super::briefing::Briefing;
 use super::tools::Toolbox;
 use crate::base::finding::{Confidence, Evidence, Origin, Property, Status, Verdict, Violation};
 use crate::base::source::{Span, identifiers, mentions, one_line, shorten};
-use crate::judge::{Assessment, ConditionVerdict, Proposal, of_model_claim};
+use crate::judge::{Assessment, Proposal, of_model_claim};
 use crate::program::Callable;
 use crate::rules::{Candidate, Hazard, MODEL_REVIEW};
 use crate::workspace::ProgramWithCallers;
@@ -76,7 +76,7 @@ impl<'a> Hearing<'a> {
         let asked = argument.split_once(':').and_then(|(line, condition)| Some((line.trim().parse().ok()?, condition)));
         let Some((line, condition)) = asked else { return "Write `LINE: CONDITION`.".into() };
         self.assess(line, condition)
-            .map_or_else(|why| format!("it cannot be judged: {why}"), |(_, it)| it.verdict.to_string())
+            .map_or_else(|why| format!("it cannot be judged: {why}"), |(_, it)| format!("the verdict is {it}"))
     }
 
     fn candidate(&self, claim: &Claim, at: Span, property: Property) -> Candidate {
@@ -120,15 +120,15 @@ impl<'a> Hearing<'a> {
         let past_fix = self.toolbox.known_fixes.adding(&proposal, callable, self.toolbox.until.unwrap_or(i64::MAX));
         finding.evidence.extend(past_fix.map(|_| Evidence::History));
         finding.precedents.extend(past_fix.map(|fix| fix.precedent.clone()));
-        finding.confidence = of_model_claim(&assessment.verdict, &finding.evidence);
+        finding.confidence = of_model_claim(&assessment, &finding.evidence);
         if finding.evidence == [Evidence::Model] {
             finding.notes.push("only a model says that this check is needed".into());
         }
-        let mut words = assessment.verdict.to_string();
-        if assessment.open_use.is_none() {
-            words += "; that line has no operation that the judge knows to fail on such a value";
+        let mut words = format!("the verdict is {assessment}");
+        if assessment.evidence.is_empty() {
+            words += "; the judge sees no operation that fails without it, and no function that has it";
         }
-        let is_settled = matches!(assessment.verdict, ConditionVerdict::Open { .. }) && !assessment.evidence.is_empty();
+        let is_settled = assessment.is_unchecked && !assessment.evidence.is_empty();
         let call = claim.call.as_deref().filter(|call| !call.trim().is_empty());
         finding.notes.extend(call.map(|call| format!("the model's bad call: {}", brief(call, 300))));
         words.extend(call.and_then(|call| self.run(call, &mut candidate)));

@@ -123,10 +123,12 @@ impl KnownFixes {
         all.filter(move |fix| fix.time < until && fix.language == language).take(MAX_FIXES_OF_A_NAME)
     }
 
-    /// A fix from before `until` that added a part of `proposal`, in the same words.
+    /// A fix from before `until` that added a test like one of `proposal`'s.
     pub fn adding(&self, proposal: &Proposal, callable: Callable, until: i64) -> Option<&KnownFix> {
-        let adds = |lesson: &Lesson| proposal.parts.iter().any(|part| part.form.is_like(&lesson.form));
-        let with_name = |name: &String| self.with_name(name, callable.unit.dialect.language, until);
-        proposal.subjects(callable).iter().flat_map(with_name).find(|fix| fix.lessons().iter().any(adds))
+        let own = proposal.patterns(callable);
+        let adds =
+            |lesson: &Lesson| lesson.patterns.iter().any(|theirs| own.iter().any(|pattern| pattern.is_like(theirs)));
+        let with_name = |name| self.with_name(name, callable.unit.dialect.language, until);
+        identifiers(&proposal.text).flat_map(with_name).find(|fix| fix.lessons().iter().any(adds))
     }
 }

@@ -6,7 +6,7 @@ use crate::base::finding::Property;
 use crate::base::source::{Language, SourceFile};
 use crate::change::fragment::enclosure;
 use crate::judge::Proposal;
-use crate::program::conditions::{self, Check, Condition, Form};
+use crate::program::conditions::{self, Check, Condition, Pattern};
 use crate::program::{Callable, Program, Unit};
 use crate::syntax::ir::{Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
 
@@ -28,7 +28,7 @@ pub struct Usage {
 pub struct Lesson {
     /// What must hold, as source text.
     pub condition: String,
-    pub form: Form,
+    pub patterns: Vec<Pattern>,
     pub property: Property,
     pub subjects: Vec<String>,
     /// The lines of the check, as the fix wrote them.
@@ -147,7 +147,7 @@ fn of_hunk(path: &str, hunk: &str, language: Language) -> Vec<Lesson> {
                 let is_gained = is_enforced(&after, &condition, check.span.start) == Some(true)
                     && is_enforced(&before, &condition, old_end) != Some(true);
                 lessons.extend(is_gained.then(|| Lesson {
-                    form: part.form.clone(),
+                    patterns: part.patterns(&file.text, callable),
                     property: part.property(after.dialect()),
                     subjects: conditions::subjects(callable, &part.expr),
                     check: file.slice(file.whole_lines(check.span)).to_owned(),

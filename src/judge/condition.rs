@@ -92,7 +92,7 @@ fn is_field(program: &Program, callable: Callable, name: &str) -> bool {
 }
 
 fn is_constant(program: &Program, callable: Callable, name: &str) -> bool {
-    name.strip_prefix('k').unwrap_or(name).starts_with(char::is_uppercase)
+    name.strip_prefix(['k', '_']).unwrap_or(name).starts_with(char::is_uppercase)
         || program.constant(callable.unit, name).is_some()
         || callable.unit.module.imports.iter().any(|import| import.alias.as_deref().unwrap_or(&import.module) == name)
         || program.dialect().language == Language::Python && PYTHON_TYPES.contains(&name)

@@ -67,10 +67,10 @@ pub fn of_belief(belief: &Belief, doubt: &Doubt, reach: Reach, language: Languag
     if is_likely && reach == Reach::Entry && language == Language::Cpp { Confidence::Medium } else { Confidence::Low }
 }
 
-/// A model's claim is shown if the judge finds it open, and something other than the model shows the need.
-pub fn of_model_claim(verdict: &ConditionVerdict, evidence: &[Evidence]) -> Confidence {
+/// A model's claim is shown if the judge finds it unchecked, and something other than the model shows the need.
+pub fn of_model_claim(assessment: &Assessment, evidence: &[Evidence]) -> Confidence {
     let is_needed = evidence.iter().any(|evidence| *evidence != Evidence::Model);
-    if is_needed && matches!(verdict, ConditionVerdict::Open { .. }) { Confidence::Medium } else { Confidence::Low }
+    if is_needed && assessment.is_unchecked { Confidence::Medium } else { Confidence::Low }
 }
 
 pub fn of_lesson(assessment: &Assessment, keeps_names: bool) -> Confidence {

@@ -1,7 +1,7 @@
-//! Looks in a cited statement for an operation that can fail on the kind of value that a condition is about.
+//! Looks from a cited statement on for an operation that can fail on the kind of value that a condition is about.
 //!
 //! The rules know what a use needs only where the library's data says so. This knows less, so it never proposes a
-//! condition. It only shows that a proposer's citation is a real use of the value.
+//! condition. It only shows that a proposed one would protect a real use of the value.
 
 use super::condition::statement_at;
 use crate::base::finding::{Location, Property};
@@ -9,7 +9,7 @@ use crate::base::source::{Language, Span};
 use crate::library::checks::as_check;
 use crate::program::Callable;
 use crate::program::conditions::{Condition, subjects};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, StmtKind, UnaryOp, walk_stmts};
 
 /// Functions that pair up sequences, or take an element of one.
 const TAKES_SEQUENCES: &str = "zip map min max front back pop pop_back next reduce copy copy_n memcpy transform equal";
@@ -18,9 +18,12 @@ const TAKES_COUNTS: &str = "range irange resize reserve memcpy memset malloc at 
 /// Functions that read raw memory as some type.
 const TAKES_MEMORY: &str = "data_ptr const_data_ptr mutable_data_ptr data GetTensorData flat astype view";
 
-/// The variables of `part`, and those that the function computes from them before `offset`.
-fn dependents<'p>(callable: Callable<'p>, part: &Condition, offset: usize) -> Vec<String> {
-    let (mut names, mut definitions) = (subjects(callable, &part.expr), Vec::<(Span, Vec<&'p str>, &'p Expr)>::new());
+/// A place, the variables that are set there, and what they are set from.
+type Definition<'p> = (Span, Vec<&'p str>, &'p Expr);
+
+/// In order.
+fn definitions(callable: Callable<'_>) -> Vec<Definition<'_>> {
+    let mut definitions = vec![];
     walk_stmts(&callable.function.body, &mut |stmt| {
         definitions.extend(match &stmt.kind {
             StmtKind::Declare { name, value: Some(value), .. } => Some((stmt.span, vec![name.as_str()], value)),
@@ -33,9 +36,15 @@ fn dependents<'p>(callable: Callable<'p>, part: &Condition, offset: usize) -> Ve
         });
     });
     definitions.sort_by_key(|(span, ..)| *span);
-    for (_, targets, value) in definitions.into_iter().filter(|(span, ..)| span.start < offset) {
+    definitions
+}
+
+/// `own`, and the variables that are computed from them before `offset`.
+fn dependents(own: &[String], definitions: &[Definition], offset: usize) -> Vec<String> {
+    let mut names = own.to_vec();
+    for (_, targets, value) in definitions.iter().take_while(|(span, ..)| span.start < offset) {
         if depends(value, &names) {
-            names.extend(targets.into_iter().filter(|name| !["self", "this"].contains(name)).map(str::to_owned));
+            names.extend(targets.iter().filter(|name| !["self", "this"].contains(name)).map(|name| (*name).to_owned()));
         }
     }
     names
@@ -75,23 +84,28 @@ fn can_fail(expr: &Expr, property: Property, is_affected: &dyn Fn(&Expr) -> bool
     }
 }
 
-/// The operation in the statement at `offset` that one of `parts` would protect.
+/// The first operation, in the statement at `offset` or the rest of its block, that one of `parts` would protect.
 pub fn fallible_use(callable: Callable, parts: &[Condition], offset: usize) -> Option<Location> {
-    let (dialect, (block, at)) = (&callable.unit.dialect, statement_at(callable, offset));
-    let stmt: &Stmt = block.get(at).filter(|stmt| as_check(dialect, stmt).is_none())?;
-    let mut found = None;
+    let (dialect, (block, at), mut found) = (&callable.unit.dialect, statement_at(callable, offset), vec![]);
     for part in parts {
         let (property, own) = (part.property(dialect), subjects(callable, &part.expr));
-        // What is computed from a value is not null along with it.
-        let names = if property == Property::Null { own } else { dependents(callable, part, stmt.span.start) };
-        let is_affected = |expr: &Expr| match (&expr.kind, property) {
-            (ExprKind::Name(name) | ExprKind::Member { name, .. }, Property::Null) => names.contains(name),
-            (_, Property::Null) => dialect.language == Language::Cpp && depends(expr, &names),
-            _ => depends(expr, &names),
-        };
-        for expr in stmt.exprs() {
-            expr.walk(&mut |inner| found = found.or(can_fail(inner, property, &is_affected).then_some(inner.span)));
-        }
+        // An object of the wrong type fails where None would.
+        let is_type_test = part.expr.any(|it| it.as_call().is_some_and(|call| call.name() == "isinstance"));
+        let property = if is_type_test && property == Property::Other { Property::Null } else { property };
+        let definitions = definitions(callable);
+        walk_stmts(&block[at..], &mut |stmt| {
+            // What is computed from a value is not null along with it.
+            let names =
+                if property == Property::Null { own.clone() } else { dependents(&own, &definitions, stmt.span.start) };
+            let is_affected = |expr: &Expr| match (&expr.kind, property) {
+                (ExprKind::Name(name) | ExprKind::Member { name, .. }, Property::Null) => names.contains(name),
+                (_, Property::Null) => dialect.language == Language::Cpp && depends(expr, &names),
+                _ => depends(expr, &names),
+            };
+            for expr in stmt.exprs().into_iter().filter(|_| as_check(dialect, stmt).is_none()) {
+                expr.walk(&mut |inner| found.extend(can_fail(inner, property, &is_affected).then_some(inner.span)));
+            }
+        });
     }
-    found.map(|span| Location::new(&callable.unit.file, span))
+    found.into_iter().min().map(|span| Location::new(&callable.unit.file, span))
 }

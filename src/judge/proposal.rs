@@ -1,13 +1,16 @@
 //! Judges a claim that comes from a model or a past fix: before this statement, this condition must hold.
 
+use std::fmt;
+
 use super::condition::{statement_at, watch_at};
 use super::condition_observer::ConditionVerdict;
 use super::fallible::fallible_use;
 use super::stated::{Observed, observe, observe_from};
 use crate::base::finding::{Evidence, Location, Related};
+use crate::base::outcome::Reason;
 use crate::base::source::{Language, one_line, squeeze};
 use crate::logic::Terms;
-use crate::program::conditions::{self, Condition};
+use crate::program::conditions::{self, Condition, Pattern};
 use crate::program::{Callable, Program};
 use crate::rules::Candidate;
 use crate::syntax::ir::Expr;
@@ -20,10 +23,13 @@ pub struct Proposal {
     /// All of these must hold.
     pub parts: Vec<Condition>,
     expr: Expr,
+    source: String,
 }
 
 pub struct Assessment {
     pub verdict: ConditionVerdict,
+    /// It is open, or no check in sight tests it although the prover cannot give values that break it.
+    pub is_unchecked: bool,
     /// An operation that can fail while the condition does not hold.
     pub open_use: Option<Location>,
     /// The same check in another function.
@@ -31,11 +37,27 @@ pub struct Assessment {
     pub evidence: Vec<Evidence>,
 }
 
+impl fmt::Display for Assessment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.verdict {
+            ConditionVerdict::Unknown(reason) if self.is_unchecked => {
+                write!(f, "that no check in sight tests it, although {reason}")
+            }
+            _ => self.verdict.fmt(f),
+        }
+    }
+}
+
 impl Proposal {
     pub fn new(text: &str, offset: usize, language: Language) -> Result<Self, String> {
         let (expr, mut parts) = (parse_condition(text, language)?, vec![]);
-        conditions::split(&condition_source(text, language), &expr, false, &mut parts);
-        Ok(Self { text: one_line(text), offset, parts, expr })
+        let source = condition_source(text, language);
+        conditions::split(&source, &expr, false, &mut parts);
+        Ok(Self { text: one_line(text), offset, parts, expr, source })
+    }
+
+    pub fn patterns(&self, callable: Callable) -> Vec<Pattern> {
+        self.parts.iter().flat_map(|part| part.patterns(&self.source, callable)).collect()
     }
 
     pub fn subjects(&self, callable: Callable) -> Vec<String> {
@@ -58,15 +80,24 @@ impl Proposal {
         let watch = watch_at(program, callable, &self.expr, self.offset)?;
         let Observed { judgement, open_use } = observe(program, watch, has_all_callers);
         let open_use = open_use.or_else(|| fallible_use(callable, &self.parts, self.offset));
-        let others = program.units.iter().chain(&program.peers).flat_map(|unit| unit.callables());
-        let subjects = self.subjects(callable);
-        let peer = others
-            .filter(|other| !other.is(callable) && subjects.iter().any(|name| other.mentions(name)))
-            .find_map(|other| self.parts.iter().find_map(|part| check_of(other, part)));
+        let (own, others) =
+            (self.patterns(callable), program.units.iter().chain(&program.peers).flat_map(|unit| unit.callables()));
+        let is_like = |theirs: &Pattern| own.iter().any(|pattern| pattern.is_like(theirs));
+        let peer = others.filter(|other| !other.is(callable)).find_map(|other| check_with(other, &is_like));
+        let is_same =
+            |theirs: &Pattern| own.iter().any(|it| it.text == theirs.text && it.variables == theirs.variables);
+        let verdict = self.by_its_words(callable, judgement.verdict);
+        let is_unchecked = match verdict {
+            ConditionVerdict::Open { .. } => true,
+            ConditionVerdict::Unknown(Reason::UnknownValue | Reason::UnfollowedCaller) => {
+                check_with(callable, &is_same).is_none()
+            }
+            _ => false,
+        };
         let has_peer = peer.is_some() || judgement.needed.contains(&Evidence::Peer);
         let evidence = [(open_use.is_some(), Evidence::Use), (has_peer, Evidence::Peer)];
         let evidence = evidence.into_iter().filter_map(|(is_there, kind)| is_there.then_some(kind)).collect();
-        Ok(Assessment { verdict: self.by_its_words(callable, judgement.verdict), open_use, peer, evidence })
+        Ok(Assessment { verdict, is_unchecked, open_use, peer, evidence })
     }
 
     /// Fills in what `candidate` is about, and what the judge found.
@@ -86,7 +117,7 @@ impl Proposal {
                 relate(caller, "this call lets the bad input through");
                 finding.example = example.clone();
             }
-            verdict => finding.notes.push(format!("the judge's verdict is {verdict}")),
+            _ => finding.notes.push(format!("the judge's verdict is {assessment}")),
         }
         candidate.claim = Some((self.text.clone(), self.offset));
     }
@@ -120,4 +151,11 @@ fn check_of(callable: Callable, part: &Condition) -> Option<Location> {
     let mut checks = conditions::checks(callable).into_iter();
     let same = checks.find(|check| check.conditions.iter().any(|own| own.form.is_like(&part.form)))?;
     Some(Location::new(&callable.unit.file, same.span))
+}
+
+/// A check of `callable` that has a test for which `is_wanted`.
+fn check_with(callable: Callable, is_wanted: &dyn Fn(&Pattern) -> bool) -> Option<Location> {
+    let (file, mut checks) = (&callable.unit.file, conditions::checks(callable).into_iter());
+    let has_it = |part: &Condition| part.patterns(&file.text, callable).iter().any(is_wanted);
+    checks.find(|check| check.conditions.iter().any(has_it)).map(|check| Location::new(file, check.span))
 }

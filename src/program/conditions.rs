@@ -2,7 +2,7 @@
 
 use super::unit::Callable;
 use crate::base::finding::Property;
-use crate::base::source::{Language, Span, one_line, squeeze};
+use crate::base::source::{Language, Span, identifiers, one_line, replace_words, squeeze};
 use crate::library::checks::{self, called, callee_path, property_of};
 use crate::library::dialect::Dialect;
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp};
@@ -10,6 +10,8 @@ use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp}
 /// A guard with one of these in its name passes on the status of a call. It states no condition of its own.
 const STATUS_GUARDS: [&str; 5] = ["_OK", "_STATUS", "IF_ERROR", "ASSIGN_OR_RETURN", "CUDA_CHECK"];
 const PYTHON_TYPES: [&str; 10] = ["int", "float", "bool", "str", "bytes", "complex", "tuple", "list", "dict", "set"];
+const COMMON_WORDS: [&str; 11] =
+    ["_", "is", "not", "in", "None", "nullptr", "NULL", "self", "this", "isinstance", "len"];
 /// An `if` that does more than this before it fails is a branch of the computation, and not a check.
 const MAX_STATEMENTS_IN_CHECK: usize = 3;
 
@@ -30,7 +32,7 @@ pub struct Condition {
 }
 
 /// A condition in a normal form, so that `assert a < b` and `if b <= a: raise` are equal.
-#[derive(Clone, PartialEq, Hash)]
+#[derive(PartialEq, Hash)]
 pub enum Form {
     Comparison(String, BinaryOp, String),
     Test { text: String, is_negated: bool },
@@ -154,6 +156,33 @@ pub fn subjects(callable: Callable, expr: &Expr) -> Vec<String> {
     names.into_iter().map(str::to_owned).collect()
 }
 
+/// The comparisons and calls that `expr` joins with `and`, `or`, `not`, `all` and `any`.
+fn atoms(expr: &Expr) -> Vec<&Expr> {
+    match &expr.kind {
+        ExprKind::Unary(UnaryOp::Not, _) | ExprKind::Binary(BinaryOp::And | BinaryOp::Or, ..) => {
+            expr.children().into_iter().flat_map(atoms).collect()
+        }
+        ExprKind::Call(call) if ["all", "any"].contains(&call.name()) => call.args.iter().flat_map(atoms).collect(),
+        ExprKind::Comprehension(each) => atoms(&each.element),
+        _ => vec![expr],
+    }
+}
+
+/// A test with its variables left out, which is the same whichever way a check uses it.
+pub struct Pattern {
+    pub text: String,
+    pub variables: Vec<String>,
+    /// It names a type, a constant or a function of the repository's own. `x > 0` is found in any code.
+    pub is_distinctive: bool,
+}
+
+impl Pattern {
+    /// Whether it is the same test of the same variables, or a distinctive one of any.
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.text == other.text && (self.is_distinctive || self.variables == other.variables)
+    }
+}
+
 /// The subjects of `conditions`, each once.
 pub fn subjects_of<'c>(callable: Callable, conditions: impl IntoIterator<Item = &'c Condition>) -> Vec<String> {
     let mut names = vec![];
@@ -195,6 +224,28 @@ impl Condition {
             (true, true) => format!("not ({})", text(&self.expr)),
             (true, false) => format!("!({})", text(&self.expr)),
         })
+    }
+
+    /// `source` is the text that its spans point into.
+    pub fn patterns(&self, source: &str, callable: Callable) -> Vec<Pattern> {
+        let pattern = |atom: &Expr| {
+            let mut variables = subjects(callable, atom);
+            variables.retain(|name| atom.variables().contains(&name.as_str()));
+            let code = source.get(atom.span.start..atom.span.end).unwrap_or("").trim_matches(['(', ')']);
+            let text = replace_words(code, |word| variables.iter().any(|name| name == word).then(|| "_".into()));
+            let is_own = |word: &str| {
+                !COMMON_WORDS.contains(&word)
+                    && !PYTHON_TYPES.contains(&word)
+                    && !callable.unit.dialect.has_contract(word)
+            };
+            let is_distinctive = identifiers(&text).any(is_own);
+            Pattern {
+                text: squeeze(&text.replace("!=", "==").replace(" not ", " ").replace('"', "'")),
+                variables,
+                is_distinctive,
+            }
+        };
+        atoms(&self.expr).into_iter().map(pattern).collect()
     }
 
     pub fn property(&self, dialect: &Dialect) -> Property {

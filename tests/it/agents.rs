@@ -130,11 +130,16 @@ fn a_failed_patch_gets_one_retry_with_the_reason() {
     let server = serve(move |agent, request| {
         if is_first_patch(agent, request) {
             Response::answer(json!({"line": 99, "replaces": 0, "code": "x"}))
+        } else if agent == Agent::Patch {
+            Response::answer(json!({"line": 4, "replaces": 0, "code": "  TORCH_CHECK(parts != 0);"}))
         } else {
             sensible(agent)
         }
     });
     assert_eq!(server.review(&operator(""), "scan").findings()[0]["fix"]["by_model"], true);
+    // `GUARD` also refuses negative parts, which work.
+    let fix = serve(|agent, _| sensible(agent)).review(&operator(""), "scan").findings()[0]["fix"].clone();
+    assert_eq!([&fix["by_model"], &fix["checked"]], [false, true], "a suggestion does not replace a checked patch");
 }
 
 #[test]

@@ -56,13 +56,16 @@ fn a_patch_that_leaves_the_claim_open_gets_the_counterexample() {
 
 #[test]
 fn a_patch_for_a_claim_is_applied_if_it_refuses_only_calls_that_failed() {
-    // The analysis reports nothing in a function that no other calls, and that users cannot.
-    let source = "def _mean(total, count):\n  return total // count\n";
-    let patch = "  if count == 0:\n    raise ValueError('count must not be zero')\n";
-    let (server, scratch) = (insisting(json!([claim(2, "count != 0")]), patch), Scratch::folder());
-    scratch.write("tensorguard.toml", "version = 1\n[rules]\nzero-divisor = \"off\"\n").write("mean.py", source);
-    scratch.review(&format!("audit --fix {}", server.flags())).assert(0, "\"fixes_applied\": 1");
-    assert_eq!(scratch.read("mean.py"), source.replace("  return", &format!("{patch}  return")).as_bytes());
+    let patch = "  TORCH_CHECK(parts != 0, \"parts must not be zero\");\n";
+    let server = serve(move |agent, _| match agent {
+        Agent::Detect => Response::answer(json!({"bugs": [claim(4, "parts != 0")]})),
+        Agent::Patch => Response::answer(json!({"line": 4, "replaces": 0, "code": patch})),
+        Agent::RootCause => sensible(agent),
+    });
+    let scratch = Scratch::folder();
+    scratch.write("tensorguard.toml", "version = 1\n[rules]\nzero-divisor = \"off\"\n").write("op.cpp", operator(""));
+    assert_eq!(scratch.review(&format!("audit --fix {}", server.flags())).rules(), ["model-review medium"]);
+    assert_eq!(scratch.read("op.cpp"), operator(patch).as_bytes());
 }
 
 #[test]
