@@ -10,6 +10,10 @@ use crate::program::conditions::{self, Check, Condition, Pattern};
 use crate::program::{Callable, Program, Unit};
 use crate::syntax::ir::{Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
 
+/// These take any value, so they say nothing of a check that stands before them.
+const TAKES_ANYTHING: &str = "push_back emplace_back emplace insert append extend add update get set list tuple dict \
+    str string repr format print move partial";
+
 /// What a variable is to a call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Role {
@@ -77,7 +81,9 @@ pub fn call_sites(callable: Callable<'_>) -> Vec<CallSite<'_>> {
             pending.extend(expr.children());
         }
     });
-    sites.retain(|site| !site.call.name().is_empty() && !callable.unit.dialect.has_contract(site.call.name()));
+    let is_telling =
+        |name: &str| !callable.unit.dialect.has_contract(name) && !TAKES_ANYTHING.split(' ').any(|it| it == name);
+    sites.retain(|site| !site.call.name().is_empty() && is_telling(site.call.name()));
     sites
 }
 

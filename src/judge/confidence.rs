@@ -1,6 +1,5 @@
 //! How sure a finding is. `docs/rules.md` has the same table in words.
 
-use super::condition_observer::ConditionVerdict;
 use super::proposal::Assessment;
 use super::verdict::{Doubt, FrameView, Unproven};
 use crate::base::finding::{Confidence, Evidence, Property};
@@ -73,10 +72,7 @@ pub fn of_model_claim(assessment: &Assessment, evidence: &[Evidence]) -> Confide
     if is_needed && assessment.is_unchecked { Confidence::Medium } else { Confidence::Low }
 }
 
-pub fn of_lesson(assessment: &Assessment, keeps_names: bool) -> Confidence {
-    if keeps_names && matches!(assessment.verdict, ConditionVerdict::Open { .. }) {
-        Confidence::Medium
-    } else {
-        Confidence::Low
-    }
+/// The check of a past fix is shown if a second fix has it too, and the function has a use that can fail without it.
+pub fn of_lesson(assessment: &Assessment, is_repeated: bool) -> Confidence {
+    if is_repeated && assessment.open_use.is_some() { Confidence::Medium } else { Confidence::Low }
 }

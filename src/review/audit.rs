@@ -5,12 +5,14 @@ use std::cmp::Reverse;
 use rayon::prelude::*;
 
 use super::case::{Analysed, Case};
+use super::examine::Focus;
 use super::parse_failure;
 use super::reviewer::Reviewer;
 use crate::base::error::{Error, Result};
 use crate::base::finding::Skipped;
 use crate::change::paths::is_source;
 use crate::change::tree::{Tree, file_name};
+use crate::program::Callable;
 use crate::workspace::{Snapshot, stop_if_cancelled};
 
 pub fn analyse_paths(reviewer: &Reviewer, snapshot: &Snapshot, named: &[String]) -> Result<Analysed> {
@@ -35,7 +37,8 @@ pub fn analyse_paths(reviewer: &Reviewer, snapshot: &Snapshot, named: &[String])
         return Err(Error::new("there are no source files to review", remedy));
     }
     stop_if_cancelled(&reviewer.cancel)?;
-    let analyse = |path: &String| stop_if_cancelled(&reviewer.cancel).and_then(|()| analyse_file(snapshot, path));
+    let analyse =
+        |path: &String| stop_if_cancelled(&reviewer.cancel).and_then(|()| analyse_file(reviewer, snapshot, path));
     // The largest files go first, so that no thread is left with one of them at the end.
     paths.sort_by_cached_key(|path| Reverse(snapshot.file(path).ok().flatten().map(|file| file.text.len())));
     let mut outcomes = paths.iter().par_bridge().map(|path| Ok((path, analyse(path)?))).collect::<Result<Vec<_>>>()?;
@@ -82,14 +85,16 @@ fn collect(
     Ok(())
 }
 
-fn analyse_file(snapshot: &Snapshot, path: &str) -> Result<(Option<Case>, Vec<Skipped>)> {
+fn analyse_file(reviewer: &Reviewer, snapshot: &Snapshot, path: &str) -> Result<(Option<Case>, Vec<Skipped>)> {
     let started = std::time::Instant::now();
     let unit = match snapshot.unit(path) {
         Ok(Some(unit)) => unit,
         Ok(None) => return Ok((None, vec![Skipped::unreadable(path, "it is not a regular file")])),
         Err(why) => return Ok((None, vec![Skipped::unreadable(path, &why)])),
     };
-    let (program, mut analysis) = snapshot.analyse_in(unit.clone(), &|_| true)?;
+    let focus = reviewer.only_lines.as_ref().map(|lines| Focus::reporting_on(&unit, lines));
+    let is_wanted = |callable: Callable| focus.as_ref().is_none_or(|focus| focus.has(path, callable));
+    let (program, mut analysis) = snapshot.analyse_in(unit.clone(), &is_wanted)?;
     let related: Vec<&str> = program.units[1..].iter().map(|unit| unit.file.path.as_str()).collect();
     tracing::debug!(path, ms = started.elapsed().as_millis(), dialect = unit.dialect.name, ?related, "analysed");
     analysis.skipped.extend(parse_failure::of_file(&unit));

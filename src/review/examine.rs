@@ -87,7 +87,7 @@ impl Focus {
         Self(functions.into_iter().map(|callable| callable.function.span.start).collect())
     }
 
-    fn has(&self, path: &str, callable: Callable) -> bool {
+    pub(super) fn has(&self, path: &str, callable: Callable) -> bool {
         callable.unit.file.path == path && self.0.contains(&callable.function.span.start)
     }
 
