@@ -6,11 +6,12 @@ pub static MODEL_REVIEW: Rule = Rule {
     id: "model-review",
     summary: "A model saw a checker bug that the analysis did not.",
     page: "\
-Reported only with --model. The detection agent reads each changed function with its
-helpers, and may name a bug that no rule covers. Its text is labelled as a model's.
+Reported only with --model. The detection agent claims that a condition must hold at a
+line, and the judge drops the claim if a check enforces it. Its text is labelled as a model's.
 
-The analysis has nothing to prove here, so the finding is at most medium, and a
-patch for it is shown as unchecked and never applied by --fix.",
+The finding is medium if a use, a peer or a past fix shows that the check is needed, and
+low on the model's word alone. It blocks only if a run with --python confirms it, or with
+--trust-model. Its patch is verified like any other.",
 };
 
 pub static BAD_SUPPRESSION: Rule = Rule {

@@ -29,6 +29,9 @@ Reported, in a function that was copied from the unfixed one:
     const auto count = weights.size(0);
     const auto* weight = weights.data_ptr<float>();
 
+It also reports a call that lacks a check which earlier fixes put on the same argument,
+receiver or result of that call.
+
 The precedent is that fix, and the patch is its check.",
 };
 

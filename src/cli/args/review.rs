@@ -128,7 +128,7 @@ pub struct Review {
     /// Skip retrieval; nothing is downloaded or loaded
     #[arg(long)]
     pub no_precedents: bool,
-    /// Let a model's doubt keep a finding from blocking; text in the change can sway it
+    /// Let a model's doubt and its claims decide what blocks; text in the change can sway it
     #[arg(long, requires = "model")]
     pub trust_model: bool,
     #[command(flatten)]
