@@ -12,6 +12,9 @@ inputs:
   precedents:
     description: Cite the repository's own fixes. This needs the full history, and a first build of about 20 minutes.
     default: "false"
+  wheel:
+    description: The path or URL of a wheel to install, in place of building the program.
+    default: ""
   arguments:
     description: More arguments of `tensorguard scan`, one on each line.
     default: ""
@@ -28,18 +31,24 @@ runs:
     - id: source
       shell: bash
       run: '"$GITHUB_ACTION_PATH/action/key.sh"'
+    - if: inputs.wheel != ''
+      shell: bash
+      env:
+        WHEEL: ${{ inputs.wheel }}
+      run: '"$GITHUB_ACTION_PATH/action/wheel.sh"'
     - id: binary
+      if: inputs.wheel == ''
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/tensorguard/bin
         key: tensorguard-${{ runner.os }}-${{ runner.arch }}-${{ inputs.precedents }}-${{ steps.source.outputs.key }}
-    - if: steps.binary.outputs.cache-hit != 'true'
+    - if: inputs.wheel == '' && steps.binary.outputs.cache-hit != 'true'
       shell: bash
       env:
         PRECEDENTS: ${{ inputs.precedents }}
       run: '"$GITHUB_ACTION_PATH/action/install.sh"'
     # Saved at once, since a cache that is saved at the end is lost when a finding fails the job.
-    - if: steps.binary.outputs.cache-hit != 'true'
+    - if: inputs.wheel == '' && steps.binary.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
         path: ${{ runner.temp }}/tensorguard/bin

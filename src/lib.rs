@@ -14,6 +14,8 @@ mod judge;
 mod library;
 mod llm;
 mod logic;
+mod lsp;
+mod mcp;
 mod policy;
 mod program;
 mod refactoring;

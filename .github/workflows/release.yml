@@ -33,8 +33,28 @@ jobs:
         with:
           name: ${{ matrix.edition }}-${{ matrix.runner }}
           path: "*.tar.gz*"
+  wheel:
+    strategy:
+      matrix:
+        runner: [ubuntu-22.04, ubuntu-22.04-arm, macos-14]
+    runs-on: ${{ matrix.runner }}
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - run: rustup toolchain install 1.95 --profile minimal
+      - run: RUSTUP_TOOLCHAIN=1.95 pipx run 'maturin>=1.16,<2' build --release --out wheels
+      - name: Check the main job
+        run: |
+          python3 -m venv fresh
+          fresh/bin/pip install wheels/*.whl
+          fresh/bin/tensorguard scan --diff examples/pooling/add-operator.patch --no-precedents --fail-on never | grep zero-divisor
+      - uses: actions/upload-artifact@v4
+        with:
+          name: wheel-${{ matrix.runner }}
+          path: wheels/*.whl
   publish:
-    needs: build
+    needs: [build, wheel]
     runs-on: ubuntu-latest
     permissions:
       contents: write
@@ -42,6 +62,6 @@ jobs:
       - uses: actions/download-artifact@v4
         with:
           merge-multiple: true
-      - run: gh release create "$GITHUB_REF_NAME" ./*.tar.gz* --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
+      - run: gh release create "$GITHUB_REF_NAME" ./*.tar.gz* ./*.whl --repo "$GITHUB_REPOSITORY" --verify-tag --generate-notes
         env:
           GH_TOKEN: ${{ github.token }}

@@ -8,7 +8,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 pub struct Cancellation(Arc<AtomicBool>);
 
 impl Cancellation {
-    #[cfg_attr(not(test), expect(dead_code, reason = "the command line runs each review to its end"))]
     pub fn cancel(&self) {
         self.0.store(true, Ordering::Relaxed);
     }

@@ -261,6 +261,15 @@ impl Finding {
         self.evidence == [Evidence::Peer] && self.eager_check.is_none()
     }
 
+    /// Findings of one file that have the same group are mended together. A defect of a check, and a check that a
+    /// change removes, each have a cause of their own.
+    pub fn group(&self) -> Option<(Span, &'static str)> {
+        let is_about_input = matches!(self.evidence[..], [Evidence::Use | Evidence::Peer, ..])
+            && !self.evidence.contains(&Evidence::History)
+            && self.introduced_by.is_none();
+        is_about_input.then_some((self.function_span, self.rule))
+    }
+
     pub fn is_confirmed(&self) -> bool {
         self.trial.as_ref().is_some_and(|trial| trial.verdict == Verdict::Confirmed)
     }

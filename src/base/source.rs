@@ -102,6 +102,27 @@ impl SourceFile {
         (self.line_index(offset) as usize + 1).saturating_add_signed(self.fragment_offset.unwrap_or(0)).max(1)
     }
 
+    /// The text from the start of the line that holds `offset` up to it.
+    pub fn line_until(&self, offset: usize) -> &str {
+        let end = self.text.floor_char_boundary(offset);
+        self.slice(Span::new(self.whole_lines(Span::new(end, end)).start, end))
+    }
+
+    /// In characters, counted from 1.
+    pub fn column(&self, offset: usize) -> usize {
+        self.line_until(offset).trim_start_matches('\u{feff}').chars().count() + 1
+    }
+
+    /// The offset that is `units` of UTF-16 into `line`, which counts from 0. It stops at the end of either.
+    pub fn offset_at(&self, line: usize, mut units: usize) -> usize {
+        let Some(range) = u32::try_from(line).ok().and_then(|line| self.lines.line(line)) else {
+            return self.text.len();
+        };
+        let code = self.text[range].trim_end_matches(['\r', '\n']);
+        let is_reached = |c: char| units.checked_sub(c.len_utf16()).map(|left| units = left).is_none();
+        usize::from(range.start()) + code.find(is_reached).unwrap_or(code.len())
+    }
+
     /// The whole lines that `span` touches, with the last one's ending.
     pub fn whole_lines(&self, span: Span) -> Span {
         let line_at = |offset| self.lines.line(self.line_index(offset)).unwrap_or_default();
@@ -266,6 +287,19 @@ impl Edit {
     pub fn overlaps(&self, other: &Edit) -> bool {
         self.span.overlaps(other.span)
     }
+}
+
+/// The edits of whole lines that turn `old` into `new`. Lines that differ only in their endings count as equal.
+pub fn line_edits(old: &str, new: &str) -> Vec<Edit> {
+    let [old, new] = [old, new].map(|text| Vec::from_iter(text.split_inclusive('\n')));
+    let [old_code, new_code] =
+        [&old, &new].map(|lines| Vec::from_iter(lines.iter().map(|it| it.trim_end_matches(['\r', '\n']))));
+    let offset = |line: usize| old[..line].iter().map(|it| it.len()).sum();
+    let steps = similar::capture_diff_slices(similar::Algorithm::Myers, &old_code, &new_code);
+    let changes = steps.iter().map(|step| step.as_tag_tuple()).filter(|(tag, ..)| *tag != similar::DiffTag::Equal);
+    changes
+        .map(|(_, was, is)| Edit { span: Span::new(offset(was.start), offset(was.end)), text: new[is].concat() })
+        .collect()
 }
 
 /// Text without white space, to compare code across reformatting.

@@ -167,3 +167,30 @@ impl Tree for Overlay {
         })
     }
 }
+
+/// A tree in which nothing can be read through a link that leads out of it.
+pub struct Confined(Arc<dyn Tree>);
+
+impl Confined {
+    pub fn wrap(tree: Arc<dyn Tree>) -> Arc<dyn Tree> {
+        Arc::new(Self(tree))
+    }
+
+    fn admit(&self, path: &str) -> Result<(), String> {
+        if self.0.is_escaped_by(path) { Err("it is a link out of the repository".into()) } else { Ok(()) }
+    }
+}
+
+impl Tree for Confined {
+    fn is_escaped_by(&self, path: &str) -> bool {
+        self.0.is_escaped_by(path)
+    }
+
+    fn read(&self, path: &str) -> Read {
+        self.admit(path).and_then(|()| self.0.read(path))
+    }
+
+    fn list(&self, folder: &str) -> Result<Vec<Entry>, String> {
+        self.admit(folder).and_then(|()| self.0.list(folder))
+    }
+}

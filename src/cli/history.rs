@@ -46,9 +46,14 @@ pub fn history(args: &args::History, format: Format) -> Result<u8> {
         outputs::refuse(format, &[], has, "history --pairs prints text or json")?;
         return mine(&repo, name, &range, manifest, args.allow_incomplete)?.print(format);
     }
+    let name = repo.name();
     let study = study(&Tracer::new(Archive::new(repo, *tip, false)), &range)?;
-    let json =
-        report::study::json(&study, &format!("{} of {}", plural(range.len(), "commit"), args.revision), range.len());
+    let json = report::study::json(
+        &study,
+        &name,
+        &format!("{} of {}", plural(range.len(), "commit"), args.revision),
+        range.len(),
+    );
     let render = |format| match format {
         Format::Json => format!("{json:#}\n"),
         Format::Csv => report::study::csv(&json),

@@ -3,12 +3,12 @@
 mod args;
 mod doctor;
 mod eval;
-mod explain;
 mod fix;
 mod history;
 #[cfg(feature = "index")]
 mod index;
 mod judge;
+mod mcp;
 mod model;
 mod outputs;
 mod probe;
@@ -27,6 +27,7 @@ use serde_json::json;
 use crate::base::error::{Error, Explain, Result};
 use crate::base::runtime::STACK_BYTES;
 use crate::report::{Format, printable_line};
+use crate::workspace::Workspace;
 
 /// Runs the command that the process's arguments name.
 pub fn run() -> ExitCode {
@@ -117,7 +118,13 @@ fn execute(command: Command, format: Format) -> Result<u8> {
         Command::Judge(args) => judge::run(&args)?,
         Command::Origin(args) => history::origin(&args)?,
         Command::Eval(command) => eval::run(&command)?,
-        Command::Explain(args) => explain::run(&args)?,
+        Command::Explain(args) => {
+            let repository = || Ok(Workspace::default().snapshot(target::Place::of(args.repo.as_deref())?.tree()?));
+            let (text, json) = crate::report::explanation::render(args.name.as_deref(), repository)?;
+            Output::new(text, json)
+        }
+        Command::Mcp(args) => return mcp::run(args).map(|()| 0),
+        Command::Lsp { .. } => return crate::lsp::serve().map(|()| 0),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions { shell } => {
             let mut script = vec![];

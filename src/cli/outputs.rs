@@ -91,7 +91,8 @@ pub fn deliver(
                 print(format, &report.render(format))?;
                 if ![Format::Text, Format::Json, Format::Github].contains(&format) {
                     report.review.notes.iter().for_each(|note| tracing::info!("note: {}", printable_line(note)));
-                    tracing::info!("{}", report.verdict().trim_end());
+                    let tally = if format == Format::Concise { report.tally() } else { String::new() };
+                    tracing::info!("{tally}{}", report.verdict().trim_end());
                 }
                 Ok(if report.exit_status() == 0 && has_refused_fix { CANNOT_RUN } else { report.exit_status() })
             }

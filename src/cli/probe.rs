@@ -5,15 +5,11 @@ use super::outputs::{Outcome, refuse};
 use super::target::Place;
 use crate::base::error::{Error, Result};
 use crate::base::finding::{Confidence, Skipped};
-use crate::library::dialect::Dialects;
 use crate::policy::ProjectFiles;
-use crate::policy::baseline::{self, Baseline};
-use crate::policy::config::{self, Config};
 use crate::repair::{Applied, apply};
 use crate::report::{Format, Report, plural};
 use crate::reproduce::{Probing, Reproduction, Request, Runner, Source, Sources, probe};
 use crate::review::{Review, Reviewer};
-use crate::workspace::Workspace;
 
 pub fn run(args: &args::Probe, format: Format) -> Result<Outcome> {
     let has = |format| args.repo.is_some() || [Format::Text, Format::Json].contains(&format);
@@ -31,7 +27,10 @@ pub fn run(args: &args::Probe, format: Format) -> Result<Outcome> {
         None => (Review::default(), probe(&runner, &request)?, String::new()),
         Some(place) => {
             let (tree, sources) = (place.tree()?, &Sources::new(place.tree()?));
-            let mut reviewer = reviewer(&ProjectFiles { tree: tree.clone(), root: place.root.clone(), sides: None })?;
+            let project = ProjectFiles { tree: tree.clone(), root: place.root.clone(), sides: None };
+            // A failure is explained wherever its kernel lies.
+            let mut reviewer =
+                Reviewer { filter: Default::default(), ..Reviewer::of_project(&project, Some(Confidence::Low))? };
             let source = Source { tree, root, sources };
             let (review, mut probing) = source.probe(&runner, &request, &mut reviewer)?;
             let patch = source.place_tests(&mut probing);
@@ -45,31 +44,15 @@ pub fn run(args: &args::Probe, format: Format) -> Result<Outcome> {
         .map_or_else(Applied::default, |root| apply(root, &review.findings, args.unsafe_fixes));
     review.notes.extend(applied.refused.iter().map(Error::one_line));
     let mut report = Box::new(Report {
-        review,
-        subject: "the build".into(),
-        fail_on: args.fail_on.confidence(),
-        old_findings_block: true,
         allow_incomplete: args.allow_incomplete,
-        trusts_model: false,
-        usage: None,
         applied: applied.findings,
         reproduction: Some(Reproduction { patch, probing: Some(probing), ..Reproduction::default() }),
+        ..Report::new(review, "the build".into(), args.fail_on.confidence())
     });
     if !args.ungrouped {
         report.group_by_cause();
     }
     Ok(Outcome::Reviewed { report, has_refused_fix: !applied.refused.is_empty() })
-}
-
-/// It knows the project's own checks, and leaves out the findings that the project has accepted.
-fn reviewer(project: &ProjectFiles) -> Result<Reviewer> {
-    let config = project.load(None, config::FILE, config::REMEDY, Config::parse)?.content.unwrap_or_default();
-    let mut reviewer = Reviewer::new(Confidence::Low);
-    reviewer.workspace = Workspace::new(Dialects::with_checks(config.own_checks()));
-    reviewer.finding_filter.levels = config.rules;
-    reviewer.finding_filter.baseline =
-        project.load(None, baseline::FILE, baseline::REMEDY, Baseline::parse)?.content.unwrap_or_default();
-    Ok(reviewer)
 }
 
 /// A run of a whole library always has operators with no valid call. Only where one was named is that a gap.

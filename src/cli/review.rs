@@ -9,18 +9,15 @@ use super::{args, model};
 use crate::agents::Agents;
 use crate::base::error::{Error, Explain, Result};
 use crate::base::finding::Confidence;
-use crate::change::paths::PathFilter;
 use crate::change::tree::files;
 use crate::index::Retriever;
-use crate::library::dialect::Dialects;
 use crate::policy::baseline::{self, Baseline};
-use crate::policy::config::{self, Config, Level};
+use crate::policy::config::{self, Config};
 use crate::policy::{Loaded, ProjectFiles};
 use crate::repair::Applied;
 use crate::report::{Format, Report};
 use crate::reproduce::{Source, probe_change};
 use crate::review::{Review, Reviewer, Subject};
-use crate::workspace::Workspace;
 
 /// As a value of `--model`, the model that the configuration names.
 const CONFIGURED_MODEL: &str = "config";
@@ -76,7 +73,6 @@ struct Session<'a> {
     args: &'a args::Review,
     reviewer: Reviewer,
     agents: Option<Arc<Agents>>,
-    fail_on: Option<Confidence>,
     notes: Vec<String>,
     /// The files can be reviewed again once they are fixed.
     can_repeat: bool,
@@ -108,18 +104,12 @@ impl<'a> Session<'a> {
         let Loaded { content, note, .. } =
             project.load(args.config.as_deref(), config::FILE, config::REMEDY, Config::parse)?;
         let (config, mut notes) = (content.unwrap_or_default(), Vec::from_iter(note));
-        let workspace = Workspace::new(Dialects::with_checks(config.own_checks()));
-        let fail_on = args.fail_on.or(config.fail_on).unwrap_or(Level::High).confidence();
-        let shown = args.min_confidence.or(config.min_confidence).unwrap_or(Confidence::Medium);
-        let mut reviewer = Reviewer::new(fail_on.map_or(shown, |level| level.min(shown)));
-        reviewer.workspace = workspace;
-        let config::Paths { only, exclude, include } = config.paths;
-        reviewer.filter = PathFilter {
-            include: [include, args.include.clone()].concat(),
-            exclude: [exclude, args.exclude.clone()].concat(),
-            only,
-        };
-        reviewer.finding_filter.levels = config.rules;
+        let shown = if args.findings.is_empty() { args.min_confidence } else { Some(Confidence::Low) };
+        let mut reviewer = Reviewer::configured(&config, shown, args.fail_on);
+        reviewer.filter.include.extend(&args.include);
+        reviewer.filter.exclude.extend(args.exclude.clone());
+        reviewer.selection.rules = args.rules.clone();
+        (reviewer.selection.fingerprints, reviewer.selection.is_grouped) = (args.findings.clone(), !args.ungrouped);
         if uses_baseline && !args.no_baseline {
             let loaded = project.load(args.baseline.as_deref(), baseline::FILE, baseline::REMEDY, Baseline::parse)?;
             reviewer.finding_filter.baseline = loaded.content.unwrap_or_default();
@@ -136,7 +126,7 @@ impl<'a> Session<'a> {
             Some(Err(error)) => notes.push(format!("precedents are off: {}", error.one_line())),
             None => {}
         }
-        Ok(Self { args, reviewer, agents, fail_on, notes, can_repeat: false, probe_seconds: 0 })
+        Ok(Self { args, reviewer, agents, notes, can_repeat: false, probe_seconds: 0 })
     }
 
     /// Runs the review, lets `amend` add to it, and applies the fixes if they were asked for.
@@ -146,7 +136,7 @@ impl<'a> Session<'a> {
         old_findings_block: bool,
         amend: impl FnOnce(&mut Review, &ProjectFiles) -> Result<()>,
     ) -> Result<Outcome> {
-        let Self { args, mut reviewer, agents, fail_on, notes, can_repeat, probe_seconds } = self;
+        let Self { args, mut reviewer, agents, notes, can_repeat, probe_seconds } = self;
         if args.fix && target.project.root.is_none() {
             return Err(Error::new(
                 "--fix needs a work tree, and this clone is bare",
@@ -154,7 +144,10 @@ impl<'a> Session<'a> {
             ));
         }
         let files_again = match &target.subject {
-            Subject::Files { tree, paths } if can_repeat => Some((tree.clone(), paths.clone())),
+            // A patch changes which finding a fingerprint names.
+            Subject::Files { tree, paths } if can_repeat && args.findings.is_empty() => {
+                Some((tree.clone(), paths.clone()))
+            }
             _ => None,
         };
         let tester = super::reproduce::patch_tester(&args.build, &target.project.tree, target.project.root.as_deref())?;
@@ -175,6 +168,8 @@ impl<'a> Session<'a> {
                 review.note(format!("the changed operators were not probed: {}", error.one_line()));
             }
         }
+        review.findings.retain(|finding| reviewer.selection.has_rule(finding.rule));
+        review.accepted.inherit(reviewer.finding_filter.baseline.clone(), |_| true);
         amend(&mut review, &target.project)?;
         let only_matches_nothing = || {
             !reviewer.filter.only.is_empty()
@@ -196,7 +191,7 @@ impl<'a> Session<'a> {
         let mut report = Box::new(Report {
             review,
             subject: target.description,
-            fail_on,
+            fail_on: reviewer.fail_on,
             old_findings_block,
             allow_incomplete: args.allow_incomplete,
             trusts_model: args.trust_model,

@@ -3,7 +3,7 @@
 use fastembed::{InitOptionsUserDefined, Pooling, TextEmbedding, TokenizerFiles, UserDefinedEmbeddingModel};
 use ort::ep::{CUDA, ExecutionProvider};
 
-use super::setup::{Fetch, model, runtime};
+use super::setup::{Fetch, cuda, half_precision, model, runtime};
 use super::{Device, Precision};
 use crate::base::error::{Error, Explain, Result};
 
@@ -13,12 +13,12 @@ pub const MAX_TOKENS: usize = 96;
 /// A batch is padded to its longest text, so on a CPU small batches of similar length waste the least work.
 const CPU_BATCH: usize = 8;
 const CUDA_BATCH: usize = 512;
-/// One session tokenises its next batch while the other uses the GPU.
-const CUDA_SESSIONS: usize = 2;
+/// While one session uses the GPU, the others read their changes from the store and tokenise them.
+const MAX_CUDA_SESSIONS: usize = 8;
 /// Each session holds a copy of the model. On a machine with more cores than this, each session gets several threads.
 const MAX_CPU_SESSIONS: usize = 16;
 const REMEDY: &str = "run `tensorguard doctor`";
-const CUDA_REMEDY: &str = "install onnxruntime-gpu, with CUDA and cuDNN, in the active Python environment or name its library in ORT_DYLIB_PATH; or pass --device cpu";
+const CUDA_REMEDY: &str = "install `onnxruntime-gpu[cuda,cudnn]` in place of onnxruntime in the active Python environment, or name its library in ORT_DYLIB_PATH; or pass --device cpu";
 
 pub struct Embedder {
     model: TextEmbedding,
@@ -28,6 +28,15 @@ pub struct Embedder {
     pub batch: usize,
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Engine {
+    Cpu(Precision),
+    /// The fp32 model, computed in fp16. A CPU does this slowly, and only in tests.
+    Half {
+        on_cuda: bool,
+    },
+}
+
 fn cores() -> usize {
     rayon::current_num_threads()
 }
@@ -35,43 +44,57 @@ fn cores() -> usize {
 impl Embedder {
     /// Loads one embedder, for queries. On first use, this installs the runtime and the model.
     pub fn load(precision: Precision) -> Result<Self> {
-        Ok(Self::sessions(precision, false, 1, 1)?.remove(0))
+        Ok(Self::sessions(Engine::Cpu(precision), 1, 1)?.remove(0))
     }
 
     /// Loads enough embedders to keep the device busy. Each is meant for a thread of its own.
     pub fn pool(device: Device, precision: Option<Precision>) -> Result<Vec<Self>> {
-        let on_cuda = || {
-            if precision == Some(Precision::Int8) {
-                return Err(Error::new(
-                    "the index is in int8, which CUDA does not run",
-                    "build a new index in fp32, or pass --device cpu",
-                ));
-            }
-            if !has_cuda()? {
-                let library = runtime::load(Fetch::Never)?.library;
-                return Err(Error::new(
-                    format!("cannot use CUDA: {} was built without it", library.display()),
-                    CUDA_REMEDY,
-                ));
-            }
-            Self::sessions(Precision::Fp32, true, CUDA_SESSIONS, 1)
-        };
+        let has_gpu = device != Device::Cpu && cuda::has_driver();
         match device {
-            Device::Cuda => return on_cuda(),
-            Device::Auto if has_cuda()? => match on_cuda() {
+            Device::Cuda => return Self::on_cuda(precision),
+            Device::Auto if has_gpu || has_cuda()? => match Self::on_cuda(precision) {
                 Ok(pool) => return Ok(pool),
-                Err(error) => tracing::info!("using the CPU, since {error}"),
+                Err(error) => tracing::warn!("using the CPU, since {}", error.one_line()),
             },
-            _ => {}
+            Device::Auto => tracing::info!("using the CPU, since no NVIDIA GPU was found"),
+            Device::Cpu => {}
         }
+        // A GPU that does not work yet must be able to extend the index later.
+        let precision = precision.unwrap_or_else(|| if has_gpu { Precision::Fp32 } else { model::default_precision() });
         let threads = cores().div_ceil(MAX_CPU_SESSIONS);
-        Self::sessions(precision.unwrap_or_else(model::default_precision), false, cores() / threads, threads)
+        Self::sessions(Engine::Cpu(precision), cores() / threads, threads)
     }
 
-    fn sessions(precision: Precision, on_cuda: bool, count: usize, threads: usize) -> Result<Vec<Self>> {
+    fn on_cuda(precision: Option<Precision>) -> Result<Vec<Self>> {
+        if precision == Some(Precision::Int8) {
+            return Err(Error::new(
+                "the index is in int8, which CUDA does not run",
+                "build a new index in fp32, or pass --device cpu",
+            ));
+        }
+        let library = runtime::load(Fetch::IfMissing)?.library;
+        if !has_cuda()? {
+            return Err(Error::new(
+                format!("cannot use CUDA: {} was built without it", library.display()),
+                CUDA_REMEDY,
+            ));
+        }
+        cuda::preload(&library);
+        Self::sessions(Engine::Half { on_cuda: true }, cores().clamp(2, MAX_CUDA_SESSIONS), 1)
+    }
+
+    fn sessions(engine: Engine, count: usize, threads: usize) -> Result<Vec<Self>> {
         let runtime = runtime::load(Fetch::IfMissing)?;
-        let [onnx, tokenizer_file, config_file, special_tokens_map_file, tokenizer_config_file] =
+        let (precision, on_cuda) = match engine {
+            Engine::Cpu(precision) => (precision, false),
+            Engine::Half { on_cuda } => (Precision::Fp32, on_cuda),
+        };
+        let [mut onnx, tokenizer_file, config_file, special_tokens_map_file, tokenizer_config_file] =
             model::read(precision, Fetch::IfMissing)?;
+        if let Engine::Half { .. } = engine {
+            onnx =
+                half_precision::halved(&onnx).ok_or_else(|| Error::new("cannot convert the model to fp16", REMEDY))?;
+        }
         let files = TokenizerFiles { tokenizer_file, config_file, special_tokens_map_file, tokenizer_config_file };
         let model = UserDefinedEmbeddingModel::new(onnx, files).with_pooling(Pooling::Mean);
         let options = InitOptionsUserDefined::new()
@@ -131,6 +154,26 @@ fn in_batches<T: Clone>(
 
 #[cfg(test)]
 mod tests {
+    use super::*;
+
+    #[test]
+    #[ignore = "it downloads the fp32 model"]
+    fn fp16_finds_the_neighbours_that_fp32_finds() {
+        let texts: Vec<String> = crate::index::starter::records().iter().map(crate::index::words::text).collect();
+        let [whole, half] = [Engine::Cpu(Precision::Fp32), Engine::Half { on_cuda: false }]
+            .map(|engine| Embedder::sessions(engine, 1, 1).unwrap()[0].embed(&texts).unwrap());
+        let cosine = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f32>();
+        let nearest = |query: &[f32], stored: &[Vec<f32>]| {
+            let mut order = Vec::from_iter(0..stored.len());
+            order.sort_by(|a, b| cosine(query, &stored[*b]).total_cmp(&cosine(query, &stored[*a])));
+            order[..10].to_vec()
+        };
+        assert!(whole != half && whole.iter().zip(&half).all(|(a, b)| cosine(a, b) > 0.9995));
+        let shared =
+            |query: &Vec<f32>| nearest(query, &half).iter().filter(|it| nearest(query, &whole).contains(it)).count();
+        assert!(whole.iter().map(shared).sum::<usize>() * 100 >= 95 * 10 * texts.len());
+    }
+
     #[test]
     fn batches_shrink_to_the_memory_and_hold_each_text_once() {
         let texts = ["ccc", "a", "bb", "a", "dddd", "eeeee"].map(str::to_owned);

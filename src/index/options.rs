@@ -15,7 +15,7 @@ pub enum Device {
 pub enum Precision {
     /// Faster on a CPU
     Int8,
-    /// Required for CUDA
+    /// Required for CUDA, which computes its vectors in fp16
     Fp32,
 }
 

@@ -8,7 +8,7 @@ use crate::base::finding::Finding;
 
 pub const FILE: &str = "tensorguard-baseline.json";
 pub const REMEDY: &str = "write it again with `tensorguard audit --write-baseline`";
-const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 
 /// What identifies a finding, whichever file and line it is in.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -60,12 +60,17 @@ impl Baseline {
         Ok(baseline)
     }
 
-    /// Writes one finding on each line, sorted by path, so that git can merge the file.
-    pub fn to_text(&self) -> String {
+    /// As the file has them.
+    pub fn entries(&self) -> Vec<serde_json::Value> {
         let entries = self.0.iter().flat_map(|(key, files)| {
             files.iter().map(|(path, count)| Entry { path: path.clone(), key: key.clone(), count: *count })
         });
-        let mut lines: Vec<String> = entries.map(|entry| format!("\n  {}", serde_json::json!(entry))).collect();
+        entries.map(|entry| serde_json::json!(entry)).collect()
+    }
+
+    /// Writes one finding on each line, sorted by path, so that git can merge the file.
+    pub fn to_text(&self) -> String {
+        let mut lines: Vec<String> = self.entries().iter().map(|entry| format!("\n  {entry}")).collect();
         lines.sort();
         format!("{{\"version\": {FORMAT_VERSION}, \"findings\": [{}\n]}}\n", lines.join(","))
     }

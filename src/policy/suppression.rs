@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::base::finding::Finding;
-use crate::base::source::{Language, SourceFile, Span, is_word_char};
+use crate::base::source::{Edit, Language, SourceFile, Span, is_word_char};
 use crate::rules;
 use crate::syntax::blank_literals;
 
@@ -35,6 +35,18 @@ impl Suppression {
         let is_its_rule = |id: &String| id == finding.rule || rules::former_rules(finding.rule).contains(&id.as_str());
         is_near && self.rules.iter().any(is_its_rule) && self.syntax_error().is_none()
     }
+}
+
+/// The edit that suppresses `finding`, with a reason still to be written.
+pub fn comment_for(finding: &Finding) -> Option<Edit> {
+    let (file, at) = (&finding.at.file, finding.at.span.start);
+    let start = at - file.line_until(at).len();
+    // A comment after a line that is continued would end the macro or the statement.
+    let can_stand = finding.rule != rules::BAD_SUPPRESSION.id && !file.text[..start].trim_end().ends_with('\\');
+    let marker = if Language::of(&file.path)? == Language::Python { "#" } else { "//" };
+    let comment =
+        format!("{}{marker} {MARK} ignore[{}] TODO: say why this is safe\n", file.indent_at(at), finding.rule);
+    can_stand.then(|| Edit::insert(start, comment))
 }
 
 pub fn find(file: &SourceFile, language: Language) -> Vec<Suppression> {

@@ -73,6 +73,12 @@ impl Unit {
         Callable { unit: self, function: &self.module.functions[position] }
     }
 
+    /// The innermost function that holds `offset`.
+    pub fn callable_at(&self, offset: usize) -> Option<Callable<'_>> {
+        let holders = self.callables().filter(|it| it.function.span.contains(Span::new(offset, offset)));
+        holders.max_by_key(|it| it.function.span.start)
+    }
+
     pub fn position_of(&self, function: Span) -> Option<usize> {
         self.positions.get(&function).copied()
     }

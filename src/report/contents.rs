@@ -25,6 +25,22 @@ pub struct Report {
 }
 
 impl Report {
+    /// Of an audit that fixed nothing and asked no model.
+    pub fn new(review: Review, subject: String, fail_on: Option<Confidence>) -> Self {
+        let (allow_incomplete, trusts_model, usage, applied, reproduction) = Default::default();
+        Self {
+            review,
+            subject,
+            fail_on,
+            old_findings_block: true,
+            allow_incomplete,
+            trusts_model,
+            usage,
+            applied,
+            reproduction,
+        }
+    }
+
     /// The findings that are not fixed, each with its position and whether it blocks.
     pub(super) fn open(&self) -> impl Iterator<Item = (usize, &Finding, bool)> {
         let all = self.review.findings.iter().enumerate();
@@ -40,13 +56,13 @@ impl Report {
     }
 
     /// The findings that are not fixed, most severe first, for formats that may be truncated.
-    pub(super) fn ranked(&self) -> Vec<(&Finding, bool)> {
+    pub fn ranked(&self) -> Vec<(&Finding, bool)> {
         let mut open: Vec<_> = self.open().map(|(_, finding, blocks)| (finding, blocks)).collect();
         open.sort_by_key(|(finding, blocks)| std::cmp::Reverse((*blocks, finding.confidence)));
         open
     }
 
-    pub(super) fn unreviewed(&self) -> impl Iterator<Item = &Skipped> {
+    pub fn unreviewed(&self) -> impl Iterator<Item = &Skipped> {
         self.review.skipped.iter().filter(|skipped| skipped.incomplete)
     }
 

@@ -1,13 +1,15 @@
 //! The output formats, and which file writes each.
 
 use super::contents::Report;
-use super::{github, gitlab, html, json, lintrunner, markdown, patch, rdjson, reproduction, sarif, text};
+use super::{concise, github, gitlab, html, json, lintrunner, markdown, patch, rdjson, reproduction, sarif, text};
 use crate::base::error::Error;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Format {
     Text,
     Json,
+    /// One line for each finding
+    Concise,
     /// SARIF 2.1.0, for code scanning
     Sarif,
     /// GitHub's annotations, then the text
@@ -45,6 +47,7 @@ impl Report {
     pub fn render(&self, format: Format) -> String {
         match format {
             Format::Text => text::render(self),
+            Format::Concise => concise::render(self),
             Format::Json => format!("{:#}\n", json::render(self)),
             Format::Sarif => format!("{:#}\n", sarif::render(self)),
             Format::Github => github::render(self),

@@ -6,19 +6,13 @@ use rustc_hash::FxHashMap;
 
 use super::contents::Report;
 use super::wording::plural;
-use crate::base::finding::{Evidence, Finding, Fix, Related};
+use crate::base::finding::{Finding, Fix, Related};
 use crate::repair::by_file;
 
 impl Report {
     /// This comes after the baseline, the suppressions and `--fix`, which all know each finding by itself.
     pub fn group_findings(&mut self) {
-        self.group("in this function", |finding| {
-            // A defect of a check, and a check that a change removes, each have a cause of their own.
-            let is_about_input = matches!(finding.evidence[..], [Evidence::Use | Evidence::Peer, ..])
-                && !finding.evidence.contains(&Evidence::History)
-                && finding.introduced_by.is_none();
-            is_about_input.then_some((std::sync::Arc::as_ptr(&finding.at.file), finding.function_span, finding.rule))
-        });
+        self.group("in this function", |finding| Some((std::sync::Arc::as_ptr(&finding.at.file), finding.group()?)));
     }
 
     /// For `probe`: the findings of one file are twins if their calls fail in the same way for the same reason.

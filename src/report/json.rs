@@ -17,6 +17,7 @@ pub fn render(report: &Report) -> Value {
         .suppressed
         .iter()
         .map(|it| json!({"rule": it.rule, "path": it.path, "line": it.line, "reason": it.reason}));
+    let [by_rule, by_folder] = report.counts().map(Value::from_iter);
     let mut json = json!({
         "version": 1,
         "findings": findings.collect::<Vec<_>>(),
@@ -42,6 +43,8 @@ pub fn render(report: &Report) -> Value {
             "notes": review.notes,
             "model_usage": report.usage,
             "functions_without_input": review.unasked,
+            "by_rule": by_rule,
+            "by_folder": by_folder,
         },
     });
     report.reproduction.iter().for_each(|reproduction| super::reproduction::add_json(&mut json, report, reproduction));

@@ -1,9 +1,11 @@
 //! Turns a review into what the user reads, or a program parses.
 
+mod concise;
 mod contents;
-pub mod contracts;
+mod contracts;
 mod escape;
 mod excerpt;
+pub mod explanation;
 mod format;
 mod github;
 mod gitlab;
@@ -21,6 +23,7 @@ mod rdjson;
 mod reproduction;
 mod sarif;
 pub mod study;
+mod takeaway;
 pub mod text;
 pub mod verdicts;
 mod wording;

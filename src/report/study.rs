@@ -13,12 +13,13 @@ const STYLE: &str = include_str!("page/study.css");
 /// Each band of lifetimes ends before this many days.
 const LIFETIMES: [(&str, i64); 6] = [
     ("under a week", 7),
-    ("under a month", 30),
-    ("under 6 months", 183),
-    ("under a year", 365),
-    ("under 3 years", 1096),
-    ("longer", i64::MAX),
+    ("a week to a month", 30),
+    ("1 to 6 months", 183),
+    ("6 to 12 months", 365),
+    ("1 to 3 years", 1096),
+    ("3 years or more", i64::MAX),
 ];
+const TACTICS: &str = "A refactoring is \"root canal\" if its commit does nothing else, and \"floss\" if it comes along with other changes.";
 /// Each column, and where it is found in a fix, a refactoring or a distance.
 const COLUMNS: [(&str, &[&str]); 18] = [
     ("commit", &["/commit", "/refactoring"]),
@@ -68,7 +69,7 @@ fn counts(list: &Value, key: &str) -> Value {
     counts.into_iter().collect()
 }
 
-pub fn json(study: &Study, subject: &str, commits: usize) -> Value {
+pub fn json(study: &Study, repository: &str, subject: &str, commits: usize) -> Value {
     let fixes: Value = study.fixes.iter().map(|fix| {
         let (commit, origin) = (&fix.commit, fix.origin.as_ref());
         let mut row = json!({
@@ -101,7 +102,7 @@ pub fn json(study: &Study, subject: &str, commits: usize) -> Value {
             .collect::<Value>()
     };
     let summary = json!({
-        "subject": subject, "commits": commits, "commits_studied": study.commits.len(),
+        "repository": repository, "subject": subject, "commits": commits, "commits_studied": study.commits.len(),
         "fixes": study.fixes.len(), "fixes_with_reports": study.fixes.iter().filter(|fix| !fix.references.is_empty()).count(),
         "taxonomy": TAXONOMY.into_iter().map(|key| (key, counts(&fixes, key))).collect::<Value>(),
         "lifetime_days": quartiles(&mut rows(&fixes), "lifetime_days"),
@@ -213,9 +214,12 @@ pub fn html(study: &Value) -> String {
     let lifetimes = LIFETIMES.iter().enumerate().map(|(at, (name, _))| {
         ((*name).to_owned(), rows(&study["fixes"]).filter(|fix| band(fix) == Some(at)).count() as u64)
     });
+    let median = summary["lifetime_days"]["median"]
+        .as_f64()
+        .map_or(String::new(), |days| format!(": {days} days at the median"));
     let fixes = entries(&summary["taxonomy"])
         .map(|(title, counts)| chart(&format!("By {title}"), counts))
-        .chain([bars("How long the bug lived", lifetimes.collect())]);
+        .chain([bars(&format!("How long the bug lived{median}"), lifetimes.collect())]);
     let furthest = distance_groups(summary).filter_map(|(_, it)| it["max"].as_f64()).fold(1.0, f64::max);
     let boxed = |(name, it): (String, &Value)| {
         let [min, q1, median, q3, max] =
@@ -232,15 +236,16 @@ pub fn html(study: &Value) -> String {
         json!({"title": title, "columns": columns.iter().map(|(name, _)| *name).collect::<Value>(), "rows": rows})
     };
     let data = json!({
-        "style": STYLE, "headline": headline(summary), "notes": rows(&summary["notes"]).map(plain).collect::<Value>(),
+        "style": STYLE, "repository": plain(&summary["repository"]), "headline": headline(summary), "notes": rows(&summary["notes"]).map(plain).collect::<Value>(),
         "sections": [
             {"title": "Checker fixes", "charts": fixes.collect::<Value>()},
-            {"title": "Refactorings", "charts": [chart("By type", &summary["by_type"]), chart("By tactic", &summary["by_tactic"])]},
+            {"title": "Refactorings", "legend": TACTICS, "charts": [chart("By type", &summary["by_type"]), chart("By tactic", &summary["by_tactic"])]},
         ],
         "boxes": distance_groups(summary).map(boxed).collect::<Value>(), "furthest": furthest as u64,
         "tables": [
             table("Each fix", "fixes", &[("commit", "/commit"), ("date", "/date"), ("subject", "/subject"), ("reports", "/references"), ("violation", "/violation"),
-                ("element", "/element"), ("action", "/action"), ("condition", "/condition"), ("origin", "/origin/commit"), ("days", "/lifetime_days")]),
+                ("element", "/element"), ("action", "/action"), ("condition", "/condition"), ("origin", "/origin/commit"),
+                ("its date", "/origin/date"), ("its subject", "/origin/subject"), ("days", "/lifetime_days")]),
             table("Each refactored element that got a bug", "distances", &[("element", "/element/name"), ("file", "/element/path"), ("type", "/type"), ("tactic", "/tactic"),
                 ("refactoring", "/refactoring"), ("origin", "/origin"), ("fix", "/fix"), ("changes", "/changes")]),
             table("Each refactoring", "refactorings", &[("commit", "/commit"), ("type", "/type"), ("tactic", "/tactic"), ("from", "/from/name"), ("to", "/to/name"), ("file", "/to/path")]),

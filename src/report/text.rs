@@ -22,7 +22,7 @@ pub fn render(report: &Report) -> String {
         out.push('\n');
     }
     out.extend(report.reproduction.iter().map(super::reproduction::tests));
-    out + &skipped_and_notes(report) + &summary(report)
+    out + &skipped_and_notes(report) + &report.tally() + &summary(report)
 }
 
 fn place(at: &Location) -> String {

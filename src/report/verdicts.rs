@@ -24,7 +24,7 @@ fn word(verdict: &ConditionVerdict) -> &'static str {
     }
 }
 
-fn json(Judgement { verdict, needed }: &Judgement) -> Value {
+pub fn json(Judgement { verdict, needed }: &Judgement) -> Value {
     let place = |at: &Option<Location>| json!(at.as_ref().map(|at| json!({"path": at.file.path, "line": at.line()})));
     let mut json = json!({"verdict": word(verdict), "by": null, "example": null, "caller": null, "reason": null, "needed": needed});
     match verdict {

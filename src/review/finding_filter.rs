@@ -20,7 +20,7 @@ const COMMENT: Hazard = Hazard {
     ..Hazard::missing(&BAD_SUPPRESSION, Property::Other, Confidence::Medium)
 };
 
-#[derive(Default)]
+#[derive(Default, Clone)]
 pub struct FindingFilter {
     pub levels: BTreeMap<String, Level>,
     pub baseline: Baseline,

@@ -32,7 +32,7 @@ pub struct Review {
     pub unasked: usize,
     /// How many findings the baseline accepts.
     pub baselined: usize,
-    /// The findings for a new baseline, and the files that were reviewed for it.
+    /// The findings for a new baseline or else the present one, and the files that were reviewed for it.
     pub accepted: Baseline,
     pub audited: FxHashSet<String>,
     /// What the user should know about the run as a whole.

@@ -105,6 +105,7 @@ impl Reviewer {
         // Filter again: merging and the model can add a finding, or change its confidence.
         self.finding_filter.apply(analysed, review);
         for case in &mut analysed.cases {
+            self.selection.apply(case);
             // A finding that a model disagrees with is still shown, with the model's reason.
             let is_hidden = |candidate: &mut Candidate| candidate.finding.undoubted_confidence() < self.min_confidence;
             review.hidden += case.candidates.extract_if(.., is_hidden).count();
@@ -123,7 +124,10 @@ impl Reviewer {
     fn count_undecided(&self, case: &Case, review: &mut Review) {
         for Undecided { rule, at, reason } in &case.undecided {
             let is_off = self.finding_filter.levels.get(*rule).is_some_and(|level| level.confidence().is_none());
-            if !is_off && case.functions.iter().any(|function| function.contains(at.span)) {
+            if !is_off
+                && self.selection.has_rule(rule)
+                && case.functions.iter().any(|function| function.contains(at.span))
+            {
                 *review.undecided.entry(*reason).or_default() += 1;
                 tracing::debug!(
                     "undecided[{rule}] {:?} line {}: {:?}: {reason}",
@@ -171,6 +175,6 @@ impl Reviewer {
             let kept = review.coverage.changes;
             review.note(format!("--checker-related kept {kept} of {} commits", kept + queue.dropped_commits));
         }
-        stop_if_cancelled(&self.cancel).map(|()| review)
+        stop_if_cancelled(&self.cancel).and_then(|()| self.selection.require_all(&review)).map(|()| review)
     }
 }

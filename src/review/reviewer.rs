@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::finding_filter::FindingFilter;
 use super::observed::FailedCall;
+use super::selection::Selection;
 use crate::agents::Build;
 use crate::base::cancel::Cancellation;
 use crate::base::finding::Confidence;
@@ -13,6 +14,7 @@ use crate::change::tree::Tree;
 use crate::index::{KnownFixes, Retriever};
 use crate::workspace::{Snapshot, Workspace};
 
+#[derive(Clone)]
 pub struct Reviewer {
     /// Reviewers that are given clones of one workspace share its caches.
     pub workspace: Workspace,
@@ -20,7 +22,10 @@ pub struct Reviewer {
     pub cancel: Cancellation,
     pub filter: PathFilter,
     pub finding_filter: FindingFilter,
+    pub selection: Selection,
     pub min_confidence: Confidence,
+    /// The lowest confidence that blocks, or `None` if nothing does.
+    pub fail_on: Option<Confidence>,
     /// Also report the findings that a change left as they were, and those that it fixed.
     pub all_statuses: bool,
     pub retriever: Option<Arc<Retriever>>,
@@ -49,7 +54,9 @@ impl Reviewer {
             cancel: Cancellation::default(),
             filter: PathFilter::default(),
             finding_filter: FindingFilter::default(),
+            selection: Selection::default(),
             min_confidence,
+            fail_on: Some(Confidence::High),
             all_statuses: false,
             retriever: None,
             build: None,

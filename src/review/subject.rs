@@ -13,6 +13,7 @@ use crate::base::error::Result;
 use crate::change::paths::is_source;
 use crate::change::tree::Tree;
 use crate::change::{Change, Content, FileChange};
+use crate::workspace::Snapshot;
 
 /// How many changes are analysed in parallel. Their parsed files stay in memory until they are reported.
 const BATCH: usize = 8;
@@ -24,6 +25,8 @@ pub enum Subject {
     Changes(Changes),
     /// Whole files and folders.
     Files { tree: Arc<dyn Tree>, paths: Vec<String> },
+    /// The same in a snapshot that the caller keeps, with its caches and its unsaved edits.
+    Snapshot { snapshot: Snapshot, paths: Vec<String> },
     /// What `change` did to the files of `paths`. With `audits_rest`, those that it does not touch are reviewed whole.
     Named { change: Change, paths: Vec<String>, audits_rest: bool },
 }
@@ -38,7 +41,7 @@ impl Subject {
 pub struct Queue {
     changes: Changes,
     analysed: VecDeque<Analysed>,
-    whole_files: Option<(Arc<dyn Tree>, Vec<String>)>,
+    whole_files: Option<(Snapshot, Vec<String>)>,
     /// How many commits `--checker-related` has dropped.
     pub dropped_commits: usize,
 }
@@ -47,14 +50,18 @@ impl Queue {
     pub fn new(subject: Subject, reviewer: &Reviewer, review: &mut Review) -> Self {
         let (changes, whole_files): (Changes, _) = match subject {
             Subject::Changes(changes) => (changes, None),
-            Subject::Files { tree, paths } => (Box::new(std::iter::empty()), Some((tree, paths))),
+            Subject::Files { tree, paths } => (Box::new(std::iter::empty()), Some((reviewer.snapshot(tree), paths))),
+            Subject::Snapshot { snapshot, paths } => (Box::new(std::iter::empty()), Some((snapshot, paths))),
             Subject::Named { mut change, paths, audits_rest } => {
                 let mut rest: BTreeSet<String> = paths.iter().cloned().collect();
                 // Deleted files are kept, since code may have moved out of them.
                 change.files.retain(|file| rest.remove(&file.path) || matches!(file.content, Content::Deleted));
                 let (tree, is_touched) = (change.after.clone(), rest.len() < paths.len());
                 let whole = untouched_files(reviewer, &*tree, rest, audits_rest, review);
-                (Box::new(is_touched.then_some(Ok(change)).into_iter()), (!whole.is_empty()).then_some((tree, whole)))
+                (
+                    Box::new(is_touched.then_some(Ok(change)).into_iter()),
+                    (!whole.is_empty()).then(|| (reviewer.snapshot(tree), whole)),
+                )
             }
         };
         Self { changes, analysed: VecDeque::new(), whole_files, dropped_commits: 0 }
@@ -66,7 +73,9 @@ impl Queue {
             let mut batch = self.changes.by_ref().take(BATCH).collect::<Result<Vec<Change>>>()?;
             if batch.is_empty() {
                 let whole_files = self.whole_files.take();
-                return whole_files.map(|(tree, paths)| analyse_whole(reviewer, tree, &paths, review)).transpose();
+                return whole_files
+                    .map(|(snapshot, paths)| analyse_whole(reviewer, &snapshot, &paths, review))
+                    .transpose();
             }
             if reviewer.checker_related {
                 self.dropped_commits += paper_selection::keep_commits(&mut batch)?;
@@ -82,8 +91,8 @@ impl Queue {
     }
 }
 
-fn analyse_whole(reviewer: &Reviewer, tree: Arc<dyn Tree>, paths: &[String], review: &mut Review) -> Result<Analysed> {
-    let mut analysed = audit::analyse_paths(reviewer, &reviewer.snapshot(tree), paths)?;
+fn analyse_whole(reviewer: &Reviewer, snapshot: &Snapshot, paths: &[String], review: &mut Review) -> Result<Analysed> {
+    let mut analysed = audit::analyse_paths(reviewer, snapshot, paths)?;
     if let Some(lines) = &reviewer.only_lines {
         analysed.cases.iter_mut().for_each(|case| case.keep_functions(std::slice::from_ref(lines)));
     }

@@ -47,6 +47,6 @@ pub use bounds::extreme;
 pub use candidate::Candidate;
 pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};
 pub use external::{BAD_SUPPRESSION, MODEL_REVIEW, UNCHECKED_OPTION};
-pub use registry::{Watchers, all, find, former_rules, inspect};
+pub use registry::{Watchers, all, find, former_rules, id_of, inspect};
 pub use remedy::{Demand, Exemption, GuardPlan, NewCheck, Placement, Quantity, Remedy, Simple};
 pub use rule::{Hazard, Rule};

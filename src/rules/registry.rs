@@ -66,6 +66,10 @@ pub fn all() -> impl Iterator<Item = &'static Rule> {
     RULES.iter().map(|(rule, _)| *rule)
 }
 
+pub fn id_of(name: &str) -> Result<&'static str, String> {
+    find(name).map(|rule| rule.id)
+}
+
 pub fn find(id: &str) -> Result<&'static Rule, String> {
     let unknown = || format!("there is no rule `{id}`{}", suggestion(id, all().map(|rule| rule.id)));
     all().find(|rule| rule.id == id).ok_or_else(unknown)

@@ -34,3 +34,4 @@ mod released_index;
 mod reproduce;
 mod scan;
 mod support;
+mod triage;

@@ -64,6 +64,14 @@ pub enum Command {
     Eval(Eval),
     /// Print a rule's page, list the rules, or show which version of a PyTorch operator enforces what
     Explain(Explain),
+    /// Serve the Model Context Protocol to a coding agent, on standard input and output
+    Mcp(Mcp),
+    /// Serve the Language Server Protocol to an editor, on standard input and output
+    Lsp {
+        /// Some editors pass this by themselves
+        #[arg(long, hide = true)]
+        stdio: bool,
+    },
     /// Show what is installed, and where
     Doctor(Doctor),
     /// Print a completion script for a shell
@@ -78,6 +86,21 @@ pub struct Explain {
     /// The repository that declares the operator [default: the current folder]
     #[arg(long, value_name = "DIR")]
     pub repo: Option<std::path::PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Mcp {
+    /// The repository, outside which no source is read [default: the current one]
+    #[arg(long, value_name = "DIR")]
+    pub repo: Option<std::path::PathBuf>,
+    /// The Python that has your build of the library; it adds the tool `probe`
+    #[arg(long, value_name = "PATH")]
+    pub python: Option<std::path::PathBuf>,
+    /// A module to load before each call, such as the extension that registers an operator; may be repeated
+    #[arg(long = "import", value_name = "MODULE", requires = "python")]
+    pub imports: Vec<String>,
+    #[command(flatten)]
+    pub store: Store,
 }
 
 #[derive(Args)]

@@ -52,7 +52,7 @@ pub struct Audit {
     #[arg(long)]
     pub origin: bool,
     /// Accept the findings: record them in the baseline, in place of what it had for these files
-    #[arg(long, conflicts_with_all = ["fix", "no_baseline"])]
+    #[arg(long, conflicts_with_all = ["fix", "no_baseline", "rules", "findings"])]
     pub write_baseline: bool,
     #[command(flatten)]
     pub review: Review,
@@ -91,6 +91,12 @@ pub struct Review {
     /// The least confidence that makes the exit status 1 [default: high]
     #[arg(long, value_enum)]
     pub fail_on: Option<Level>,
+    /// Only this rule; may be repeated
+    #[arg(long = "rule", value_name = "ID", value_parser = crate::rules::id_of)]
+    pub rules: Vec<&'static str>,
+    /// Only this finding, whatever its confidence, also for --fix; may be repeated
+    #[arg(long = "finding", value_name = "FINGERPRINT")]
+    pub findings: Vec<String>,
     /// Also write the results to a file, in any format; may be repeated
     #[arg(long, value_name = "FORMAT=FILE", value_parser = output, conflicts_with = "dry_run")]
     pub output: Vec<(Format, PathBuf)>,

@@ -1,5 +1,7 @@
 //! Finds or installs what embedding needs, in the user's cache.
 
+pub mod cuda;
+pub mod half_precision;
 pub mod model;
 pub mod runtime;
 

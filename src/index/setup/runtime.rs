@@ -1,6 +1,6 @@
 //! ONNX Runtime, which is loaded when first needed so that nothing is downloaded at build time.
 
-use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
+use std::env::consts::{DLL_PREFIX, DLL_SUFFIX, EXE_SUFFIX};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::OnceLock;
@@ -67,11 +67,23 @@ fn library_in(package: &Path) -> Option<PathBuf> {
     std::fs::read_dir(package.join("capi")).ok()?.flatten().map(|entry| entry.path()).find(is_library)
 }
 
-/// Python imports from its working folder, so it must not run in the repository under review.
+/// The Python of the environment that a wheel put this program in, whether or not that is active, and then the usual ones.
+fn pythons() -> impl Iterator<Item = PathBuf> {
+    let beside = std::env::current_exe().ok().map(|own| own.with_file_name(format!("python{EXE_SUFFIX}")));
+    beside.filter(|path| path.is_file()).into_iter().chain(["python3", "python"].map(PathBuf::from))
+}
+
+/// The output of the first Python with which `arguments` succeed, or else of the first that runs.
 fn python(arguments: &[&str]) -> std::io::Result<std::process::Output> {
-    let empty = tempfile::tempdir()?;
-    let run = |program| Command::new(program).args(arguments).current_dir(empty.path()).stdin(Stdio::null()).output();
-    run("python3").or_else(|_| run("python"))
+    // Python imports from its working folder, so it must not run in the repository under review.
+    let (empty, mut first) = (tempfile::tempdir()?, Err(std::io::ErrorKind::NotFound.into()));
+    for program in pythons() {
+        match Command::new(program).args(arguments).current_dir(empty.path()).stdin(Stdio::null()).output() {
+            Ok(output) if output.status.success() => return Ok(output),
+            failure => first = first.or(failure),
+        }
+    }
+    first
 }
 
 fn in_python() -> Option<PathBuf> {

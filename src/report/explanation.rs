@@ -1,17 +1,14 @@
-//! `explain`.
+//! A rule's page, the list of rules, or the contract of an operator.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::args;
-use super::outputs::Output;
-use super::target::Place;
+use super::contracts;
 use crate::base::error::{Error, Result};
 use crate::base::settings::suggestion;
 use crate::library::operators::schema::Schema;
 use crate::library::operators::versions::OperatorName;
-use crate::report::contracts;
 use crate::rules;
-use crate::workspace::{Comparer, Workspace};
+use crate::workspace::{Comparer, Snapshot};
 
 /// The modules of `torch` whose functions have these prefixes as operators.
 const MODULES: [(&str, &str); 6] = [
@@ -23,21 +20,22 @@ const MODULES: [(&str, &str); 6] = [
     ("torch.", ""),
 ];
 
-pub fn run(args: &args::Explain) -> Result<Output> {
+/// As text and as JSON. The repository is opened only for an operator.
+pub fn render(name: Option<&str>, repository: impl FnOnce() -> Result<Snapshot>) -> Result<(String, Value)> {
     let describe = |rule: &rules::Rule| json!({"rule": rule.id, "summary": rule.summary, "page": rule.page});
-    let Some(name) = &args.name else {
+    let Some(name) = name else {
         let list = rules::all().map(|rule| format!("{:20} {}\n", rule.id, rule.summary)).collect();
-        return Ok(Output::new(list, json!({"rules": rules::all().map(describe).collect::<Vec<_>>()})));
+        return Ok((list, json!({"rules": rules::all().map(describe).collect::<Vec<_>>()})));
     };
     let why = match rules::find(name) {
         Ok(rule) => {
-            return Ok(Output::new(format!("{}: {}\n\n{}\n", rule.id, rule.summary, rule.page), describe(rule)));
+            return Ok((format!("{}: {}\n\n{}\n", rule.id, rule.summary, rule.page), describe(rule)));
         }
         Err(why) => why,
     };
     let ids = rules::all().map(|rule| rule.id).collect::<Vec<_>>().join(", ");
     let remedy = format!("the rules are {ids}; for an operator, give --repo the source of PyTorch or of an extension");
-    let shown = (!name.contains('-')).then(|| operator(name, &Place::of(args.repo.as_deref())?)).transpose()?;
+    let shown = (!name.contains('-')).then(|| operator(name, &repository()?)).transpose()?;
     shown.flatten().ok_or_else(|| Error::new(why, remedy))
 }
 
@@ -49,9 +47,8 @@ fn is_named(name: &str, schema: &Schema) -> bool {
 }
 
 /// `None` if the repository declares no operators.
-fn operator(name: &str, place: &Place) -> Result<Option<Output>> {
-    let snapshot = Workspace::default().snapshot(place.tree()?);
-    let Some(comparer) = Comparer::near(&snapshot, "")?.filter(|it| it.overloads().next().is_some()) else {
+fn operator(name: &str, snapshot: &Snapshot) -> Result<Option<(String, Value)>> {
+    let Some(comparer) = Comparer::near(snapshot, "")?.filter(|it| it.overloads().next().is_some()) else {
         return Ok(None);
     };
     let mut overloads = vec![];
@@ -64,6 +61,5 @@ fn operator(name: &str, place: &Place) -> Result<Option<Output>> {
             "name it as its schema does; a Python function such as `conv1d` calls an operator such as `convolution`";
         return Err(Error::new(format!("there is no rule and no operator `{name}`{hint}"), remedy));
     }
-    let (text, json) = contracts::render(&overloads);
-    Ok(Some(Output::new(text, json)))
+    Ok(Some(contracts::render(&overloads)))
 }
