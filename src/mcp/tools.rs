@@ -99,7 +99,7 @@ fn probe(call: &Call, shapes::Probe { operator, seconds, offset }: shapes::Probe
     let seconds = Some(seconds.unwrap_or(30).clamp(1, 600));
     let probing = crate::reproduce::probe(
         &runner,
-        &Request { names: vec![operator], seconds, is_strict: true, ..Request::default() },
+        &Request { names: vec![operator], seconds, is_strict: true, stops_early: true, ..Request::default() },
     )?;
     let (reached, total) = (probing.reached.len(), probing.failures.len());
     let (shown, next_offset) = page(probing.failures, offset, Some(FAILURES_ON_A_PAGE));

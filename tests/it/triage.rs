@@ -19,7 +19,7 @@ fn concise_has_one_line_for_each_finding_and_the_counts_go_to_the_log() {
     let lines: Vec<&str> = audit.assert(1, "").stdout.lines().collect();
     assert_eq!(
         (lines.len(), lines[0]),
-        (3, "cpu/part.cpp:4:18: high[zero-divisor] `parts` may be zero where it divides")
+        (3, "cpu/part.cpp:4:18: high[zero-divisor] `parts` may be zero, and is a divisor")
     );
     assert!(
         audit.stderr.contains("By rule: 2 zero-divisor, 1 empty-input\nBy folder: 2 cuda, 1 cpu\n"),

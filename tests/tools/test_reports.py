@@ -65,7 +65,7 @@ def page(request, chromium, audited):
 
 
 def shows(page, count):
-    expect(page.locator("#shown")).to_have_text(f"{count} of 5000 shown", timeout=60_000)
+    expect(page.locator("#shown")).to_have_text(f"{count} of 5000 shown", timeout=20_000)
     return page.locator(".row:not([hidden])")
 
 

@@ -4,7 +4,9 @@ const toTake = JSON.parse(byId("to-take").textContent);
 const findings = [...document.querySelectorAll(".finding")].map((node) => {
   const parts = node.dataset.folder.split("/").filter(Boolean);
   const folders = parts.map((_, at) => parts.slice(0, at + 1).join("/"));
-  const [row, text] = [node.parentElement, node.textContent.toLowerCase()];
+  // The code around a finding is not searched, since it names other functions.
+  const texts = [...node.querySelectorAll("summary, dl, figcaption, .hit")].map((part) => part.textContent);
+  const [row, text] = [node.parentElement, texts.join(" ").toLowerCase()];
   return { ...node.dataset, ...toTake.findings[node.dataset.index], node, row, box: row.firstElementChild, folders, text };
 });
 // The filters and the open finding are kept in the address, so that a view can be shared.

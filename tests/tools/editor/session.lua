@@ -14,7 +14,7 @@ local client = vim.lsp.start_client({
 local function after(edit, count)
   local before = published
   edit()
-  assert(vim.wait(60000, function() return published > before and #vim.diagnostic.get(0) == count end), "no diagnostics")
+  assert(vim.wait(20000, function() return published > before and #vim.diagnostic.get(0) == count end), "no diagnostics")
   return vim.tbl_map(function(it) return { it.lnum + 1, it.code, it.message } end, vim.diagnostic.get(0))
 end
 
@@ -22,7 +22,7 @@ local function ask(method, line, character)
   local at = { line = line - 1, character = character }
   local document = vim.lsp.util.make_text_document_params()
   local params = { textDocument = document, position = at, range = { start = at, ["end"] = at }, context = { diagnostics = {} } }
-  return vim.lsp.buf_request_sync(0, method, params, 60000)[client].result
+  return vim.lsp.buf_request_sync(0, method, params, 20000)[client].result
 end
 
 local function apply(action)
