@@ -231,8 +231,16 @@ impl Condition {
         let pattern = |atom: &Expr| {
             let mut variables = subjects(callable, atom);
             variables.retain(|name| atom.variables().contains(&name.as_str()));
-            let code = source.get(atom.span.start..atom.span.end).unwrap_or("").trim_matches(['(', ')']);
-            let text = replace_words(code, |word| variables.iter().any(|name| name == word).then(|| "_".into()));
+            let slice = |expr: &Expr| source.get(expr.span.start..expr.span.end).unwrap_or("");
+            // A check may refuse `a >= b` where another requires `a < b`.
+            let code = match &atom.kind {
+                ExprKind::Binary(BinaryOp::Lt | BinaryOp::Ge, less, more)
+                | ExprKind::Binary(BinaryOp::Gt | BinaryOp::Le, more, less) => {
+                    format!("{}<{}", slice(less), slice(more))
+                }
+                _ => slice(atom).trim_matches(['(', ')']).to_owned(),
+            };
+            let text = replace_words(&code, |word| variables.iter().any(|name| name == word).then(|| "_".into()));
             let is_own = |word: &str| {
                 !COMMON_WORDS.contains(&word)
                     && !PYTHON_TYPES.contains(&word)

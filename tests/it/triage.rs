@@ -46,7 +46,7 @@ fn a_finding_can_be_picked_and_fixed_with_those_that_it_stands_for() {
     let (lead, other) = (text(&all["findings"][1]["fingerprint"]), text(&all["findings"][1]["also"][0]["fingerprint"]));
     for (flags, checks) in [(lead.to_owned(), 2), (format!("{lead} --ungrouped"), 1), (other.to_owned(), 1)] {
         let scratch = library();
-        scratch.review(&format!("audit --fix --finding {flags}")).assert(0, "");
+        scratch.review(&format!("audit --fix --unsafe-fixes --finding {flags}")).assert(0, "");
         let count = |path| String::from_utf8(scratch.read(path)).unwrap().matches("TORCH_CHECK").count();
         assert_eq!((count("cuda/tile.cpp"), count("cpu/part.cpp")), (checks, 0), "{flags}");
     }
