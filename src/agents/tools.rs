@@ -73,8 +73,7 @@ impl<'a> Toolbox<'a> {
     }
 
     fn precedents(&self, text: &str) -> String {
-        let (text, top, before) = (text.to_owned(), PRECEDENTS_FOUND, self.until);
-        let query = Query { text, top, before, fixes_only: true, near_only: true, about: None, except_commit: None };
+        let query = Query { before: self.until, ..Query::for_fixes(text.to_owned(), PRECEDENTS_FOUND) };
         let found = self.retriever.and_then(|retriever| retriever.search(&[query]).ok()).unwrap_or_default().concat();
         match &found[..] {
             [] => "None was found.".to_owned(),

@@ -83,9 +83,8 @@ async fn score<'a>(
     };
     let (mut of_old, mut of_new, mut unanswered, mut sides) = (reviewer()?, reviewer()?, vec![], vec![]);
     for agents in [None, Some(agents)] {
-        let both =
-            [review(&mut of_old, agents, pair, &old, pair.before), review(&mut of_new, agents, pair, &new, pair.after)];
-        let [before, after] = both;
+        let before = review(&mut of_old, agents, pair, &old, pair.before);
+        let after = review(&mut of_new, agents, pair, &new, pair.after);
         let (before, after) = futures::try_join!(before, after)?;
         unanswered.extend([&before, &after].into_iter().flat_map(super::unanswered));
         sides.push(Sides([before.findings, after.findings]));

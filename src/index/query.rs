@@ -17,3 +17,10 @@ pub struct Query {
     /// Only changes from before this time, in seconds since the epoch.
     pub before: Option<i64>,
 }
+
+impl Query {
+    /// For the `top` checker fixes that are near enough to `text` to be cited.
+    pub fn for_fixes(text: String, top: usize) -> Self {
+        Self { text, top, fixes_only: true, near_only: true, about: None, except_commit: None, before: None }
+    }
+}

@@ -72,9 +72,7 @@ fn explain(call: &Call, shapes::Explain { name }: shapes::Explain) -> Result<Exp
 }
 
 fn precedents(call: &Call, shapes::Precedents { query, limit }: shapes::Precedents) -> Result<PastFixes> {
-    let top = limit.unwrap_or(3).clamp(1, 10);
-    let query =
-        Query { text: query, top, fixes_only: true, near_only: true, about: None, except_commit: None, before: None };
+    let query = Query::for_fixes(query, limit.unwrap_or(3).clamp(1, 10));
     let brief = |Precedent { source, commit, path, subject, diff, .. }| PastFix {
         source,
         commit,

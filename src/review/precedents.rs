@@ -23,7 +23,7 @@ impl Reviewer {
 
     pub(super) fn query(&self, case: &Case, text: String, top: usize) -> Query {
         let except_commit = case.commit.as_ref().map(|commit| commit.id.clone());
-        Query { text, top, fixes_only: true, near_only: true, about: None, before: self.until, except_commit }
+        Query { before: self.until, except_commit, ..Query::for_fixes(text, top) }
     }
 
     pub(super) fn cite_precedents(&self, cases: &mut [Case], review: &mut Review) {

@@ -34,13 +34,9 @@ impl Bench {
     /// For each change and text, the nearest fixes from before that change.
     pub(super) fn precedents<'c>(&self, texts: impl Iterator<Item = (&'c Change, String)>) -> Vec<Vec<Precedent>> {
         let query = |(change, text): (&Change, String)| Query {
-            text,
-            top: PRECEDENTS,
-            fixes_only: true,
-            near_only: true,
-            about: None,
             except_commit: Some(change.commit.clone()),
             before: Some(change.time),
+            ..Query::for_fixes(text, PRECEDENTS)
         };
         let queries: Vec<Query> = texts.map(query).collect();
         let retriever =
