@@ -118,7 +118,6 @@ impl Repo {
     }
 
     /// `owner/name` from the origin's URL, or else the folder's name.
-    #[cfg(feature = "index")]
     pub fn name(&self) -> String {
         let url = self
             .lock()
