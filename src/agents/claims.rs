@@ -28,7 +28,6 @@ pub struct Claim {
     call: Option<String>,
 }
 
-#[derive(Clone)]
 pub struct Ruling {
     /// What the model is told, and why the claim is dropped if it is.
     pub words: String,

@@ -87,12 +87,12 @@ fn can_fail(expr: &Expr, property: Property, is_affected: &dyn Fn(&Expr) -> bool
 /// The first operation, in the statement at `offset` or the rest of its block, that one of `parts` would protect.
 pub fn fallible_use(callable: Callable, parts: &[Condition], offset: usize) -> Option<Location> {
     let (dialect, (block, at), mut found) = (&callable.unit.dialect, statement_at(callable, offset), vec![]);
+    let definitions = definitions(callable);
     for part in parts {
         let (property, own) = (part.property(dialect), subjects(callable, &part.expr));
         // An object of the wrong type fails where None would.
         let is_type_test = part.expr.any(|it| it.as_call().is_some_and(|call| call.name() == "isinstance"));
         let property = if is_type_test && property == Property::Other { Property::Null } else { property };
-        let definitions = definitions(callable);
         walk_stmts(&block[at..], &mut |stmt| {
             // What is computed from a value is not null along with it.
             let names =

@@ -136,7 +136,8 @@ impl Proposal {
 
     /// Where the prover cannot tell, a check in the same words settles it.
     fn by_its_words(&self, callable: Callable, verdict: ConditionVerdict) -> ConditionVerdict {
-        let checks = || self.parts.iter().map(|part| check_of(callable, part)).collect::<Option<Vec<_>>>();
+        let check_of = |part: &Condition| find_check(callable, |own| own.form.is_like(&part.form));
+        let checks = || self.parts.iter().map(check_of).collect::<Option<Vec<_>>>();
         match verdict {
             ConditionVerdict::Unknown(_) if let Some(mut checks) = checks() => {
                 ConditionVerdict::Enforced { by: checks.pop() }
@@ -146,16 +147,13 @@ impl Proposal {
     }
 }
 
-/// A check of `callable` that has the same words as `part`.
-fn check_of(callable: Callable, part: &Condition) -> Option<Location> {
-    let mut checks = conditions::checks(callable).into_iter();
-    let same = checks.find(|check| check.conditions.iter().any(|own| own.form.is_like(&part.form)))?;
-    Some(Location::new(&callable.unit.file, same.span))
+/// The first check of `callable` that has a part for which `is_wanted`.
+fn find_check(callable: Callable, is_wanted: impl Fn(&Condition) -> bool) -> Option<Location> {
+    let found = conditions::checks(callable).into_iter().find(|check| check.conditions.iter().any(&is_wanted))?;
+    Some(Location::new(&callable.unit.file, found.span))
 }
 
 /// A check of `callable` that has a test for which `is_wanted`.
 fn check_with(callable: Callable, is_wanted: &dyn Fn(&Pattern) -> bool) -> Option<Location> {
-    let (file, mut checks) = (&callable.unit.file, conditions::checks(callable).into_iter());
-    let has_it = |part: &Condition| part.patterns(&file.text, callable).iter().any(is_wanted);
-    checks.find(|check| check.conditions.iter().any(has_it)).map(|check| Location::new(file, check.span))
+    find_check(callable, |part| part.patterns(&callable.unit.file.text, callable).iter().any(is_wanted))
 }
