@@ -10,6 +10,7 @@ mod eval;
 mod exec;
 mod history;
 mod index;
+mod intake;
 mod judge;
 mod library;
 mod llm;
@@ -25,6 +26,7 @@ mod reproduce;
 mod review;
 mod rules;
 mod syntax;
+mod web;
 mod workspace;
 
 pub use cli::run;

@@ -63,6 +63,11 @@ pub fn run(command: &Eval) -> Result<Output> {
         Eval::Agents(args) => benchmark(args, |path, clones| {
             crate::eval::assisted::run(&manifest::read(path, manifest::AGENT_FIXES)?, clones, args.min_confidence)
         }),
+        Eval::Intake(args) => {
+            let cases = manifest::read(args.manifest.as_deref(), manifest::CONVERSATIONS)?;
+            let (text, json) = crate::eval::intake::run(&cases, &super::serve::desk(&args.desk)?.libraries, args.half)?;
+            Ok(Output::new(printable(&text), json))
+        }
         Eval::Releases(args) => {
             let pairs = manifest::read(args.manifest.as_deref(), manifest::RELEASE_PAIRS)?;
             Ok(scores(fixes::releases(&pairs, &args.sources)?, args.allow_incomplete))

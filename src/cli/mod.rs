@@ -14,6 +14,7 @@ mod outputs;
 mod probe;
 mod reproduce;
 mod review;
+mod serve;
 mod target;
 
 use std::io::Write;
@@ -125,6 +126,7 @@ fn execute(command: Command, format: Format) -> Result<u8> {
         }
         Command::Mcp(args) => return mcp::run(args).map(|()| 0),
         Command::Lsp { .. } => return crate::lsp::serve().map(|()| 0),
+        Command::Serve(args) => return serve::run(&args, format).map(|()| 0),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions { shell } => {
             let mut script = vec![];

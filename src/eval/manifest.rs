@@ -11,6 +11,7 @@ pub const MINED_FIXES: &str = include_str!("../../eval/mined-fixes.jsonl");
 pub const AGENT_FIXES: &str = include_str!("../../eval/agent-fixes.jsonl");
 pub const RELEASE_PAIRS: &str = include_str!("../../eval/release-pairs.jsonl");
 pub const REPORTED_BUGS: &str = include_str!("../../eval/reported-bugs.jsonl");
+pub const CONVERSATIONS: &str = include_str!("../../eval/intake-conversations.jsonl");
 pub const ORIGINS: &str = include_str!("../../eval/origins.jsonl");
 pub const ORDINARY_COMMITS: &str = include_str!("../../eval/ordinary-commits.jsonl");
 

@@ -7,6 +7,7 @@ pub mod draw;
 pub mod fixes;
 pub mod gate;
 pub mod halves;
+pub mod intake;
 pub mod manifest;
 pub mod noise;
 pub mod origins;

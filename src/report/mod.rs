@@ -14,7 +14,7 @@ mod html;
 pub mod json;
 mod line_hash;
 mod lintrunner;
-mod markdown;
+pub mod markdown;
 pub mod origin;
 mod patch;
 mod probing;
@@ -26,7 +26,7 @@ pub mod study;
 mod takeaway;
 pub mod text;
 pub mod verdicts;
-mod wording;
+pub mod wording;
 
 pub use contents::{INCOMPLETE, Report};
 pub use escape::{printable, printable_line};

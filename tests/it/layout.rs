@@ -11,7 +11,7 @@ use crate::support::{PROJECT, Scratch};
 
 /// A top-level module imports only from those before it.
 const LAYERS: &str = "base syntax logic library program exec rules judge repair change refactoring workspace \
-                      index llm agents policy review history reproduce report eval lsp mcp cli lib";
+                      index llm agents policy review history reproduce report intake eval lsp mcp web cli lib";
 
 fn source() -> PathBuf {
     Path::new(PROJECT).join("src")

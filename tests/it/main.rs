@@ -33,5 +33,6 @@ mod released;
 mod released_index;
 mod reproduce;
 mod scan;
+mod serve;
 mod support;
 mod triage;

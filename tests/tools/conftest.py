@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 PROJECT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ["TENSORGUARD"]).resolve()
@@ -74,6 +75,12 @@ def repo(tmp_path):
 def tensorflow_repo(repo):
     repo.write("tensorflow/core/ops/ops.cc", BOXES_DECLARATION)
     return repo.write("tensorflow/core/kernels/boxes.cc", BOXES_KERNEL)
+
+
+@pytest.fixture(scope="module")
+def chromium():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 def leave_out(folder, _names):

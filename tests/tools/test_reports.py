@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import PROJECT, Folder, operator
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 
 def test_sarif_is_valid(repo):
@@ -24,12 +24,6 @@ def test_sarif_is_valid(repo):
         repo.write(".git/report.json", sarif).run(*validate)
     repo.write(".git/report.json", sarif.replace('"level": "error"', '"level": "grave"'))
     assert "grave" in repo.run(*validate, status=1)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
 
 
 @pytest.fixture(scope="module")

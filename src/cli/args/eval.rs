@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
-use super::{LibraryBuild, Model, Running, Store};
+use super::{Intake, LibraryBuild, Model, Running, Store};
 use crate::base::finding::Confidence;
 use crate::eval::halves::Halves;
 use crate::eval::paper::{Detector, Part};
@@ -43,6 +43,8 @@ pub enum Eval {
     Deleted(Deleted),
     /// Do a tree's checked patches compile, and accept the calls that work?
     Patches(Patches),
+    /// Does the guided bug report understand its reporters, and end in a script that fails?
+    Intake(Intake),
     /// Is it quiet on ordinary commits?
     Noise(Noise),
     /// Would the gate have named each bug at the commit that brought it in?

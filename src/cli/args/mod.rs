@@ -9,6 +9,7 @@ mod model;
 mod probe;
 mod reproduce;
 mod review;
+mod serve;
 
 use clap::{Args, Parser, Subcommand};
 pub use common::*;
@@ -20,6 +21,7 @@ pub use model::*;
 pub use probe::*;
 pub use reproduce::*;
 pub use review::*;
+pub use serve::*;
 
 use crate::report::Format;
 
@@ -72,6 +74,8 @@ pub enum Command {
         #[arg(long, hide = true)]
         stdio: bool,
     },
+    /// Serve a guided bug report in the browser, which ends in a failing script
+    Serve(Serve),
     /// Show what is installed, and where
     Doctor(Doctor),
     /// Print a completion script for a shell

@@ -2,7 +2,8 @@
 
 use crate::judge::witness::{Tensor, Value};
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Library {
     Torch,
     TensorFlow,

@@ -77,6 +77,8 @@ pub struct Probing {
     /// The operators with which the prober itself failed, each with its error.
     pub faults: BTreeMap<String, String>,
     pub failures: Vec<Failure>,
+    /// What each round adds to the execution data of its operator, if that was asked for.
+    pub records: Vec<(String, Json)>,
 }
 
 impl Probing {

@@ -11,6 +11,6 @@ mod steering;
 mod suite;
 
 pub use explain::Source;
-pub use failure::{Failure, Probing};
+pub use failure::{Failure, FailureKind, Probing};
 pub use gate::probe_change;
 pub use run::{Request, run};

@@ -35,6 +35,10 @@ pub struct Request {
     pub is_strict: bool,
     /// `seconds` is only a limit on the usual rounds.
     pub stops_early: bool,
+    /// Probe only this one of the build's libraries.
+    pub library: Option<Library>,
+    /// Also give the calls as execution data.
+    pub records: bool,
 }
 
 #[derive(Deserialize)]
@@ -54,6 +58,7 @@ struct Round {
     is_reached: bool,
     last_error: String,
     failures: Vec<Failure>,
+    record: Option<Value>,
     /// Only the prober reads this.
     state: String,
 }
@@ -71,7 +76,8 @@ fn library_of(name: &str) -> Option<Library> {
 /// The prober's name for each library to run, and its share of the time.
 fn libraries(runner: &Runner, request: &Request) -> Result<Vec<(&'static str, f64)>> {
     let named: Vec<Option<Library>> = request.names.iter().map(|name| library_of(name)).collect();
-    let is_wanted = |it: &Library| named.is_empty() || named.contains(&None) || named.contains(&Some(*it));
+    let is_named = |it: &Library| named.is_empty() || named.contains(&None) || named.contains(&Some(*it));
+    let is_wanted = |it: &Library| request.library.map_or(is_named(it), |only| only == *it);
     let (mut found, missing): (Vec<Library>, Vec<Library>) =
         Library::ALL.into_iter().filter(is_wanted).partition(|library| runner.has(library.module()));
     if found.is_empty() {
@@ -111,7 +117,7 @@ fn run_each(runner: &Runner, request: &Request, libraries: &[(&str, f64)]) -> Re
         let left = |seconds: u32| (f64::from(seconds) - started.elapsed().as_secs_f64()).max(1.0) * share / shares;
         let mut json = json!({"library": library, "names": request.names, "imports": runner.imports(), "seed": request.seed,
             "on_gpu": runner.on_gpu(), "compiles": request.compiles, "tests": request.tests, "proposals": request.proposals,
-            "is_dry": request.is_dry, "stops_early": request.stops_early, "seconds": request.seconds});
+            "is_dry": request.is_dry, "stops_early": request.stops_early, "seconds": request.seconds, "records": request.records});
         let modules = [&[library.split('-').next().unwrap_or_default().to_owned()], runner.imports()].concat();
         let failed = |why: String| {
             Error::new(format!("{} cannot be probed: {why}", modules.join(", ")), "check --python and --import")
@@ -164,6 +170,7 @@ fn add(probing: &mut Probing, mut rounds: Vec<Round>) {
     let mut known: BTreeSet<_> = probing.failures.iter().map(key).collect();
     for round in rounds {
         probing.faults.extend(round.fault.map(|fault| (round.family.clone(), fault)));
+        probing.records.extend(round.record.map(|record| (round.family.clone(), record)));
         if round.is_reached {
             probing.reached.insert(round.family);
         } else if round.is_whole {

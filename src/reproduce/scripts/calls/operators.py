@@ -117,6 +117,8 @@ class Library:
 
     module = ""
     imports = ""
+    # Where its users find its functions.
+    public_modules: tuple[str, ...] = ()
     # Run before the random tensors of a program are made, and after its call.
     seed = ""
     ending: Program = ()

@@ -25,6 +25,7 @@ LEFT_OUT = {
 class Jax(Library):
     module = "jax"
     imports = "import jax\nimport numpy\n"
+    public_modules = tuple(f"jax.{it}" for it in MODULES)
     # Each new call is compiled.
     seconds = 0.3
     function_cost = 25

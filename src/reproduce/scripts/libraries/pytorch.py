@@ -99,9 +99,17 @@ def family_of(qualified: str) -> str:
     return "torch.ops." + (name if name.endswith("__") else name.removesuffix("_"))
 
 
+@functools.lru_cache(1)
+def families_of(qualified: tuple[str, ...]) -> set[str]:
+    return set(map(family_of, qualified))
+
+
 class PyTorch(Library):
     module = "torch"
     imports = "import torch\n"
+    public_modules = tuple(
+        f"torch{it}" for it in ("", ".nn.functional", ".linalg", ".fft", ".special", ".sparse", ".nn")
+    )
     seed = "torch.default_generator.manual_seed(0)"
     dtypes = (*Library.dtypes, "int8", "bfloat16")
     forms = tuple(FORMS)
@@ -166,7 +174,7 @@ class PyTorch(Library):
         return [each for each in found if each.family not in self.left_out]
 
     def families(self, name: str) -> list[str]:
-        registered = {family_of(each) for each in torch._C._dispatch_get_all_op_names()}
+        registered = families_of(tuple(torch._C._dispatch_get_all_op_names()))
         parts = name.replace("::", ".").removeprefix("torch.ops.").split(".")
         if (own := family_of("::".join(parts[:2]))) in registered:
             return [own]

@@ -60,6 +60,7 @@ def documented_rank(docstring: str, name: str) -> int | None:
 class TensorFlow(Library):
     module = "tensorflow"
     dtypes = (*USUAL, "qint8", "uint32", "uint64", "int8")
+    public_modules = tuple(f"tf.{it}".rstrip(".") for it in (*DOCUMENTED, "io", "quantization", "bitwise"))
     dtype = "tf.{}"
     function_cost = 3
     constant = "tf.constant("

@@ -49,13 +49,14 @@ def work(task: tuple[str, str, Progress, float]) -> Json | None:
     if time.monotonic() > deadline:
         return None
     own = Round(executor(), KNOWLEDGE, progress, random.Random(key))
-    fault = None
+    fault, recorded = None, []
     try:
         own.probe(FAMILIES[family], deadline)
+        recorded = [own.recording.failure(each) for each in own.failures if KNOWLEDGE.records]
     except Exception as error:  # noqa: BLE001
         # A fault of the prober with one operator must not cost the results of all others.
         fault = f"{error!r} in {traceback.extract_tb(error.__traceback__)[-1].name}"
-        executor().stop()
+    executor().stop()
     return {
         "kind": "round",
         "key": key,
@@ -65,6 +66,7 @@ def work(task: tuple[str, str, Progress, float]) -> Json | None:
         "is_reached": any(progress.controls.values()),
         "last_error": progress.last_error.split("\n")[0][:200],
         "failures": [failure.as_json() for failure in own.failures],
+        "record": {"calls": own.recording.calls, "failures": recorded} if KNOWLEDGE.records else None,
         "state": base64.b64encode(pickle.dumps(progress)).decode(),
     }
 
@@ -147,7 +149,7 @@ def answer(request: Json) -> None:
     for each in chosen:
         calls = request["proposals"].get(each.callee.removesuffix(".default"), [])
         KNOWLEDGE.proposals[each.callee] = [proposed(each, call) for call in calls]
-    KNOWLEDGE.compiles = request["compiles"]
+    KNOWLEDGE.compiles, KNOWLEDGE.records = request["compiles"], request["records"]
     library.warm(request["compiles"])
     for done in rounds(request, deadline):
         reply(done)

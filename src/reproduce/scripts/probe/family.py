@@ -19,6 +19,7 @@ from .conditions import Condition, Evidence, separating
 from .confirm import Confirmer
 from .edges import edges, magnified
 from .failures import Failure, cause_of
+from .recording import Recording
 
 # Budgets count calls and processes, and not time, so that a seed gives the same run again.
 SEARCH_CALLS = 500
@@ -57,6 +58,7 @@ class Knowledge:
     examples: dict[str, list[Arguments]]
     proposals: dict[str, list[Arguments]]
     compiles: bool
+    records: bool = False
 
 
 def promise(operator: Operator, call: Arguments) -> tuple[bool, bool, int, int]:
@@ -70,6 +72,7 @@ class Round:
     def __init__(self, executor: Executor, knowledge: Knowledge, progress: Progress, rng: random.Random) -> None:
         self.executor, self.knowledge, self.progress, self.rng = executor, knowledge, progress, rng
         self.failures: list[Failure] = []
+        self.recording = Recording(executor)
         self.deadline, self.most_forks, self.is_first = float("inf"), 0, True
         self.passing: list[Arguments] = []
         self.failing: list[tuple[Arguments, Ending]] = []
@@ -87,8 +90,10 @@ class Round:
                 self.is_first = is_new = not controls
                 controls += self.find_controls(operator, form) if is_new else []
                 for _ in range(min(len(controls), 1 if is_new else LATER_CONTROLS)):
+                    control = controls[0]
                     self.explore(operator, form, controls)
-        self.executor.stop()
+                    if self.knowledge.records and is_new and not self.without_outputs(operator):
+                        self.recording.add(operator, control, self.refused)
 
     def is_over(self) -> bool:
         is_spent = self.executor.forks >= self.most_forks or self.executor.waits >= MAX_WAITS
@@ -193,7 +198,7 @@ class Round:
             if endings and endings[-1].outcome in FATAL:
                 spent.add((form, name, aspect))
             passed = [call for call, ending in zip(calls, endings) if ending.outcome == "passed"]
-            self.refused += [(name, *it) for it in errors(calls, endings) if name in control]
+            self.refused += [(name, *it) for it in errors(operator, calls, endings) if name in control]
             if passed and aspect in NEW_WAYS and len(controls) < MAX_CONTROLS and is_solid(operator, passed[0]):
                 is_same_form = aspect != "form" and passed[0] not in controls
                 controls[1 if aspect in ("given", "flag") else len(controls) : 0] = passed[:1] * is_same_form
@@ -314,5 +319,7 @@ def differences(first: Arguments, second: Arguments) -> list[str]:
     return [name for name in first if first[name] is not second[name] and repr(first[name]) != repr(second[name])]
 
 
-def errors(calls: list[Arguments], endings: list[Ending]) -> Iterator[tuple[Arguments, str]]:
-    return ((call, ending.message) for call, ending in zip(calls, endings) if ending.outcome == "clean_error")
+def errors(operator: Operator, calls: list[Arguments], endings: list[Ending]) -> Iterator[tuple[Arguments, str]]:
+    for call, ending in zip(calls, endings):
+        if ending.outcome == "clean_error" and operator.is_own(ending.statement, operator.program(call)):
+            yield call, ending.message

@@ -1,0 +1,202 @@
+//! Splits the words of a step into tokens, in which numbers, shapes and lists are values.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::words::{is_like, pattern};
+use crate::intake::script::{State, Value};
+
+const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
+                       seventeen eighteen nineteen twenty";
+const MAX_TOKENS: usize = 400;
+
+#[derive(Clone, PartialEq)]
+pub enum Token {
+    /// As it was typed. It may have dots and underscores.
+    Word(String),
+    /// A number, a text in quotes, or a list in brackets.
+    Value(Value),
+    /// Numbers with commas between them.
+    Run(Vec<Value>),
+    /// Numbers with "by" between them.
+    Shape(Vec<i64>),
+    /// What stands in brackets that have a colon.
+    Subscript(String),
+    Mark(char),
+}
+
+impl Token {
+    /// The word in lower case, or nothing.
+    pub fn word(&self) -> String {
+        if let Self::Word(word) = self { word.to_lowercase() } else { String::new() }
+    }
+
+    /// Whether it is one of `words`, which have spaces between them. A mark counts as a word.
+    pub fn is(&self, words: &str) -> bool {
+        let own = if let Self::Mark(mark) = self { mark.to_string() } else { self.word() };
+        words.split(' ').any(|known| is_like(&own, known))
+    }
+
+    pub fn value(&self) -> Option<Value> {
+        match self {
+            Self::Value(value) => Some(value.clone()),
+            Self::Run(items) => Some(Value::List(items.clone())),
+            Self::Shape(sizes) => Some(Value::ints(sizes)),
+            _ => None,
+        }
+    }
+
+    pub fn int(&self) -> Option<i64> {
+        self.value()?.as_int()
+    }
+
+    /// The whole numbers in it, be they one or several.
+    pub fn ints(&self) -> Option<Vec<i64>> {
+        self.int().map(|only| vec![only]).or_else(|| self.value()?.as_ints())
+    }
+
+    fn number(&self) -> Option<Value> {
+        self.value().filter(|value| matches!(value, Value::Int(_) | Value::Real(_) | Value::Text(_)))
+    }
+}
+
+pub fn has(tokens: &[Token], words: &str) -> bool {
+    tokens.iter().any(|token| token.is(words))
+}
+
+/// The first token before `at` that is none of `skipped`.
+pub fn before<'t>(tokens: &'t [Token], at: usize, skipped: &str) -> &'t Token {
+    tokens[..at].iter().rfind(|token| !token.is(skipped)).unwrap_or(&Token::Mark('.'))
+}
+
+pub fn after<'t>(tokens: &'t [Token], at: usize, skipped: &str) -> &'t Token {
+    tokens.iter().skip(at + 1).find(|token| !token.is(skipped)).unwrap_or(&Token::Mark('.'))
+}
+
+/// The number that a word such as "ones" or "sixes" is the plural of.
+pub fn plural_number(token: &Token) -> Option<i128> {
+    let word = token.word();
+    NUMBERS
+        .split_whitespace()
+        .zip(0..)
+        .find(|(name, _)| word.strip_prefix(name).is_some_and(|end| ["s", "es"].contains(&end)))
+        .map(|(_, number)| number)
+}
+
+/// Writes numbers and shapes in one way.
+fn normalised(text: &str) -> String {
+    static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
+        let axis = r"(?:rows?|columns?|cols?|channels?|high|wide|tall|deep|steps?|features?|sequences?|samples?|images?|frames?|classes|heads|tokens)";
+        [
+            (r"[‘’]".into(), "'"),
+            (r"[“”]".into(), "\""),
+            (r"\b(\w+)'(?:s|d|ll|ve|m|re)\b".into(), "$1"),
+            (r"\bw/".into(), "with "),
+            (r"\bzero[ -]point\b".into(), "zero_point"),
+            (r"\b(?:an? )?empty list\b".into(), "[]"),
+            (r"\bfloat\(.(-?\w+).\)".into(), "$1"),
+            (r"\b(?:minus |negative )(\d|inf)".into(), "-$1"),
+            (r"\b(?:int32[ _]?max|max(?:imum)? int32|int_max)\b".into(), "2**31 - 1"),
+            (r"\b(?:int64[ _]?max|max(?:imum)? int64|sys.maxsize)\b".into(), "2**63 - 1"),
+            (r"(\d) ?(?:\^|to the(?: power(?: of)?)?) ?(\d+)(?:st|nd|rd|th)?".into(), "$1**$2"),
+            (r"(\*\*\d+) (?:minus )?- ?(\d)".into(), "$1 - $2"),
+            (r"\b(?:a|1) (?:million)\b".into(), "1000000"),
+            (r"\b(?:a|1) (?:billion)\b".into(), "1000000000"),
+            (r"\b(\d+)[ -]bit (?:floating point|float)s?\b".into(), "float$1"),
+            (r"\b(\d+)[ -]bit (?:integer|int)s?\b".into(), "int$1"),
+            (r"\b(\d+)-(element|long|item|vector)".into(), "$1 $2"),
+            (r"\bbatch (?:size )?(?:of )?(\d+)(, \d+ \w)".into(), "$1 samples$2"),
+            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 by $2"),
+            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 by $2"),
+            (r"(\d) ?(?:x|-?by-?) ?(-?\d)".into(), "$1 × $2"),
+            (r"(\d) ?(?:x|-?by-?) ?(-?\d)".into(), "$1 × $2"),
+        ]
+        .into_iter()
+        .map(|(old, new): (String, &str)| (pattern(&format!("(?i){old}")), new))
+        .collect()
+    });
+    // "One" is a number only beside words that take one, and "zero" is none in "zero point".
+    static SPELT: LazyLock<Regex> = LazyLock::new(|| {
+        let names = NUMBERS.split_whitespace().collect::<Vec<_>>().join("|");
+        pattern(&format!(
+            r"(?i)\b(?:(by|of|to|is|all|minus|negative|length|size|axis|dim|stride|,) )?({names})\b([ -](?:by|point|element|row|column|channel|million|billion|zero|value per|per|\w+ tensor|tensor|vector))?"
+        ))
+    });
+    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"`?\b\w+(?:\.\w+)+\((?:[^()]|\([^()]*\))*\)`?"));
+    let in_words = |code: &Captures| match State::default().evaluate(code[0].trim_matches('`')) {
+        Value::Tensor(tensor) if tensor.elements.is_empty() => format!("random {}", tensor.words()),
+        Value::Tensor(tensor) => tensor.words(),
+        _ => code[0].to_owned(),
+    };
+    let text = CODE.replace_all(text, in_words);
+    let spelt = SPELT.replace_all(&text, |found: &Captures| {
+        let [lead, name, tail] = [1, 2, 3].map(|at| found.get(at).map_or("", |it| it.as_str()));
+        let number = NUMBERS.split_whitespace().position(|known| known.eq_ignore_ascii_case(name)).unwrap_or(0);
+        let is_article = number == 1
+            && (tail.ends_with("per")
+                || tail.ends_with("tensor")
+                || tail.ends_with("vector")
+                || tail.is_empty() && ["", ","].contains(&lead));
+        if is_article || tail.ends_with("point") { found[0].to_owned() } else { format!("{lead} {number}{tail}") }
+    });
+    RULES
+        .iter()
+        .fold(crate::base::source::one_line(&spelt), |text, (old, new)| old.replace_all(&text, *new).into_owned())
+}
+
+pub fn tokens(text: &str) -> Vec<Token> {
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        let number = r"-?(?:\d+ ?\*\* ?\d+(?: - \d+)?|\d+(?:\.\d+)?(?:e[+-]?\d+)?)\b";
+        let list = r"\[(?:[^\[\]]|\[(?:[^\[\]]|\[[^\[\]]*\])*\])*\]|\((?:[-\d*.e ]+,)+[-\d*.e ]*\)|\(\)";
+        pattern(&format!(
+            r#"(?i)(?<value>{list}|\B'[^']*'|"[^"]*"|{number})|(?<real>-?\b(?:inf|infinity|nan)s?\b)|(?<word>\w(?:[\w./]|-\d)*\w|\w)|[,.:;=×()]"#
+        ))
+    });
+    let mut found = vec![];
+    for piece in TOKEN.captures_iter(&normalised(text)).take(MAX_TOKENS) {
+        let token = match (piece.name("value"), piece.name("real"), piece.name("word")) {
+            (Some(value), ..)
+                if value.as_str().starts_with('[')
+                    && value.as_str().contains(':')
+                    && !value.as_str().contains(['\'', '"']) =>
+            {
+                Token::Subscript(value.as_str().trim_matches(['[', ']']).to_owned())
+            }
+            (Some(value), ..) => Token::Value(State::default().evaluate(value.as_str())),
+            (_, Some(real), _) => {
+                Token::Value(real.as_str().trim_end_matches('s').parse().map_or(Value::Unknown, Value::Real))
+            }
+            (.., Some(word)) => Token::Word(word.as_str().to_owned()),
+            _ => Token::Mark(piece[0].chars().next().unwrap_or('.')),
+        };
+        push(&mut found, token);
+    }
+    found
+}
+
+/// Joins a number to the shape or the run that it continues.
+fn push(found: &mut Vec<Token>, token: Token) {
+    let gap = found.iter().rev().take_while(|it| it.is("× , and")).count();
+    let (start, is_shape) = (found.len().saturating_sub(gap + 1), found.last().is_some_and(|it| it.is("×")));
+    let joined = match (found.get(start).filter(|_| (1..=2).contains(&gap)), token.number()) {
+        (Some(first), Some(_)) if is_shape => {
+            first.ints().zip(token.int()).map(|(sizes, size)| Token::Shape([sizes, vec![size]].concat()))
+        }
+        (Some(Token::Run(items)), Some(number)) => Some(Token::Run([items.clone(), vec![number]].concat())),
+        (Some(first), Some(number)) => first.number().map(|first| Token::Run(vec![first, number])),
+        _ => None,
+    };
+    // In "all ones, 3 × 4" after a number, the last number of a run begins the shape.
+    if let (true, Some(Token::Run(items))) = (token.is("×"), found.last().cloned()) {
+        found.pop();
+        let (last, rest) = (items[items.len() - 1].clone(), &items[..items.len() - 1]);
+        found.extend([
+            if rest.len() > 1 { Token::Run(rest.to_vec()) } else { Token::Value(rest[0].clone()) },
+            Token::Mark(','),
+            Token::Value(last),
+        ]);
+    }
+    found.truncate(if joined.is_some() { start } else { found.len() });
+    found.push(joined.unwrap_or(token));
+}

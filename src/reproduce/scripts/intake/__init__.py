@@ -1,0 +1,1 @@
+"""What the guided bug report asks of a build."""
