@@ -74,10 +74,10 @@ impl<'a> Toolbox<'a> {
 
     fn precedents(&self, text: &str) -> String {
         let query = Query { before: self.until, ..Query::for_fixes(text.to_owned(), PRECEDENTS_FOUND) };
-        let found = self.retriever.and_then(|retriever| retriever.search(&[query]).ok()).unwrap_or_default().concat();
-        match &found[..] {
-            [] => "None was found.".to_owned(),
-            all => all.iter().map(precedent_text).collect::<Vec<_>>().join("\n\n"),
+        match self.retriever.map_or(Ok(vec![]), |retriever| retriever.search(&[query])).map(|found| found.concat()) {
+            Err(_) => "The search failed, so there may be some.".to_owned(),
+            Ok(all) if all.is_empty() => "None was found.".to_owned(),
+            Ok(all) => all.iter().map(precedent_text).collect::<Vec<_>>().join("\n\n"),
         }
     }
 }

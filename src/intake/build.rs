@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use rayon::prelude::*;
 use serde::Deserialize;
 
-use super::model::data::{self, ExecutionData, Operator};
+use super::model::data::{self, Call, ExecutionData, Operator};
 use super::model::usage;
 use crate::base::error::{Error, Explain, Result};
 use crate::base::finding::{Confidence, Finding};
@@ -84,12 +84,13 @@ impl Build {
         struct Catalogue {
             build: data::Build,
             operators: Vec<Operator>,
+            functions: Vec<Call>,
             examples: Vec<String>,
         }
         let catalogue = for_intake::catalogue(&self.runner, self.library, &exploration.operators)?;
-        let Catalogue { build, operators, examples } =
+        let Catalogue { build, operators, functions, examples } =
             serde_json::from_value(catalogue).explain("cannot read the list of operators", "report this fault")?;
-        let mut data = ExecutionData { version: data::VERSION, build, operators, usage: Default::default() };
+        let mut data = ExecutionData { version: data::VERSION, build, operators, functions, usage: Default::default() };
         let sources = self.source.as_ref().map(|source| Sources::new(source.tree.clone()));
         let mut tests: Vec<_> =
             sources.iter().flat_map(Sources::python).filter(|it| file_name(&it.path).contains("test")).collect();

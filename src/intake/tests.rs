@@ -207,6 +207,38 @@ fn suggestions_start_from_the_values_at_hand() {
 }
 
 #[test]
+fn typed_answers_work_as_the_buttons_do() {
+    let mut chat = Chat::new();
+    chat.say("the ctc loss segfaults");
+    chat.say("no");
+    assert!(chat.say("ctc loss").contains("no other card"));
+    chat.say("sorry, I meant a convolution");
+    assert!(chat.cards().iter().all(|title| title.contains("conv")));
+    chat.say("the second one");
+    chat.say("an error");
+    for (said, code) in [
+        ("a 3 by 4 tensor", "x = torch.rand([3, 4])"),
+        ("actually make it 5 by 3", "x = torch.rand([5, 3])"),
+        ("I did not transpose it", "x = torch.rand([5, 3])"),
+        ("y = torch.ones(1,4", "x = torch.rand([5, 3])"),
+        ("undo", ""),
+        ("I loaded a batch of 32 RGB images of 8x8", "batch = torch.rand([32, 3, 8, 8])"),
+        ("I passed it through a gru layer with 16 units", "batch = torch.rand([32, 3, 8, 8])"),
+        ("undo", ""),
+        ("Here is my code:\n```python\nimport torch\nif True:\n    z = 1\n```", "import torch\nif True:\n    z = 1"),
+    ] {
+        chat.say(said);
+        assert_eq!(chat.code().join("|"), code, "{said}");
+    }
+    let report = chat.markdown();
+    assert!(
+        report.contains("1. ```python\n   import torch\n   if True:")
+            && report.matches("\nimport torch\n").count() == 1,
+        "{report}"
+    );
+}
+
+#[test]
 fn what_people_do_outweighs_what_the_prober_does() {
     let first = |usage: &[(&str, u32)]| {
         let mut data = example();

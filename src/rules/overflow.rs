@@ -31,14 +31,14 @@ The product of two arguments wraps in the same way: 2^32 squared is zero in 64 b
 static NARROWED: Hazard = Hazard {
     headline: "{} is narrowed to 32 bits with no upper bound, and is a divisor",
     need: "a value that fits in 32 bits",
-    consequence: "the narrowed value is zero, and the division kills the process",
+    consequence: "no check objects. At 2^32 the narrowed value is zero, and the division kills the process",
     ..Hazard::missing(&RULE, Property::Overflow, Confidence::Medium)
 };
 
 static WRAPPED: Hazard = Hazard {
     headline: "{} has no upper bound, and a product of it is a divisor",
     need: "factors whose product does not overflow",
-    consequence: "the product wraps to zero, and the division kills the process",
+    consequence: "no check objects. With factors of 2^32 the product wraps to zero, and the division kills the process",
     is_fallback: true,
     caveat: Some("it refuses large values whose product would not have wrapped"),
     ..NARROWED

@@ -29,6 +29,7 @@ pub fn router(desk: Arc<Desk>) -> Router {
             "/api/libraries",
             get(libraries).merge(post(add_library).layer(DefaultBodyLimit::max(MAX_ARCHIVE_BYTES))),
         )
+        .route("/api/libraries/{id}/remove", post(remove_library))
         .route("/api/libraries/{id}/icon", get(icon))
         .route("/api/libraries/{id}/execution.json", get(execution_data))
         .route("/api/conversations", post(begin))
@@ -108,6 +109,10 @@ async fn add_library(desk: Shared, form: Result<Multipart, MultipartRejection>) 
     }
     let id = at_desk(desk, |desk| desk.libraries.add(upload).map_err(Refusal::Invalid)).await?;
     Ok((StatusCode::ACCEPTED, Json(json!({"id": id}))))
+}
+
+async fn remove_library(desk: Shared, Path(id): Path<String>) -> Answer<Json<Value>> {
+    at_desk(desk, move |desk| desk.libraries.remove(&id).map(|()| Json(json!({}))).map_err(Refusal::Invalid)).await
 }
 
 async fn icon(State(desk): Shared, Path(id): Path<String>) -> Answer<impl IntoResponse> {

@@ -10,7 +10,7 @@ use zip::write::SimpleFileOptions;
 use crate::support::{PROJECT, Scratch, program, text};
 
 const SCRIPT: &str =
-    "import torch\r\ndef step():\r\n    x = torch.rand(2, 3)\r\n    return torch.roll(x, 1, dims=0)\r\n";
+    "import torch\r\ndef step():\r\n    x = torch.rand(2, 3)\r\n    return torch.roll(model(x), 1, dims=0)\r\n";
 
 struct Server {
     process: Child,
@@ -222,6 +222,8 @@ fn an_upload_is_checked_and_outlasts_the_server() {
     let view =
         server.converse("our-scripts", json!(["roll aborts", [0], "an error", "a 2 by 2 tensor", "roll it by 5"]));
     assert_eq!(view["steps"][1]["code"], "torch.roll(x, 5)");
+    assert_eq!(["a", "example"].map(|id| server.post(&format!("libraries/{id}/remove"), &json!({})).0), [200, 400]);
+    assert_eq!(Server::start(&scratch).get("libraries").as_array().unwrap().len(), 2);
     assert!(
         std::fs::read_dir(scratch.path("data")).unwrap().all(|it| it
             .unwrap()

@@ -121,7 +121,7 @@ def script_of_report(page):
     page.get_by_role("button", name="Finish").click()
     page.get_by_role("link", name="See the report").click(timeout=RUN_MS)
     expect(page.locator("#verdict")).to_have_text("Reproduced")
-    return page.locator("#parts pre").first.inner_text()
+    return page.locator("#parts > pre").first.inner_text()
 
 
 def test_a_vague_sentence_ends_in_a_small_script_that_crashes_pytorch(browse, pytorch, repo):
@@ -180,6 +180,11 @@ def test_a_run_tells_an_error_and_a_pass_from_a_crash(pytorch):
     view, refused = pytorch.converse(*start, "F.pixel_shuffle(x, 0)", "done")
     assert "positive upscale_factor" in refused["markdown"] and view["messages"][-1]["cards"][0]["tone"] == "valid"
     assert pytorch.converse(*start, "F.pixel_shuffle(x, 2)", "done")[1]["report"]["verdict"] == "Did not fail"
+    guarded = 'if __name__ == "__main__":\n    F.pixel_shuffle(x.cuda(), 2**32)'
+    view, other = pytorch.converse("relu crashes", [0], *start[2:], guarded, "done")
+    assert (
+        "pixel_shuffle: a floating point" in other["report"]["title"] and "on the CPU" in view["messages"][-1]["text"]
+    )
     view, _ = pytorch.converse(*start, "y = torch.linalg.inv(torch.ones(2, 3))")
     assert view["offer"]["kind"] == "doubtful" and "square" in view["messages"][-1]["text"]
 
@@ -279,7 +284,7 @@ WORDS = [
     "a 3 by 3 identity matrix|apply relu|a scalar tensor holding 0.5|a complex tensor of shape [2]|a 2 by 2 qint8 tensor",
 ]
 CODE = {
-    "torch": "x = torch.arange(12).view(3, -1)|x = x[None, 1:, -2]|y = torch.cat([x, x]).t().half()|y = y @ y.T"
+    "torch": "x = torch.arange(12).view(3, -1)|x = x[..., :3]|x = x[None, 1:, -2]|y = torch.cat([x, x]).t().half()|y = y @ y.T"
     "|z = torch.randint(0, 5, (2, 3)).narrow(1, 0, 2).repeat(2, 1, 1)|z = torch.stack([z, z], -1).permute(3, 0, 1, 2) * 2",
     "tensorflow": "x = tf.reshape(tf.range(6), [2, -1])|x = tf.transpose(tf.expand_dims(x, -1))|y = tf.fill([2, 1], 0.5)"
     "|y = tf.Variable(np.zeros((3, 1)))|z = tf.constant(1, tf.int64, [2, 2])|z = tf.concat([z, z], 1)[:1]",

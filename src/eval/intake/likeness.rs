@@ -78,7 +78,10 @@ pub fn likeness(model: &Model, meant: &Done, read: &Done, is_last: bool) -> Like
         (Value::Tensor(meant), Value::Tensor(read)) if !is_last => {
             graded(meant.kind() == read.kind(), is_same_tensor(meant, read))
         }
-        (own, other) if !is_last && *own != Value::Unknown => graded(false, !other.has_tensor() && own.is_same(other)),
+        (own, other) if !is_last && *own != Value::Unknown => graded(
+            false,
+            own.nesting() == other.nesting() && own.has_tensor() == other.has_tensor() && is_same_argument(own, other),
+        ),
         _ => {
             let Some((own, other)) = meant.effect.calls.last().zip(read.effect.calls.last()) else {
                 return Likeness::None;

@@ -113,7 +113,7 @@ impl Reporter<'_> {
         self.score.misses.push(format!(
             "{what}: {} => {}",
             shorten(&one_line(said), 200),
-            shorten(&one_line(got), 240)
+            shorten(&one_line(got), 500)
         ));
     }
 
@@ -256,7 +256,7 @@ impl Reporter<'_> {
         (step.said != step.code).then(|| count(&mut self.score.steps_in_words, is_matched));
         let added: Vec<&str> = self.turn.conversation.steps[first..].iter().map(|step| step.code.as_str()).collect();
         let (is_refused, got) = (added.is_empty(), if added.is_empty() { reply } else { added.join("; ") });
-        (!is_matched).then(|| self.miss("step", &said, &got));
+        (!is_matched).then(|| self.miss("step", &said, &format!("{got}, for {}", step.code)));
         if is_refused {
             self.turn.conversation.waiting = None;
             self.say(&self.in_reports_names(&step.code, &self.names))?;

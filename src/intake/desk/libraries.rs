@@ -5,7 +5,7 @@ use std::time::Instant;
 
 use serde_json::{Value, json};
 
-use super::shelf::{Progress, Shelved};
+use super::shelf::{EXAMPLE_ID, Progress, Shelved};
 use super::store::{Store, StoredLibrary};
 use super::upload::{Upload, id_of};
 use super::worker::Worker;
@@ -33,7 +33,7 @@ impl Libraries {
         let mut stored = store.libraries()?;
         let (quick, slow) = (Worker::start()?, Worker::start()?);
         let libraries = Arc::new(Self { meaning: Meaning::default(), store, shelf: RwLock::default(), quick, slow });
-        let mut example = Shelved::new("example", "PyTorch (example)", None);
+        let mut example = Shelved::new(EXAMPLE_ID, "PyTorch (example)", None);
         example.is_listed = builds.is_empty();
         libraries.shelve_stored(example, EXAMPLE)?;
         for build in builds {
@@ -78,8 +78,11 @@ impl Libraries {
 
     /// The model of a library other than the example, and its build.
     pub fn of_module(&self, module: Library) -> Option<(Arc<Model>, Option<Arc<Build>>)> {
-        let own =
-            self.all().into_iter().skip(1).filter_map(|shelved| Some((shelved.model()?, self.build_for(&shelved))));
+        let own = self
+            .all()
+            .into_iter()
+            .filter(|it| it.id != EXAMPLE_ID)
+            .filter_map(|shelved| Some((shelved.model()?, self.build_for(&shelved))));
         own.into_iter().find(|(model, _)| model.library() == module)
     }
 
@@ -150,6 +153,19 @@ impl Libraries {
                 );
             });
         });
+    }
+
+    pub fn remove(&self, id: &str) -> Result<()> {
+        let refusal = || {
+            Error::new(
+                "that library cannot be removed",
+                "only one that is not on the command line, and not being read, can",
+            )
+        };
+        self.get(id).filter(|shelved| shelved.is_removable()).ok_or_else(refusal)?;
+        self.store.remove_library(id)?;
+        self.shelf.write().unwrap_or_else(PoisonError::into_inner).retain(|own| own.id != id);
+        Ok(())
     }
 
     /// Returns the new library's id. What only unpacking shows to be wrong appears in its summary.

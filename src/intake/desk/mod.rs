@@ -22,6 +22,7 @@ use super::dialogue::{self, Action, Turn, Verdict};
 use super::model::Model;
 use super::report::{self, Block, Explanation, Filed, Report};
 use crate::base::error::{Error, Result};
+use crate::base::memo::Memo;
 use crate::index::Retriever;
 
 pub struct Desk {
@@ -29,6 +30,8 @@ pub struct Desk {
     store: Arc<Store>,
     retriever: Arc<Retriever>,
     explainer: Worker,
+    /// By library, operator, cause and argument, so that a duplicate is not explained again.
+    explained: Arc<Memo<[String; 4], Vec<Block>>>,
 }
 
 /// Why a request was not carried out.
@@ -52,7 +55,13 @@ impl Desk {
     pub fn open(data: &Path, builds: Vec<Build>, exploration: &Exploration, retriever: Retriever) -> Result<Self> {
         let store = Arc::new(Store::open(data)?);
         let libraries = Libraries::open(store.clone(), builds, exploration)?;
-        let desk = Self { libraries, store, retriever: Arc::new(retriever), explainer: Worker::start()? };
+        let desk = Self {
+            libraries,
+            store,
+            retriever: Arc::new(retriever),
+            explainer: Worker::start()?,
+            explained: Arc::default(),
+        };
         // A server that was killed may have left these.
         for report in desk.store.reports(None)?.iter().filter(|it| matches!(it.explanation, Some(Explanation::Pending)))
         {
@@ -107,19 +116,21 @@ impl Desk {
 
     fn explain_later(&self, stored: Stored) {
         let build = self.libraries.get(&stored.library).and_then(|shelved| self.libraries.build_for(&shelved));
-        let (store, retriever) = (self.store.clone(), self.retriever.clone());
+        let (store, retriever, explained) = (self.store.clone(), self.retriever.clone(), self.explained.clone());
         self.explainer.run(move || {
-            let found = match (build, &stored.conversation.about, &stored.conversation.outcome) {
-                (Some(build), Some(about), Some(outcome)) if build.sandbox_problem().is_none() => {
-                    build.explain(&about.operator, &outcome.cause, &outcome.argument, retriever)
-                }
-                _ => Ok(None),
+            let (Some(about), Some(outcome)) = (&stored.conversation.about, &stored.conversation.outcome) else {
+                return;
             };
-            let blocks = match found {
+            let build = build.filter(|build| build.sandbox_problem().is_none());
+            let explain = || match build
+                .map_or(Ok(None), |it| it.explain(&about.operator, &outcome.cause, &outcome.argument, retriever))
+            {
                 Ok(Some(finding)) => report::explain(&finding),
-                Ok(None) => vec![Block::Text("It was looked for in the library's source, and not found.".into())],
+                Ok(None) => vec![Block::Text("It was not found in the library's source.".into())],
                 Err(error) => vec![Block::Text(format!("It could not be looked for: {}.", error.cause))],
             };
+            let blocks = explained
+                .get([&stored.library, &about.operator, &outcome.cause, &outcome.argument].map(String::clone), explain);
             if let Err(error) = store.save_explanation(&stored, &Explanation::Done(blocks)) {
                 tracing::warn!("{}", error.one_line());
             }
@@ -133,7 +144,13 @@ impl Desk {
         let row = self.store.reports(Some(id))?.pop().filter(|_| stored.conversation.outcome.is_some());
         let (duplicate_of, explanation) = row.map(|row| (row.duplicate_of, row.explanation)).unwrap_or_default();
         let is_pending = matches!(explanation, Some(Explanation::Pending));
-        let missing_check = if let Some(Explanation::Done(blocks)) = explanation { blocks } else { vec![] };
+        let missing_check = match explanation {
+            Some(Explanation::Done(blocks)) => blocks,
+            Some(Explanation::Pending) => vec![Block::Text(
+                "It is still being looked for in the library's source, which takes a few minutes.".into(),
+            )],
+            None => vec![],
+        };
         let report = Report::of(&model, &stored.conversation, Filed { duplicate_of, missing_check });
         Ok(json!({"markdown": report::markdown(&report), "report": report, "is_pending": is_pending}))
     }

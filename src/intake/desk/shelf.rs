@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 use crate::intake::build::Build;
 use crate::intake::model::Model;
 
+pub const EXAMPLE_ID: &str = "example";
+
 pub struct Shelved {
     pub id: String,
     pub name: String,
@@ -47,12 +49,17 @@ impl Shelved {
         self.status().model.clone()
     }
 
+    pub fn is_removable(&self) -> bool {
+        self.id != EXAMPLE_ID && self.build.is_none() && self.status().work.is_none()
+    }
+
     pub fn work(&self, what: &'static str, progress: Progress) {
         self.status().work = Some((what, progress));
     }
 
     /// `why_not_run` is `None` if steps are run.
     pub fn summary(&self, why_not_run: Option<String>) -> Value {
+        let is_removable = self.is_removable();
         let status = self.status();
         let work = status.work.as_ref().map(|(what, progress)| {
             let share = match progress {
@@ -71,6 +78,6 @@ impl Shelved {
                 "has_embeddings": model.vectors.get().is_some()})
         });
         json!({"id": self.id, "name": self.name, "has_icon": self.icon.is_some(), "model": model, "work": work,
-            "error": status.error, "warnings": status.warnings, "why_not_run": why_not_run})
+            "error": status.error, "warnings": status.warnings, "why_not_run": why_not_run, "is_removable": is_removable})
     }
 }

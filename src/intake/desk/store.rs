@@ -122,6 +122,11 @@ impl Store {
         failed(self.connection().execute(sql, params![id, name, icon, key, data])).map(drop)
     }
 
+    /// Its conversations stay, and can be opened again once a library has its name.
+    pub fn remove_library(&self, id: &str) -> Result<()> {
+        failed(self.connection().execute("DELETE FROM libraries WHERE id = ?1", [id])).map(drop)
+    }
+
     pub fn begin(&self, library: &str, conversation: Conversation) -> Result<Stored> {
         let sql = "INSERT INTO conversations VALUES (lower(hex(randomblob(12))), ?1, 0, ?2) RETURNING id";
         let mut connection = self.connection();

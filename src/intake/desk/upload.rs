@@ -165,5 +165,5 @@ fn without_operators(scripts: &[(String, String)]) -> Result<ExecutionData> {
         Error::new("the archive has no execution data, and no script that imports torch, tensorflow or jax", CONTENTS)
     })?;
     let build = Build { module, release: String::new(), python: String::new(), platform: String::new() };
-    Ok(ExecutionData { version: data::VERSION, build, operators: vec![], usage: Default::default() })
+    Ok(ExecutionData { version: data::VERSION, build, operators: vec![], functions: vec![], usage: Default::default() })
 }

@@ -10,18 +10,20 @@ use crate::intake::model::Subject;
 pub fn hear_observed(turn: &mut Turn, text: &str) {
     let is_last = turn.is_out_of_tries(text);
     match subjects_for(turn.model, turn.meaning, &turn.conversation.tries) {
-        Ok(subjects) => offer(turn, subjects.into_iter().map(About::of).collect()),
-        Err(_) if is_last => record_as_typed(turn),
-        Err(unclear) => turn.conversation.tell(unclear),
+        Ok(subjects) if turn.conversation.tries.len() <= TRIES => {
+            offer(turn, subjects.into_iter().map(About::of).collect())
+        }
+        Err(unclear) if !is_last => turn.conversation.tell(unclear),
+        _ => record_as_typed(turn),
     }
 }
 
 pub fn offer(turn: &mut Turn, mut subjects: Vec<About>) {
-    subjects.retain(|about| about.subject(turn.model).is_some());
+    subjects.retain(|about| about.subject(turn.model).is_some() && !turn.conversation.declined.contains(about));
     let cards: Vec<Card> =
         subjects.iter().take(CARDS).filter_map(|about| about.subject(turn.model)).map(Card::of_subject).collect();
     let question = match cards.len() {
-        0 => return turn_down(turn),
+        0 => return ask_again(turn, "I have no other card for that. "),
         1 => "Is this what happened? Your sizes may differ.",
         _ => "Which of these is closest to what happened? Your sizes may differ.",
     };
@@ -29,11 +31,18 @@ pub fn offer(turn: &mut Turn, mut subjects: Vec<About>) {
     turn.conversation.offer = Some(Offer::Subjects(subjects));
 }
 
-pub fn turn_down(turn: &mut Turn) {
+pub fn turn_down(turn: &mut Turn, subjects: &[About]) {
     turn.conversation.hear("None of these.");
+    turn.conversation.declined.extend(subjects.iter().take(CARDS).cloned());
+    ask_again(turn, "");
+}
+
+fn ask_again(turn: &mut Turn, news: &str) {
     match turn.conversation.tries.len() >= TRIES {
         true => record_as_typed(turn),
-        false => turn.conversation.tell("Please say it another way. The name of the function or the layer helps most."),
+        false => turn
+            .conversation
+            .tell(format!("{news}Please say it another way. The name of the function or the layer helps most.")),
     }
 }
 
@@ -88,13 +97,11 @@ fn compare_with_contract(turn: &mut Turn, subject: Subject, wish: Wish, text: &s
             Expectation { wish, argument: Some(name.clone()), refusal: Some(refusal.message.clone()) }
         }
         Some(Clause::Unchecked(failure)) => {
-            let need =
-                failure.condition.as_ref().map_or(String::new(), |it| format!(" The calls that work have `{it}`."));
             let answer = match wish {
                 Wish::Result => format!("It should work, or else say why it cannot. `{title}` does neither"),
                 _ => format!("That is a fair expectation. `{title}` raises no clear error"),
             };
-            turn.conversation.tell(format!("{answer} when {}.{need}", failure.trigger()));
+            turn.conversation.tell(format!("{answer} when {}.", failure.trigger()));
             turn.conversation.about = Some(About::of(Subject { operator, failure: Some(failure) }));
             Expectation { wish, argument: Some(failure.argument.clone()), refusal: None }
         }

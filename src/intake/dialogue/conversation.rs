@@ -26,6 +26,9 @@ pub struct Conversation {
     pub messages: Vec<Message>,
     /// What the reporter has said of the present question without being understood.
     pub tries: Vec<String>,
+    /// The cards that the reporter has turned down.
+    #[serde(default)]
+    pub declined: Vec<About>,
     pub observed: String,
     pub about: Option<About>,
     pub expected: String,

@@ -1,20 +1,22 @@
 //! Runs the steps, and gives the verdict.
 
 use super::card::Card;
-use super::conversation::{Conversation, Outcome, Stage, Step, Verdict};
+use super::conversation::{About, Conversation, Outcome, Stage, Step, Verdict};
 use super::turn::Turn;
 use super::walk::call_of;
 use crate::intake::language::Symptom;
-use crate::intake::model::data::Failure;
+use crate::intake::model::data::{Failure, Operator};
 use crate::intake::model::{Model, Subject};
-use crate::intake::script::imports_for;
+use crate::intake::script::{imports_for, on_cpu};
 use crate::reproduce::for_intake::Replay;
 use crate::reproduce::{self, Library, abbreviate};
 
 /// A program that runs by itself.
 pub fn script<'a>(model: &Model, conversation: &Conversation, code: impl Iterator<Item = &'a str>) -> String {
-    let body: String = code.filter(|code| !code.is_empty()).map(|code| format!("{code}\n")).collect();
-    let imports = imports_for(model.library(), conversation.subject(model).map_or("", |it| &it.call().imports), &body);
+    let whole: String = code.filter(|code| !code.is_empty()).map(|code| format!("{code}\n")).collect();
+    let imports = imports_for(model.library(), conversation.subject(model).map_or("", |it| &it.call().imports), &whole);
+    let body: String =
+        whole.split_inclusive('\n').filter(|line| !imports.lines().any(|own| own == line.trim_end())).collect();
     // The sandbox runs the steps with this seed.
     let seed = if model.library() == Library::Torch && body.contains("rand") { "torch.manual_seed(0)\n" } else { "" };
     if body.is_empty() { body } else { format!("{imports}\n{seed}{body}") }
@@ -27,6 +29,10 @@ pub fn finish(turn: &mut Turn) {
         _ => {}
     }
     let steps = turn.conversation.steps.clone();
+    let run = steps.iter().any(|step| !step.code.is_empty()).then(|| turn.run(&steps, true));
+    if let Some(Ok(replay)) = &run {
+        follow_the_failure(turn, &steps, replay);
+    }
     let script_of = |code: &[&str]| script(turn.model, turn.conversation, code.iter().copied());
     let not_run = |why: &str| Outcome {
         verdict: Verdict::NotRun,
@@ -36,8 +42,8 @@ pub fn finish(turn: &mut Turn) {
         argument: blamed(turn, &steps, None).map_or(String::new(), |failure| failure.argument.clone()),
         script: script_of(&Vec::from_iter(steps.iter().map(|step| step.code.as_str()))),
     };
-    let has_code = steps.iter().any(|step| !step.code.is_empty());
-    let (outcome, at) = match has_code.then(|| turn.run(&steps, true)) {
+
+    let (outcome, at) = match run {
         None => (not_run("there is no step to run"), 0),
         Some(Err(error)) => (not_run(&error.cause), 0),
         Some(Ok(replay)) => {
@@ -74,9 +80,32 @@ pub fn finish(turn: &mut Turn) {
         Verdict::Passed => subject.failure.map(|_| Card::of_subject(subject)),
         _ => None,
     });
-    turn.conversation.show(news, cards.collect());
+    let is_moved = outcome.verdict != Verdict::NotRun && steps.iter().any(|step| on_cpu(&step.code) != step.code);
+    turn.conversation
+        .show(news + if is_moved { " Your steps use a GPU, and I ran them on the CPU." } else { "" }, cards.collect());
     turn.conversation.enter(Stage::Finished);
     turn.conversation.outcome = Some(outcome);
+}
+
+/// The report is about the operator that failed, even if the reporter confirmed another.
+fn follow_the_failure(turn: &mut Turn, steps: &[Step], replay: &Replay) {
+    let walk = turn.walk(steps);
+    let Some(visit) = walk.visits.get(replay.step).filter(|visit| !visit.is_the_call && !replay.cause.is_empty())
+    else {
+        return;
+    };
+    let reached = visit
+        .effect
+        .calls
+        .iter()
+        .flat_map(|called| turn.model.reached_by(&called.callee))
+        .map(|at| &turn.model.data.operators[*at]);
+    let fails_so = |operator: &&Operator| operator.failures.iter().any(|failure| failure.cause == replay.cause);
+    // A wrapper such as `F.pad` leads to the confirmed operator without naming it.
+    let is_confirmed_one = turn.subject().is_some_and(|subject| fails_so(&subject.operator));
+    if let Some(operator) = reached.max_by_key(fails_so).filter(|operator| fails_so(operator) || !is_confirmed_one) {
+        turn.conversation.about = Some(About::of(Subject { operator, failure: None }));
+    }
 }
 
 fn verdict(replay: &Replay) -> Verdict {

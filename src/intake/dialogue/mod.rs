@@ -8,13 +8,14 @@ mod steps;
 mod turn;
 mod walk;
 
-pub use conversation::{Conversation, Offer, Stage, Verdict};
+pub use conversation::{Conversation, Offer, Stage, Step, Verdict};
 pub use finish::script;
 use serde::Deserialize;
 pub use turn::{CARDS, Turn};
 pub use walk::Walk;
 
 use crate::base::error::{Error, Result};
+use crate::intake::language::{Answer, answer_in, correction_in};
 use crate::report::printable;
 
 pub const MAX_MESSAGE_CHARS: usize = 16_000;
@@ -61,25 +62,31 @@ pub fn act(turn: &mut Turn, action: Action) -> Result<()> {
             "finish it, or start again",
         ));
     }
+    let action = match action {
+        Action::Say { text } => {
+            let text = checked(&text)?;
+            meant(turn.conversation, &text).unwrap_or(Action::Say { text })
+        }
+        other => other,
+    };
     match (action, turn.conversation.offer.take()) {
         (Action::Say { text }, _) => {
-            let text = checked(&text)?;
             turn.conversation.hear(&text);
             match turn.conversation.stage {
                 Stage::Observed => behaviour::hear_observed(turn, &text),
                 Stage::Expected => behaviour::hear_expected(turn, &text),
-                _ if crate::intake::language::says_done(&text) => finish::finish(turn),
                 _ => steps::hear(turn, &text)?,
             }
         }
         (Action::Pick { cards }, Some(Offer::Subjects(subjects))) => match cards[..] {
-            [] => behaviour::turn_down(turn),
+            [] => behaviour::turn_down(turn, &subjects),
             [at] if at < subjects.len().min(CARDS) => behaviour::confirm(turn, subjects[at].clone()),
             _ => return Err(no_such("card")),
         },
         (Action::More, Some(Offer::Subjects(subjects))) if subjects.len() > CARDS => {
             turn.conversation.hear("Show me more.");
-            behaviour::offer(turn, subjects[CARDS..].to_vec());
+            turn.conversation.declined.extend_from_slice(&subjects[..CARDS]);
+            behaviour::offer(turn, subjects);
         }
         (Action::Pick { cards }, Some(Offer::Steps(offered))) if cards.iter().all(|at| *at < offered.len()) => {
             steps::pick(
@@ -105,6 +112,24 @@ pub fn act(turn: &mut Turn, action: Action) -> Result<()> {
         (Action::Finish, _) => finish::finish(turn),
     }
     Ok(())
+}
+
+/// The action that a typed message stands for, if it is one that a button has.
+fn meant(conversation: &Conversation, text: &str) -> Option<Action> {
+    let (last_step, pick) = (conversation.steps.len().checked_sub(1), |cards| Action::Pick { cards });
+    if let Some((step, text)) = last_step.zip(correction_in(text)) {
+        return Some(Action::Edit { step, text: text.to_owned() });
+    }
+    match (answer_in(text)?, &conversation.offer) {
+        (Answer::Yes | Answer::Done, Some(Offer::Subjects(all))) if all.len() == 1 => Some(pick(vec![0])),
+        (Answer::Yes, Some(Offer::Steps(all) | Offer::Doubtful(all))) => Some(pick(Vec::from_iter(0..all.len()))),
+        (Answer::No, Some(_)) => Some(pick(vec![])),
+        (Answer::Card(at), Some(_)) => Some(pick(vec![at])),
+        (Answer::More, Some(Offer::Subjects(_))) => Some(Action::More),
+        (Answer::Undo, _) => last_step.map(|step| Action::Delete { step }),
+        (Answer::Done, _) => matches!(conversation.stage, Stage::Steps | Stage::Finished).then_some(Action::Finish),
+        _ => None,
+    }
 }
 
 fn no_such(thing: &str) -> Error {

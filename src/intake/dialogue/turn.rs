@@ -6,7 +6,7 @@ use crate::base::error::{Error, Result};
 use crate::intake::build::Build;
 use crate::intake::language::Meaning;
 use crate::intake::model::{Model, Subject};
-use crate::intake::script::imports_for;
+use crate::intake::script::{imports_for, on_cpu};
 use crate::reproduce::for_intake::{Replay, Steps};
 
 /// How many cards one message shows.
@@ -41,7 +41,8 @@ impl<'a> Turn<'a> {
         let no_python =
             || Error::new("this server has no Python with the library", "its maintainer can name one with --library");
         let (library, subject) = (self.model.library(), self.subject());
-        let code: Vec<&str> = steps.iter().map(|step| step.code.as_str()).collect();
+        let on_cpu: Vec<_> = steps.iter().map(|step| on_cpu(&step.code)).collect();
+        let code: Vec<&str> = on_cpu.iter().map(String::as_str).collect();
         let imports = imports_for(library, subject.map_or("", |it| &it.call().imports), &code.join("\n"));
         let operator = subject.map_or("", |it| &it.operator.name);
         self.build.ok_or_else(no_python)?.replay(&Steps { library, imports: &imports, code, operator, shrinks })

@@ -5,6 +5,7 @@ use super::conversation::Step;
 use crate::intake::model::data::Operator;
 use crate::intake::model::{Model, Subject};
 use crate::intake::script::{Called, Effect, State, Value};
+use crate::reproduce::Library;
 
 #[derive(Default)]
 pub struct Walk {
@@ -57,7 +58,13 @@ impl Walk {
         let before = self.state.clone();
         let effect = self.state.run(&step.code).unwrap_or_default();
         step.seen.iter().for_each(|(name, seen)| self.state.set(name, Value::Tensor(seen.into())));
-        self.free.retain(|name| !effect.inputs.contains(name) && !effect.targets.contains(name));
+        // A handle, such as that of a queue, is not used up by a call that fills it.
+        let is_handle = |name: &String| {
+            model.library() == Library::TensorFlow
+                && before.get(name) == Some(&Value::Unknown)
+                && effect.targets.is_empty()
+        };
+        self.free.retain(|name| (!effect.inputs.contains(name) || is_handle(name)) && !effect.targets.contains(name));
         for name in &effect.targets {
             let is_tensor = |value: &Value| value.has_tensor() || *value == Value::Unknown;
             let is_new = !self.free.contains(name) && self.state.get(name).is_some_and(is_tensor);

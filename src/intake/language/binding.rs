@@ -1,37 +1,20 @@
 //! Reads the arguments of a call, as in "on `x`, with a stride of 2 and `w` as the weight".
 
-use super::phrase::{Token, after, before, has};
+use super::mention::{Mention, mentions, with_runs_parted};
+use super::phrase::{Token, after, before, has, plural_number};
 use super::scope::Scope;
-use super::words::{is_common, is_name_for, pieces, term, terms};
+use super::words::{is_common, is_name_for, terms};
 use crate::intake::model::data::{Argument, Call};
 use crate::intake::script::{Value, dtype_named};
 
 /// What may stand between a parameter's name and its value.
 const LINKS: &str = "of is was are = : to set being as at both all equal the a an just with";
 
-pub struct Bound {
-    /// The source of each argument, and none for one that keeps its default.
-    pub code: Vec<Option<String>>,
-    /// The arguments that the reporter did not give, as they were taken from the recorded call.
-    pub assumed: Vec<String>,
-    /// The tensors that no step has made.
-    pub missing: Vec<String>,
-    /// How many values in the sentence found no parameter.
-    pub unused: usize,
-}
-
 #[derive(Clone)]
-enum Given {
+pub enum Given {
     Variable(String),
     Literal(Value),
     Code(String),
-}
-
-/// A place where the sentence names a parameter.
-struct Mention {
-    start: usize,
-    end: usize,
-    parameter: usize,
 }
 
 struct Binder<'a> {
@@ -42,44 +25,19 @@ struct Binder<'a> {
     is_taken: Vec<bool>,
 }
 
-pub fn bind(scope: &Scope, call: &Call, tokens: &[Token]) -> Bound {
+/// What the sentence gives for each parameter, and how many of its values found none.
+pub fn bind(scope: &Scope, call: &Call, tokens: &[Token]) -> (Vec<Option<Given>>, usize) {
+    let tokens = &with_runs_parted(call, tokens);
     let mut binder =
         Binder { scope, call, tokens, given: vec![None; call.arguments.len()], is_taken: vec![false; tokens.len()] };
-    binder.bind_by_mention();
+    let mut mentions = mentions(call, tokens);
+    binder.bind_in_pairs(&mut mentions);
+    binder.bind_by_mention(&mentions);
     let unused = binder.bind_variables() + binder.bind_literals();
-    binder.result(unused)
-}
-
-fn name_terms(argument: &Argument) -> Vec<String> {
-    pieces(if argument.name == "self" { "input" } else { &argument.name }).iter().map(|word| term(word)).collect()
+    (binder.given, unused)
 }
 
 impl Binder<'_> {
-    /// The longest naming at each place. Part of a name will do, where no other parameter has it.
-    fn mentions(&self) -> Vec<Mention> {
-        let names: Vec<Vec<String>> = self.call.arguments.iter().map(name_terms).collect();
-        let (mut found, mut start) = (vec![], 0);
-        while start < self.tokens.len() {
-            let naming = (start + 1..=self.tokens.len().min(start + 5)).rev().find_map(|end| {
-                let words: Vec<String> = self.tokens[start..end].iter().map(Token::word).collect();
-                let is_article = words.len() == 1 && is_common(&words[0]) && !before(self.tokens, start, "").is("as");
-                let said: Vec<String> = pieces(&words.join(" ")).iter().map(|word| term(word)).collect();
-                let whole =
-                    names.iter().position(|name| name.concat() == said.concat() || name.concat() == words.concat());
-                let mut partial = (0..names.len()).filter(|at| {
-                    said.iter().all(|term| names[*at].contains(term)) && !words.iter().any(|it| is_common(it))
-                });
-                let parameter = whole.or_else(|| partial.next().filter(|_| partial.next().is_none()));
-                parameter
-                    .filter(|_| !is_article && !said.is_empty() && !words.contains(&String::new()))
-                    .map(|parameter| Mention { start, end, parameter })
-            });
-            start = naming.as_ref().map_or(start + 1, |mention| mention.end);
-            found.extend(naming);
-        }
-        found
-    }
-
     fn is_free(&self, name: &str) -> bool {
         self.scope.free.iter().any(|own| own == name) && !self.is_bound(name)
     }
@@ -100,18 +58,28 @@ impl Binder<'_> {
         {
             let is_plain =
                 self.scope.state.get(name).is_some_and(|value| !value.has_tensor() && *value != Value::Unknown);
-            return (is_tensor || is_plain).then(|| Given::Variable(name.to_owned()));
+            let is_labelled =
+                after(self.tokens, at, "").is("as") && self.scope.state.get(name) == Some(&Value::Unknown);
+            return (is_tensor || is_plain || is_labelled || kind == "any").then(|| Given::Variable(name.to_owned()));
         }
         let value = match token.value() {
-            // As in "those three".
-            Some(Value::Int(_)) if before(self.tokens, at, "").is("those these the all") => return None,
+            Some(_) if self.is_a_count(at) => return None,
+            // As in "four ones".
+            Some(Value::Int(count @ 1..=16)) if let Some(item) = plural_number(after(self.tokens, at, "")) => {
+                Value::List(vec![Value::Int(item); count as usize])
+            }
             Some(value) => value,
             None if token.is("none null") => Value::None,
-            None if token.is("true false") || kind == "bool" && token.is("on off enabled disabled yes") => {
+            None if token.is("true false")
+                || ["bool", "any"].contains(&kind) && token.is("on off enabled disabled yes") =>
+            {
                 Value::Bool(token.is("true on enabled yes"))
             }
-            None if let Some(dtype) =
-                dtype_named(word.rsplit('.').next()?).filter(|_| kind == "choice" && !is_tensor) =>
+            None if let Some(dtype) = dtype_named(word.rsplit('.').next()?).filter(|_| {
+                ["choice", "any"].contains(&kind)
+                    && !is_tensor
+                    && !matches!(argument.value().leaves()[..], [Value::Int(_), ..])
+            }) =>
             {
                 Value::Dtype(dtype)
             }
@@ -129,10 +97,13 @@ impl Binder<'_> {
         };
         let suits = match (value.leaves().first(), kind) {
             (Some(Value::Unknown), _) => false,
-            (Some(Value::None), _) | (None, _) => true,
+            (Some(Value::None), _) | (None, _) | (_, "any") => true,
             (Some(Value::Bool(_)), _) => kind == "bool",
             (Some(Value::Dtype(_)), _) => true,
-            (Some(Value::Text(_)), _) => ["str", "choice", "tensor"].contains(&kind),
+            (Some(Value::Text(_)), _) => {
+                ["str", "choice", "tensor"].contains(&kind)
+                    && !matches!(argument.value().leaves()[..], [Value::Dtype(_), ..])
+            }
             (Some(Value::Real(_)), _) => ["float", "tensor"].contains(&kind),
             _ => ["int", "float", "tensor"].contains(&kind) || kind == "choice" && matches!(value, Value::List(_)),
         };
@@ -141,6 +112,12 @@ impl Binder<'_> {
             || value == Value::List(vec![])
             || self.scope.model.library() != crate::reproduce::Library::Torch;
         (suits && (!is_tensor || converts)).then_some(Given::Literal(value))
+    }
+
+    /// As in "those three" and "three Trues".
+    fn is_a_count(&self, at: usize) -> bool {
+        self.tokens[at].int().is_some()
+            && (before(self.tokens, at, "").is("those these the all") || after(self.tokens, at, "").is("trues falses"))
     }
 
     fn is_followed_by_reference(&self, at: usize) -> bool {
@@ -153,18 +130,48 @@ impl Binder<'_> {
     fn give(&mut self, parameter: usize, at: usize) -> bool {
         let item = self.item(at, &self.call.arguments[parameter]).filter(|_| self.given[parameter].is_none());
         let Some(mut item) = item else { return false };
-        // In "scale 2, 4 groups", only the first number of the run is this one's.
+        // In "the axes 0 and 1", the further numbers are for the parameters that follow.
         if let (Given::Literal(Value::List(items)), "int" | "float", false) =
             (&item, self.call.arguments[parameter].kind.as_str(), self.call.arguments[parameter].is_list)
         {
+            let next = self
+                .given
+                .iter_mut()
+                .zip(&self.call.arguments)
+                .skip(parameter + 1)
+                .take_while(|(_, it)| it.kind == self.call.arguments[parameter].kind && !it.is_list);
+            next.zip(items.iter().skip(1))
+                .for_each(|((given, _), item)| _ = given.get_or_insert(Given::Literal(item.clone())));
             item = Given::Literal(items.first().cloned().unwrap_or(Value::None));
         }
         (self.given[parameter], self.is_taken[at]) = (Some(item), true);
         true
     }
 
-    fn bind_by_mention(&mut self) {
-        let (tokens, mentions) = (self.tokens, self.mentions());
+    /// "A, B and C as P, Q and R". With no list before it, as in "those three as P, Q and R", the order decides later.
+    fn bind_in_pairs(&mut self, mentions: &mut Vec<Mention>) {
+        let tokens = self.tokens;
+        let Some(first) = (0..mentions.len()).find(|at| before(tokens, mentions[*at].start, "the").is("as for")) else {
+            return;
+        };
+        let is_next = |pair: &&[Mention]| {
+            tokens[pair[0].end..pair[1].start].iter().all(|it| it.is(", and"))
+                && !after(tokens, pair[1].end - 1, "").is("as")
+                && after(tokens, pair[1].end - 1, LINKS).value().is_none()
+        };
+        let (count, start) = (1 + mentions[first..].windows(2).take_while(is_next).count(), mentions[first].start);
+        let listed: Vec<usize> = (0..start).filter(|at| self.scope.variable(&tokens[*at]).is_some()).collect();
+        let is_counted = tokens[..start].iter().rev().nth(1).and_then(Token::int) == Some(count as i64);
+        if count > 1 && (listed.len() == count || is_counted) {
+            for (number, Mention { start, end, parameter }) in mentions.drain(first..first + count).enumerate() {
+                listed.get(number).filter(|_| !is_counted).into_iter().for_each(|at| _ = self.give(parameter, *at));
+                self.is_taken[start..end].fill(true);
+            }
+        }
+    }
+
+    fn bind_by_mention(&mut self, mentions: &[Mention]) {
+        let tokens = self.tokens;
         let skip_back = |from: usize, words: &str| (0..from).rfind(|at| !tokens[*at].is(words));
         let mut done = vec![false; mentions.len()];
         // First "X as the P", then "P of X", and then "X P".
@@ -236,6 +243,15 @@ impl Binder<'_> {
                     Value::None
                 }
             }
+            // As in "in replicate mode".
+            _ if takes_text
+                && argument.name == "mode"
+                && let Some(Token::Word(word)) = lead
+                    .filter(|at| before(self.tokens, *at, "the").is("in using with"))
+                    .map(|at| &self.tokens[at]) =>
+            {
+                Value::Text(word.clone())
+            }
             Some((at, Token::Word(word)))
                 if takes_text && (!is_common(&word.to_lowercase()) || word.eq_ignore_ascii_case("same")) =>
             {
@@ -275,6 +291,12 @@ impl Binder<'_> {
         let is_open = |binder: &Self, at: usize| {
             binder.given[at].is_none() && (arguments[at].needs_step() || arguments[at].kind == "tensor")
         };
+        for at in (0..arguments.len()).filter(|at| arguments[*at].is_made()) {
+            let handles = (0..all.len())
+                .filter(|own| is_open(self, at) && self.scope.state.get(&all[*own]) == Some(&Value::Unknown));
+            let handle = handles.min_by_key(|own| !named.contains(&all[*own]));
+            handle.into_iter().for_each(|own| self.given[at] = Some(Given::Variable(all.remove(own))));
+        }
         let needed = (0..arguments.len()).filter(|at| is_open(self, *at) && arguments[*at].is_large()).count();
         let is_short = all.len() < needed;
         for is_exact in [true, false] {
@@ -327,7 +349,7 @@ impl Binder<'_> {
                 .collect();
             open.sort_by_key(|own| arguments[*own].is_default);
             let is_given = open.into_iter().any(|own| self.give(own, at)) || self.extend_list(at);
-            unused += usize::from(!is_given && token.value().is_some());
+            unused += usize::from(!is_given && token.value().is_some() && !self.is_a_count(at));
         }
         unused
     }
@@ -345,64 +367,5 @@ impl Binder<'_> {
         let Some((Some(Given::Literal(value)), _)) = list else { return false };
         *value = Value::List(value.leaves().into_iter().cloned().chain([Value::Int(number.into())]).collect());
         true
-    }
-
-    fn result(self, unused: usize) -> Bound {
-        let (mut assumed, mut missing) = (vec![], vec![]);
-        let signature = self.scope.subject.map(|subject| &subject.operator.signature);
-        let mut code = |(given, argument): (Option<Given>, &Argument)| match given {
-            Some(Given::Code(code)) => Some(code),
-            Some(Given::Variable(name)) => Some(argument.passing(&name, self.scope.state.get(&name))),
-            Some(Given::Literal(value)) => Some(literal(self.scope, argument, value)),
-            None if argument.is_default
-                || signature.and_then(|it| it.argument(&argument.name)).is_some_and(|it| it.is_default)
-                    && !self.is_at_fault(argument) =>
-            {
-                None
-            }
-            None if argument.is_large() || argument.code.is_empty() => {
-                missing.push(argument.name.clone());
-                None
-            }
-            None => {
-                assumed.push(format!("{}={}", argument.name, argument.inline()));
-                Some(argument.inline().to_owned())
-            }
-        };
-        let code = self.given.clone().into_iter().zip(&self.call.arguments).map(&mut code).collect();
-        Bound { code, assumed, missing, unused }
-    }
-
-    fn is_at_fault(&self, argument: &Argument) -> bool {
-        let failure = self.scope.subject.and_then(|subject| subject.failure);
-        failure.is_some_and(|failure| {
-            std::ptr::eq(&failure.call, self.call) && failure.argument == argument.name && argument.setup.is_empty()
-        })
-    }
-}
-
-fn literal(scope: &Scope, argument: &Argument, value: Value) -> String {
-    let text = match &value {
-        Value::Dtype(name) if scope.model.library() == crate::reproduce::Library::Jax => format!("'{name}'"),
-        Value::Dtype(name) => format!("{}.{name}", scope.model.library().alias()),
-        other => other.to_string(),
-    };
-    let recorded = argument.value().nesting();
-    match value {
-        Value::None => text,
-        // The shapes of TensorFlow's outputs are a list of lists.
-        Value::List(items)
-            if argument.is_list
-                && argument.kind == "choice"
-                && !matches!(items.first(), Some(Value::List(_) | Value::Dtype(_) | Value::Text(_))) =>
-        {
-            format!("[{text}]")
-        }
-        Value::List(_) => text,
-        Value::Int(_) if argument.is_list => {
-            format!("[{}]", vec![text; recorded.first().map_or(1, |length| (*length).clamp(1, 8) as usize)].join(", "))
-        }
-        _ if argument.is_list => format!("[{text}]"),
-        _ => text,
     }
 }

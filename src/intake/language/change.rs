@@ -43,7 +43,10 @@ pub fn verb_at(tokens: &[Token], at: usize) -> Option<Verb> {
         _ if is("squeeze") || is("remove drop") && is_about_axis => Verb::Squeeze,
         _ if is("reshape view fold") => Verb::Reshape,
         _ if is("flatten ravel") => Verb::Flatten,
-        _ if is("transpose swap reorder rearrange") || word.starts_with("permute") || is("move") && (is_about_axis || has(near, "channel channels")) => {
+        _ if is("transpose swap reorder rearrange")
+            || word.starts_with("permute")
+            || is("move") && (is_about_axis || has(near, "channel channels")) =>
+        {
             Verb::Transpose
         }
         _ if is("expand broadcast") => Verb::Expand,
@@ -133,7 +136,9 @@ pub fn change(verb: Verb, tokens: &[Token], own: Option<&Tensor>) -> Result<Chan
                 )
                 .then(|| vec![-1]))
             };
-            Change::Reshape(shape().or(column).or_else(flat).ok_or("the new shape")?)
+            // As in "2 bags of 3".
+            let several = Some(Vec::from_iter(tokens.iter().filter_map(Token::int))).filter(|sizes| sizes.len() > 1);
+            Change::Reshape(shape().or(several).or(column).or_else(flat).ok_or("the new shape")?)
         }
         Verb::Flatten => Change::Reshape(shape().unwrap_or(vec![-1])),
         Verb::Transpose => {
@@ -173,7 +178,7 @@ pub fn change(verb: Verb, tokens: &[Token], own: Option<&Tensor>) -> Result<Chan
             (_, axis) if verb == Verb::Squeeze => Change::Squeeze(axis.copied()),
             (_, axis) => Change::Unsqueeze(axis.copied().unwrap_or(0)),
         },
-        Verb::Expand => Change::Expand(shape().ok_or("the new shape")?),
+        Verb::Expand => Change::Expand(shape().or_else(|| tokens.iter().find_map(Token::ints)).ok_or("the new shape")?),
         Verb::Tile => Change::Tile(tokens.iter().find_map(Token::ints).ok_or("how often")?),
         Verb::Slice => Change::Subscript(subscript(tokens, own).ok_or("which part you kept, as in `x[:2]`")?),
         Verb::Fill => Change::Fill(number().ok_or("the value")?),
@@ -239,7 +244,9 @@ fn subscript(tokens: &[Token], own: Option<&Tensor>) -> Option<String> {
         .filter_map(|(_, token)| token.int())
         .collect();
     let (is_last, drops) = (
-        tokens.iter().take_while(|token| token.int().is_none()).any(|token| token.is("last")),
+        (0..tokens.len())
+            .take_while(|at| tokens[*at].int().is_none())
+            .any(|at| tokens[at].is("last") && !after(tokens, at, "").is(AXIS)),
         tokens[0].word().starts_with("drop"),
     );
     let index = match (&numbers[..], is_last, drops) {

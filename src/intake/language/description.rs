@@ -2,7 +2,7 @@
 
 use super::phrase::{Token, after, before, has, plural_number};
 use super::scope::{Scope, is_generic};
-use crate::intake::script::{Fill, Tensor, Value, dtype_named};
+use crate::intake::script::{Fill, Tensor, Value, dtype_named, make};
 use crate::reproduce::Library;
 
 const LINKS: &str = "of is was are were be : = , a an the as to with just only positive";
@@ -56,9 +56,12 @@ fn facts(tokens: &[Token]) -> Facts {
         let (Some(value), ints) = (token.value(), token.ints()) else { continue };
         let is_single = !matches!(value, Value::List(_));
         match ints {
-            _ if lead.is("scale zero_point seed mean std") => {}
+            _ if lead.is("scale zero_point") && has(tokens, "zero_point")
+                || lead.is("mean std") && has(tokens, "random") && is_single && !next.is(ITEMS) => {}
+            Some(length) if is_single && lead.is("length len") => facts.count = Some(length[0]),
             Some(sizes)
                 if is_own_line("shape shaped")
+                    && !(is_single && (next.is("element") || has(tokens, "holding containing")))
                     || is_own_line("size sized dimensions")
                         && !has(&tokens[..at], "vector")
                         && !(is_single && has(tokens, "scalar")) =>
@@ -80,14 +83,13 @@ fn facts(tokens: &[Token]) -> Facts {
             Some(high) if is_single && lead.is("below under") => facts.range = Some((0, high[0])),
             Some(count)
                 if is_single
-                    && (lead.is("length len")
-                        || next.is(ITEMS)
+                    && (next.is(ITEMS)
                         || plural_number(next).is_some()
                         || after(tokens, at, "").is("long floats ints random")) =>
             {
                 facts.count.get_or_insert(count[0]);
             }
-            _ if is_single && (lead.is("all each filled full every entry everywhere") || next.is("everywhere")) => {
+            _ if is_single && (lead.is("all each one filled full every entry everywhere") || next.is("everywhere")) => {
                 _ = facts.fill.get_or_insert(value)
             }
             _ if value == Value::Unknown => {}
@@ -115,11 +117,29 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     let sizes = |value: &Value| {
         value.as_ints().or(value.as_int().map(|only| vec![only])).filter(|all| all.iter().all(|size| *size >= 0))
     };
-    if shape.is_none()
-        && is_settled
-        && let Some(at) = loose.iter().position(|it| sizes(it).is_some_and(|all| all.len() > 1 || count.is_none()))
+    let counted = range
+        .filter(|_| !is_random)
+        .map(|(low, high)| Value::List((low..high).take(257).map(|it| Value::Int(it.into())).collect()));
+    if shape.is_none() && (is_settled || counted.is_some()) {
+        // As in "3 items with 16 features each".
+        let singles: Vec<i64> = loose.iter().filter_map(Value::as_int).filter(|size| *size >= 0).collect();
+        shape = loose
+            .iter()
+            .filter(|it| it.as_int().is_none())
+            .find_map(sizes)
+            .or((!singles.is_empty()).then(|| count.into_iter().chain(singles).collect()));
+        loose.clear();
+    }
+    if let (Some([side]), true) = (shape.as_deref(), has(tokens, "identity eye square")) {
+        shape = Some(vec![*side; 2]);
+    }
+    // As in "a batch of 32 images of 8 by 8".
+    let is_batch_size =
+        |at: usize| before(tokens, at, "of size").is("batch") && tokens[at].int().is_some() && !has(tokens, "shape");
+    if let (Some(sizes), Some(at)) = (shape.as_mut(), (0..tokens.len()).find(|at| is_batch_size(*at)))
+        && let Some(own) = loose.iter().position(|it| Some(it) == tokens[at].value().as_ref())
     {
-        shape = sizes(&loose.remove(at));
+        sizes.splice(..0, loose.remove(own).as_int());
     }
     let lists: Vec<Value> = loose.iter().filter(|value| matches!(value, Value::List(_))).cloned().collect();
     let listed = match &lists[..] {
@@ -136,10 +156,19 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
         count = single.and_then(Value::as_int);
     }
     let single = single.filter(|value| count.is_none() || value.as_int() != count || shape.is_some());
-    let like = has(tokens, "same like again").then(|| scope.state.get(scope.meant(tokens)?)?.as_tensor()).flatten();
-    let counted = range
-        .filter(|_| !is_random)
-        .map(|(low, high)| Value::List((low..high).take(257).map(|it| Value::Int(it.into())).collect()));
+    let likens = |(at, token): (usize, &Token)| {
+        let next = after(tokens, at, "");
+        token.is("same") && next.is("again shape size thing as for but")
+            || token.is("like") && scope.variable(next).is_some()
+    };
+    let (is_likened, only_shape) = (tokens.iter().enumerate().any(likens), has(tokens, "shape size"));
+    // One value in a vector is its only element.
+    count = count.or(single
+        .filter(|_| {
+            has(tokens, "vector") || has(tokens, "just only") && has(tokens, "in with") && !has(tokens, "scalar")
+        })
+        .map(|_| 1));
+    let like = is_likened.then(|| scope.state.get(scope.meant(tokens)?)?.as_tensor()).flatten();
     let held = listed.filter(|_| !is_settled).or(counted).or(fill.clone()).or(single.cloned());
     let shape = shape
         .or_else(|| held.as_ref().filter(|it| matches!(it, Value::List(_))).map(Value::nesting))
@@ -149,17 +178,17 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
         .or(like.map(|tensor| tensor.shape.clone()))
         .or_else(|| single.filter(|_| has(tokens, "tensor constant")).map(|_| vec![]))?;
     let leaves: Vec<Value> = held.iter().flat_map(Value::leaves).cloned().collect();
-    let is_whole =
-        leaves.iter().all(|it| matches!(it, Value::Int(_))) && (leaves.len() > 1 || shape.is_empty() && fill.is_none());
+    let is_whole = leaves.iter().all(|it| matches!(it, Value::Int(_)))
+        && (leaves.len() > 1 || shape.iter().all(|size| *size == 1) && fill.is_none());
     let implied = match leaves.first() {
         Some(Value::Text(_)) => "string",
         Some(Value::Bool(_)) => "bool",
         Some(_) if is_whole && scope.model.library() == Library::Torch => "int64",
         Some(_) if is_whole => "int32",
-        _ => like.map_or("float32", |tensor| &tensor.dtype),
+        _ => like.filter(|_| !only_shape).map_or("float32", |tensor| &tensor.dtype),
     };
     let mut tensor = Tensor::new(shape, dtype.as_deref().filter(|name| !name.starts_with('q')).unwrap_or(implied));
-    tensor.form = like.filter(|_| !has(tokens, "shape size")).map_or(String::new(), |like| like.form.clone());
+    tensor.form = like.filter(|_| !only_shape).map_or(String::new(), |like| like.form.clone());
     let elements = match like {
         _ if leaves.len() == 1 || leaves.len() as i64 == tensor.numel() => leaves,
         Some(like) if like.shape == tensor.shape && !is_settled => like.elements.clone(),
@@ -173,6 +202,32 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
         _ => Fill::Uniform,
     };
     Some((tensor.holding(elements), fill))
+}
+
+/// The source of a Python list, of plain values or of tensors.
+pub fn list_in(scope: &Scope, tokens: &[Token]) -> Option<String> {
+    if tokens.contains(&Token::Value(Value::List(vec![]))) && !has(tokens, "tensor shape indexing") {
+        return Some("[]".to_owned());
+    }
+    let at = tokens
+        .iter()
+        .position(|token| token.is("list"))
+        .filter(|at| after(tokens, *at, "").is("of with holding containing :"))?;
+    let rest = &tokens[at..];
+    if has(rest, "tensor tensors vector vectors matrix matrices") {
+        let count = rest.get(2).and_then(Token::int).filter(|count| (1..=8).contains(count));
+        let (tensor, fill) = tensor_in(scope, &rest[if count.is_some() { 3 } else { 0 }..])?;
+        return Some(format!(
+            "[{}]",
+            vec![make(scope.model.library(), &tensor, fill); count.unwrap_or(1) as usize].join(", ")
+        ));
+    }
+    let Facts { count, fill, loose, .. } = facts(rest);
+    let items = match count.zip(fill.or(loose.last().filter(|it| it.as_number().is_some()).cloned())) {
+        Some((count, item)) => vec![item; count.clamp(0, 64) as usize],
+        None => loose.iter().flat_map(Value::leaves).cloned().collect(),
+    };
+    (!items.is_empty() && !has(&tokens[..at], "tensor")).then(|| Value::List(items).to_string())
 }
 
 fn as_name(token: &Token) -> Option<String> {
@@ -214,7 +269,11 @@ pub fn name_in(scope: &Scope, tokens: &[Token]) -> String {
     let noun = || {
         let is_verb = |at: usize| tokens[at].word().ends_with("ed") || before(tokens, at, "").is("i we");
         let names = tokens.iter().enumerate().map(|(at, token)| as_name(token).filter(|_| !is_verb(at)));
-        let words = names.skip_while(Option::is_none).map_while(|name| name).take(2);
+        // As in "axes comes from the config".
+        let has_verb = tokens.first().and_then(as_name).is_some()
+            && tokens.get(1).is_some_and(|it| it.word().ends_with('s'))
+            && tokens.get(2).is_some_and(|it| it.is("from in out its the as back"));
+        let words = names.skip_while(Option::is_none).map_while(|name| name).take(if has_verb { 1 } else { 2 });
         Some(words.collect::<Vec<_>>().join("_").to_lowercase()).filter(|name| !name.is_empty())
     };
     let spare = || ["x", "y", "z"].into_iter().find(|name| scope.state.get(name).is_none()).unwrap_or("x").to_owned();

@@ -26,7 +26,7 @@ pub enum Clause<'m> {
 
 pub fn wish_in(text: &str) -> Option<Wish> {
     static PATTERNS: LazyLock<[Regex; 5]> = LazyLock::new(|| {
-        let error = r"error|exception|\braise|\bthrow|reject|refus|complain|\bwarn|message|\bmsg|\btells?\b|\btold\b|\bsay(?:s|ing)?\b|validat|\bcheck|\bcatch|caught|traceback|\bfail";
+        let error = r"error|exception|\braise|\bthrow|reject|refus|complain|\bwarn|message|\bmsg|\btell(?:s|ing)?\b|explain|explanation|supported|\btold\b|\bsay(?:ing)?\b|that says|validat|\bcheck|\bcatch|caught|traceback|\bfail";
         let result = r"\bworks?\b|\bruns?\b|return|result|output|comput|\bgives?\b|\bgets?\b|\bback\b|succe|finish|updat|\bsame\b|normal|expect|should|want|thought|assum";
         let not_this = r"(?:\bno\b|\bnot\b|n't|\bdont\b|without|instead of|rather than|anything but|never)(?: \w+){0,3}? (?:\w*errors?|exceptions?|crash\w*|abort\w*|seg\w+|fail\w*|kill\w*|d(?:ie|ying)|assert\w*|core dump)";
         [

@@ -1,11 +1,14 @@
 //! Reads what a reporter types. It uses patterns and the embedding model, and no language model.
 
+mod answer;
 mod binding;
+mod call;
 mod change;
 mod description;
 mod expected;
 mod lexicon;
 mod meaning;
+mod mention;
 mod observed;
 mod phrase;
 mod scope;
@@ -13,11 +16,12 @@ mod step;
 mod symptom;
 mod words;
 
+pub use answer::{Answer, answer_in, correction_in};
 pub use expected::{Clause, Wish, clause_for, wish_in};
 pub use lexicon::Lexicon;
 pub use meaning::Meaning;
 pub use observed::subjects_for;
-pub use scope::Scope;
-pub use step::{Reading, read_step, says_done};
+pub use scope::{Reading, Scope};
+pub use step::read_step;
 pub use symptom::Symptom;
 pub use words::is_name_for;

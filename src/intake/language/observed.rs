@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::answer::correction_in;
 use super::lexicon::{Entry, Lexicon, Name, Signs, triples};
 use super::meaning::Meaning;
 use super::symptom::{Symptom, flaws_in};
@@ -161,7 +162,8 @@ impl Sentence {
 /// The best matches for all that the reporter has tried so far, or what was unclear.
 pub fn subjects_for<'m>(model: &'m Model, meaning: &Meaning, tries: &[String]) -> Result<Vec<Subject<'m>>, String> {
     let (lexicon, operators) = (&model.lexicon, &model.data.operators);
-    let sentence = Sentence::parse(&tries.iter().rev().cloned().collect::<Vec<_>>().join("\n"), lexicon);
+    let standing = &tries[tries.iter().rposition(|said| correction_in(said).is_some()).unwrap_or(0)..];
+    let sentence = Sentence::parse(&standing.iter().rev().cloned().collect::<Vec<_>>().join("\n"), lexicon);
     let cosines = (!sentence.terms.is_empty()).then(|| meaning.similarities(model, &sentence.text)).flatten();
     let (mut scored, mut is_understood) = (vec![], false);
     for (at, (operator, entry)) in operators.iter().zip(&lexicon.entries).enumerate() {

@@ -56,6 +56,16 @@ impl Token {
         self.int().map(|only| vec![only]).or_else(|| self.value()?.as_ints())
     }
 
+    /// A run, with its last number set apart.
+    pub fn parted(items: &[Value]) -> [Self; 3] {
+        let (rest, last) = (&items[..items.len() - 1], items[items.len() - 1].clone());
+        [
+            if let [only] = rest { Self::Value(only.clone()) } else { Self::Run(rest.to_vec()) },
+            Self::Mark(','),
+            Self::Value(last),
+        ]
+    }
+
     fn number(&self) -> Option<Value> {
         self.value().filter(|value| matches!(value, Value::Int(_) | Value::Real(_) | Value::Text(_)))
     }
@@ -76,7 +86,10 @@ pub fn after<'t>(tokens: &'t [Token], at: usize, skipped: &str) -> &'t Token {
 
 /// The number that a word such as "ones" or "sixes" is the plural of.
 pub fn plural_number(token: &Token) -> Option<i128> {
-    let word = token.word();
+    let word = token.word().rsplit('.').next()?.to_owned();
+    if let Some(number) = word.strip_suffix('s').and_then(|digits| digits.parse().ok()) {
+        return Some(number);
+    }
     NUMBERS
         .split_whitespace()
         .zip(0..)
@@ -94,7 +107,11 @@ fn normalised(text: &str) -> String {
             (r"\b(\w+)'(?:s|d|ll|ve|m|re)\b".into(), "$1"),
             (r"\bw/".into(), "with "),
             (r"\bzero[ -]point\b".into(), "zero_point"),
-            (r"\b(?:an? )?empty list\b".into(), "[]"),
+            (r"\b(?:an? )?empty (?:python )?list\b".into(), "[]"),
+            (r"(\d)\.([,\]])".into(), "$1.0$2"),
+            (r"\b(\d)[ -](?:d|dimensional)\b".into(), "${1}d"),
+            (r"(\d) through (\d)".into(), "$1 to $2"),
+            (r"([a-z] )(-?\d*:-?\d+)\b".into(), "$1[$2]"),
             (r"\bfloat\(.(-?\w+).\)".into(), "$1"),
             (r"\b(?:minus |negative )(\d|inf)".into(), "-$1"),
             (r"\b(?:int32[ _]?max|max(?:imum)? int32|int_max)\b".into(), "2**31 - 1"),
@@ -105,12 +122,14 @@ fn normalised(text: &str) -> String {
             (r"\b(?:a|1) (?:billion)\b".into(), "1000000000"),
             (r"\b(\d+)[ -]bit (?:floating point|float)s?\b".into(), "float$1"),
             (r"\b(\d+)[ -]bit (?:integer|int)s?\b".into(), "int$1"),
+            (r"\b(\d+) (?:rgb|colou?r) (?:images|pictures)\b".into(), "$1 samples of 3 channels"),
             (r"\b(\d+)-(element|long|item|vector)".into(), "$1 $2"),
             (r"\bbatch (?:size )?(?:of )?(\d+)(, \d+ \w)".into(), "$1 samples$2"),
-            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 by $2"),
-            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 by $2"),
+            // Each of these is there twice, since two matches cannot share a number.
+            (r"(\d)(?: ?x| ?-?by-?| [a-z]+ by) ?(-?\d)".into(), "$1 × $2"),
             (r"(\d) ?(?:x|-?by-?) ?(-?\d)".into(), "$1 × $2"),
-            (r"(\d) ?(?:x|-?by-?) ?(-?\d)".into(), "$1 × $2"),
+            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 × $2"),
+            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 × $2"),
         ]
         .into_iter()
         .map(|(old, new): (String, &str)| (pattern(&format!("(?i){old}")), new))
@@ -120,7 +139,7 @@ fn normalised(text: &str) -> String {
     static SPELT: LazyLock<Regex> = LazyLock::new(|| {
         let names = NUMBERS.split_whitespace().collect::<Vec<_>>().join("|");
         pattern(&format!(
-            r"(?i)\b(?:(by|of|to|is|all|minus|negative|length|size|axis|dim|stride|,) )?({names})\b([ -](?:by|point|element|row|column|channel|million|billion|zero|value per|per|\w+ tensor|tensor|vector))?"
+            r"(?i)\b(?:(by|of|to|is|all|minus|negative|length|size|axis|dim|stride|,) )?({names})\b([ -](?:by|point|element|row|column|channel|million|billion|zero\b|value per|per|\w+ tensor|\w+ vector|tensor|vector))?"
         ))
     });
     static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"`?\b\w+(?:\.\w+)+\((?:[^()]|\([^()]*\))*\)`?"));
@@ -179,7 +198,7 @@ pub fn tokens(text: &str) -> Vec<Token> {
 fn push(found: &mut Vec<Token>, token: Token) {
     let gap = found.iter().rev().take_while(|it| it.is("× , and")).count();
     let (start, is_shape) = (found.len().saturating_sub(gap + 1), found.last().is_some_and(|it| it.is("×")));
-    let joined = match (found.get(start).filter(|_| (1..=2).contains(&gap)), token.number()) {
+    let joined = match (found.get(start).filter(|_| gap <= 2), token.number()) {
         (Some(first), Some(_)) if is_shape => {
             first.ints().zip(token.int()).map(|(sizes, size)| Token::Shape([sizes, vec![size]].concat()))
         }
@@ -190,12 +209,7 @@ fn push(found: &mut Vec<Token>, token: Token) {
     // In "all ones, 3 × 4" after a number, the last number of a run begins the shape.
     if let (true, Some(Token::Run(items))) = (token.is("×"), found.last().cloned()) {
         found.pop();
-        let (last, rest) = (items[items.len() - 1].clone(), &items[..items.len() - 1]);
-        found.extend([
-            if rest.len() > 1 { Token::Run(rest.to_vec()) } else { Token::Value(rest[0].clone()) },
-            Token::Mark(','),
-            Token::Value(last),
-        ]);
+        found.extend(Token::parted(&items));
     }
     found.truncate(if joined.is_some() { start } else { found.len() });
     found.push(joined.unwrap_or(token));

@@ -1,15 +1,27 @@
-//! What the words of a step can refer to.
+//! What the words of a step can refer to, and what comes of reading them.
 
 use super::phrase::Token;
 use super::words::{is_common, terms};
-use crate::intake::model::{Model, Subject};
+use crate::intake::model::{Model, Proposal, Subject};
 use crate::intake::script::{State, Value};
 
 /// Every description has these, so they point to no value.
 pub const GENERIC: &str = "tensor tensors shape shaped size random normal uniform ones zeros zero float floats int ints integer integers \
     long double bool boolean dtype vector matrix scalar array create created build built filled fill full holding holds hold containing \
     contains called named call name elements element values value numbers number empty flat dense plain torch tf np numpy constant \
-    length rand randn start started set put drew draw load loaded generate generated define defined prepare prepared take took";
+    length rand randn start started set put drew draw load loaded generate generated define defined prepare prepared take took variable";
+
+/// What comes of reading a step.
+pub enum Reading {
+    Steps {
+        steps: Vec<Proposal>,
+        assumed: Vec<String>,
+    },
+    /// A call whose tensors no step has made.
+    Needs(Vec<String>),
+    /// What to tell the reporter.
+    Unclear(String),
+}
 
 #[derive(Clone)]
 pub struct Scope<'a> {
@@ -26,6 +38,12 @@ pub fn is_generic(word: &str) -> bool {
     is_common(word)
         || GENERIC.split_whitespace().any(|own| own == word)
         || crate::intake::script::dtype_named(word).is_some()
+}
+
+impl Reading {
+    pub fn step(text: &str, code: String, assumed: Vec<String>) -> Self {
+        Self::Steps { steps: vec![Proposal { text: text.trim().to_owned(), code }], assumed }
+    }
 }
 
 impl Scope<'_> {

@@ -4,50 +4,40 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::binding::bind;
+use super::call::{CALLING, Callee, named_callee, read_call};
 use super::change::{Verb, change, conversions, verb_at};
-use super::description::{name_in, says_contents, stated_name, tensor_in};
+use super::description::{list_in, name_in, says_contents, stated_name, tensor_in};
 use super::lexicon::Name;
 use super::phrase::{Token, has, tokens};
-use super::scope::Scope;
-use super::words::{pattern, pieces, terms};
+use super::scope::{GENERIC, Reading, Scope};
+use super::words::{pattern, terms};
 use crate::base::source::mentions;
-use crate::intake::model::data::{Call, Operator};
 use crate::intake::model::{Proposal, Subject};
 use crate::intake::script::{Change, Effect, Value, make, renamed};
 use crate::reproduce::tidied;
 use crate::syntax::parse_statements;
 
-const CALLING: &str = "call called calling run ran running apply applied pass passed feed fed use used invoke invoked execute executed \
-                       launch launched hand handed give gave compute computed";
-const MAX_NAME_WORDS: usize = 8;
-
-pub enum Reading {
-    Steps {
-        steps: Vec<Proposal>,
-        assumed: Vec<String>,
-    },
-    /// A call whose tensors no step has made.
-    Needs(Vec<String>),
-    /// What to tell the reporter.
-    Unclear(String),
-}
-
-pub fn says_done(text: &str) -> bool {
-    static DONE: LazyLock<Regex> = LazyLock::new(|| {
-        pattern(
-            r"(?i)^\W*(?:(?:i'?m |i am |all )?done|finish(?:ed)?|that'?s (?:all|it)|that (?:is|was) (?:all|it)|nothing else|no more steps)\W*$",
-        )
-    });
-    DONE.is_match(text)
-}
-
 pub fn read_step(scope: &Scope, text: &str) -> Reading {
     if let Some(steps) = as_code(text) {
         return with_known_names(scope, steps);
     }
+    static BROKEN: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?m)\A\s*(?:\w+ *= *[\w.]+\(|(?:torch|tf|F|nn|jax|jnp|np)\.[\w.]+\([^)]*$)|^```"));
+    if BROKEN.is_match(text) {
+        return Reading::Unclear(
+            "That looks like Python, but it has a syntax error. Please check its brackets and its indentation."
+                .to_owned(),
+        );
+    }
+    static DENIAL: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)^(?:\w+ )?(?:did ?n[o']?t|never|do ?n[o']?t)\b"));
+    if DENIAL.is_match(text) {
+        return Reading::Unclear("Then I have added nothing. Tell me only what you did.".to_owned());
+    }
+    static AND: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i),? and (appl(?:y|ied)|call(?:ed)?|run|ran|pass(?:ed)?|fe?ed) "));
+    let parted = AND.replace_all(text, ", then $1 ");
     static THEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\n+\s*(?:\d+[.)] |- )?|[,.;]? (?:and )?then,? "));
-    let parts: Vec<&str> = THEN.split(text).filter(|part| !part.trim().is_empty()).collect();
+    let parts: Vec<&str> = THEN.split(&parted).filter(|part| !part.trim().is_empty()).collect();
     // "Then" also stands within a step, as in "with x and then y", so each part must be a step by itself.
     (parts.len() > 1)
         .then(|| read_each(scope.clone(), &parts))
@@ -74,8 +64,9 @@ fn read_each(mut scope: Scope, parts: &[&str]) -> Option<Reading> {
 
 /// One step for each statement. Imports and definitions go with the statement after them.
 fn as_code(text: &str) -> Option<Vec<Proposal>> {
-    static DECORATION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?m)^```\w*\n?|\A`|`+\z"));
-    let code = tidied(&DECORATION.replace_all(text, ""));
+    static FENCED: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?ms)^```\w*\n(.*?)^```"));
+    let fenced: String = FENCED.captures_iter(text).map(|block| block[1].to_owned()).collect();
+    let code = tidied(if fenced.is_empty() { text.trim_matches('`') } else { &fenced });
     // Much prose, such as "x is empty", is valid Python too.
     static CODE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
@@ -103,11 +94,17 @@ fn with_known_names(scope: &Scope, mut steps: Vec<Proposal>) -> Reading {
                 terms(&name).iter().any(|said| said == term || said.len() > 2 && term.starts_with(said))
             };
             let is_word = scope.descriptions.iter().any(|(it, text)| it == *own && mentions(text, &name));
-            !inputs.contains(own)
-                && scope.descriptions.iter().any(|(it, _)| it == *own)
-                && (is_word || scope.terms_of(own).iter().any(is_described))
+            let mut letters = own.chars();
+            let is_short_form = name.len() > 2
+                && own.get(..1) == name.get(..1)
+                && name.chars().all(|letter| letters.any(|it| it == letter));
+            !inputs.contains(own) && (is_word || is_short_form || scope.terms_of(own).iter().any(is_described))
         };
-        let Some(own) = scope.free.iter().find(is_it) else { continue };
+        let described = || scope.descriptions.iter().map(|(own, _)| own);
+        let is_plain = |own: &&String| scope.state.get(own).is_some_and(|value| !value.has_tensor());
+        let Some(own) = described().filter(|own| scope.free.contains(own) || is_plain(own)).find(is_it) else {
+            continue;
+        };
         steps.iter_mut().for_each(|step| step.code = renamed(&step.code, &name, own));
         assumed.push(format!("{name}={own}"));
         inputs.push(own.clone());
@@ -117,113 +114,56 @@ fn with_known_names(scope: &Scope, mut steps: Vec<Proposal>) -> Reading {
 
 /// With `guesses`, a sentence that only speaks of calling is taken to call the report's operator.
 fn read_words(scope: &Scope, text: &str, guesses: bool) -> Reading {
-    let mut tokens = tokens(text);
-    let one =
-        |code: String| Reading::Steps { steps: vec![Proposal { text: text.trim().to_owned(), code }], assumed: vec![] };
-    if let Some((operator, place)) = named_operator(scope, &tokens) {
-        let in_place = tokens[place.start].word().ends_with('_');
-        tokens.splice(place, [Token::Mark(',')]);
-        return call(scope, operator, &tokens, text, in_place);
+    static IMPORT: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)^(?:\w+ ){0,2}import(?:ed)? ([\w.]*\w(?: as \w+)?)"));
+    if let Some(found) = IMPORT.captures(text) {
+        return Reading::step(text, format!("import {}", &found[1]), vec![]);
     }
-    let said = terms(text);
+    let mut tokens = tokens(text);
+    if let Some((callee, place)) = named_callee(scope, &tokens) {
+        let name = match tokens.splice(place, [Token::Mark(',')]).next() {
+            Some(Token::Word(name)) => name,
+            _ => String::new(),
+        };
+        return read_call(scope, callee, &name, &tokens, text);
+    }
+    let (said, is_calling) = (terms(text), has(&tokens[..tokens.len().min(5)], CALLING));
     let own_terms = scope.subject.map_or(vec![], |subject| Name::of(subject.operator.short_name()).terms);
-    let is_calling = has(&tokens[..tokens.len().min(5)], CALLING);
-    let shares_name = own_terms.iter().filter(|term| said.contains(term)).count() * 2 >= own_terms.len().max(1);
+    let shared = own_terms.iter().filter(|term| said.contains(term)).count();
+    let (has_half, has_whole) = (2 * shared >= own_terms.len().max(1), shared >= own_terms.len().max(2));
+    let call = |subject: Subject| read_call(scope, Callee::Operator(subject.operator), "", &tokens, text);
     match (value(scope, &tokens), scope.subject) {
-        (Ok(_), Some(subject)) if is_calling && shares_name && !says_contents(&tokens) => {
-            call(scope, subject.operator, &tokens, text, false)
+        (Ok(_), Some(subject))
+            if (is_calling && has_half || has_whole && scope.last().is_some()) && !says_contents(&tokens) =>
+        {
+            call(subject)
         }
-        (Ok(code), _) => one(code),
-        (Err(_), Some(subject)) if shares_name || is_calling && guesses => {
-            call(scope, subject.operator, &tokens, text, false)
+        (Ok(code), _) => Reading::step(text, code, vec![]),
+        (Err(_), Some(subject)) if has_half || is_calling && guesses && !names_another(scope, subject, &said) => {
+            call(subject)
         }
         (Err(why), _) => Reading::Unclear(why),
     }
 }
 
-/// The report's operator in any spelling, or another one by its name in code.
-fn named_operator<'m>(scope: &Scope<'m>, tokens: &[Token]) -> Option<(&'m Operator, std::ops::Range<usize>)> {
-    let in_code = tokens.iter().enumerate().find_map(|(at, token)| {
-        let Token::Word(word) = token else { return None };
-        let is_code = word.contains(['.', '_']) || pieces(word).len() > 1 || at > 0 && tokens[at - 1].is(CALLING);
-        let is_own = scope.subject.filter(|subject| scope.model.is_call_of(word, subject.operator));
-        let is_everyday = verb_at(tokens, at).is_some()
-            || word.contains("to_")
-            || word.contains("quantize_per")
-            || word.ends_with("nested_tensor");
-        let other =
-            || {
-                scope.model.reached_by(word).first().map(|at| &scope.model.data.operators[*at]).filter(|it| {
-                    !is_everyday && it.signature.arguments.iter().any(|it| it.kind == "tensor" || it.by_name)
-                })
-            };
-        let operator = is_own.map(|subject| subject.operator).or_else(other)?;
-        (is_code && scope.variable(token).is_none() && (at > 0 || !tokens.get(1).is_some_and(|it| it.is("is : ="))))
-            .then_some((operator, at..at + 1))
-    });
-    let in_words = || {
-        let operator = scope.subject?.operator;
-        let names: Vec<String> = operator
-            .public_names
-            .iter()
-            .chain([&operator.name])
-            .map(|it| terms(crate::syntax::ir::unqualified(it)).concat())
-            .collect();
-        let mut places = (2..=MAX_NAME_WORDS)
-            .rev()
-            .chain([1])
-            .flat_map(|length| (0..(tokens.len() + 1).saturating_sub(length)).map(move |at| at..at + length));
-        let is_name = |place: &std::ops::Range<usize>| {
-            let words: Vec<String> = tokens[place.clone()].iter().map(Token::word).collect();
-            words.iter().all(|word| !terms(word).is_empty()) && names.contains(&terms(&words.join(" ")).concat())
-        };
-        places
-            .find(is_name)
-            .filter(|_| scope.last().is_some() && !says_contents(tokens) || has(tokens, CALLING))
-            .map(|place| (operator, place))
-    };
-    in_code.or_else(in_words)
-}
-
-fn call(scope: &Scope, operator: &Operator, tokens: &[Token], text: &str, in_place: bool) -> Reading {
-    let subject = scope.subject.filter(|subject| subject.operator.name == operator.name);
-    let scope = &Scope { subject: subject.or(Some(Subject { operator, failure: None })), ..scope.clone() };
-    let calls = subject.map(Subject::call).into_iter().chain(operator.calls());
-    let is_out = |call: &Call| call.argument("out").is_some() != has(tokens, "out");
-    let is_other_form = |call: &Call| call.callee.split('.').any(|part| part.ends_with('_')) != in_place;
-    let bound = calls.map(|call| (call, bind(scope, call, tokens)));
-    let Some((call, bound)) =
-        bound.min_by_key(|(call, it)| (it.missing.len() + it.unused, is_out(call), is_other_form(call)))
-    else {
-        return Reading::Needs(vec![]);
-    };
-    let lacks_value = |name: &&String| call.argument(name).is_some_and(|argument| !argument.needs_step());
-    if let Some(name) =
-        bound.missing.iter().find(lacks_value).filter(|_| bound.missing.iter().all(|it| lacks_value(&it)))
-    {
-        return Reading::Unclear(format!(
-            "`{}` also takes `{name}`. Please say the step again with its value.",
-            operator.title()
-        ));
-    }
-    // What another operator gives is for a later step, and the operator that a report is about ends it.
-    let target = if subject.is_some() || scope.subject.is_none() {
-        String::new()
-    } else {
-        format!("{} = ", name_in(scope, tokens))
-    };
-    let call = Call { then: if subject.is_some() { call.then.clone() } else { String::new() }, ..call.clone() };
-    match bound.missing.is_empty() {
-        true => Reading::Steps {
-            steps: vec![Proposal { text: text.trim().to_owned(), code: target + &call.source(&bound.code) }],
-            assumed: bound.assumed,
-        },
-        false => Reading::Needs(bound.missing),
-    }
+/// Whether a word belongs to the name of an operator, and to nothing that the call of `subject` could be told by.
+fn names_another(scope: &Scope, subject: Subject, said: &[String]) -> bool {
+    let parameters = subject.operator.signature.arguments.iter().flat_map(|argument| terms(&argument.name));
+    let variables = scope.state.values().flat_map(|(name, _)| scope.terms_of(name));
+    let own: Vec<String> = parameters
+        .chain(variables)
+        .chain(terms(&subject.operator.summary))
+        .chain(terms(CALLING))
+        .chain(terms(GENERIC))
+        .collect();
+    said.iter().any(|term| scope.model.lexicon.is_in_a_name(term) && !own.contains(term))
 }
 
 /// The statement that makes a value, or changes one.
 fn value(scope: &Scope, tokens: &[Token]) -> Result<String, String> {
+    if let Some(list) = list_in(scope, tokens) {
+        return Ok(format!("{} = {list}", name_in(scope, tokens)));
+    }
     let library = scope.model.library();
     let verbs: Vec<(usize, Verb)> = (0..tokens.len()).filter_map(|at| Some((at, verb_at(tokens, at)?))).collect();
     let first = verbs.iter().find(|(_, verb)| *verb != Verb::Convert).map_or(tokens.len(), |(at, _)| *at);
@@ -272,7 +212,7 @@ fn value(scope: &Scope, tokens: &[Token]) -> Result<String, String> {
         let clause = &tokens[*at..own.get(number + 1).map_or(tokens.len(), |(next, _)| *next)];
         apply(&|value| change(*verb, clause, value.as_tensor()).map(|change| vec![change]))?;
     }
-    let converts = made.is_some() || own.is_empty() || own.len() < verbs.len();
+    let converts = made.is_some() || own.is_empty() || own.len() < verbs.len() || has(tokens, "variable");
     apply(&|value| Ok(if converts { conversions(tokens, library, value.as_tensor()) } else { vec![] }))?;
     match made.is_none() && code == start {
         true => {

@@ -15,6 +15,9 @@ pub struct ExecutionData {
     pub version: u32,
     pub build: Build,
     pub operators: Vec<Operator>,
+    /// The signatures of the public functions that are written in Python, and so differ from their operators'.
+    #[serde(default)]
+    pub functions: Vec<Call>,
     /// How often people made each call, by the kind of its first tensor.
     #[serde(default)]
     pub usage: BTreeMap<String, BTreeMap<String, u32>>,
@@ -93,7 +96,7 @@ pub struct Call {
 #[serde(default)]
 pub struct Argument {
     pub name: String,
-    /// One of tensor, int, float, bool, str and choice.
+    /// One of tensor, int, float, bool, str, choice and any.
     pub kind: String,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub is_list: bool,
@@ -280,13 +283,20 @@ impl Argument {
         self.code.trim_end_matches(".handle")
     }
 
+    fn needs_handle(&self) -> bool {
+        self.code.ends_with(".handle") || self.is_made()
+    }
+
+    /// Whether other operators make it, as they make a queue.
+    pub fn is_made(&self) -> bool {
+        !self.setup.is_empty() && self.kind != "tensor"
+    }
+
     /// What stands in the call to pass the reporter's variable `name`.
     pub fn passing(&self, name: &str, value: Option<&Value>) -> String {
         match value {
             Some(Value::Tensor(_)) if self.is_list => format!("[{name}]"),
-            Some(Value::Tensor(tensor))
-                if tensor.form == "variable" && (self.code.ends_with(".handle") || self.code.is_empty()) =>
-            {
+            Some(Value::Tensor(tensor)) if tensor.form == "variable" && self.needs_handle() => {
                 format!("{name}.handle")
             }
             _ => name.to_owned(),

@@ -60,6 +60,14 @@ impl Model {
         found.map_or(&[], Vec::as_slice)
     }
 
+    pub fn function(&self, callee: &str) -> Option<&Call> {
+        let full = usage::full_name(callee);
+        self.data
+            .functions
+            .iter()
+            .find(|function| function.callee == full || function.callee.strip_prefix("tf.") == Some(callee))
+    }
+
     pub fn is_call_of(&self, callee: &str, operator: &Operator) -> bool {
         self.reached_by(callee).iter().any(|at| self.data.operators[*at].name == operator.name)
     }

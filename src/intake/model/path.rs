@@ -9,7 +9,7 @@ use crate::intake::script::{Change, Fill, Flaw, State, Tensor, Value, make};
 /// The reporter made each value for a reason, so a path that leaves one unused is unlikely.
 const UNUSED_COST: f64 = 8.0;
 /// For heading to another failure of the operator than the one that the reporter confirmed.
-const DETOUR_COST: f64 = 3.0;
+const DETOUR_COST: f64 = 7.0;
 const MAX_CHANGES: usize = 2;
 
 #[derive(Clone)]
@@ -36,7 +36,8 @@ pub fn likeliest_path<'m>(model: &Model, subject: Subject<'m>, state: &State, fr
         let looks_alike =
             subject.failure.is_none_or(|own| own.outcome == failure.outcome) && failure.call.program.is_empty();
         let cost = if is_confirmed { 0.0 } else { DETOUR_COST };
-        (is_confirmed || looks_alike).then(|| start(Some(failure), cost).leading_to(model, &failure.call, free))
+        (is_confirmed || looks_alike && (subject.failure.is_none() || !free.is_empty()))
+            .then(|| start(Some(failure), cost).leading_to(model, &failure.call, free))
     };
     cheapest(subject.operator.failures.iter().filter_map(path_to))
         .unwrap_or_else(|| start(None, 0.0).leading_to(model, subject.call(), free))

@@ -62,12 +62,12 @@ pub fn count(data: &mut ExecutionData, calls: &[Called]) -> usize {
     own.len()
 }
 
-/// Makes an operator of each function that `calls` give a tensor to. It is for a library that has only scripts.
+/// Makes an operator of each function that `calls` give a tensor to, or what may be one. It is for a library that has only scripts.
 pub fn learn_operators(data: &mut ExecutionData, calls: &[Called]) {
     for called in calls {
         let name = full_name(&called.callee);
         if is_of_library(data, called)
-            && !edge(called).0.is_empty()
+            && called.arguments.positional.first().is_some_and(|it| it.has_tensor() || *it == Value::Unknown)
             && data.operators.iter().all(|own| own.name != name)
         {
             let positional = called.arguments.positional.iter().enumerate();

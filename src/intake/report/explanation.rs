@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::parts::Block;
-use crate::base::finding::Finding;
+use crate::base::finding::{Finding, Location};
 use crate::report::wording;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -14,16 +14,20 @@ pub enum Explanation {
 }
 
 pub fn explain(finding: &Finding) -> Vec<Block> {
-    let place = format!("`{}:{}`, in `{}`", finding.at.file.path, finding.at.line(), finding.function);
-    let mut blocks =
-        vec![Block::Text(format!("At {place}: {}.", finding.message)), Block::Text(finding.root_cause.clone())];
-    if let Some((fix, (_, state))) = finding.fix.as_ref().zip(wording::patch_state(finding, false)) {
-        let state = if fix.checked { "proven on the source to refuse only calls that would fail" } else { state };
-        blocks.extend([Block::Text(format!("This patch is {state}.")), Block::code("diff", &fix.diff)]);
+    let place = |at: &Location| format!("`{}:{}`", at.file.path, at.line());
+    let related = finding.related.iter().map(|it| format!(" At {}, {}.", place(&it.at), it.note));
+    let mut blocks = vec![
+        Block::Text(format!("At {}, in `{}`: {}.", place(&finding.at), finding.function, finding.message)),
+        Block::Text(std::iter::once(finding.root_cause.clone()).chain(related).collect()),
+    ];
+    if let Some(fix) = &finding.fix {
+        let doubt =
+            fix.caveat.as_ref().map_or(String::new(), |caveat| format!(" It is only a suggestion, as {caveat}."));
+        let state = format!("This patch has not been built, so it is not known to stop the failure.{doubt}");
+        blocks.extend([Block::Text(state), Block::code("diff", &fix.diff)]);
     }
     if let Some((_, test)) = wording::test(finding) {
-        blocks
-            .extend([Block::Text("This test fails until the check is there.".to_owned()), Block::code("python", test)]);
+        blocks.extend([Block::Text("This test fails on the server's build.".to_owned()), Block::code("python", test)]);
     }
     blocks.extend(
         finding.precedents.iter().map(|it| Block::Text(format!("A past fix like it: {}.", wording::citation(it)))),

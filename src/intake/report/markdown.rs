@@ -1,7 +1,7 @@
 //! A report in the shape of its library's issue template.
 
 use super::parts::{Block, Report};
-use crate::base::source::{fenced, one_line};
+use crate::base::source::fenced;
 use crate::report::markdown::inline;
 use crate::report::printable;
 use crate::reproduce::Library;
@@ -13,7 +13,10 @@ fn block(block: &Block) -> String {
         // The quotation mark keeps the first word from starting a list or a heading.
         Block::Quote(text) => format!("“{}”", inline(text)),
         Block::Steps(steps) => {
-            let items = steps.iter().zip(1..).map(|(step, number)| format!("{number}. “{}”", inline(&one_line(step))));
+            let items = steps.iter().zip(1..).map(|(step, number)| {
+                let marker = format!("{number}. ");
+                marker.clone() + &self::block(step).replace('\n', &format!("\n{}", " ".repeat(marker.len())))
+            });
             items.collect::<Vec<_>>().join("\n")
         }
         Block::Code { language, text } => fenced(language, &printable(text)),

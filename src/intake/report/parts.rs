@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::base::source::{one_line, shorten};
-use crate::intake::dialogue::{Conversation, Verdict, script};
+use crate::intake::dialogue::{Conversation, Step, Verdict, script};
 use crate::intake::language::Symptom;
 use crate::intake::model::Model;
 use crate::intake::model::data::Build;
@@ -17,7 +17,8 @@ pub enum Block {
     Text(String),
     /// The reporter's words.
     Quote(String),
-    Steps(Vec<String>),
+    /// Each is a quote, or code.
+    Steps(Vec<Block>),
     Code {
         language: String,
         text: String,
@@ -81,7 +82,11 @@ impl Report {
         let (build, outcome) = (model.data.build.clone(), conversation.outcome.as_ref());
         let whole = || script(model, conversation, conversation.steps.iter().map(|step| step.code.as_str()));
         let script = outcome.map_or_else(whole, |outcome| outcome.script.clone());
-        let steps: Vec<String> = conversation.steps.iter().map(|step| step.text.clone()).collect();
+        let step = |step: &Step| match step.text == step.code {
+            true => Block::code("python", &step.code),
+            false => Block::Quote(one_line(&step.text)),
+        };
+        let steps: Vec<Block> = conversation.steps.iter().map(step).collect();
         let refusal = conversation.expectation.as_ref().and_then(|it| it.refusal.as_deref());
         let refusal = refusal.map(|message| {
             [Block::Text("The library already has this error for such an input.".into()), Block::code("text", message)]

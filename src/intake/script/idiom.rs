@@ -1,5 +1,9 @@
 //! Writes a step as the users of each library would.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use super::value::{MAX_LISTED, Tensor, Value};
 use crate::base::source::mentions;
 use crate::reproduce::Library;
@@ -232,6 +236,13 @@ impl Change {
             _ => format!("Change `{x}`"),
         }
     }
+}
+
+/// `code` with the CPU in place of a GPU.
+pub fn on_cpu(code: &str) -> String {
+    static GPU: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r#"(\.)cuda(\()\d*|(['"])cuda(?::\d+)?(['"])"#).expect("it is valid"));
+    GPU.replace_all(code, "${1}${3}cpu${2}${4}").into_owned()
 }
 
 /// `imports`, and those of the usual short names that `code` uses.

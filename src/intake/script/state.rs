@@ -242,6 +242,7 @@ impl Reader<'_> {
     fn subscript(&mut self, parts: &[&Expr]) -> Value {
         let Some((base, indices)) = parts.split_first() else { return Value::Unknown };
         let base = self.expr(base);
+        let text = self.text;
         let index = |index: &&Expr| match &index.kind {
             ExprKind::Slice(from, to) => {
                 let [from, to] = [from, to].map(|bound| bound.as_ref().map_or(Value::None, |bound| self.expr(bound)));
@@ -249,7 +250,12 @@ impl Reader<'_> {
             }
             _ => Some(self.expr(index)).filter(|value| !matches!(value, Value::List(_))).unwrap_or(Value::Unknown),
         };
-        let indices: Vec<Value> = indices.iter().map(index).collect();
+        let skipped = indices.iter().position(|index| text.get(index.span.start..index.span.end) == Some("..."));
+        let mut indices: Vec<Value> = indices.iter().map(index).collect();
+        if let Some((at, tensor)) = skipped.zip(base.as_tensor()) {
+            let given = indices.iter().filter(|index| **index != Value::None).count() - 1;
+            indices.splice(at..=at, vec![Value::List(vec![Value::None; 2]); tensor.shape.len().saturating_sub(given)]);
+        }
         self.checked(operations::subscript(&base, &indices))
     }
 

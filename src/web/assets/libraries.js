@@ -1,5 +1,5 @@
 import { begin } from "./chat.js";
-import { byId, element, redraw, request, warn, withCode } from "./common.js";
+import { button, byId, element, redraw, request, warn, withCode } from "./common.js";
 
 const MAX_UPLOAD_BYTES = 32 << 20;
 
@@ -30,6 +30,12 @@ export async function showTiles() {
   return libraries.some((it) => it.work);
 }
 
+async function remove(library) {
+  if (library.model && !confirm(`Remove ${library.name}? Its reports cannot be opened until it is added again.`)) return;
+  await request(`libraries/${encodeURIComponent(library.id)}/remove`, {}).catch((error) => warn(error.message));
+  dispatchEvent(new Event("refresh"));
+}
+
 export async function showPanel() {
   const [libraries, reports] = await Promise.all([request("libraries"), request("reports")]);
   const library = (it) =>
@@ -41,6 +47,7 @@ export async function showPanel() {
       it.error && element("span", { class: "problem" }, withCode(`${it.model ? "Its model could not be made anew" : "It was not added"}: ${it.error}.`)),
       it.warnings.map((warning) => element("span", { class: "warning" }, withCode(warning))),
       it.model && element("a", { href: address(it, "execution.json"), download: "execution.json" }, "Download its execution data"),
+      it.is_removable && button("Remove", () => remove(it), { "aria-label": `Remove ${it.name}`, "data-key": it.id }),
     );
   const report = (it) =>
     element(

@@ -14,7 +14,7 @@ let markdown = "";
 
 function block({ text, quote, steps, code }) {
   if (code) return element("pre", { tabindex: 0 }, code.text);
-  if (steps) return element("ol", {}, steps.map((step) => element("li", {}, withCode(step))));
+  if (steps) return element("ol", {}, steps.map((step) => element("li", {}, step.quote ? withCode(step.quote) : block(step))));
   return quote ? element("blockquote", {}, quote) : element("p", {}, withCode(text));
 }
 
@@ -25,7 +25,6 @@ export async function showReport(id) {
   markdown = answer.markdown;
   [byId("back").href, byId("download").href] = [`#chat/${id}`, `/api/conversations/${id}/report.md`];
   byId("report-title").textContent = report.title || "Your report";
-  if (is_pending) report.missing_check = [{ text: "I am looking for it in the library's source. That takes about a minute." }];
   redraw(byId("parts"), report, () => [
     element("p", {}, element("span", { id: "verdict", class: "badge" }, report.verdict)),
     report.warning ? element("p", { class: "problem" }, report.warning) : "",

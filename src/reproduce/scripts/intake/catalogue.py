@@ -16,14 +16,14 @@ from typing import Any
 from ..calls.operators import Library, Operator
 from ..calls.records import call_record
 from ..calls.relatives import stem
-from ..libraries.functions import find
+from ..libraries.functions import find, function_operator
 from ..libraries.selection import load, select
 from ..process import IMPORT_SECONDS, Json, reply, serve
 
 MAX_SUMMARY_CHARS = 360
 MAX_NAMES = 8
 # A function that leads to more operators than this is no name for any of them.
-MAX_REACHED = 16
+MAX_REACHED = 24
 
 
 def public_members(library: Library) -> Iterator[tuple[str, Any]]:
@@ -48,6 +48,22 @@ def examples(docstring: str) -> str:
     return ""
 
 
+def signature(operator: Operator) -> Json:
+    return call_record(operator, {each.name: each.default for each in operator.parameters}, whole=())
+
+
+def function_signature(library: Library, name: str, member: Any) -> Json | None:
+    """Annotations say too little of what a Python function takes, so only its tensors keep their kind."""
+    operator = function_operator(library, name, member) if inspect.isfunction(member) else None
+    if not operator:
+        return None
+    operator.callee, operator.imports = name, ""
+    for each in operator.parameters:
+        if each.kind != "tensor":
+            each.kind, each.is_list = "any", False
+    return signature(operator)
+
+
 def answer(request: Json) -> None:
     signal.alarm(IMPORT_SECONDS)
     library = load(request["library"], on_gpu=False)
@@ -57,10 +73,11 @@ def answer(request: Json) -> None:
     families: dict[str, list[Operator]] = collections.defaultdict(list)
     for each in sorted(chosen, key=lambda it: (any(own.is_out or own.is_written for own in it.parameters), it.callee)):
         families[each.family].append(each)
-    names, docstrings = collections.defaultdict(list), {}
+    names, docstrings, functions = collections.defaultdict(list), {}, []
     for name, member in public_members(library):
         docstrings[name] = inspect.getdoc(member) or ""
         with contextlib.suppress(Exception):
+            functions += filter(None, [function_signature(library, name, member)])
             reached = library.families(name)
             for family in reached if len(reached) <= MAX_REACHED else ():
                 names[family].append(name)
@@ -80,14 +97,19 @@ def answer(request: Json) -> None:
             "name": family,
             "public_names": names[family][:MAX_NAMES],
             "summary": summaries[family] or related.get(stem(first.name), ""),
-            "signature": call_record(first, {each.name: each.default for each in first.parameters}, whole=()),
+            "signature": signature(first),
         }
         for family, (first, *_) in families.items()
     ]
     build = {"module": library.module, "release": str(sys.modules[library.module].__version__)}
     build |= {"python": platform.python_version(), "platform": f"{platform.system()} {platform.machine()}"}
     reply(
-        {"build": build, "operators": operators, "examples": [*filter(None, map(examples, set(docstrings.values())))]}
+        {
+            "build": build,
+            "operators": operators,
+            "functions": functions,
+            "examples": [*filter(None, map(examples, set(docstrings.values())))],
+        }
     )
 
 

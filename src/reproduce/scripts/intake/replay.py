@@ -46,6 +46,7 @@ def answer(request: Json) -> None:
     library = load(request["library"], on_gpu=False)
     library.warm(compiles=False)
     executor = Executor(library, request["imports"])
+    executor.scope["__name__"] = "__main__"
     executor.scope["_note_values"] = lambda step, scope: note_values(library, step, scope)
     limit_memory(MEMORY_BYTES, is_final=True)
     signal.alarm(0)
