@@ -30,17 +30,18 @@ pub fn finish(turn: &mut Turn) {
     }
     let steps = turn.conversation.steps.clone();
     let run = steps.iter().any(|step| !step.code.is_empty()).then(|| turn.run(&steps, true));
-    if let Some(Ok(replay)) = &run {
-        follow_the_failure(turn, &steps, replay);
-    }
-    let script_of = |code: &[&str]| script(turn.model, turn.conversation, code.iter().copied());
+    let replay = run.as_ref().and_then(|run| run.as_ref().ok());
+    // The script needs the imports that it ran with, and those depend on the operator.
+    let code = replay.map_or_else(|| steps.iter().map(|step| step.code.clone()).collect(), |it| it.script.clone());
+    let script = script(turn.model, turn.conversation, code.iter().map(String::as_str));
+    replay.into_iter().for_each(|replay| follow_the_failure(turn, &steps, replay));
     let not_run = |why: &str| Outcome {
         verdict: Verdict::NotRun,
         message: why.to_owned(),
         stack: vec![],
         cause: String::new(),
         argument: blamed(turn, &steps, None).map_or(String::new(), |failure| failure.argument.clone()),
-        script: script_of(&Vec::from_iter(steps.iter().map(|step| step.code.as_str()))),
+        script: script.clone(),
     };
 
     let (outcome, at) = match run {
@@ -49,8 +50,7 @@ pub fn finish(turn: &mut Turn) {
         Some(Ok(replay)) => {
             let argument =
                 blamed(turn, &steps, Some(&replay.cause)).map_or(String::new(), |failure| failure.argument.clone());
-            let (verdict, script) =
-                (verdict(&replay), script_of(&Vec::from_iter(replay.script.iter().map(String::as_str))));
+            let (verdict, script) = (verdict(&replay), script.clone());
             (
                 Outcome {
                     verdict,
@@ -68,9 +68,9 @@ pub fn finish(turn: &mut Turn) {
     let news = match outcome.verdict {
         Verdict::Reproduced => format!(
             "I ran your steps, and step {at} fails. {}. I have made the script as small as I could, and the report is ready.",
-            Symptom::of_message(&outcome.message).sentence()
+            Symptom::of_run(&outcome.message, &outcome.stack).sentence()
         ),
-        Verdict::Refused => format!("I ran your steps, and the library refuses step {at} with a clear error, so this may be no bug. {message}"),
+        Verdict::Refused => format!("I ran your steps, and step {at} ends with an ordinary error, so this may be no bug. {message}"),
         Verdict::Passed => "I ran your steps, and nothing failed. A size, a dtype or an argument may differ from your job. Edit a step and finish again, or take the report as it is.".to_owned(),
         Verdict::Inconclusive => format!("I ran your steps, and step {at} did not get to the library's answer. Edit it and finish again. {message}"),
         Verdict::NotRun => format!("The report is ready. It is marked as not run, since {message}."),

@@ -43,20 +43,18 @@ impl Symptom {
         SYMPTOMS.iter().fold(text.to_owned(), |text, (_, words)| words.replace_all(&text, " ").into_owned())
     }
 
-    /// Of the message with which a run failed.
-    pub fn of_message(message: &str) -> Self {
+    /// An assertion with no frame of the library on its stack is the script's own, and so is about a result.
+    pub fn of_run(message: &str, stack: &[String]) -> Self {
         match message.split(':').next().unwrap_or_default() {
             signal if signal.starts_with("SIG") => Self::in_text(signal).unwrap_or(Self::Death),
-            _ if message.contains("close") || message.contains("equal") && !message.contains("INTERNAL") => {
-                Self::WrongResult
-            }
+            "AssertionError" if stack.is_empty() => Self::WrongResult,
             _ => Self::InternalAssert,
         }
     }
 
     pub fn of_failure(failure: &Failure) -> Self {
         match failure.outcome {
-            FailureKind::Signal => Self::of_message(&failure.message),
+            FailureKind::Signal => Self::of_run(&failure.message, &failure.stack),
             FailureKind::InternalAssert | FailureKind::DeviceError => Self::InternalAssert,
             FailureKind::LostCheck | FailureKind::WrongResult => Self::WrongResult,
         }

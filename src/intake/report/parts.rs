@@ -65,7 +65,7 @@ pub fn title(model: &Model, conversation: &Conversation) -> String {
         (Some(subject), Some(outcome)) => {
             let failure = subject.operator.failure(&outcome.cause, &outcome.argument);
             let when = failure.map_or(String::new(), |failure| format!(" when {}", failure.trigger().replace('`', "")));
-            format!("{}: {}{when}", subject.operator.title(), Symptom::of_message(&outcome.message).noun())
+            format!("{}: {}{when}", subject.operator.title(), Symptom::of_run(&outcome.message, &outcome.stack).noun())
         }
         (Some(subject), None) => format!("{}: {}", subject.operator.title(), words()),
         (None, _) => words(),
@@ -135,7 +135,7 @@ fn outcome_of(model: &Model, conversation: &Conversation) -> Vec<Block> {
             let valid = subject
                 .and_then(|it| it.valid_call())
                 .map(|call| [text("This call is valid."), Block::code("python", &call.script())]);
-            [text("Not reproduced: the library refuses the script with a clear error."), log]
+            [text("Not reproduced: the script ends with an ordinary error."), log]
                 .into_iter()
                 .chain(valid.into_iter().flatten())
                 .collect()
