@@ -73,7 +73,7 @@ def answer(request: Json) -> None:
     families: dict[str, list[Operator]] = collections.defaultdict(list)
     for each in sorted(chosen, key=lambda it: (any(own.is_out or own.is_written for own in it.parameters), it.callee)):
         families[each.family].append(each)
-    names, docstrings, functions = collections.defaultdict(list), {}, []
+    names, docstrings, functions = collections.defaultdict(list), {}, list[Json]()
     for name, member in public_members(library):
         docstrings[name] = inspect.getdoc(member) or ""
         with contextlib.suppress(Exception):
