@@ -86,7 +86,7 @@ fn wanted(args: &args::Reproduce, place: &Place) -> Result<Wanted> {
 
 fn settings(args: &args::Running, place: &Place, python: &Path, fixed: Option<&Path>) -> Result<Settings> {
     let limits = Limits { seconds: args.timeout, memory_mib: args.memory };
-    let runner = |python| Runner::new(python, limits.clone(), &args.imports, place.root.as_deref());
+    let runner = |python| Runner::new(python, limits.clone(), &args.imports, place.root.as_deref())?.with_gpu(args.gpu);
     Ok(Settings {
         tree: place.tree()?,
         root: place.root.clone(),

@@ -20,6 +20,7 @@ use crate::syntax::outline::imports_of;
 
 /// The rules whose findings may give a wrong result and no error.
 const SILENT_RULES: [&str; 3] = ["unsafe-output", "assumed-layout", "mismatched-sizes"];
+const OVERFLOW: &str = "index-overflow";
 const MAX_OPERATORS: usize = 4;
 /// Each process loads the compiler, which is worth it only for this many findings.
 const MIN_BATCH: usize = 8;
@@ -48,11 +49,16 @@ impl Reproducer<'_> {
     pub(super) fn compare(&self, findings: &[(usize, &Finding, &[Witness])]) -> Result<FxHashMap<usize, Compared>> {
         let tasks: Vec<Value> =
             findings.iter().filter_map(|(at, finding, witnesses)| self.task(*at, finding, witnesses)).collect();
-        let batches = rayon::current_num_threads().min(tasks.len().div_ceil(MIN_BATCH));
+        let (large, small): (Vec<&Value>, Vec<&Value>) = tasks.iter().partition(|task| task["rule"] == OVERFLOW);
+        let count = rayon::current_num_threads().min(small.len().div_ceil(MIN_BATCH));
+        let share = |batch: usize| small.chunks(MIN_BATCH).skip(batch).step_by(count).flatten().copied().collect();
+        let mut batches: Vec<(&str, Vec<&Value>)> = (0..count).map(|batch| ("compare", share(batch))).collect();
+        // One such test may take all of the GPU's memory, so they run one after another.
+        batches.extend((!large.is_empty()).then_some(("large", large)));
         let runner = &self.settings.buggy;
-        let run = |batch: usize| {
-            let own: Vec<&Value> = tasks.chunks(MIN_BATCH).skip(batch).step_by(batches).flatten().collect();
-            let output = script::output(runner, "compare", &json!({"tasks": own, "imports": runner.imports()}));
+        let run = |(script, own): (&str, Vec<&Value>)| {
+            let request = json!({"tasks": own, "imports": runner.imports(), "on_gpu": runner.on_gpu()});
+            let output = script::output(runner, script, &request);
             let why = output.as_ref().err().map_or("each search for a call crashed or took too long", String::as_str);
             let silent = |task: &&Value| Reply {
                 finding: task["finding"].as_u64().unwrap_or_default() as usize,
@@ -64,7 +70,7 @@ impl Reproducer<'_> {
             own.iter().map(silent).chain(script::replies(output.as_deref().unwrap_or_default())).collect::<Vec<_>>()
         };
         // A later reply about a finding replaces the earlier ones.
-        let replies: Vec<Reply> = (0..batches).into_par_iter().flat_map_iter(run).collect();
+        let replies: Vec<Reply> = batches.into_par_iter().flat_map_iter(run).collect();
         let mut last: FxHashMap<usize, Reply> = replies.into_iter().map(|reply| (reply.finding, reply)).collect();
         let replied = findings.iter().filter_map(|(at, finding, _)| Some((*at, *finding, last.remove(at)?)));
         replied.map(|(at, finding, reply)| Ok((at, self.outcome(finding, reply)?))).collect()
@@ -74,7 +80,7 @@ impl Reproducer<'_> {
         let is_silent = SILENT_RULES.contains(&finding.rule)
             && !is_for_accelerator(&finding.at.file.path)
             && !finding.subjects.is_empty();
-        let is_tried = is_silent || finding.rule == "index-overflow";
+        let is_tried = is_silent || finding.rule == OVERFLOW;
         let all =
             witnesses.iter().filter(|_| is_tried).flat_map(|witness| self.catalogue.implemented_by(&witness.entry));
         let dense = all.filter(|operator| operator.library == Library::Torch && operator.takes_dense);
@@ -82,8 +88,9 @@ impl Reproducer<'_> {
             dense.filter_map(|it| it.callee.strip_prefix("torch.ops.").map(str::to_owned)).collect();
         operators.dedup();
         operators.truncate(MAX_OPERATORS);
+        let kernel = finding.at.file.slice(finding.function_span).contains("__global__").then_some(&finding.function);
         let task = json!({"finding": at, "check": finding.eager_check, "operators": operators, "rule": finding.rule,
-            "subjects": finding.subjects});
+            "subjects": finding.subjects, "kernel": kernel});
         let can_run = finding.eager_check.is_some()
             && !finding.related.first().is_some_and(|it| is_for_accelerator(&it.at.file.path));
         (can_run || !operators.is_empty()).then_some(task)

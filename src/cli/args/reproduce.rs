@@ -62,6 +62,9 @@ pub struct Running {
     /// How many tests the model is asked for
     #[arg(long, value_name = "N", default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1000))]
     pub samples: u32,
+    /// Let tests use the GPU, and run those of 32-bit overflows, which may take all of its memory
+    #[arg(long)]
+    pub gpu: bool,
     /// Where there is no sandbox, run code from a report or a model all the same, with your rights
     #[arg(long)]
     pub unsandboxed: bool,

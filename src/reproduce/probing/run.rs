@@ -14,6 +14,8 @@ use crate::reproduce::operator::Library;
 use crate::reproduce::run::Runner;
 use crate::reproduce::script;
 
+/// Each takes up to a gigabyte of the GPU's memory.
+const MAX_GPU_JOBS: usize = 8;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 /// TensorFlow is run a second time for its oneDNN kernels. Those are about this small a part of it.
 const ONEDNN: (&str, f64) = ("tensorflow-onednn", 0.06);
@@ -129,8 +131,7 @@ fn run_each(runner: &Runner, request: &Request, libraries: &[(&str, f64)]) -> Re
             tracing::info!("going on from {} rounds of an earlier run", rounds.len());
         }
         json["finished"] = rounds.iter().map(|round| (round.key.clone(), json!(round.state))).collect();
-        // Two processes on one GPU would only wait for each other.
-        json["jobs"] = json!(if runner.on_gpu() { 1 } else { rayon::current_num_threads() });
+        json["jobs"] = json!(rayon::current_num_threads().min(if runner.on_gpu() { MAX_GPU_JOBS } else { usize::MAX }));
         json["seconds"] = json!(request.seconds.map(left));
         let (mut planned, mut shown) = (0, Instant::now());
         let mut take = |line: &[u8]| match serde_json::from_slice(line) {

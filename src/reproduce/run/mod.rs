@@ -105,11 +105,15 @@ impl Runner {
         &self.imports
     }
 
-    /// One for `probe`, which sets its own limits. With `on_gpu`, the sandbox has the machine's GPUs.
+    /// One for `probe`, which sets its own limits.
     pub fn for_probing(python: &Path, imports: &[String], repository: Option<&Path>, on_gpu: bool) -> Result<Self> {
-        let mut runner = Self::new(python, Limits { seconds: 0, memory_mib: 0 }, imports, repository)?;
-        runner.build.devices = if on_gpu { sandbox::gpu_devices()? } else { vec![] };
-        Ok(runner)
+        Self::new(python, Limits { seconds: 0, memory_mib: 0 }, imports, repository)?.with_gpu(on_gpu)
+    }
+
+    /// With `on_gpu`, the sandbox has the machine's GPUs.
+    pub fn with_gpu(mut self, on_gpu: bool) -> Result<Self> {
+        self.build.devices = if on_gpu { sandbox::gpu_devices()? } else { vec![] };
+        Ok(self)
     }
 
     pub fn on_gpu(&self) -> bool {

@@ -149,12 +149,14 @@ impl Build {
             ("TENSORGUARD_SOURCE", &self.repository),
         ]
         .map(|(name, path)| (name, OsString::from(path)));
+        // Where there is no sandbox, only this keeps a build from the GPU.
+        let chosen_gpus = if self.devices.is_empty() { Some(OsString::new()) } else { std::env::var_os(GPU_CHOICE) };
         command
             .env_clear()
             .envs(SETTINGS)
             .envs(inherited.into_iter().filter(|(_, value)| !value.is_empty()))
             .envs(homes)
-            .envs(std::env::var_os(GPU_CHOICE).filter(|_| !self.devices.is_empty()).map(|value| (GPU_CHOICE, value)))
+            .envs(chosen_gpus.map(|value| (GPU_CHOICE, value)))
             .current_dir(scratch);
         command
     }
@@ -168,7 +170,7 @@ pub fn gpu_devices() -> Result<Vec<PathBuf>> {
     };
     match all.iter().any(|path| is_named(path, &["nvidia", "kfd"])) {
         true => Ok(all.into_iter().filter(|path| is_named(path, &["nvidia", "kfd", "dri"])).collect()),
-        false => Err(Error::new("--gpu was given, and this machine has no GPU", "leave it out, to probe on the CPU")),
+        false => Err(Error::new("--gpu was given, and this machine has no GPU", "leave it out, to run on the CPU")),
     }
 }
 

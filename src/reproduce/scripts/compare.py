@@ -8,7 +8,7 @@ import os
 import random
 import signal
 
-from .process import IMPORT_SECONDS, Json, reply, run_tasks, serve
+from .process import IMPORT_SECONDS, Json, hide_gpu, reply, run_tasks, serve
 
 # A call that was meant to be valid may crash. The search then begins again from another seed.
 SEEDS = 3
@@ -16,9 +16,10 @@ SEEDS = 3
 
 def answer(request: Json) -> None:
     signal.alarm(IMPORT_SECONDS)
+    hide_gpu()
     for name in ["torch", *request["imports"]]:
         importlib.import_module(name)
-    from . import compiled, large, outputs
+    from . import compiled, outputs
     from .libraries import op_infos, pytorch
 
     logging.disable()
@@ -26,12 +27,11 @@ def answer(request: Json) -> None:
     op_infos.infos()
     if any(task["check"] for task in tasks):
         pytorch.compiler_problem()
-    confirmers = {"lost-under-compile": compiled.confirm, "index-overflow": large.confirm}
     is_done = mmap.mmap(-1, len(tasks))
 
     def attempt(at: int, seed: int) -> None:
         if not is_done[at]:
-            confirm = confirmers.get(tasks[at]["rule"], outputs.confirm)
+            confirm = compiled.confirm if tasks[at]["check"] else outputs.confirm
             verdict = confirm(tasks[at], random.Random(seed))
             reply({"finding": tasks[at]["finding"], **verdict.as_json()})
             if verdict.verdict == "refuted" and seed == 0:

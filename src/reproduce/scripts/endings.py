@@ -14,6 +14,8 @@ OUT_OF_MEMORY = (
     "OOM when allocating",
     "unable to grow",
     "than max_size",
+    "out of memory",
+    "ALLOC_FAILED",
 )
 FATAL_WORDS = ("Check failed", " F ", "Assertion", "what():", "free()", "malloc()", "corrupt")
 ACCIDENTS = "AssertionError: |IndexError: (list|tuple) index out of range"
@@ -58,6 +60,13 @@ def classify(error: BaseException, file: str) -> tuple[str, str]:
     # An error of a compiled function has no frame of its own, so mistakes in the test are recognised by type.
     is_mistake = is_accident or isinstance(error, MISTAKES) or any(words in message for words in CANNOT_WORK)
     return "broken" if is_mistake else "clean_error", message
+
+
+def with_device_assertion(message: str, output: str) -> str:
+    """An error says only that some assertion on the device failed. Which one it was is printed."""
+    found = re.search(r"([^\s:]+:\d+): .*block: .*(Assertion .*)", output)
+    first = message.split("\n")[0]
+    return f"{first}: {found[1]}: {found[2]}" if found else first
 
 
 def last_words(signal_name: str, output: str) -> str:

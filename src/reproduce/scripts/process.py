@@ -19,6 +19,7 @@ IMPORT_SECONDS = 300
 TASK_SECONDS = 60
 MEMORY_BYTES = 8 << 30
 PR_SET_DUMPABLE = 4
+GPU_CHOICE = "CUDA_VISIBLE_DEVICES"
 REPLIES = os.dup(1)
 
 Json = dict[str, Any]
@@ -36,15 +37,22 @@ def forbid_cores() -> None:
         ctypes.CDLL(None).prctl(PR_SET_DUMPABLE, 0, 0, 0, 0)
 
 
+def hide_gpu() -> None:
+    """For work on the CPU. A library opens any GPU that it sees, and a process that has done so cannot fork."""
+    os.environ[GPU_CHOICE] = ""
+
+
 def limit_memory(more: int | None, is_final: bool = False) -> None:
     """Lets the process grow by `more` bytes, or as far as it may. It has an effect only on Linux."""
     if sys.platform == "linux":
-        most = limit = resource.getrlimit(resource.RLIMIT_AS)[1]
+        # A GPU's driver reserves terabytes of addresses, so there only the memory that can be written counts.
+        kind, field = (resource.RLIMIT_AS, 0) if os.environ.get(GPU_CHOICE) == "" else (resource.RLIMIT_DATA, 5)
+        most = limit = resource.getrlimit(kind)[1]
         if more is not None:
             with open("/proc/self/statm") as sizes:
-                limit = int(sizes.read().split()[0]) * resource.getpagesize() + more
+                limit = int(sizes.read().split()[field]) * resource.getpagesize() + more
             limit = limit if most == resource.RLIM_INFINITY else min(limit, most)
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit if is_final else most))
+        resource.setrlimit(kind, (limit, limit if is_final else most))
 
 
 def in_child(work: Callable[[], object]) -> bool:

@@ -6,11 +6,10 @@ import dataclasses
 import textwrap
 import unittest
 
-from .calls.operators import Operator
+from .calls.operators import Operator, lines
 from .calls.values import Arguments
 from .libraries.pytorch import torch
 from .process import Json, in_child
-from .valid import setup
 
 
 @dataclasses.dataclass
@@ -34,7 +33,7 @@ class Verdict:
         described: Json = {"verdict": self.verdict, "detail": self.detail}
         described["operator"] = self.operator and self.operator.callee.removesuffix(".default")
         if test := self.test:
-            control = f"import torch\n{setup(test.operator, test.control)}{test.operator.source(test.control)}\n"
+            control = f"import torch\n{lines(test.operator.program(test.control))}"
             described["test"] = {"name": test.name, "body": test.body, "control": control, "subject": test.subject}
         return described
 

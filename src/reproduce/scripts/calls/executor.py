@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import gc
 import mmap
@@ -18,16 +19,18 @@ import traceback
 from collections.abc import Sequence
 from typing import IO, Any, NamedTuple, NoReturn
 
-from ..endings import classify, last_words
-from ..process import limit_memory
+from ..endings import classify, last_words, with_device_assertion
+from ..process import TASK_SECONDS, limit_memory
 from .operators import Library, Operator, Program
 from .stacks import Trace
-from .values import Arguments
+from .values import Arguments, Tensor
 
 FILE = "<call>"
 MAX_MESSAGE_CHARS = 700
 MAX_REPLY_BYTES = 8 << 20
 MAX_FILE_BYTES = 64 << 20
+# Libraries such as cuBLAS and cuDNN are loaded by the first call that needs them.
+GPU_LIBRARY_BYTES = 2 << 30
 # A call that waits uses no processor, so it is stopped by the clock, after this many times its limit.
 PATIENCE = 4
 LIMIT_SIGNALS = (signal.SIGPROF, signal.SIGALRM, signal.SIGKILL, signal.SIGXFSZ)
@@ -102,7 +105,10 @@ class Executor:
         self.replies.seek(0)
         count = int.from_bytes(self.replies.read(8), "little")
         endings = [Ending(*pickle.loads(self.replies.read(self.next_size()))) for _ in range(count)]
-        if not is_alive:
+        if endings and endings[-1].outcome == "device_error":
+            self.stop()
+            endings[-1] = endings[-1]._replace(message=with_device_assertion(endings[-1].message, self.printed()))
+        elif not is_alive:
             ending = self.ending_of_exit(self.stop())
             if not endings or endings[-1].outcome not in FATAL:
                 endings[len(programs) - 1 :] = []
@@ -121,13 +127,17 @@ class Executor:
     def next_size(self) -> int:
         return int.from_bytes(self.replies.read(4), "little")
 
+    def printed(self) -> str:
+        """The end of the child's standard error."""
+        self.output.seek(max(0, os.fstat(self.output.fileno()).st_size - 2000))
+        return self.output.read().decode(errors="replace")
+
     def ending_of_exit(self, status: int) -> Ending:
         number = self.trace.words[0] or (os.WTERMSIG(status) if os.WIFSIGNALED(status) else 0)
         self.waits += number == signal.SIGALRM
         if not number or number in LIMIT_SIGNALS:
             return Ending("timeout", "it ran past a limit, or ended the process itself")
-        self.output.seek(max(0, os.fstat(self.output.fileno()).st_size - 2000))
-        message = last_words(signal.Signals(number).name, self.output.read().decode(errors="replace"))
+        message = last_words(signal.Signals(number).name, self.printed())
         return Ending("signal", message[:MAX_MESSAGE_CHARS], self.trace.functions(), None, self.reached[0] - 1)
 
     def serve(self, requests: IO[bytes], done: int, layout: int) -> NoReturn:
@@ -138,11 +148,11 @@ class Executor:
             self.trace.install()
             rng = random.Random(layout)
             self.scope["_ballast"] = [bytes(rng.randrange(600, 60000)) for _ in range(200 * bool(layout))][::2]
-            memory: int | None = None
+            memory: int | None = 0
             while True:
                 programs, (seconds, wanted) = pickle.load(requests)
                 if wanted != memory:
-                    limit_memory(memory := wanted)
+                    self.limit(memory := wanted)
                 self.replies.seek(8)
                 for count, program in enumerate(programs, 1):
                     ending = self.perform(program, seconds)
@@ -157,6 +167,13 @@ class Executor:
                 os.write(done, b".")
         finally:
             os._exit(1)
+
+    def limit(self, memory: int | None) -> None:
+        if self.library.on_gpu:
+            # If it fails, so does the first program, which says why.
+            with contextlib.suppress(Exception):
+                self.library.open_gpu(memory)
+        limit_memory(memory and memory + GPU_LIBRARY_BYTES * self.library.on_gpu)
 
     def perform(self, program: Program, seconds: float) -> Ending:
         signal.setitimer(signal.ITIMER_PROF, seconds)
@@ -189,6 +206,15 @@ class Executor:
             except Exception:
                 described.append(None)
         return described
+
+
+def require_gpu(library: Library) -> None:
+    """Where the GPU does not work, every call would seem to be refused."""
+    executor, program = Executor(library, library.imports), (library.source(Tensor((2,))), *library.ending)
+    ending = executor.run([program], Limits(TASK_SECONDS))[0]
+    executor.stop()
+    if ending.outcome != "passed":
+        raise RuntimeError(f"--gpu was given, and this build cannot use the GPU: {ending.message}")
 
 
 @functools.lru_cache(1 << 12)

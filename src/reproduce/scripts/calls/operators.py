@@ -170,6 +170,9 @@ class Library:
     def warm(self, compiles: bool) -> None:
         """Does once what each process would otherwise do at its first call."""
 
+    def open_gpu(self, memory: int | None) -> None:
+        """Starts the GPU in this process, and limits the bytes that its tensors take there."""
+
     def may_compile(self, operator: Operator, arguments: Arguments) -> Program | None:
         """A quick program that fails if the compiler would refuse the call."""
         return None

@@ -42,8 +42,15 @@ class Jax(Library):
         super().__init__(on_gpu)
         # Work that runs in the background would crash during some later call.
         os.environ.update(JAX_PLATFORMS="cuda" if on_gpu else "cpu", JAX_CPU_ENABLE_ASYNC_DISPATCH="0")
+        if on_gpu:
+            # Each process would otherwise take three quarters of the GPU's memory.
+            os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+            self.ending, self.seconds = ("jax.block_until_ready(jax.live_arrays())",), 3
         self.by_identity: dict[int, Operator] = {}
         self.jax: Any = importlib.import_module("jax")
+
+    def open_gpu(self, memory: int | None) -> None:
+        self.jax.devices()
 
     def operators(self, imports: list[str]) -> list[Operator]:
         for name in imports:

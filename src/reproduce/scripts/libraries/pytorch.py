@@ -15,6 +15,7 @@ from typing import Any
 from ..calls.operators import OMITTED, REQUIRED, Library, Note, Operator, Parameter, Program
 from ..calls.oracles import function
 from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Arguments, Code, Made, Tensor, literal
+from ..process import hide_gpu, in_child
 from . import op_infos
 from .functions import bound_functions, find, names_reached, watching
 
@@ -39,7 +40,7 @@ FORMS = {
     "nested": "torch.nested.nested_tensor(list({}))",
     "quint8": "torch.quantize_per_tensor({}, 0.1, 0, torch.quint8)",
     "qint8": "torch.quantize_per_tensor({}, 0.1, 0, torch.qint8)",
-    "per_channel": "torch.quantize_per_channel({}, torch.ones({n}), torch.zeros({n}).long(), 0, torch.qint8)",
+    "per_channel": "torch.quantize_per_channel({}, torch.ones({n}{device}), torch.zeros({n}{device}).long(), 0, torch.qint8)",
     "expanded": "{}.flatten()[:1].view([]).expand({shape})",
     "transposed": "{}.transpose(0, -1).contiguous().transpose(0, -1)",
 }
@@ -124,9 +125,10 @@ class PyTorch(Library):
         if on_gpu:
             # Asking the driver itself would leave this process unable to fork.
             os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"
-            if not torch.cuda.is_available():
-                raise RuntimeError("--gpu was given, and this build of PyTorch sees no GPU")
-            self.ending, self.seconds = ("torch.cuda.synchronize()",), 5
+            self.seed, self.ending, self.seconds = "torch.manual_seed(0)", ("torch.cuda.synchronize()",), 3
+
+    def open_gpu(self, memory: int | None) -> None:
+        torch.cuda.set_per_process_memory_fraction(memory / torch.cuda.mem_get_info()[1] if memory else 1.0)
 
     def overload(self, path: str) -> Operator:
         """The operator of a path below `torch.ops`, such as `aten.add.Tensor`."""
@@ -195,14 +197,19 @@ class PyTorch(Library):
     def tensor(self, tensor: Tensor) -> str:
         tensor = tensor._replace(dtype="float32") if "quantize" in FORMS.get(tensor.form, "") else tensor
         shape, held = list(tensor.shape), [literal(each) for each in tensor.held()]
-        options = f", dtype=torch.{tensor.dtype}" * (tensor.dtype != "float32") + ", device='cuda'" * self.on_gpu
+        device = ", device='cuda'" * self.on_gpu
+        options = f", dtype=torch.{tensor.dtype}" * (tensor.dtype != "float32") + device
         if len(held) > 1:
             text = f"torch.tensor([{', '.join(held)}]{options})" + f".reshape({shape})" * (len(shape) > 1)
         elif held and held[0] not in ("1", "1.0", "True"):
             text = f"torch.full({shape}, {held[0]}{options})"
         else:
             text = f"torch.{'ones' if held else 'rand'}({shape}{options})"
-        return FORMS.get(tensor.form, "{}").format(text, n=shape[:1], shape=shape)
+        return FORMS.get(tensor.form, "{}").format(text, n=shape[:1], shape=shape, device=device)
+
+    def source(self, value: Any) -> str:
+        # The library's samples, and so the calls that come from them, name the CPU.
+        return "'cuda'" if self.on_gpu and value == Code("'cpu'") else super().source(value)
 
     def describe(self, value: Any) -> Any:
         if isinstance(value, torch.Tensor):
@@ -238,6 +245,7 @@ class PyTorch(Library):
         return seen
 
     def examples(self, operators: list[Operator], note: Note) -> Iterator[Callable[[], object]]:
+        hide_gpu()
         names = sorted({each.name for each in operators if each.callee.startswith("torch.ops.aten.")})
         related = (info for name in names for info in op_infos.related_infos(name))
         for info in op_infos.infos() if len(operators) > MANY else {id(it): it for it in related}.values():
@@ -268,8 +276,9 @@ class PyTorch(Library):
     def warm(self, compiles: bool) -> None:
         torch.set_num_threads(1)
         torch.testing.assert_close(torch.rand(2).sum(), torch.ones([]), rtol=9, atol=9)
-        if compiles and (problem := compiler_problem()):
-            raise RuntimeError(problem)
+        # The compiler opens any GPU that it sees, so there each process loads it for itself.
+        if compiles and not (self.on_gpu and in_child(lambda: not compiler_problem())) and compiler_problem():
+            raise RuntimeError(compiler_problem())
 
     def may_compile(self, operator: Operator, arguments: Arguments) -> Program | None:
         trace = "torch.fx.experimental.proxy_tensor.make_fx(call, torch._inductor.decomposition.select_decomp_table(), "

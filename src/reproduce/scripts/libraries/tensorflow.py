@@ -91,6 +91,8 @@ class TensorFlow(Library):
         if on_gpu:
             if not self.tf.test.is_built_with_cuda():
                 raise RuntimeError("--gpu was given, and this build of TensorFlow has no code for a GPU")
+            # Each process would otherwise take all of the GPU's memory.
+            os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"
             self.ending, self.seconds = ("tf.test.experimental.sync_devices()",), 5
 
     def dtypes_of(self, op: Any, attribute: Any) -> tuple[str, ...]:

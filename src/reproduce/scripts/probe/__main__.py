@@ -17,7 +17,7 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from ..calls.executor import Executor
+from ..calls.executor import Executor, require_gpu
 from ..calls.operators import Operator
 from ..calls.relatives import stem
 from ..calls.starts import plan_for, start
@@ -141,6 +141,8 @@ def answer(request: Json) -> None:
     if not chosen or request["is_dry"]:
         return
     signal.alarm(0)
+    if library.on_gpu:
+        require_gpu(library)
     seconds = request["seconds"] or float("inf")
     deadline = time.monotonic() + seconds
     related = [other for own in {stem(each.name) for each in chosen} for other in KNOWLEDGE.by_stem[own]]

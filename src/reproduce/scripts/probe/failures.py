@@ -14,6 +14,7 @@ from ..process import Json
 from .conditions import Condition
 
 ASSERTION = re.compile(r'INTERNAL ASSERT FAILED at "?([^":]+)"?:(\d+)')
+DEVICE_ASSERTION = re.compile(r"device-side assert triggered: ([^:]+):(\d+)")
 DAMAGED_HEAP = re.compile(r"malloc|free\(\)|corrupt|munmap_chunk|realloc")
 MAX_FRAMES = 12
 
@@ -75,7 +76,8 @@ class Failure:
 
 def place_of(ending: Ending) -> tuple[str, int] | None:
     """The file and the line of an internal assert, as the build knows them."""
-    found = ASSERTION.search(ending.message) or re.fullmatch(r"(.*\.py):(\d+)", "".join(ending.stack[:1]))
+    found = ASSERTION.search(ending.message) or DEVICE_ASSERTION.search(ending.message)
+    found = found or re.fullmatch(r"(.*\.py):(\d+)", "".join(ending.stack[:1]))
     return (found[1], int(found[2])) if found else None
 
 

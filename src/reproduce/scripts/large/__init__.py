@@ -1,0 +1,1 @@
+"""Tests of operators on tensors of more than 2^31 elements."""
