@@ -13,8 +13,8 @@ pub const MAX_TOKENS: usize = 96;
 /// A batch is padded to its longest text, so on a CPU small batches of similar length waste the least work.
 const CPU_BATCH: usize = 8;
 const CUDA_BATCH: usize = 512;
-/// While one session uses the GPU, the others read their changes from the store and tokenise them.
-const MAX_CUDA_SESSIONS: usize = 8;
+/// While one session uses the GPU, the others tokenise. Each takes about a gigabyte of its memory.
+const MAX_CUDA_SESSIONS: usize = 4;
 /// Each session holds a copy of the model. On a machine with more cores than this, each session gets several threads.
 const MAX_CPU_SESSIONS: usize = 16;
 const REMEDY: &str = "run `tensorguard doctor`";
@@ -47,7 +47,7 @@ impl Embedder {
         Ok(Self::sessions(Engine::Cpu(precision), 1, 1)?.remove(0))
     }
 
-    /// Loads enough embedders to keep the device busy. Each is meant for a thread of its own.
+    /// Loads enough embedders to keep the device busy.
     pub fn pool(device: Device, precision: Option<Precision>) -> Result<Vec<Self>> {
         let has_gpu = device != Device::Cpu && cuda::has_driver();
         match device {

@@ -6,6 +6,7 @@ mod stage;
 use std::cmp::Reverse;
 use std::ops::RangeInclusive;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use git2::Oid;
@@ -173,12 +174,17 @@ fn add_vectors(
     plan: &Plan,
 ) -> Result<()> {
     let reader = store.reader()?;
-    let embed = |embedder: &mut Embedder, entries: &[Entry]| {
+    let chunk = MIN_TEXTS_AT_A_TIME.max(BATCHES_AT_A_TIME * embedders[0].batch);
+    // A GPU is so fast that most of the work is to read and store. So each core has a worker, and they share its sessions.
+    let count = if embedders[0].on_cuda { rayon::current_num_threads().max(embedders.len()) } else { embedders.len() };
+    let shared: Vec<Mutex<&mut Embedder>> = embedders.iter_mut().map(Mutex::new).collect();
+    let mut workers: Vec<_> = shared.iter().cycle().take(count).collect();
+    let embed = |embedder: &mut &Mutex<&mut Embedder>, entries: &[Entry]| {
         let records = reader.records(&entries.iter().map(|entry| entry.id).collect::<Vec<_>>(), false)?;
-        let vectors = embedder.embed(&records.iter().map(words::text).collect::<Vec<_>>())?;
+        let texts: Vec<String> = records.iter().map(words::text).collect();
+        let vectors = embedder.lock().unwrap_or_else(PoisonError::into_inner).embed(&texts)?;
         Ok(records.into_iter().zip(vectors).collect())
     };
-    let chunk = MIN_TEXTS_AT_A_TIME.max(BATCHES_AT_A_TIME * embedders[0].batch);
     Stage { name, items: entries, chunk, checkpoint: plan.checkpoint }
-        .run(embedders, embed, |vectors| store.add_vectors(vectors))
+        .run(&mut workers, embed, |vectors| store.add_vectors(vectors))
 }

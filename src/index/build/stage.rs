@@ -1,16 +1,16 @@
-//! Runs one stage of a build on every core, and saves checkpoints while the workers continue.
+//! Runs one stage of a build on every core. A worker that finds a checkpoint due saves it, and the others go on.
 
 use std::io::IsTerminal;
+use std::panic::resume_unwind;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::mpsc::sync_channel;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use crate::base::error::Result;
 
-/// Together with `MAX_UNSAVED`, this bounds the memory that a stage uses, however many items it has.
-const MAX_QUEUED_ITEMS: usize = 1 << 12;
+/// This bounds the memory of each worker, however many items a stage has.
 const MAX_UNSAVED: usize = 1 << 13;
 const LOG_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -29,31 +29,46 @@ impl<I: Sync> Stage<'_, I> {
         &self,
         workers: &mut [W],
         work: impl Fn(&mut W, &[I]) -> Result<Vec<T>> + Sync,
-        save: impl Fn(&[T]) -> Result<()>,
+        save: impl Fn(&[T]) -> Result<()> + Sync,
     ) -> Result<()> {
-        let (next, work) = (&AtomicUsize::new(0), &work);
-        std::thread::scope(|scope| {
-            let (sender, receiver) = sync_channel(MAX_QUEUED_ITEMS.div_ceil(self.chunk));
-            for (worker, sender) in workers.iter_mut().zip(std::iter::repeat(sender)) {
-                scope.spawn(move || {
-                    while let Some(chunk) = self.items.chunks(self.chunk).nth(next.fetch_add(1, Ordering::Relaxed))
-                        && sender.send((chunk.len(), work(worker, chunk))).is_ok()
-                    {}
-                });
-            }
-            let (mut progress, mut unsaved, mut saved_at) =
-                (Progress::new(self.name, self.items.len()), vec![], Instant::now());
-            for (count, results) in receiver {
-                // Work that was finished before a failure is saved.
-                unsaved.extend(results.or_else(|error| save(&unsaved).and(Err(error)))?);
-                progress.advance(count);
-                if unsaved.len() >= MAX_UNSAVED || saved_at.elapsed() >= self.checkpoint {
-                    save(&std::mem::take(&mut unsaved))?;
-                    saved_at = Instant::now();
-                }
-            }
-            progress.bar.finish_and_clear();
-            save(&unsaved)
+        let (next, progress) = (AtomicUsize::new(0), Progress::new(self.name, self.items.len()));
+        let shared = Mutex::new(Shared { progress, unsaved: vec![], saved_at: Instant::now() });
+        let do_chunk = |worker: &mut W, chunk: &[I]| {
+            let results = work(worker, chunk)?;
+            let due = shared.lock().unwrap_or_else(PoisonError::into_inner).add(results, chunk.len(), self.checkpoint);
+            due.map_or(Ok(()), |results| save(&results))
+        };
+        let chunks = self.items.len().div_ceil(self.chunk);
+        let do_chunks = |worker: &mut W| {
+            std::iter::from_fn(|| self.items.chunks(self.chunk).nth(next.fetch_add(1, Ordering::Relaxed)))
+                .try_for_each(|chunk| do_chunk(worker, chunk))
+                .inspect_err(|_| next.store(chunks, Ordering::Relaxed))
+        };
+        let outcomes: Vec<Result<()>> = std::thread::scope(|scope| {
+            let threads: Vec<_> = workers.iter_mut().map(|worker| scope.spawn(|| do_chunks(worker))).collect();
+            threads.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+        });
+        let Shared { progress, unsaved, .. } = shared.into_inner().unwrap_or_else(PoisonError::into_inner);
+        progress.bar.finish_and_clear();
+        // Work that was finished before a failure is saved.
+        outcomes.into_iter().chain([save(&unsaved)]).collect()
+    }
+}
+
+struct Shared<'a, T> {
+    progress: Progress<'a>,
+    unsaved: Vec<T>,
+    saved_at: Instant,
+}
+
+impl<T> Shared<'_, T> {
+    /// Takes the results of `count` items. If a checkpoint is due, it gives all that are unsaved.
+    fn add(&mut self, results: Vec<T>, count: usize, checkpoint: Duration) -> Option<Vec<T>> {
+        self.unsaved.extend(results);
+        self.progress.advance(count);
+        (self.unsaved.len() >= MAX_UNSAVED || self.saved_at.elapsed() >= checkpoint).then(|| {
+            self.saved_at = Instant::now();
+            std::mem::take(&mut self.unsaved)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Rewrites the fp32 model so that it computes in fp16, and still gives fp32 vectors.
+//! Rewrites the fp32 model so that it computes in fp16, and gives one fp32 vector for each text.
 //!
 //! A GPU thus needs no second download, and its vectors belong in an fp32 index. The numbers are those of the fields
 //! of ONNX's messages. Only the pinned model is rewritten, which keeps its weights as raw bytes and has no subgraphs.
@@ -99,20 +99,50 @@ fn node(node: &mut Message) -> Option<()> {
     })
 }
 
-fn cast_to_fp32() -> Field {
-    let (is_integer, to) = (Field::Number(2), text(b"to"));
-    let attribute = encode(&[(1, to), (3, Field::Number(FLOAT)), (20, is_integer)]);
-    Field::Bytes(encode(&[(1, text(HALF_OUTPUT)), (2, text(OUTPUT)), (4, text(b"Cast")), (5, Field::Bytes(attribute))]))
+/// A node with one attribute at most, which is an integer or a list of one.
+fn new_node(operator: &str, inputs: &[&[u8]], output: &[u8], attribute: Option<(&str, u64)>) -> Field {
+    let attribute = attribute.map(|(name, number)| {
+        let (value, kind) = if name == "axes" { (8, 7) } else { (3, 2) };
+        (
+            5,
+            Field::Bytes(encode(&[
+                (1, text(name.as_bytes())),
+                (value, Field::Number(number)),
+                (20, Field::Number(kind)),
+            ])),
+        )
+    });
+    let fields = inputs.iter().map(|input| (1, text(input))).chain([(2, text(output)), (4, text(operator.as_bytes()))]);
+    Field::Bytes(encode(&fields.chain(attribute).collect::<Message>()))
+}
+
+/// Sums the tokens' vectors in fp32, so that one vector for each text leaves the GPU and not one for each token.
+/// The sum has the direction of the mean, and is normalised later.
+fn pooling() -> [Field; 5] {
+    [
+        new_node("Cast", &[HALF_OUTPUT], b"pooling_tokens", Some(("to", FLOAT))),
+        new_node("Cast", &[b"attention_mask"], b"pooling_mask", Some(("to", FLOAT))),
+        new_node("Unsqueeze", &[b"pooling_mask"], b"pooling_row", Some(("axes", 1))),
+        new_node("MatMul", &[b"pooling_row", b"pooling_tokens"], b"pooling_sum", None),
+        new_node("Flatten", &[b"pooling_sum"], OUTPUT, None),
+    ]
+}
+
+/// The output's name and element type, with no shape.
+fn output() -> Field {
+    let tensor_type = encode(&[(1, Field::Bytes(encode(&[(1, Field::Number(FLOAT))])))]);
+    Field::Bytes(encode(&[(1, text(OUTPUT)), (2, Field::Bytes(tensor_type))]))
 }
 
 /// `None` if `model` is not laid out as the pinned one is.
 pub fn halved(model: &[u8]) -> Option<Vec<u8>> {
-    let (graph, nodes, weights, types_of_values) = (7, 1, 5, 13);
+    let (graph, nodes, weights, outputs, types_of_values) = (7, 1, 5, 12, 13);
     let mut model = decode(model)?;
     each(&mut model, graph, |graph| {
-        graph.retain(|(tag, _)| *tag != types_of_values);
+        graph.retain(|(tag, _)| ![outputs, types_of_values].contains(tag));
         each(graph, nodes, node)?;
-        graph.push((nodes, cast_to_fp32()));
+        graph.extend(pooling().map(|node| (nodes, node)));
+        graph.push((outputs, output()));
         each(graph, weights, tensor)
     })?;
     Some(encode(&model))

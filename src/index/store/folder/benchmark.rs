@@ -123,7 +123,8 @@ fn seal_vectors(name: &str, folder: &Path, config: &EdgeConfig, all: &[Embedded]
         writer::point(record, DENSE, vector.clone(), json!({"commit": record.commit, "time": record.time}))
     };
     let fill = |take: &mut Take| all.chunks(PAGE).try_for_each(|page| take(page.iter().map(point).collect()));
-    let (part, mut ms) = timed(|| write_part(folder, Kind::Vectors, false, config, &entries, fill).unwrap());
+    let (part, mut ms) =
+        timed(|| write_part(folder, Kind::Vectors, false, config, &entries, fill).unwrap().move_into(folder).unwrap());
     if config.quantization_config.is_some() {
         let view = View::of(folder, Kind::Vectors, std::slice::from_ref(&part)).unwrap();
         ms -= timed(|| sidecar::sketches(&view.shard, &entries).unwrap()).1;

@@ -16,6 +16,8 @@ use crate::index::entry::Entry;
 use crate::index::store::interface::{DENSE, WORDS};
 
 pub const PARTS: &str = "parts";
+/// The folder among the parts in which new ones are written.
+pub const STAGING: &str = "staging";
 pub const SEGMENTS: &str = "segments";
 /// Readers hold a shared lock on this file, which keeps the part from being deleted.
 pub const ENTRIES: &str = "entries";
@@ -129,7 +131,8 @@ pub fn write_lengths(part: &Path, except: &str) -> io::Result<()> {
 pub fn remove_unlisted(folder: &Path, listed: &[Part]) {
     for path in folder.join(PARTS).read_dir().into_iter().flatten().flatten().map(|entry| entry.path()) {
         let entries = File::open(path.join(ENTRIES));
-        if listed.iter().all(|part| part.path(folder) != path) && entries.iter().all(|file| file.try_lock().is_ok()) {
+        let is_unlisted = !path.ends_with(STAGING) && listed.iter().all(|part| part.path(folder) != path);
+        if is_unlisted && entries.iter().all(|file| file.try_lock().is_ok()) {
             let _ = std::fs::remove_dir_all(path);
         }
     }

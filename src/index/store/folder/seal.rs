@@ -3,14 +3,16 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use qdrant_edge::{
     EdgeConfig, EdgeOptimizersConfig, EdgeShard, HnswIndexConfig, PointInsertOperations, PointOperations,
     PointStructPersisted, UpdateOperation, WalOptions,
 };
+use tempfile::TempDir;
 
 use super::errors::{Failure, catch_panic};
-use super::part::{ENTRIES, Kind, PARTS, Part, SEGMENTS, write_lengths};
+use super::part::{ENTRIES, Kind, PARTS, Part, SEGMENTS, STAGING, write_lengths};
 use super::sidecar;
 use crate::index::entry::Entry;
 
@@ -19,13 +21,29 @@ const SEALED_MARK: &str = "id_tracker.mappings";
 /// Adding a term to an open segment takes time in proportion to the points that already have the term. So text is
 /// written to small segments of this many points, which are joined when the part is sealed.
 const TEXT_PIECE: usize = 4096;
-const STAGING: &str = "staging";
 /// While a part is written, each point is stored three times: in the log, in an open segment and in the sealed one.
 const STAGED_BYTES_PER_POINT: u64 = 12 << 10;
 const SPARE_BYTES: u64 = 64 << 20;
 
 /// Takes the points of a new part, a page at a time.
 pub type Take<'a> = dyn FnMut(Vec<PointStructPersisted>) -> Result<(), Failure> + 'a;
+
+/// The disk that the parts which are being written may yet need.
+static RESERVED_BYTES: AtomicU64 = AtomicU64::new(0);
+
+/// A part that is written, and lies in a folder of its own until it is listed.
+pub struct Sealed {
+    part: Part,
+    segment: PathBuf,
+    _staging: TempDir,
+}
+
+impl Sealed {
+    pub fn move_into(self, folder: &Path) -> io::Result<Part> {
+        std::fs::rename(self.segment, self.part.path(folder))?;
+        File::open(folder.join(PARTS))?.sync_all().map(|()| self.part)
+    }
+}
 
 /// Writes a part with the points that `fill` supplies. They must be the points of `entries`.
 pub fn write_part(
@@ -35,25 +53,27 @@ pub fn write_part(
     config: &EdgeConfig,
     entries: &[Entry],
     fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
-) -> Result<Part, Failure> {
-    // The engine writes through memory maps, so a full disk would kill the process with no message.
-    let (needed, free) = (SPARE_BYTES + entries.len() as u64 * STAGED_BYTES_PER_POINT, fs4::available_space(folder)?);
-    if free < needed {
-        return Err(format!("the next step needs {} MB of disk, and {} MB are free", needed >> 20, free >> 20).into());
-    }
-    let staging = folder.join(PARTS).join(STAGING);
-    std::fs::create_dir_all(&staging)?;
-    let sealed = catch_panic(|| seal(&staging, kind, config, entries, fill)).and_then(|segment| {
+) -> Result<Sealed, Failure> {
+    let (own, all_staging) = (entries.len() as u64 * STAGED_BYTES_PER_POINT, folder.join(PARTS).join(STAGING));
+    let needed = SPARE_BYTES + own + RESERVED_BYTES.fetch_add(own, Relaxed);
+    let sealed = catch_panic(|| {
+        // The engine writes through memory maps, so a full disk would kill the process with no message.
+        let free = fs4::available_space(folder)?;
+        if free < needed {
+            return Err(
+                format!("the next step needs {} MB of disk, and {} MB are free", needed >> 20, free >> 20).into()
+            );
+        }
+        std::fs::create_dir_all(&all_staging)?;
+        let staging = tempfile::tempdir_in(all_staging)?;
+        let segment = seal(staging.path(), kind, config, entries, fill)?;
         write_lengths(&segment, sidecar::FILE_NAME)?;
         std::fs::write(segment.join(ENTRIES), entries.iter().flat_map(|entry| entry.to_bytes()).collect::<Vec<u8>>())?;
         let name = segment.file_name().unwrap_or_default().to_string_lossy().parse()?;
-        let part = Part { name, kind, fixes, points: entries.len() };
         sync_tree(&segment)?;
-        std::fs::rename(segment, part.path(folder))?;
-        File::open(folder.join(PARTS))?.sync_all()?;
-        Ok(part)
+        Ok(Sealed { part: Part { name, kind, fixes, points: entries.len() }, segment, _staging: staging })
     });
-    std::fs::remove_dir_all(staging)?;
+    RESERVED_BYTES.fetch_sub(own, Relaxed);
     sealed
 }
 

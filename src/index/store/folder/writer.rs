@@ -1,4 +1,4 @@
-//! Adds parts to a folder, and merges small parts so that their number stays low.
+//! Adds parts to a folder, and merges small parts so that their number stays low. Threads may do both at once.
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -10,9 +10,9 @@ use serde_json::{Value, json};
 
 use super::errors::Failure;
 use super::manifest::Manifest;
-use super::part::{self, Kind, Part};
+use super::part::{self, Kind, PARTS, Part, STAGING};
 use super::reader::Snapshot;
-use super::seal::{self, Take, write_part};
+use super::seal::{self, Sealed, Take, write_part};
 use super::view::{Content, View, pages};
 use crate::base::error::{Explain, Result};
 use crate::index::entry::Entry;
@@ -54,7 +54,19 @@ pub struct FolderWriter {
     /// The file that the list of parts is written to.
     manifest_file: &'static str,
     manifest: Mutex<Manifest>,
+    /// The parts that no thread has taken for a merge.
+    unmerged: Mutex<Vec<Part>>,
     _lock: Option<File>,
+}
+
+impl Drop for FolderWriter {
+    fn drop(&mut self) {
+        self.clear_staging();
+    }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn point(record: &Record, name: &str, vector: impl Into<Vector>, payload: Value) -> PointStructPersisted {
@@ -63,25 +75,29 @@ pub fn point(record: &Record, name: &str, vector: impl Into<Vector>, payload: Va
 
 impl FolderWriter {
     pub fn new(folder: &Path, manifest_file: &'static str, manifest: Manifest, lock: Option<File>) -> Result<Self> {
-        let writer = Self { folder: folder.to_owned(), manifest_file, manifest: Mutex::new(manifest), _lock: lock };
-        writer.replace(&[], || Ok(vec![]))?;
+        let (unmerged, manifest) = (Mutex::new(manifest.parts.clone()), Mutex::new(manifest));
+        let writer = Self { folder: folder.to_owned(), manifest_file, manifest, unmerged, _lock: lock };
+        writer.clear_staging();
+        writer.replace(&[], Ok(vec![]))?;
         Ok(writer)
     }
 
-    fn manifest(&self) -> MutexGuard<'_, Manifest> {
-        self.manifest.lock().unwrap_or_else(PoisonError::into_inner)
+    fn clear_staging(&self) {
+        let _ = std::fs::remove_dir_all(self.folder.join(PARTS).join(STAGING));
     }
 
     /// Replaces the `old` parts with new ones. Every change to the index goes through here, and is atomic for readers.
-    fn replace(&self, old: &[Part], write_new: impl FnOnce() -> std::result::Result<Vec<Part>, Failure>) -> Result<()> {
-        let mut manifest = self.manifest();
-        let outcome = write_new().and_then(|new| {
+    fn replace(&self, old: &[Part], sealed: std::result::Result<Vec<Sealed>, Failure>) -> Result<()> {
+        let outcome = sealed.and_then(|sealed| {
+            let mut manifest = locked(&self.manifest);
+            let new = sealed.into_iter().map(|it| it.move_into(&self.folder)).collect::<std::io::Result<Vec<_>>>()?;
             let mut next = manifest.clone();
             next.parts.retain(|part| !old.contains(part));
-            next.parts.extend(new);
+            next.parts.extend(new.clone());
             next.write(&self.folder, self.manifest_file)?;
             part::remove_unlisted(&self.folder, &next.parts);
             *manifest = next;
+            locked(&self.unmerged).extend(new);
             Ok(())
         });
         outcome.explain(format_args!("cannot write the index at {}", self.folder.display()), REMEDY)
@@ -102,25 +118,28 @@ impl FolderWriter {
             };
             write_part(&self.folder, kind, fixes, &seal::config(kind), &entries, fill)
         };
-        self.replace(&[], || {
-            [(true, fixes), (false, others)].into_iter().filter(|group| !group.1.is_empty()).map(write).collect()
-        })?;
+        let groups = [(true, fixes), (false, others)].into_iter().filter(|group| !group.1.is_empty());
+        self.replace(&[], groups.map(write).collect())?;
         self.merge(&WHILE_ADDING)
     }
 
-    fn merge(&self, policy: &Policy) -> Result<()> {
-        for (kind, fixes) in [(Kind::Text, true), (Kind::Text, false), (Kind::Vectors, true), (Kind::Vectors, false)] {
-            let mut parts: Vec<Part> =
-                self.manifest().parts.iter().filter(|part| (part.kind, part.fixes) == (kind, fixes)).cloned().collect();
-            parts.sort_by_key(|part| part.points);
-            if let Some(count) = policy.choose(parts.iter().map(|part| part.points)) {
-                self.replace(&parts[..count], || Ok(vec![self.merged(&parts[..count])?]))?;
-            }
-        }
-        Ok(())
+    /// Takes the parts of one group that are to be merged now, if any are.
+    fn take_for_merge(&self, policy: &Policy, group: (Kind, bool)) -> Option<Vec<Part>> {
+        let mut unmerged = locked(&self.unmerged);
+        let mut parts: Vec<Part> = unmerged.iter().filter(|part| (part.kind, part.fixes) == group).cloned().collect();
+        parts.sort_by_key(|part| part.points);
+        parts.truncate(policy.choose(parts.iter().map(|part| part.points))?);
+        unmerged.retain(|part| !parts.contains(part));
+        Some(parts)
     }
 
-    fn merged(&self, parts: &[Part]) -> std::result::Result<Part, Failure> {
+    fn merge(&self, policy: &Policy) -> Result<()> {
+        let groups = [(Kind::Text, true), (Kind::Text, false), (Kind::Vectors, true), (Kind::Vectors, false)];
+        let mut chosen = groups.into_iter().filter_map(|group| self.take_for_merge(policy, group));
+        chosen.try_for_each(|parts| self.replace(&parts, self.merged(&parts).map(|sealed| vec![sealed])))
+    }
+
+    fn merged(&self, parts: &[Part]) -> std::result::Result<Sealed, Failure> {
         let entries =
             parts.iter().map(|part| part.entries(&self.folder)).collect::<std::io::Result<Vec<_>>>()?.concat();
         let Part { kind, fixes, .. } = parts[0];
@@ -136,7 +155,7 @@ impl FolderWriter {
 
 impl Writer for FolderWriter {
     fn reader(&self) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Snapshot::of(&self.folder, &self.manifest())?))
+        Ok(Box::new(Snapshot::of(&self.folder, &locked(&self.manifest))?))
     }
 
     fn add(&self, records: &[Record]) -> Result<()> {

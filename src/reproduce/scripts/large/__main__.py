@@ -56,7 +56,7 @@ class Tester:
         self.executor.waits = 0
         calls = [*search.find_controls(operator, ""), *self.knowledge.examples.get(operator.callee, [])]
         distinct = {repr(call): call for call in map(simplified, calls) if is_solid(operator, call)}.values()
-        found = []
+        found: list[Arguments] = []
         for call in sorted(distinct, key=lambda it: promise(operator, it))[:MAX_CALLS]:
             forms = (with_dtype(call, "float16"), call)
             found += itertools.islice((it for it in forms if self.run(operator.program(it)).outcome == "passed"), 1)
