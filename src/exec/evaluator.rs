@@ -107,6 +107,8 @@ pub(super) struct Exact<'p> {
     pub tried: usize,
     /// How many uses so far would only give a bad value.
     pub lazy_uses: usize,
+    /// What the other uses so far need. They fail on the spot.
+    pub required_at_once: Vec<Id>,
     /// What holds once a variable with this value is read.
     pub postponed: FxHashMap<(Place<'p>, Id), Id>,
 }
@@ -179,7 +181,10 @@ impl<'a, 'p> Evaluator<'a, 'p> {
             && let Some(required) = requirement(&mut self.point(), operation, is_new)
         {
             self.assume(required.formula);
-            self.exact.iter_mut().for_each(|exact| exact.lazy_uses += usize::from(required.is_lazy));
+            self.exact.iter_mut().for_each(|exact| match required.is_lazy {
+                true => exact.lazy_uses += 1,
+                false => exact.required_at_once.push(required.formula),
+            });
         }
     }
 

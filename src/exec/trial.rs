@@ -52,14 +52,18 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// Runs `initialise`, which gives the value of the variable at `place`. If that value may be bad, what was learnt
-    /// on the way counts only where the variable is read.
+    /// on the way counts only where the variable is read, unless a use would have failed on the spot without it.
     pub(super) fn postponing(&mut self, place: Place<'p>, initialise: impl FnOnce(&mut Self) -> Id) -> Id {
         let lazy_uses = |evaluator: &Self| evaluator.exact.as_ref().map(|exact| exact.lazy_uses);
         let (known, before) = (self.state.facts.len(), lazy_uses(self));
+        let earlier = self.exact.as_ref().map_or(0, |exact| exact.required_at_once.len());
         let value = initialise(self);
         if let Some(exact) = self.exact.as_mut().filter(|exact| Some(exact.lazy_uses) != before) {
             let learnt = self.state.facts.split_off(known.min(self.state.facts.len()));
-            exact.postponed.insert((place, value), self.terms.and(&learnt));
+            let (certain, lazy): (Vec<Id>, Vec<Id>) =
+                learnt.into_iter().partition(|fact| exact.required_at_once[earlier..].contains(fact));
+            self.state.facts.extend(certain);
+            exact.postponed.insert((place, value), self.terms.and(&lazy));
         }
         value
     }

@@ -55,8 +55,8 @@ pub fn walk_exactly<'p>(
 ) -> Trace<'p> {
     let mut prover = Prover::default();
     let mut evaluator = Evaluator::new(program, terms, &mut prover, Some(observer));
-    evaluator.exact =
-        Some(Exact { insertions, is_trying: false, tried: 0, lazy_uses: 0, postponed: Default::default() });
+    let (is_trying, tried, lazy_uses, required_at_once, postponed) = Default::default();
+    evaluator.exact = Some(Exact { insertions, is_trying, tried, lazy_uses, required_at_once, postponed });
     evaluator.run_root(root)
 }
 

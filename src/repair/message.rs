@@ -158,11 +158,11 @@ impl<'p> Operator<'p> {
         }
     }
 
-    /// A helper that only its own file can call belongs to an operator if every way to it begins there.
+    /// A helper belongs to an operator if every way to it begins there. One in a header has callers that are out of sight.
     fn of_all_callers(program: &'p Program, helper: Callable<'p>) -> Option<Self> {
         let (entries, helpers): (Vec<Callable>, Vec<_>) =
             with_callers(program, &[helper]).into_iter().partition(|it| program.reach(*it) == Reach::Entry);
-        let is_local = helpers.iter().all(|it| it.function.private) && !helper.unit.file.path.ends_with('h');
+        let is_local = helpers.iter().all(|it| !it.unit.file.path.ends_with('h'));
         let mut operators = entries.into_iter().map(|entry| Self::by_name(program, entry));
         let first = operators.next().filter(|_| is_local)?;
         operators.all(|other| other.name.trim_end_matches('_') == first.name.trim_end_matches('_')).then_some(first)

@@ -20,7 +20,7 @@ impl NewGuard<'_> {
     /// The first reason why the check can only be a suggestion.
     pub fn objection(&self) -> Option<&'static str> {
         let has_own_message = self.placement.own_message.is_some();
-        let objections: [(&dyn Fn() -> bool, &str); 6] = [
+        let objections: [(&dyn Fn() -> bool, &str); 7] = [
             (
                 &|| self.operator.is_helper && !has_own_message,
                 "its message names a helper and not an operator, so it may belong in the callers",
@@ -29,6 +29,10 @@ impl NewGuard<'_> {
             (
                 &|| self.follows_a_miscopied_check(),
                 "an earlier check was meant to test this value, and should be mended",
+            ),
+            (
+                &|| !has_own_message && self.only_orders_sizes(),
+                "it only keeps one size within another, where the operator probably needs them to match",
             ),
             (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
             (&|| self.refuses_shorthand(), "it refuses one size for all axes, which other backends may accept"),
@@ -49,7 +53,17 @@ impl NewGuard<'_> {
             _ => {}
         });
         let text = check.simple.as_ref().map_or(&check.condition, |simple| &simple.subject);
-        identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
+        text.contains("input(") || identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
+    }
+
+    /// The maintainers of a library ask for the relation that an operator documents, which the code alone does not show.
+    fn only_orders_sizes(&self) -> bool {
+        let check = &self.placement.check;
+        self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
+            && check.simple.is_none()
+            && check.values.len() > 1
+            && !check.condition.contains("&&")
+            && [" <= ", " >= "].iter().any(|order| check.condition.contains(order))
     }
 
     /// Whether a check above it prints this value, and nothing that it tests.

@@ -7,7 +7,7 @@ use super::reorder::moved_up;
 use crate::base::source::{Edit, Language, glob_matches};
 use crate::library::dialect::FixTemplate;
 use crate::program::{Callable, Program};
-use crate::rules::{Candidate, Placement, Remedy};
+use crate::rules::{Candidate, Demand, Placement, Quantity, Remedy, Simple};
 
 /// A patch that has not been verified.
 #[derive(Clone)]
@@ -80,7 +80,8 @@ impl<'a> Writer<'a> {
                 };
                 let moves = plan.placements.iter().filter(is_plain).filter_map(|it| moved_up(callable, it));
                 let moves = moves.map(|edits| Attempt { needs_proof: true, ..Attempt::new(edits) });
-                moves.chain(strictest_first(&plan.placements).filter_map(|it| self.guard(callable, &it))).collect()
+                let placements = strictest_first(&plan.placements).map(|it| self.as_declared(callable, it));
+                moves.chain(placements.filter_map(|it| self.guard(callable, &it))).collect()
             }
             Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
         };
@@ -92,6 +93,24 @@ impl<'a> Writer<'a> {
             }
         }
         attempts
+    }
+
+    /// "At least 2 elements" would misstate an operator that declares exactly 2, although it is all that the code needs.
+    fn as_declared(&self, callable: Callable, placement: Placement) -> Placement {
+        let exact = || {
+            let Simple { subject, quantity: Quantity::Length, demand: Demand::AtLeast(least @ 2..) } =
+                placement.check.simple.as_ref()?
+            else {
+                return None;
+            };
+            let operator = Operator::of(self.program, callable).name;
+            let declared = self.program.registry.as_ref()?.declared_length(operator, subject)?;
+            placement.check.with_exactly(declared).filter(|_| declared >= *least)
+        };
+        match exact() {
+            Some(check) => Placement { check, ..placement },
+            None => placement,
+        }
     }
 
     fn guard(&self, callable: Callable, placement: &Placement) -> Option<Attempt> {

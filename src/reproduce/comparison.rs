@@ -90,7 +90,7 @@ impl Reproducer<'_> {
         operators.truncate(MAX_OPERATORS);
         let kernel = finding.at.file.slice(finding.function_span).contains("__global__").then_some(&finding.function);
         let task = json!({"finding": at, "check": finding.eager_check, "operators": operators, "rule": finding.rule,
-            "subjects": finding.subjects, "kernel": kernel});
+            "subjects": finding.subjects, "kernel": kernel, "example": finding.example});
         let can_run = finding.eager_check.is_some()
             && !finding.related.first().is_some_and(|it| is_for_accelerator(&it.at.file.path));
         (can_run || !operators.is_empty()).then_some(task)
@@ -98,18 +98,20 @@ impl Reproducer<'_> {
 
     fn outcome(&self, finding: &Finding, reply: Reply) -> Result<Compared> {
         let Reply { verdict, detail, operator, test, .. } = reply;
+        let modules = ["torch"].into_iter().chain(self.settings.buggy.imports().iter().map(String::as_str));
+        let imports: String = modules.map(|module| format!("import {module}\n")).collect();
         let test_of = |written: &Written| Test {
             name: written.name.clone(),
             decorators: String::new(),
             body: written.body.clone(),
-            imports: imports_of("import torch\n"),
+            imports: imports_of(&imports),
             is_verbatim: false,
         };
         let attempt = |written: Written| {
             let (test, Written { control, subject, .. }) = (test_of(&written), written);
             let on_fixed =
                 self.settings.fixed.as_ref().map(|fixed| self.run(fixed, Origin::Analysis, &test)).transpose()?;
-            let (label, control, subject) = (operator.clone(), Some(control), Some(subject));
+            let (label, control, subject) = (operator.clone(), Some(imports.clone() + &control), Some(subject));
             let candidate = Candidate { origin: Origin::Analysis, label, test, as_written: None, control, subject };
             let result = RunResult { outcome: Outcome::FailedAssertion, message: detail.clone() };
             Ok(Attempt {

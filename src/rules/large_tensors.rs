@@ -59,16 +59,19 @@ pub struct Smallest<'e> {
     pub axes: usize,
 }
 
+/// A template's type is taken to be the smallest floating-point one.
+pub fn bytes_of(element: &str) -> u32 {
+    match element {
+        "bool" | "char" | "int8_t" | "uint8_t" => 1,
+        "float" | "int" | "int32_t" | "uint32_t" => 4,
+        "double" | "int64_t" | "uint64_t" | "long" => 8,
+        _ => 2,
+    }
+}
+
 impl Smallest<'_> {
-    /// A template's type is taken to be the smallest floating-point one.
     fn gibibytes(&self) -> u32 {
-        let bytes = match self.element {
-            "bool" | "char" | "int8_t" | "uint8_t" => 1,
-            "float" | "int" | "int32_t" | "uint32_t" => 4,
-            "double" | "int64_t" | "uint64_t" | "long" => 8,
-            _ => 2,
-        };
-        bytes << (self.bits - 30)
+        bytes_of(self.element) << (self.bits - 30)
     }
 
     pub fn words(&self) -> String {

@@ -97,11 +97,16 @@ impl NewCheck {
         self.asking(Demand::AtLeast(least), [">=", "<"], least)
     }
 
+    /// The same check for an exact size, if it is a lower bound on one size.
+    pub fn with_exactly(&self, size: i64) -> Option<Self> {
+        self.asking(Demand::Exactly(size), ["==", "!="], size)
+    }
+
     /// If it asks for a least rank or length, the checks for an exact one, and for a greater one. The code may need those.
     pub fn stricter_forms(&self) -> Vec<Self> {
         const MAX_RANK: i64 = 5;
         let Some(Simple { quantity, demand: Demand::AtLeast(least), .. }) = self.simple else { return vec![] };
-        let exact = (least..=MAX_RANK).map(|size| self.asking(Demand::Exactly(size), ["==", "!="], size));
+        let exact = (least..=MAX_RANK).map(|size| self.with_exactly(size));
         let greater = (least < 2).then(|| self.with_least(2));
         exact.chain(greater).flatten().filter(|_| quantity != Quantity::Value).collect()
     }

@@ -3,7 +3,7 @@
 use super::candidate::Candidate;
 use super::claim::Claim;
 use super::kernel_indices::{Definition, Growth, KernelIndices, Memory, WIDE_ACCESSOR, Width, leaves};
-use super::large_tensors::{Smallest, WIDE, is_limited, is_refused, limits_width, widened};
+use super::large_tensors::{Smallest, WIDE, bytes_of, is_limited, is_refused, limits_width, widened};
 use super::queries::{has_walked, is_tensor_argument};
 use super::remedy::Remedy;
 use super::rule::{Hazard, Rule};
@@ -11,6 +11,7 @@ use crate::base::finding::{Confidence, Property, Symptom};
 use crate::base::source::{Edit, Span, identifiers, one_line, shorten};
 use crate::exec::{Event, Point, Use};
 use crate::library::checks::Check;
+use crate::library::dialect::Dialect;
 use crate::program::{Callable, Program, with_callers};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
@@ -120,6 +121,25 @@ fn degree<'p>(indices: &KernelIndices<'p>, expr: &'p Expr) -> usize {
     }
 }
 
+/// Of the tensors that have an element for each value of `counter`, the one that takes the most memory.
+fn widest_at<'p>(indices: &KernelIndices<'p>, counter: &str) -> Memory<'p> {
+    let indexed = indices.offsets.iter().filter(|(offset, _)| offset.as_name() == Some(counter));
+    let element = indexed.map(|(_, memory)| memory.element).max_by_key(|element| bytes_of(element));
+    Memory { name: "", element: element.unwrap_or_default() }
+}
+
+/// Sizes and offsets of 32 bits describe a kernel's data, and are far fewer than its elements.
+fn is_side_table(dialect: &Dialect, indices: &KernelIndices, overflow: &Overflow) -> bool {
+    let data = || indices.offsets.iter().filter(|(_, memory)| !dialect.is_narrow(memory.element));
+    let factors = overflow.product.variables();
+    let is_shared = |name: &&str| {
+        let carried = indices.definitions.iter().filter(|it| it.value.variables().contains(name)).map(|it| it.name);
+        let names: Vec<&str> = carried.chain([*name]).collect();
+        data().any(|(offset, _)| offset.variables().iter().any(|it| names.contains(it)))
+    };
+    dialect.is_narrow(overflow.memory.element) && data().next().is_some() && !factors.iter().all(is_shared)
+}
+
 fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
     let mut found: Vec<Overflow> = vec![];
     let mut pending: Vec<_> = indices.offsets.iter().rev().map(|(offset, memory)| (*offset, *memory, vec![])).collect();
@@ -128,7 +148,8 @@ fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
         indices.definitions.iter().filter(|it| indices.counters.contains(it.name) && it.declaration.is_some());
     let counters: Vec<&Definition> = counters.filter(|it| indices.width_of_variable(it.name) == Width::Wide).collect();
     let mut followed: Vec<Span> = counters.iter().map(|counter| counter.value.span).collect();
-    pending.extend(counters.into_iter().map(|counter| (counter.value, Memory::default(), vec![counter])));
+    pending
+        .extend(counters.into_iter().map(|counter| (counter.value, widest_at(indices, counter.name), vec![counter])));
     while let Some((sum, memory, through)) = pending.pop() {
         let is_kept_wide = |last: &&Definition| indices.width_of_variable(last.name) == Width::Wide;
         for product in narrow_products(indices, sum) {
@@ -172,11 +193,10 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
             .first()
             .is_some_and(|it| indices.counters.contains(it.name) && indices.width_of_variable(it.name) == Width::Wide);
         is_wide_counter
-            || kernel
-                .function
-                .params
-                .iter()
-                .any(|param| param.ty.contains(WIDE_ACCESSOR) && param.ty.contains(overflow.memory.element))
+            || kernel.function.params.iter().any(|param| {
+                param.ty.contains(WIDE_ACCESSOR)
+                    && (overflow.memory.name.is_empty() || param.ty.contains(overflow.memory.element))
+            })
     };
     let (is_refused, is_limited) = (is_refused(program, &hosts), is_limited(program, &hosts));
     found.retain(|overflow| !is_refused && (!is_limited || is_written_wide(overflow)));
@@ -191,6 +211,9 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
         // A kernel that strides over the grid is launched with few blocks.
         if counts_threads && (!is_written_wide(overflow) || kernel.mentions("gridDim")) {
             candidate.cap(Confidence::Low, "it wraps only in a launch of more than 2^32 threads");
+        }
+        if is_side_table(&kernel.unit.dialect, &indices, overflow) {
+            candidate.cap(Confidence::Low, "it addresses a table beside the data, and the data would be far larger");
         }
         // The stride of an inner axis is often 1, or too small to matter. The outermost axis is usually written first.
         let rivals = found.iter().zip(&degrees).filter(|(it, _)| it.memory.name == overflow.memory.name);

@@ -292,9 +292,9 @@ fn a_check_that_a_reviewer_would_send_back_is_only_a_suggestion() {
 }
 
 #[test]
-fn a_private_helper_of_one_operator_speaks_in_that_operators_name() {
+fn a_helper_of_one_operator_speaks_in_that_operators_name() {
     let source = format!(
-        "{TORCH}static int64_t share_of(const Tensor& self, int64_t parts) {{\n  const int64_t all = self.numel();\n  return all / parts;\n}}\n\n\
+        "{TORCH}int64_t share_of(const Tensor& self, int64_t parts) {{\n  const int64_t all = self.numel();\n  return all / parts;\n}}\n\n\
          int64_t blend(const Tensor& self, int64_t parts) {{\n  return share_of(self, parts);\n}}\n"
     );
     let scratch = Scratch::folder();
@@ -302,4 +302,31 @@ fn a_private_helper_of_one_operator_speaks_in_that_operators_name() {
     scratch.write("op.cpp", source).review("audit --fix");
     let after = String::from_utf8(scratch.read("op.cpp")).unwrap();
     assert!(after.contains("\"blend: parts must"), "{after}");
+}
+
+#[test]
+fn a_use_that_fails_on_the_spot_needs_its_check_although_its_value_is_read_only_later() {
+    let body = "    const Tensor& steps = context->input(0);\n    const int64_t count = steps.scalar<int64_t>()();\n    \
+                if (is_idle_) {\n      return;\n    }\n    advance(count);\n";
+    let after = fixed("op.cc", &tensorflow("Compute(OpKernelContext* context)", body));
+    assert!(after.contains("steps.NumElements() == 1"), "{after}");
+}
+
+#[test]
+fn a_check_that_would_understate_a_declared_operator_is_only_a_suggestion() {
+    let patch = |ty: &str, body: &str| {
+        let scratch = Scratch::folder();
+        let schema = format!("- func: blend({ty} window, int[] steps) -> int\n  dispatch:\n    CPU: blend_cpu\n");
+        let source = format!("{TORCH}int64_t blend_cpu(IntArrayRef window, IntArrayRef steps) {{\n{body}}}\n");
+        let run = scratch.write("native_functions.yaml", schema).write("op.cpp", source).review("audit");
+        let fix = &run.findings()[0]["fix"];
+        (text(&fix["diff"]).to_owned(), fix["checked"] == true)
+    };
+    let [(open, is_open_checked), (exact, is_exact_checked)] =
+        ["int[]", "int[2]"].map(|ty| patch(ty, "  return window[1];\n"));
+    assert!(open.contains("window.size() >= 2") && is_open_checked, "{open}");
+    assert!(exact.contains("window.size() == 2") && !is_exact_checked, "{exact}");
+    let each = "  int64_t sum = 0;\n  for (size_t i = 0; i < window.size(); ++i) {\n    sum += steps[i];\n  }\n  return sum;\n";
+    let (ordered, is_checked) = patch("int[]", each);
+    assert!(ordered.contains("window.size() <= steps.size()") && !is_checked, "{ordered}");
 }

@@ -117,6 +117,14 @@ impl Registry {
         self.operators.get(operator.trim_matches('_')).is_some_and(|lists| lists.iter().any(|list| list == argument))
     }
 
+    /// The length that an operator declares for a list, as in `int[2] stride`.
+    pub fn declared_length(&self, operator: &str, argument: &str) -> Option<i64> {
+        let spellings = [operator.to_owned(), format!("_{operator}")];
+        let arguments =
+            spellings.iter().flat_map(|it| self.overloads(it)).flat_map(|it| it.schema.arguments()).flatten();
+        arguments.filter(|it| it.name == argument).find_map(|it| it.list??.try_into().ok())
+    }
+
     /// Whether `kernel_source` registers `class` for retired operators, and for no others.
     pub fn is_retired(&self, class: &str, kernel_source: &str) -> bool {
         !self.retired.is_empty() && implements_only(class, kernel_source, |operator| self.retired.contains(operator))

@@ -33,7 +33,7 @@ class Verdict:
         described: Json = {"verdict": self.verdict, "detail": self.detail}
         described["operator"] = self.operator and self.operator.callee.removesuffix(".default")
         if test := self.test:
-            control = f"import torch\n{lines(test.operator.program(test.control))}"
+            control = lines(test.operator.program(test.control))
             described["test"] = {"name": test.name, "body": test.body, "control": control, "subject": test.subject}
         return described
 

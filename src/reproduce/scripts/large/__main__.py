@@ -104,13 +104,14 @@ class Tester:
         self.executor.stop()
         return verdict
 
-    def verdict(self, operators: tuple[Operator, ...], kernel: str | None) -> Verdict:
+    def verdict(self, operators: tuple[Operator, ...], kernel: str | None, bits: int) -> Verdict:
+        """`bits` says where the finding expects the offset to wrap. A GPU tries both limits."""
         launching = " that launches this kernel" * bool(kernel and self.library.on_gpu)
         best = Verdict("out_of_reach", f"no valid call{launching} was found that can be made large")
         found = (each for operator in operators for each in self.sound_growths(operator, kernel))
         for growth, gains in itertools.islice(found, MAX_GROWTHS):
             if not self.library.on_gpu:
-                test = test_of(growth, added(max(BITS), gains[0]))
+                test = test_of(growth, added(bits, gains[0]))
                 return Verdict("out_of_reach", "its test needs a GPU, and was not run", growth.operator, test)
             verdict = self.enlarged(growth, gains)
             if verdict.verdict == "confirmed":
@@ -134,7 +135,7 @@ def test_of(growth: Growth, length: str) -> Test:
 def answer(request: Json) -> None:
     signal.alarm(IMPORT_SECONDS)
     library = PyTorch(request["on_gpu"])
-    operators = [*library.operators(request["imports"]), *(library.operators([]) if request["imports"] else [])]
+    operators = library.operators([]) + (library.operators(request["imports"]) if request["imports"] else [])
     knowledge = Knowledge(collections.defaultdict(list), {}, {}, False)
     for each in operators:
         knowledge.by_stem[stem(each.name)].append(each)
@@ -145,13 +146,15 @@ def answer(request: Json) -> None:
     routes = [tuple(filter(None, map(by_name.get, task["operators"]))) for task in request["tasks"]]
     stems = sorted({stem(each.name) for route in routes for each in route})
     knowledge.examples = collect(library, [it for own in stems for it in knowledge.by_stem[own]], [], 1, float("inf"))
+    library.warm(compiles=False)
     tester = Tester(library, knowledge, library.imports + "".join(f"import {it}\n" for it in request["imports"]))
     verdict = functools.cache(tester.verdict)
     for task, route in zip(request["tasks"], routes):
         # A structured kernel is registered under the overload that has `out=`, and the others lead to it too.
         named = [it for each in route for it in knowledge.by_stem[stem(each.name)] if it.family == each.family]
         plain = [it for it in dict.fromkeys([*route, *named]) if not any(each.is_written for each in it.parameters)]
-        reply({"finding": task["finding"], **verdict(tuple(plain), task["kernel"]).as_json()})
+        bits = max(BITS) if f"2^{max(BITS)}" in str(task["example"]) and not library.on_gpu else min(BITS)
+        reply({"finding": task["finding"], **verdict(tuple(plain), task["kernel"], bits).as_json()})
     tester.executor.stop()
 
 

@@ -276,6 +276,9 @@ class PyTorch(Library):
     def warm(self, compiles: bool) -> None:
         torch.set_num_threads(1)
         torch.testing.assert_close(torch.rand(2).sum(), torch.ones([]), rtol=9, atol=9)
+        if self.extensions:
+            # Its first call imports more than the time limit of a call allows.
+            torch._check(True)
         # The compiler opens any GPU that it sees, so there each process loads it for itself.
         if compiles and not (self.on_gpu and in_child(lambda: not compiler_problem())) and compiler_problem():
             raise RuntimeError(compiler_problem())
