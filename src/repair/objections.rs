@@ -62,7 +62,7 @@ impl NewGuard<'_> {
         self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
             && check.simple.is_none()
             && check.values.len() > 1
-            && !check.condition.contains("&&")
+            && check.values.iter().all(|value| value.ends_with(')'))
             && [" <= ", " >= "].iter().any(|order| check.condition.contains(order))
     }
 
