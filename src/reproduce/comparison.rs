@@ -44,6 +44,12 @@ struct Written {
 
 pub type Compared = (Trial, Option<Attempt>);
 
+fn log(findings: &[(usize, &Finding, &[Witness])], reply: &Reply) {
+    if let Some((_, finding, _)) = findings.iter().find(|(at, ..)| *at == reply.finding && reply.operator.is_some()) {
+        tracing::info!("{}:{}: {}", finding.at.file.path.escape_debug(), finding.at.line(), reply.verdict);
+    }
+}
+
 impl Reproducer<'_> {
     /// The outcome for each of `findings` that can be tried in this way, by its position.
     pub(super) fn compare(&self, findings: &[(usize, &Finding, &[Witness])]) -> Result<FxHashMap<usize, Compared>> {
@@ -53,13 +59,17 @@ impl Reproducer<'_> {
         let count = rayon::current_num_threads().min(small.len().div_ceil(MIN_BATCH));
         let share = |batch: usize| small.chunks(MIN_BATCH).skip(batch).step_by(count).flatten().copied().collect();
         let mut batches: Vec<(&str, Vec<&Value>)> = (0..count).map(|batch| ("compare", share(batch))).collect();
-        // One such test may take all of the GPU's memory, so they run one after another.
+        // One such test may take all of the GPU's memory, so one script has them take turns.
         batches.extend((!large.is_empty()).then_some(("large", large)));
         let runner = &self.settings.buggy;
         let run = |(script, own): (&str, Vec<&Value>)| {
-            let request = json!({"tasks": own, "imports": runner.imports(), "on_gpu": runner.on_gpu()});
-            let output = script::output(runner, script, &request);
-            let why = output.as_ref().err().map_or("each search for a call crashed or took too long", String::as_str);
+            let request =
+                json!({"tasks": own, "imports": runner.imports(), "on_gpu": runner.on_gpu(), "jobs": runner.jobs()});
+            let mut replies: Vec<Reply> = vec![];
+            let ended = script::stream(runner, script, &request, &mut |line| {
+                replies.extend(script::replies(line).into_iter().inspect(|reply| log(findings, reply)));
+            });
+            let why = ended.as_ref().err().map_or("each search for a call crashed or took too long", String::as_str);
             let silent = |task: &&Value| Reply {
                 finding: task["finding"].as_u64().unwrap_or_default() as usize,
                 verdict: Verdict::OutOfReach,
@@ -67,7 +77,7 @@ impl Reproducer<'_> {
                 operator: None,
                 test: None,
             };
-            own.iter().map(silent).chain(script::replies(output.as_deref().unwrap_or_default())).collect::<Vec<_>>()
+            own.iter().map(silent).chain(replies).collect::<Vec<_>>()
         };
         // A later reply about a finding replaces the earlier ones.
         let replies: Vec<Reply> = batches.into_par_iter().flat_map_iter(run).collect();

@@ -14,8 +14,6 @@ use crate::reproduce::operator::Library;
 use crate::reproduce::run::Runner;
 use crate::reproduce::script;
 
-/// Each takes up to a gigabyte of the GPU's memory.
-const MAX_GPU_JOBS: usize = 8;
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(10);
 /// TensorFlow is run a second time for its oneDNN kernels. Those are about this small a part of it.
 const ONEDNN: (&str, f64) = ("tensorflow-onednn", 0.06);
@@ -131,7 +129,7 @@ fn run_each(runner: &Runner, request: &Request, libraries: &[(&str, f64)]) -> Re
             tracing::info!("going on from {} rounds of an earlier run", rounds.len());
         }
         json["finished"] = rounds.iter().map(|round| (round.key.clone(), json!(round.state))).collect();
-        json["jobs"] = json!(rayon::current_num_threads().min(if runner.on_gpu() { MAX_GPU_JOBS } else { usize::MAX }));
+        json["jobs"] = json!(runner.jobs());
         json["seconds"] = json!(request.seconds.map(left));
         let (mut planned, mut shown) = (0, Instant::now());
         let mut take = |line: &[u8]| match serde_json::from_slice(line) {

@@ -21,6 +21,8 @@ use crate::base::error::{Error, Explain, Result};
 const IMPORT_TIME: Duration = Duration::from_secs(300);
 /// How long the harness gets to report on a test that it had to stop.
 const GRACE: Duration = Duration::from_secs(10);
+/// Each takes up to a gigabyte of the GPU's memory, and the driver starts only a few in a second.
+const MAX_GPU_JOBS: usize = 8;
 const MAX_REPLY_BYTES: u64 = 4 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -118,6 +120,11 @@ impl Runner {
 
     pub fn on_gpu(&self) -> bool {
         !self.build.devices.is_empty()
+    }
+
+    /// How many processes should make calls at once.
+    pub fn jobs(&self) -> usize {
+        rayon::current_num_threads().min(if self.on_gpu() { MAX_GPU_JOBS } else { usize::MAX })
     }
 
     pub fn python(&self) -> &Path {

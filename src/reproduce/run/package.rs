@@ -35,6 +35,7 @@ pub const SCRIPTS: &[(&str, &str)] = scripts![
     "large/__init__",
     "large/__main__",
     "large/growth",
+    "large/tester",
     "libraries/__init__",
     "libraries/functions",
     "libraries/handles",

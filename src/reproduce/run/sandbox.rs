@@ -97,9 +97,10 @@ impl Build {
                 .chain(search_path(SEARCH_PATHS[1]))
                 .chain(repository.map(Path::to_owned)),
         );
+        // Nothing can be mounted on a link, so one that lies in a readable folder needs only its target.
+        readable.extend(readable.iter().filter_map(|path| path.canonicalize().ok()).collect::<Vec<_>>());
         readable.sort();
-        readable
-            .dedup_by(|inner, outer| inner.starts_with(&*outer) && inner.canonicalize().ok().as_ref() == Some(inner));
+        readable.dedup_by(|inner, outer| inner.starts_with(&*outer));
         let bubblewrap = search_path("PATH").into_iter().map(|folder| folder.join("bwrap")).find(|path| path.is_file());
         let sandbox_problem = bubblewrap.is_none().then(|| "bubblewrap is not installed".to_owned());
         let mut build = Self {

@@ -19,7 +19,9 @@ OUT_OF_MEMORY = (
 )
 FATAL_WORDS = ("Check failed", " F ", "Assertion", "what():", "free()", "malloc()", "corrupt")
 ACCIDENTS = "AssertionError: |IndexError: (list|tuple) index out of range"
-DEVICE_ERRORS = "device-side assert|illegal memory access|misaligned address|CUDA_ERROR_(ASSERT|ILLEGAL|MISALIGNED)"
+# After one of these the device refuses all work. A launch that is refused, as for an empty grid, is an ordinary error.
+DEVICE_ERRORS = "device-side assert triggered|illegal (memory access|instruction)|misaligned address|address space"
+DEVICE_ERRORS += "|unspecified launch failure|CUDA_ERROR_(ASSERT|ILLEGAL|MISALIGNED|INVALID_ADDRESS|LAUNCH_FAILED)"
 MISTAKES = (SyntaxError, ImportError, NameError, AttributeError, SystemExit, unittest.SkipTest)
 CANNOT_WORK = (
     "positional argument",
@@ -64,9 +66,9 @@ def classify(error: BaseException, file: str) -> tuple[str, str]:
 
 def with_device_assertion(message: str, output: str) -> str:
     """An error says only that some assertion on the device failed. Which one it was is printed."""
-    found = re.search(r"([^\s:]+:\d+): .*block: .*(Assertion .*)", output)
+    found = re.findall(r"([^\s:]+:\d+): .*block: .*(Assertion .*)", output)
     first = message.split("\n")[0]
-    return f"{first}: {found[1]}: {found[2]}" if found else first
+    return ": ".join([first, *found[-1]]) if found else first
 
 
 def last_words(signal_name: str, output: str) -> str:

@@ -13,13 +13,13 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::part::{Kind, Part};
-use super::seal::{Take, config, write_part};
+use super::seal::{config, stage_points, write_part};
 use super::view::{View, uuid_of};
 use super::{create, current, open, sidecar, writer};
 use crate::index::embed::Embedder;
 use crate::index::entry::Entry;
 use crate::index::record::Record;
-use crate::index::store::interface::{Breadth, DENSE, Filter, PAGE, Reader, StoreQuery, WORDS, Writer};
+use crate::index::store::interface::{Breadth, DENSE, Filter, Reader, StoreQuery, WORDS, Writer};
 use crate::index::{Precision, words};
 
 const TOP: usize = 10;
@@ -122,9 +122,9 @@ fn seal_vectors(name: &str, folder: &Path, config: &EdgeConfig, all: &[Embedded]
     let point = |(record, vector): &Embedded| {
         writer::point(record, DENSE, vector.clone(), json!({"commit": record.commit, "time": record.time}))
     };
-    let fill = |take: &mut Take| all.chunks(PAGE).try_for_each(|page| take(page.iter().map(point).collect()));
+    let stage = |staging: &Path| stage_points(staging, Kind::Vectors, config, all, point);
     let (part, mut ms) =
-        timed(|| write_part(folder, Kind::Vectors, false, config, &entries, fill).unwrap().move_into(folder).unwrap());
+        timed(|| write_part(folder, Kind::Vectors, false, config, &entries, stage).unwrap().move_into(folder).unwrap());
     if config.quantization_config.is_some() {
         let view = View::of(folder, Kind::Vectors, std::slice::from_ref(&part)).unwrap();
         ms -= timed(|| sidecar::sketches(&view.shard, &entries).unwrap()).1;

@@ -9,24 +9,23 @@ use qdrant_edge::{
     EdgeConfig, EdgeOptimizersConfig, EdgeShard, HnswIndexConfig, PointInsertOperations, PointOperations,
     PointStructPersisted, UpdateOperation, WalOptions,
 };
+use rayon::prelude::*;
 use tempfile::TempDir;
 
 use super::errors::{Failure, catch_panic};
 use super::part::{ENTRIES, Kind, PARTS, Part, SEGMENTS, STAGING, write_lengths};
 use super::sidecar;
 use crate::index::entry::Entry;
+use crate::index::store::interface::PAGE;
 
 /// Only a segment that the engine has sealed has this file.
 const SEALED_MARK: &str = "id_tracker.mappings";
 /// Adding a term to an open segment takes time in proportion to the points that already have the term. So text is
 /// written to small segments of this many points, which are joined when the part is sealed.
-const TEXT_PIECE: usize = 4096;
+const TEXT_PIECE: usize = 2048;
 /// While a part is written, each point is stored three times: in the log, in an open segment and in the sealed one.
 const STAGED_BYTES_PER_POINT: u64 = 12 << 10;
 const SPARE_BYTES: u64 = 64 << 20;
-
-/// Takes the points of a new part, a page at a time.
-pub type Take<'a> = dyn FnMut(Vec<PointStructPersisted>) -> Result<(), Failure> + 'a;
 
 /// The disk that the parts which are being written may yet need.
 static RESERVED_BYTES: AtomicU64 = AtomicU64::new(0);
@@ -45,14 +44,14 @@ impl Sealed {
     }
 }
 
-/// Writes a part with the points that `fill` supplies. They must be the points of `entries`.
+/// Writes a part. `stage` puts segments with the points of `entries` into the shard's folder that it is given.
 pub fn write_part(
     folder: &Path,
     kind: Kind,
     fixes: bool,
     config: &EdgeConfig,
     entries: &[Entry],
-    fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
+    stage: impl FnOnce(&Path) -> Result<(), Failure>,
 ) -> Result<Sealed, Failure> {
     let (own, all_staging) = (entries.len() as u64 * STAGED_BYTES_PER_POINT, folder.join(PARTS).join(STAGING));
     let needed = SPARE_BYTES + own + RESERVED_BYTES.fetch_add(own, Relaxed);
@@ -66,7 +65,9 @@ pub fn write_part(
         }
         std::fs::create_dir_all(&all_staging)?;
         let staging = tempfile::tempdir_in(all_staging)?;
-        let segment = seal(staging.path(), kind, config, entries, fill)?;
+        std::fs::create_dir(staging.path().join(SEGMENTS))?;
+        stage(staging.path())?;
+        let segment = seal(staging.path(), kind, config, entries)?;
         write_lengths(&segment, sidecar::FILE_NAME)?;
         std::fs::write(segment.join(ENTRIES), entries.iter().flat_map(|entry| entry.to_bytes()).collect::<Vec<u8>>())?;
         let name = segment.file_name().unwrap_or_default().to_string_lossy().parse()?;
@@ -109,46 +110,59 @@ fn segments(shard: &Path) -> io::Result<Vec<PathBuf>> {
     shard.join(SEGMENTS).read_dir()?.map(|entry| Ok(entry?.path())).collect()
 }
 
-/// Builds the segment inside the empty folder `staging`, and returns its path.
-fn seal(
+/// Stages one open segment with these points.
+fn stage_piece(
+    staging: &Path,
+    config: &EdgeConfig,
+    mut pages: impl Iterator<Item = Vec<PointStructPersisted>>,
+) -> Result<(), Failure> {
+    let folder = tempfile::tempdir_in(staging)?;
+    let piece = EdgeShard::new(folder.path(), config.clone())?;
+    pages.try_for_each(|page| {
+        let points = PointInsertOperations::PointsList(page);
+        piece.update(UpdateOperation::PointOperation(PointOperations::UpsertPoints(points)))
+    })?;
+    drop(piece);
+    for segment in segments(folder.path())? {
+        std::fs::rename(&segment, staging.join(SEGMENTS).join(segment.file_name().unwrap_or_default()))?;
+    }
+    Ok(())
+}
+
+/// Stages a point for each of `items`.
+pub fn stage_points<T: Sync>(
     staging: &Path,
     kind: Kind,
     config: &EdgeConfig,
-    entries: &[Entry],
-    fill: impl FnOnce(&mut Take) -> Result<(), Failure>,
-) -> Result<PathBuf, Failure> {
-    let (joined, piece_folder) = (staging.join(SEGMENTS), staging.join("piece"));
-    std::fs::create_dir(&joined)?;
-    let begin = || -> Result<EdgeShard, Failure> {
-        std::fs::create_dir(&piece_folder)?;
-        Ok(EdgeShard::new(&piece_folder, config.clone())?)
-    };
-    let finish = |piece: EdgeShard| {
-        drop(piece);
-        for segment in segments(&piece_folder)? {
-            std::fs::rename(&segment, joined.join(segment.file_name().unwrap_or_default()))?;
-        }
-        std::fs::remove_dir_all(&piece_folder)
-    };
-    let mut open: Option<(EdgeShard, usize)> = None;
-    fill(&mut |page| {
-        let (piece, filled) = open.take().map_or_else(|| begin().map(|piece| (piece, 0)), Ok)?;
-        let filled = filled + page.len();
-        piece.update(UpdateOperation::PointOperation(PointOperations::UpsertPoints(
-            PointInsertOperations::PointsList(page),
-        )))?;
-        if kind == Kind::Text && filled >= TEXT_PIECE {
-            return Ok(finish(piece)?);
-        }
-        open = Some((piece, filled));
-        Ok(())
-    })?;
-    open.map(|(piece, _)| finish(piece)).transpose()?;
+    items: &[T],
+    point: impl Fn(&T) -> PointStructPersisted + Sync,
+) -> Result<(), Failure> {
+    let page = |items: &[T]| items.par_iter().map(&point).collect();
+    let mut pieces = items.chunks(if kind == Kind::Text { TEXT_PIECE } else { usize::MAX });
+    pieces.try_for_each(|piece| stage_piece(staging, config, piece.chunks(PAGE).map(page)))
+}
+
+/// Stages a part as it is. The engine joins sealed segments several times as fast as it takes their points anew.
+pub fn stage_part(staging: &Path, folder: &Path, part: &Part) -> io::Result<()> {
+    part.check_lengths(folder)?;
+    link_tree(&part.path(folder), &staging.join(SEGMENTS).join(part.name.to_string()))
+}
+
+fn link_tree(from: &Path, to: &Path) -> io::Result<()> {
+    if !from.is_dir() {
+        // The files are large and mostly holes, and the engine only reads them. Some file systems have no links.
+        return std::fs::hard_link(from, to).or_else(|_| std::fs::copy(from, to).map(drop));
+    }
+    std::fs::create_dir(to)?;
+    from.read_dir()?.try_for_each(|entry| entry.and_then(|it| link_tree(&it.path(), &to.join(it.file_name()))))
+}
+
+/// Joins the segments in `staging` into one, and returns its path.
+fn seal(staging: &Path, kind: Kind, config: &EdgeConfig, entries: &[Entry]) -> Result<PathBuf, Failure> {
     // The engine merges segments only if there are at least three, so an empty one is added.
     if segments(staging)?.len() == 2 {
-        finish(begin()?)?;
+        stage_piece(staging, config, std::iter::empty())?;
     }
-
     let shard = EdgeShard::load(staging, Some(config.clone()))?;
     shard.optimize()?;
     let (points, stored) = (entries.len(), shard.info().points_count);

@@ -5,15 +5,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use qdrant_edge::{PointId, PointStruct, PointStructPersisted, Vector, Vectors};
-use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::errors::Failure;
 use super::manifest::Manifest;
 use super::part::{self, Kind, PARTS, Part, STAGING};
 use super::reader::Snapshot;
-use super::seal::{self, Sealed, Take, write_part};
-use super::view::{Content, View, pages};
+use super::seal::{self, Sealed, stage_part, stage_points, write_part};
 use crate::base::error::{Explain, Result};
 use crate::index::entry::Entry;
 use crate::index::record::Record;
@@ -113,10 +111,9 @@ impl FolderWriter {
         let (fixes, others): (Vec<&T>, Vec<&T>) = items.iter().partition(|item| record(item).checker_fix);
         let write = |(fixes, items): (bool, Vec<&T>)| {
             let entries: Vec<Entry> = items.iter().map(|item| Entry::of(record(item))).collect();
-            let fill = |take: &mut Take| {
-                items.chunks(PAGE).try_for_each(|page| take(page.par_iter().map(|item| point(item)).collect()))
-            };
-            write_part(&self.folder, kind, fixes, &seal::config(kind), &entries, fill)
+            let config = seal::config(kind);
+            let stage = |staging: &Path| stage_points(staging, kind, &config, &items, |item| point(item));
+            write_part(&self.folder, kind, fixes, &config, &entries, stage)
         };
         let groups = [(true, fixes), (false, others)].into_iter().filter(|group| !group.1.is_empty());
         self.replace(&[], groups.map(write).collect())?;
@@ -143,13 +140,8 @@ impl FolderWriter {
         let entries =
             parts.iter().map(|part| part.entries(&self.folder)).collect::<std::io::Result<Vec<_>>>()?.concat();
         let Part { kind, fixes, .. } = parts[0];
-        write_part(&self.folder, kind, fixes, &seal::config(kind), &entries, |take| {
-            let view = View::of(&self.folder, kind, parts)?;
-            let copy = |point: qdrant_edge::Record| {
-                Some(PointStructPersisted { id: point.id, vector: point.vector?.into(), payload: point.payload })
-            };
-            pages(&view.shard, Content::Both).try_for_each(|page| take(page?.into_iter().filter_map(copy).collect()))
-        })
+        let stage = |staging: &Path| Ok(parts.iter().try_for_each(|part| stage_part(staging, &self.folder, part))?);
+        write_part(&self.folder, kind, fixes, &seal::config(kind), &entries, stage)
     }
 }
 

@@ -85,6 +85,9 @@ def cause_of(ending: Ending, family: str) -> str:
     """Failures with one cause fail in the same way at the same place, whichever operator was called."""
     if place := place_of(ending):
         return f"assert at {os.path.basename(place[0])}:{place[1]}"
+    # Which error a stray access gives depends on where it lands.
+    if ending.outcome == "device_error":
+        return f"fault of the device in {family}"
     if DAMAGED_HEAP.search(ending.message):
         return f"damaged heap in {family}"
     words = re.sub(r"\(.*vs\..*|[-\d]{2,}|\b\d\b|\[.*", "", ending.message.split("\n")[0])
