@@ -33,11 +33,16 @@ def main() -> None:
             status = run(args.program, "index", "status", "--index", broken).json
             print(f"kill {number + 1}: {status['changes']} changes, {status['embedded']} embedded")
 
-        scans = []
+        def can_read(_: int) -> bool:
+            """A scan notes an index that it cannot read. It cites none of its changes unless one is relevant."""
+            notes = run(args.program, *EXAMPLE_SCAN, broken).json["summary"]["notes"]
+            return not notes and bool(run(args.program, "index", "search", "check", "--index", broken).json["results"])
+
+        scans: list[bool] = []
         with subprocess.Popen([args.program, *build, broken], stderr=subprocess.DEVNULL) as process:
             while process.poll() is None:
-                scans += list(pool.map(lambda _: run(args.program, *EXAMPLE_SCAN, broken).json, range(SCANS_AT_ONCE)))
-        failed = sum(bool(scan["summary"]["notes"]) or not scan["findings"][0]["precedents"] for scan in scans)
+                scans += pool.map(can_read, range(SCANS_AT_ONCE))
+        failed = scans.count(False)
         is_same = list(export(args.program, whole, file)) == list(export(args.program, broken, file))
     print(f"{landed} kills landed; same content: {is_same}; {failed} of {len(scans)} scans failed")
     raise SystemExit(0 if is_same and scans and not failed and landed == args.kills else 1)
