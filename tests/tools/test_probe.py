@@ -2,13 +2,14 @@
 
 import json
 import os
+import runpy
 import signal
 import subprocess
 import sys
 import time
 
 import pytest
-from conftest import PROGRAM
+from conftest import PROGRAM, PROJECT
 
 NATIVE = "aten/src/ATen/native"
 TABLE = """- func: pixel_shuffle(Tensor self, int upscale_factor) -> Tensor
@@ -192,3 +193,27 @@ def test_what_cannot_be_probed_is_never_green(repo, torch_python, arguments, sta
     python = [] if "--python" in arguments else ["--python", torch_python]
     done = subprocess.run([PROGRAM, "probe", *arguments, *python], capture_output=True, text=True, check=False)
     assert done.returncode == status and words in done.stdout + done.stderr
+
+
+def test_a_link_among_the_librarys_folders_does_not_cost_the_sandbox(repo, torch_python):
+    # NVIDIA's containers have such a link.
+    repo.write("driver/lib64/libdriver.so", "")
+    (repo.path / "driver/lib").symlink_to("lib64")
+    folders = os.pathsep.join(str(repo.path / it) for it in ("driver", "driver/lib"))
+    with_link, without = (probe(repo, torch_python, "Tensor.neg", status=0, LD_LIBRARY_PATH=it) for it in (folders, ""))
+    assert with_link["summary"]["notes"] == without["summary"]["notes"]
+
+
+def test_only_a_fault_of_the_device_is_a_device_error():
+    endings = runpy.run_path(str(PROJECT / "src/reproduce/scripts/endings.py"))
+    hint = "\nCompile with `TORCH_USE_CUDA_DSA` to enable device-side assertions."
+    outcomes = {
+        "invalid argument": "clean_error",
+        "out of memory": "over_limit",
+        "an illegal memory access was encountered": "device_error",
+        "device-side assert triggered": "device_error",
+    }
+    assert {it: endings["classify"](RuntimeError(f"CUDA error: {it}{hint}"), "")[0] for it in outcomes} == outcomes
+    printed = "/src/Pick.cu:15: pick: block: [0,0,0], thread: [1,0,0] Assertion `at < size` failed.\n"
+    message = endings["with_device_assertion"](f"failed{hint}", printed[8:] + printed)
+    assert message == "failed: /src/Pick.cu:15: Assertion `at < size` failed."

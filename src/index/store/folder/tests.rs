@@ -208,3 +208,23 @@ fn a_folder_with_no_sidecar_files_or_with_broken_ones_answers_as_a_new_one_does(
     assert_eq!(parts(old).len(), 2);
     agree();
 }
+
+#[test]
+fn threads_add_and_merge_at_once_and_an_earlier_reader_keeps_its_parts() {
+    let scratch = tempfile::tempdir().unwrap();
+    let (folder, records) = (scratch.path(), Vec::from_iter((0..8 * 16).map(|at| record(at, "stride"))));
+    let writer = create(folder, Precision::Fp32).unwrap();
+    writer.add(&records[..8]).unwrap();
+    let earlier = open(folder).unwrap().unwrap();
+    std::thread::scope(|scope| {
+        for share in records[8..].chunks(40) {
+            scope.spawn(|| share.chunks(8).for_each(|some| writer.add(some).unwrap()));
+        }
+    });
+    writer.compact().unwrap();
+    drop(writer);
+    let ids = Vec::from_iter(records.iter().map(Record::id));
+    assert_eq!((parts(folder).len(), earlier.records(&ids, false).unwrap().len()), (1, 8));
+    assert_eq!(json!(open(folder).unwrap().unwrap().records(&ids, false).unwrap()), json!(records));
+    assert!(!folder.join(PARTS).join(part::STAGING).exists());
+}

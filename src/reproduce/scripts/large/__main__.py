@@ -58,7 +58,7 @@ def answer(request: Json) -> None:
     # The findings of one kernel share their test.
     findings = collections.defaultdict(list)
     for task in request["tasks"]:
-        bits = max(BITS) if f"2^{max(BITS)}" in str(task["example"]) and not library.on_gpu else min(BITS)
+        bits = max(BITS) if f"2^{max(BITS)}" in str(task["example"]) else min(BITS)
         findings[overloads(task["operators"]), task["kernel"], bits].append(task["finding"])
     stems = sorted({stem(OPERATORS[name].name) for names, _, _ in findings for name in names})
     related = [each for own in stems for each in KNOWLEDGE.by_stem[own]]

@@ -83,9 +83,11 @@ class Tester:
                         seen.add(key)
                         yield found
 
-    def enlarged(self, growth: Growth, gains: list[int]) -> Verdict:
-        """Each tensor in turn passes each limit, from the least memory to the most."""
-        verdict = Verdict("out_of_reach", "its test does not fit into this GPU's memory or time", growth.operator)
+    def enlarged(self, growth: Growth, gains: list[int], least_bits: int) -> Verdict:
+        """Each tensor in turn passes each limit, from the least memory to the most. One below `least_bits` refutes nothing."""
+        verdict = Verdict(
+            "out_of_reach", "its test is past this GPU's limits on memory, time or blocks", growth.operator
+        )
         for bits, gain in sorted(itertools.product(BITS, gains), key=lambda it: 2 ** it[0] / it[1]):
             ending = self.run(growth.program(added(bits, gain)), LARGE)
             size, first_line = f"with more than 2^{bits} elements", ending.message.split("\n")[0]
@@ -94,14 +96,15 @@ class Tester:
                     break
                 what = first_line if ending.outcome == "device_error" else "the result is wrong, with no error"
                 return Verdict("confirmed", f"{size}: {what}", growth.operator, test_of(growth, added(bits, gain)))
-            if ending.outcome not in ("passed", "clean_error"):
+            # A launch that is refused, as for too many blocks, never gets to the offset.
+            if ending.outcome not in ("passed", "clean_error") or "CUDA error" in first_line:
                 break
             what = "the result is right" if ending.outcome == "passed" else first_line
-            verdict = Verdict("refuted", f"{size}: {what}", growth.operator)
+            verdict = Verdict("refuted", f"{size}: {what}", growth.operator) if bits >= least_bits else verdict
         return verdict
 
     def verdict(self, operators: list[Operator], kernel: str | None, bits: int) -> Verdict:
-        """`bits` says where the finding expects the offset to wrap. A GPU tries both limits."""
+        """`bits` says where the finding expects the offset to wrap."""
         launching = " that launches this kernel" * bool(kernel and self.library.on_gpu)
         best = Verdict("out_of_reach", f"no valid call{launching} was found that can be made large")
         found = (each for operator in operators for each in self.sound_growths(operator, kernel))
@@ -110,7 +113,7 @@ class Tester:
                 test = test_of(growth, added(bits, gains[0]))
                 return Verdict("out_of_reach", "its test needs a GPU, and was not run", growth.operator, test)
             with TURN:
-                verdict = self.enlarged(growth, gains)
+                verdict = self.enlarged(growth, gains, bits)
                 # The next tester may need all of the memory.
                 self.executor.stop()
             if verdict.verdict == "confirmed":

@@ -66,6 +66,9 @@ def names_reached(function: Any, package: str, is_operator: Any) -> list[str]:
 
 def signature_of(function: Any) -> list[tuple[str, str, Any, bool]]:
     """Each parameter's name, annotation and default, and whether it is passed by name."""
+    # A universal function, such as `jnp.add`, takes `*args` and says how many.
+    if isinstance(count := getattr(function, "nin", None), int):
+        return [(f"x{at + 1}", "", inspect.Parameter.empty, False) for at in range(count)]
     with contextlib.suppress(ValueError, TypeError):
         plain = [it for it in inspect.signature(function).parameters.values() if it.kind is not it.VAR_KEYWORD]
         return [
