@@ -200,7 +200,8 @@ def test_a_link_among_the_librarys_folders_does_not_cost_the_sandbox(repo, torch
     repo.write("driver/lib64/libdriver.so", "")
     (repo.path / "driver/lib").symlink_to("lib64")
     folders = os.pathsep.join(str(repo.path / it) for it in ("driver", "driver/lib"))
-    with_link, without = (probe(repo, torch_python, "Tensor.neg", status=0, LD_LIBRARY_PATH=it) for it in (folders, ""))
+    arguments = ["Tensor.neg", "--fail-on", "never"]
+    with_link, without = (probe(repo, torch_python, *arguments, status=0, LD_LIBRARY_PATH=it) for it in (folders, ""))
     assert with_link["summary"]["notes"] == without["summary"]["notes"]
 
 
