@@ -142,7 +142,7 @@ pub fn stage_points<T: Sync>(
     pieces.try_for_each(|piece| stage_piece(staging, config, piece.chunks(PAGE).map(page)))
 }
 
-/// Stages a part as it is. The engine joins sealed segments several times as fast as it takes their points anew.
+/// Stages a part as it is. The engine can join sealed segments, which saves adding each of their points anew.
 pub fn stage_part(staging: &Path, folder: &Path, part: &Part) -> io::Result<()> {
     part.check_lengths(folder)?;
     link_tree(&part.path(folder), &staging.join(SEGMENTS).join(part.name.to_string()))
