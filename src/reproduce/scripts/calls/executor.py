@@ -66,6 +66,12 @@ class Executor:
         self.forks = self.waits = 0
         self.constant = functools.lru_cache(1 << 8)(lambda source: eval(compiled(source, "eval"), self.scope))
 
+    @classmethod
+    def of(cls, operators: Sequence[Operator]) -> Executor:
+        """One that has imported what each of `operators` needs."""
+        library = operators[0].library
+        return cls(library, library.imports + "".join(dict.fromkeys(each.imports for each in operators)))
+
     def restart(self, layout: int = 0) -> None:
         """Starts a new child. Each `layout` gives it another heap, so that a crash by luck is not repeated."""
         self.stop()
@@ -109,10 +115,8 @@ class Executor:
             self.stop()
             endings[-1] = endings[-1]._replace(message=with_device_assertion(endings[-1].message, self.printed()))
         elif not is_alive:
-            ending = self.ending_of_exit(self.stop())
-            if not endings or endings[-1].outcome not in FATAL:
-                endings[len(programs) - 1 :] = []
-                endings.append(ending)
+            endings[len(programs) - 1 :] = []
+            endings.append(self.ending_of_exit(self.stop()))
         return endings
 
     def call(self, operator: Operator, calls: list[Arguments], limits: Limits, target: str = "") -> list[Ending]:

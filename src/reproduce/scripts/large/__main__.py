@@ -8,7 +8,7 @@ import functools
 import multiprocessing
 import signal
 
-from ..calls.executor import require_gpu
+from ..calls.executor import Executor, require_gpu
 from ..calls.operators import Operator
 from ..calls.relatives import stem
 from ..libraries.pytorch import PyTorch
@@ -24,9 +24,7 @@ KNOWLEDGE = Knowledge(collections.defaultdict(list), {}, {}, False)
 
 @functools.cache
 def tester() -> Tester:
-    library = next(iter(OPERATORS.values())).library
-    imports = dict.fromkeys(each.imports for each in OPERATORS.values())
-    return Tester(library, KNOWLEDGE, library.imports + "".join(imports))
+    return Tester(Executor.of(list(OPERATORS.values())), KNOWLEDGE)
 
 
 def work(names: tuple[str, ...], kernel: str | None, bits: int) -> Json:

@@ -12,11 +12,11 @@ import time
 from collections.abc import Iterator
 
 from ..calls.executor import Ending, Executor, Limits
-from ..calls.operators import Library, Operator, Program, lines
+from ..calls.operators import Operator, Program, lines
 from ..calls.search import is_solid
 from ..calls.values import Arguments, simplified, with_dtype
 from ..libraries.pytorch import PyTorch
-from ..probe.family import MAX_FORKS, Knowledge, Progress, Round, promise
+from ..probe.family import Knowledge, Progress, Round, promise
 from ..trial import Test, Verdict
 from .growth import Growth, growths
 
@@ -40,8 +40,8 @@ result = ' '.join(each.name for each in profile.events())"""
 
 
 class Tester:
-    def __init__(self, library: Library, knowledge: Knowledge, imports: str) -> None:
-        self.library, self.knowledge, self.executor = library, knowledge, Executor(library, imports)
+    def __init__(self, executor: Executor, knowledge: Knowledge) -> None:
+        self.library, self.knowledge, self.executor = executor.library, knowledge, executor
         self.valid_calls = functools.cache(self.find_valid_calls)
 
     def run(self, program: Program, limits: Limits = SMALL) -> Ending:
@@ -50,8 +50,7 @@ class Tester:
     def find_valid_calls(self, operator: Operator) -> list[Arguments]:
         """In float16 where the operator has it, which halves the memory."""
         search = Round(self.executor, self.knowledge, Progress(), random.Random(0))
-        search.deadline, search.most_forks = time.monotonic() + SEARCH_SECONDS, self.executor.forks + MAX_FORKS
-        self.executor.waits = 0
+        search.begin(time.monotonic() + SEARCH_SECONDS)
         calls = [*search.find_controls(operator, ""), *self.knowledge.examples.get(operator.callee, [])]
         distinct = {repr(call): call for call in map(simplified, calls) if is_solid(operator, call)}.values()
         found: list[Arguments] = []

@@ -39,9 +39,7 @@ KNOWLEDGE = Knowledge(collections.defaultdict(list), {}, {}, False)
 
 @functools.cache
 def executor() -> Executor:
-    operators = [each for family in FAMILIES.values() for each in family]
-    library = operators[0].library
-    return Executor(library, library.imports + "".join(dict.fromkeys(each.imports for each in operators)))
+    return Executor.of([each for family in FAMILIES.values() for each in family])
 
 
 def work(task: tuple[str, str, Progress, float]) -> Json | None:

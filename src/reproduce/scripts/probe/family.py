@@ -80,9 +80,13 @@ class Round:
         # The calls that pass, and go past the end of each argument.
         self.overruns: dict[str, list[Arguments]] = {}
 
-    def probe(self, family: list[Operator], deadline: float) -> None:
+    def begin(self, deadline: float) -> None:
+        """Sets its budgets of time, processes and waits."""
         self.deadline, self.most_forks = deadline, self.executor.forks + MAX_FORKS
         self.executor.waits = 0
+
+    def probe(self, family: list[Operator], deadline: float) -> None:
+        self.begin(deadline)
         for operator in sorted(family, key=lambda it: (any(each.is_out for each in it.parameters), it.callee)):
             for form in operator.forms:
                 self.passing, self.failing, self.refused, self.overruns = [], [], [], {}
