@@ -245,8 +245,10 @@ class PyTorch(Library):
         return seen
 
     def examples(self, operators: list[Operator], note: Note) -> Iterator[Callable[[], object]]:
-        hide_gpu()
         names = sorted({each.name for each in operators if each.callee.startswith("torch.ops.aten.")})
+        # The samples run on the CPU. An extension has none, and its own tests may need the GPU.
+        if names:
+            hide_gpu()
         related = (info for name in names for info in op_infos.related_infos(name))
         for info in op_infos.infos() if len(operators) > MANY else {id(it): it for it in related}.values():
             yield functools.partial(op_infos.run_forward, info, self.noting(operators, note), SAMPLES_OF_AN_INFO)
