@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::base::source::Span;
 use crate::logic::Id;
 use crate::program::{Callable, Program};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, UnaryOp};
+use crate::syntax::ir::{Class, Expr, ExprKind, Stmt, UnaryOp};
 
 /// One level of the way from a function's top to the statement being walked.
 #[derive(Clone, Copy)]
@@ -60,6 +60,15 @@ impl<'p> Frame<'p> {
         let lineage = program.lineage(self.callable.function.class.as_ref()?);
         let classes = lineage.into_iter().filter_map(|class| program.class(class));
         classes.flat_map(|class| &class.fields).find(|(field, _)| field == name).map(|(_, ty)| ty.as_str())
+    }
+
+    /// The value of a constant member of the function's class. Specialisations of a template may each give it another.
+    pub(super) fn field_constant(&self, program: &'p Program, name: &str) -> Option<i64> {
+        let value = |class: &Class| class.constants.iter().find(|(field, _)| field == name).map(|(_, value)| *value);
+        let lineage = program.lineage(self.callable.function.class.as_ref()?);
+        let (owner, first) = lineage.into_iter().find_map(|it| Some((it, value(program.class(it)?)?)))?;
+        let mut namesakes = program.units.iter().flat_map(|unit| &unit.module.classes).filter(|it| it.name == owner);
+        namesakes.all(|class| value(class) == Some(first)).then_some(first)
     }
 
     /// The declared type of a variable or member, seen through `&`.

@@ -47,7 +47,22 @@ impl<'p> Evaluator<'_, 'p> {
             self.assume(declared);
             self.trace.maybe_checked.extend(minimums.iter().any(|minimum| *minimum > lowest).then_some(quantity));
         }
+        self.assume_list_lengths(text, input);
         input
+    }
+
+    /// The framework refuses a list of inputs whose length is not the one that its attribute gives.
+    fn assume_list_lengths(&mut self, attribute: &'p str, length: Id) {
+        let (Some(registry), [operator]) = (&self.program.registry, &self.frames[0].callable.operators()[..]) else {
+            return;
+        };
+        for name in registry.lists_sized_by(operator, attribute) {
+            let key = self.terms.leaf(Op::Text(name));
+            let list = self.terms.node(Op::Input(Role::Operand, Kind::Tensors.into()), &[key]);
+            let len = self.terms.len(list);
+            let declared = self.terms.eq(len, length);
+            self.assume(declared);
+        }
     }
 
     /// An argument that an interpreter passes in a slot of its stack.

@@ -60,7 +60,13 @@ impl<'p> Evaluator<'_, 'p> {
 
     pub(super) fn read(&mut self, place: Place<'p>) -> Option<Id> {
         match (self.state.values.get(&place), place) {
-            (None, Place::Field(object, name)) => Some(self.terms.node(Op::Field(name), &[object])),
+            (None, Place::Field(object, name)) => {
+                let is_own = self.frames.last().filter(|frame| frame.this == Some(object));
+                Some(match is_own.and_then(|frame| frame.field_constant(self.program, name)) {
+                    Some(value) => self.terms.int(value),
+                    None => self.terms.node(Op::Field(name), &[object]),
+                })
+            }
             (value, _) => value.copied(),
         }
     }

@@ -186,9 +186,13 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
         candidate.caveat = misplaced(unproven, false);
     }
     match &view.plan {
-        Some(plan) if hazard.is_skippable => candidate
-            .remedies
-            .extend((ruling.at.span == view.span).then(|| only_if(&ruling.at, &plan.condition)).flatten()),
+        Some(plan) if hazard.is_skippable => {
+            candidate
+                .remedies
+                .extend((ruling.at.span == view.span).then(|| only_if(&ruling.at, &plan.condition)).flatten());
+            candidate.caveat = (view.callable.text().matches("<<<").count() > 1)
+                .then_some("the function has several launches, and one early return would suit it better");
+        }
         plan => candidate.remedies.extend(plan.clone().map(|mut plan| {
             let caveat = misplaced(unproven, is_late);
             plan.placements.iter_mut().for_each(|placement| placement.caveat = placement.caveat.or(caveat));

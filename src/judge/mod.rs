@@ -16,6 +16,8 @@ mod new_check;
 mod observer;
 mod placement;
 mod plan;
+mod plan_assertion;
+mod plan_caveat;
 mod proposal;
 mod refusal;
 mod roots;

@@ -2,7 +2,7 @@
 
 use crate::exec::{Point, Renderer};
 use crate::logic::{Id, Kind, Op, Role, Terms};
-use crate::rules::{Demand, NewCheck, Quantity, Simple};
+use crate::rules::{Demand, NewCheck, Quantity, Simple, TENSOR_KINDS};
 
 /// The numbers in `formula` that a user can tell from the call.
 pub fn numbers(terms: &Terms, formula: Id) -> impl Iterator<Item = Id> {
@@ -68,6 +68,15 @@ fn demand(terms: &Terms, formula: Id) -> Option<(Id, Demand)> {
     }
 }
 
+/// What `formula` asks a tensor to be, such as contiguous, as a check that has no code yet.
+pub fn kind_of_tensor(point: &Point, words: &Renderer, formula: Id) -> Option<Simple> {
+    let terms = &*point.terms;
+    let property = (terms.op(formula) == Op::Present).then(|| terms.arg(formula, 0))?;
+    let (_, kind) = TENSOR_KINDS.iter().find(|(name, _)| terms.op(property) == Op::Property(name))?;
+    let subject = input_name(point, words, terms.arg(property, 0))?;
+    Some(Simple { subject, quantity: Quantity::Value, demand: Demand::Is(kind) })
+}
+
 fn dimension(point: &Point, words: &Renderer, size: Id) -> Option<String> {
     let terms = &*point.terms;
     let tensor = || input_name(point, words, terms.arg(size, 0));
@@ -83,7 +92,10 @@ fn input_name(point: &Point, words: &Renderer, value: Id) -> Option<String> {
     let terms = &*point.terms;
     let declared = |key: Id| {
         let position = usize::try_from(terms.as_int(key)?).ok()?;
-        point.program.registry.as_ref()?.input_name(&point.frames[0].callable.operators(), position)
+        let (registry, kernel) = (point.program.registry.as_ref()?, point.frames[0].callable);
+        let registered = Some(kernel.operators()).filter(|operators| !operators.is_empty());
+        let named = || Some(registry.operators_named_for(kernel.function.class.as_ref()?.trim_end_matches("Op")));
+        registry.input_name(&registered.or_else(named)?, position)
     };
     let is_first_element = terms.op(value) == Op::Element
         && matches!(terms.op(terms.arg(value, 0)), Op::Data(_))

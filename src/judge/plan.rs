@@ -4,12 +4,12 @@
 
 use super::new_check::new_check;
 use super::placement::{follows_pragma, hoist, insertion_point};
-use crate::base::source::{Span, mentions};
+use crate::base::source::Span;
 use crate::exec::{Frame, Point, Renderer, Step, Wording};
-use crate::library::checks::called;
-use crate::logic::{Id, Kind, Op};
-use crate::rules::{Claim, Exemption, NewCheck, Placement, extreme};
-use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind};
+use crate::library::checks::{self, Check};
+use crate::logic::{Id, Op};
+use crate::rules::{Basis, Claim, Exemption, GuardPlan, NewCheck, Placement, extreme};
+use crate::syntax::ir::{Stmt, StmtKind};
 
 /// A loop around the use, with its counter's range over all the loops around it.
 pub struct Range {
@@ -34,11 +34,11 @@ pub fn ranges(point: &mut Point) -> Vec<Range> {
 
 /// A statement on the way to the use.
 #[derive(Clone, Copy)]
-struct Level<'p> {
+pub struct Level<'p> {
     /// Its position in the trail.
     step: usize,
-    block: &'p [Stmt],
-    index: usize,
+    pub block: &'p [Stmt],
+    pub index: usize,
 }
 
 pub struct Planner<'a, 'p> {
@@ -51,8 +51,18 @@ pub struct Planner<'a, 'p> {
 }
 
 impl<'p> Planner<'_, 'p> {
+    /// `None` if the condition cannot be written in this function.
+    pub fn plan(&self) -> Option<GuardPlan> {
+        let rendered = self.point.renderer(self.depth).formula(self.condition, true);
+        let placements = if rendered.is_some() || self.claim.hazard.is_assertion { self.placements() } else { vec![] };
+        let as_written = placements.first().and_then(|it| it.own_test.clone()).map(|(test, _)| test);
+        let condition =
+            if self.claim.basis == Basis::Omission { as_written.or(rendered) } else { rendered.or(as_written) };
+        Some(GuardPlan { condition: condition?, placements })
+    }
+
     /// Best first: in place of an assertion, then as early as can be and in the arguments' names, then beside the use.
-    pub fn placements(&self) -> Vec<Placement> {
+    fn placements(&self) -> Vec<Placement> {
         let trail = &self.frame().trail;
         let level = |(step, kind): (usize, &Step<'p>)| match *kind {
             Step::Statement(block, index) => Some(Level { step, block, index }),
@@ -64,17 +74,37 @@ impl<'p> Planner<'_, 'p> {
         let early = outer.iter().rev().chain(inner).map(|level| self.at(*level, Wording::Arguments));
         let beside = levels.iter().rev().map(|level| self.at(*level, Wording::Locals));
         let mut placements = Vec::from_iter(levels.last().and_then(|level| self.instead_of_assertion(*level)));
-        placements.extend(early.into_iter().flatten().next().unwrap_or_default());
-        placements.extend(beside.into_iter().flatten().next().unwrap_or_default());
+        // A second test before an assertion would leave that one dead.
+        if !placements.is_empty() {
+            return placements;
+        }
+        let [early, mut beside] = [early.flatten().next(), beside.flatten().next()].map(Option::unwrap_or_default);
+        let habitual: Vec<Placement> =
+            beside.extract_if(.., |it| it.caveat.is_none() && self.name_local(&mut it.check)).collect();
+        placements.extend([habitual, early, beside].concat());
         placements
     }
 
-    fn frame(&self) -> &Frame<'p> {
+    /// Whether `check` tests a size by a variable that the function's own checks test too. Its message then has that name.
+    fn name_local(&self, check: &mut NewCheck) -> bool {
+        let (Some(simple), [local]) = (&mut check.simple, &check.values[..]) else { return false };
+        let tests_it = |it: &Check| it.tests.iter().any(|test| test.any(|part| part.as_name() == Some(local)));
+        let Some(size) = simple.subject.strip_prefix("the size of ").filter(|_| !self.point.is_python()) else {
+            return false;
+        };
+        let is_habit = checks::find(self.point.dialect, self.frame().callable.function).iter().any(tests_it);
+        if is_habit {
+            simple.subject = format!("{local} ({size})");
+        }
+        is_habit
+    }
+
+    pub(super) fn frame(&self) -> &Frame<'p> {
         &self.point.frames[self.depth]
     }
 
     /// Names the inputs in a message.
-    fn words(&self) -> Renderer<'_, 'p> {
+    pub(super) fn words(&self) -> Renderer<'_, 'p> {
         self.point.renderer(self.depth).for_check(Wording::Arguments, |_, _| true)
     }
 
@@ -83,7 +113,7 @@ impl<'p> Planner<'_, 'p> {
     }
 
     /// A loop over elements, as opposed to one over a shape or a list of arguments. Python's loops are all of the second kind.
-    fn is_hot(&self, step: &Step) -> bool {
+    pub(super) fn is_hot(&self, step: &Step) -> bool {
         let terms = &*self.point.terms;
         let is_short = |range: &Range| {
             terms.operands(range.has_iterations).iter().all(|part| matches!(terms.op(*part), Op::Rank | Op::Len))
@@ -92,13 +122,13 @@ impl<'p> Planner<'_, 'p> {
     }
 
     /// Whether the check should stand outside `step`.
-    fn is_left(&self, step: &Step) -> bool {
+    pub(super) fn is_left(&self, step: &Step) -> bool {
         let is_covered = |range: &Range| !self.point.terms.contains(self.condition, range.counter);
         self.is_hot(step) || matches!(step, Step::Lambda) || self.range(step).is_some_and(is_covered)
     }
 
     /// Whether an error can be raised at `level`. It cannot in a parallel region, or in a lambda that may run on a device.
-    fn can_raise(&self, level: Level) -> bool {
+    pub(super) fn can_raise(&self, level: Level) -> bool {
         let (file, around) = (&self.frame().callable.unit.file, &self.frame().trail[..level.step]);
         let is_parallel = |step: &Step| matches!(step, Step::Statement(block, index) if follows_pragma(file, block[*index].span.start, "omp"));
         let is_callback = around.windows(2).any(|pair| matches!(pair, [Step::Loop(None), Step::Lambda]));
@@ -171,7 +201,7 @@ impl<'p> Planner<'_, 'p> {
         Some(template.replace("{0}", &counter?).replace("{1}", &first?).replace("{2}", &end?))
     }
 
-    fn placement(&self, level: Level, span: Span, check: NewCheck) -> Placement {
+    pub(super) fn placement(&self, level: Level, span: Span, check: NewCheck) -> Placement {
         let (frame, stmt) = (self.frame(), &level.block[level.index]);
         let around = &frame.trail[..level.step];
         Placement {
@@ -179,81 +209,5 @@ impl<'p> Planner<'_, 'p> {
             caveat: span.is_empty().then(|| self.caveat(around, &check)).flatten(),
             ..Placement::new(span, frame.callable.unit.file.indent_at(stmt.span.start), check)
         }
-    }
-
-    /// What speaks against the check, even if it refuses no call that works.
-    fn caveat(&self, around: &[Step], check: &NewCheck) -> Option<&'static str> {
-        let (point, terms) = (self.point, &*self.point.terms);
-        let mut callers = point.frames[..self.depth].iter().flat_map(|frame| &frame.trail);
-        let is_repeated = |step: &Step| !point.is_python() && matches!(step, Step::Loop(_)) && self.is_left(step);
-        if callers.any(|step| self.is_hot(step)) || around.iter().any(is_repeated) {
-            return Some("it would run inside a loop of the kernel, and slow it down");
-        }
-        let is_case = |part: &Id| terms.op(*part) == Op::IsZero && terms.atoms(*part) == terms.atoms(self.condition);
-        let lists_cases = |fact: &Id| terms.op(*fact) == Op::Or && terms.args(*fact).iter().all(is_case);
-        if point.state.facts.iter().any(lists_cases) {
-            return Some("it refuses a case that an earlier check allows, which the code should handle");
-        }
-        if check.condition.contains(".item") {
-            return Some("it reads a tensor's value, which makes the host wait for the device");
-        }
-        let is_number = |part: &Id| matches!(terms.op(*part), Op::Input(..)) && terms.kind(*part) == Kind::Integer;
-        let function = self.frame().callable.function;
-        let is_compiled = function.decorators.iter().any(|it| it.contains("jit"));
-        if is_compiled && terms.operands(self.condition).iter().any(is_number)
-            || point.dialect.names.traced_functions.has(&function.name)
-        {
-            return Some("what it tests may be a traced value, which has no truth value");
-        }
-        let is_converted_later = point.is_python()
-            && self.depth + 1 < point.frames.len()
-            && !terms.operands(self.condition).iter().all(is_number);
-        is_converted_later.then_some("a function that it calls may convert the value before using it")
-    }
-
-    /// The sizes and integer variables that `test` compares.
-    fn printable(&self, test: &'p Expr) -> Vec<&'p Expr> {
-        let is_size = |call: &Call| {
-            let accessors = ["rank", "dim", "numel", "len"].map(|name| self.point.dialect.templates.get(name));
-            accessors.into_iter().flatten().any(|template| mentions(template, call.name()))
-        };
-        let is_integer = |value: Id| matches!(self.point.terms.kind(value), Kind::Integer | Kind::Unsigned);
-        match &test.kind {
-            ExprKind::Binary(op, left, right) if op.is_comparison() || *op == BinaryOp::And => {
-                [self.printable(left), self.printable(right)].concat()
-            }
-            ExprKind::Name(name) if self.point.variable(name).is_some_and(is_integer) => vec![test],
-            ExprKind::Call(call) if is_size(call) => vec![test],
-            _ => vec![],
-        }
-    }
-
-    /// A proper check of the same condition, where the use is an assertion that has its lines to itself.
-    fn instead_of_assertion(&self, level: Level<'p>) -> Option<Placement> {
-        let (frame, stmt) = (self.frame(), &level.block[level.index]);
-        let is_own = self.claim.hazard.is_assertion && self.depth + 1 == self.point.frames.len() && frame.in_macro == 0;
-        let call = called(stmt).filter(|call| is_own && self.point.dialect.names.plain_assertions.has(call.name()))?;
-        let (file, [test, message @ ..]) = (&frame.callable.unit.file, &call.args[..]) else { return None };
-        let lines = file.whole_lines(stmt.span);
-        if file.slice(lines).trim().trim_end_matches(';') != file.slice(frame.site?) || !self.can_raise(level) {
-            return None;
-        }
-        let words = self.point.renderer(self.depth);
-        let mut check = new_check(self.point, &words, &self.words(), self.condition)?;
-        // The assertion may ask for more than the part that is open.
-        check.simple.take_if(|_| self.claim.goals.len() > 1);
-        if check.simple.is_none() {
-            check.values = self.printable(test).into_iter().map(|value| words.source(value)).collect();
-        }
-        (check.condition, check.negated) = (words.source(test), words.test(test, false));
-        let mut message: Vec<String> = message.iter().map(|part| file.slice(part.span).to_owned()).collect();
-        // It is no longer the library's fault.
-        if message.iter().any(|part| mentions(part, "bug")) {
-            message.clear();
-        }
-        Some(Placement {
-            own_message: (!message.is_empty()).then(|| message.join(", ")),
-            ..self.placement(level, lines, check)
-        })
     }
 }

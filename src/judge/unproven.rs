@@ -6,7 +6,7 @@ use super::views::view;
 use crate::base::finding::Location;
 use crate::exec::{GuardKind, Point, Step};
 use crate::logic::solver::Model;
-use crate::logic::{Id, Op};
+use crate::logic::{Id, Op, Terms};
 use crate::program::Reach;
 use crate::rules::Claim;
 use crate::syntax::ir::Expr;
@@ -65,6 +65,9 @@ pub fn describe<'p>(
 
 /// `n > 0` reads better than `n != 0`, where `n` cannot be negative. Python's symbolic sizes may refuse to be ordered.
 fn plainest(point: &mut Point, residual: Id) -> Id {
+    if let Some(plain) = without_rounding(point.terms, residual) {
+        return plain;
+    }
     if point.is_python()
         || point.terms.op(residual) != Op::Not
         || point.terms.op(point.terms.arg(residual, 0)) != Op::IsZero
@@ -78,6 +81,15 @@ fn plainest(point: &mut Point, residual: Id) -> Id {
     } else {
         residual
     }
+}
+
+/// `n > 0` for `(n + BLOCK - 1) / BLOCK > 0`.
+fn without_rounding(terms: &mut Terms, residual: Id) -> Option<Id> {
+    let linear = (terms.op(residual) == Op::AtMostZero).then(|| terms.linear(terms.arg(residual, 0)))?;
+    let ([(quotient, -1)], 1) = (&linear.parts[..], linear.constant) else { return None };
+    let (dividend, divisor) =
+        (terms.op(*quotient) == Op::Div).then(|| (terms.arg(*quotient, 0), terms.arg(*quotient, 1)))?;
+    (terms.as_int(divisor)? > 0).then(|| terms.le(divisor, dividend))
 }
 
 /// The size that `residual` wants to be at least some number, and that number.

@@ -6,7 +6,7 @@ use super::verdict::FrameView;
 use crate::exec::{Frame, Point, Renderer, Step};
 use crate::logic::solver::{Model, evaluate};
 use crate::logic::{Id, Kind};
-use crate::rules::{Claim, GuardPlan};
+use crate::rules::Claim;
 use crate::syntax::ir::{Expr, ExprKind, StmtKind};
 
 pub fn view<'p>(
@@ -50,10 +50,7 @@ pub fn view<'p>(
             .or_else(|| keys.iter().find_map(|key| renderer.value(*key))),
         subjects: subjects(point, frame, &renderer, claim.subject, &keys),
         example: (!example.is_empty()).then(|| example.join(", ")),
-        plan: renderer.formula(residual, true).map(|condition| GuardPlan {
-            condition,
-            placements: Planner { point, depth, claim, condition: residual, ranges }.placements(),
-        }),
+        plan: Planner { point, depth, claim, condition: residual, ranges }.plan(),
         block: frame
             .trail
             .iter()

@@ -16,7 +16,7 @@ impl Message {
             Some(simple) => sentence(simple, is_python),
             None => (format!("expected {condition}"), true),
         };
-        let mut text = format!("{operator}: {need}");
+        let mut text = if operator.is_empty() { need } else { format!("{operator}: {need}") };
         // A value that is exempt would contradict the message.
         if let (Some(simple), [value]) = (&check.simple, &check.values[..]) {
             for exemption in placement.exemptions.iter().filter(|it| it.applies.contains(&format!("{value} == "))) {
@@ -98,6 +98,7 @@ fn quoted(text: &str) -> String {
 fn sentence(simple: &Simple, is_python: bool) -> (String, bool) {
     let counted = |count: i64, noun: &str| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     let (need, prints) = match (simple.quantity, simple.demand) {
+        (_, Demand::Is(kind)) => (format!("be {kind}"), false),
         (_, Demand::Present) if is_python => ("not be None".to_owned(), false),
         (_, Demand::Present) => ("be given".to_owned(), false),
         (Quantity::Rank, Demand::Exactly(rank)) => (format!("have {}", counted(rank, "dimension")), true),
@@ -129,7 +130,7 @@ fn without_casts(condition: &str) -> String {
 /// The operator that a function implements.
 #[derive(Clone, Copy)]
 pub struct Operator<'p> {
-    /// What a user calls it: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`.
+    /// What a user calls it: `pool` for `pool_out_cpu`, `Pool` for `PoolOp::Compute`. It is empty if a message needs none.
     pub name: &'p str,
     /// The library's declarations show that this is only a helper's name.
     pub is_helper: bool,
@@ -150,10 +151,13 @@ impl<'p> Operator<'p> {
             (None, registered) => {
                 let name = without_suffixes(callable);
                 let is_helper = registry.is_some_and(|registry| match function.class {
-                    Some(_) => registered.is_empty() && !registry.has_operator_containing(name),
+                    Some(_) => registered.is_empty() && registry.operators_named_for(name).is_empty(),
                     None => !registry.has_operator(name) && program.reach(callable) == Reach::Internal,
                 });
-                Self { name, is_helper }
+                // The framework adds the operator's name to an error of a kernel, whichever operators share it.
+                let is_kernel = callable.unit.dialect.names.entries.has(&function.name)
+                    && function.class.as_ref().is_some_and(|class| class.ends_with("Op"));
+                if is_helper && is_kernel { Self { name: "", is_helper: false } } else { Self { name, is_helper } }
             }
         }
     }

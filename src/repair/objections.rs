@@ -20,7 +20,7 @@ impl NewGuard<'_> {
     /// The first reason why the check can only be a suggestion.
     pub fn objection(&self) -> Option<&'static str> {
         let has_own_message = self.placement.own_message.is_some();
-        let objections: [(&dyn Fn() -> bool, &str); 7] = [
+        let objections: [(&dyn Fn() -> bool, &str); 8] = [
             (
                 &|| self.operator.is_helper && !has_own_message,
                 "its message names a helper and not an operator, so it may belong in the callers",
@@ -35,6 +35,7 @@ impl NewGuard<'_> {
                 "it only keeps one size within another, where the operator probably needs them to match",
             ),
             (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
+            (&|| self.refuses_none(), "it refuses None for an optional argument, which the kernel should handle"),
             (&|| self.refuses_shorthand(), "it refuses one size for all axes, which other backends may accept"),
             (&|| self.is_callback_spent(), "the function's callback may be called twice, or be gone"),
         ];
@@ -53,6 +54,8 @@ impl NewGuard<'_> {
             _ => {}
         });
         let text = check.simple.as_ref().map_or(&check.condition, |simple| &simple.subject);
+        // A variable is explained by the size that follows it in parentheses.
+        let text = text.split_once(" (").filter(|_| check.simple.is_some()).map_or(text.as_str(), |(_, size)| size);
         text.contains("input(") || identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
     }
 
@@ -83,6 +86,12 @@ impl NewGuard<'_> {
     fn refuses_default(&self) -> bool {
         (self.program.registry.as_ref().zip(self.placement.check.simple.as_ref()))
             .is_some_and(|(registry, simple)| registry.is_empty_by_default(self.operator.name, &simple.subject))
+    }
+
+    fn refuses_none(&self) -> bool {
+        self.program.lists_operators()
+            && self.placement.span.is_empty()
+            && self.placement.check.simple.as_ref().is_some_and(|simple| simple.demand == Demand::Present)
     }
 
     /// A backend that registers itself must accept what the library's own kernels do, such as `stride=[2]` for `[2, 2]`.

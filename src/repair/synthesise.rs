@@ -5,9 +5,10 @@ use super::message::{Message, Operator, argument_name};
 use super::objections::NewGuard;
 use super::reorder::moved_up;
 use crate::base::source::{Edit, Language, glob_matches};
+use crate::library::checks::{self, Check};
 use crate::library::dialect::FixTemplate;
 use crate::program::{Callable, Program};
-use crate::rules::{Candidate, Demand, Placement, Quantity, Remedy, Simple};
+use crate::rules::{Candidate, Demand, NewCheck, Placement, Quantity, Remedy, Simple};
 
 /// A patch that has not been verified.
 #[derive(Clone)]
@@ -80,7 +81,7 @@ impl<'a> Writer<'a> {
                 };
                 let moves = plan.placements.iter().filter(is_plain).filter_map(|it| moved_up(callable, it));
                 let moves = moves.map(|edits| Attempt { needs_proof: true, ..Attempt::new(edits) });
-                let placements = strictest_first(&plan.placements).map(|it| self.as_declared(callable, it));
+                let placements = strictest_first(&plan.placements).map(|it| self.as_meant(callable, it));
                 moves.chain(placements.filter_map(|it| self.guard(callable, &it))).collect()
             }
             Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
@@ -96,7 +97,7 @@ impl<'a> Writer<'a> {
     }
 
     /// "At least 2 elements" would misstate an operator that declares exactly 2, although it is all that the code needs.
-    fn as_declared(&self, callable: Callable, placement: Placement) -> Placement {
+    fn as_meant(&self, callable: Callable, placement: Placement) -> Placement {
         let exact = || {
             let Simple { subject, quantity: Quantity::Length, demand: Demand::AtLeast(least @ 2..) } =
                 placement.check.simple.as_ref()?
@@ -107,7 +108,16 @@ impl<'a> Writer<'a> {
             let declared = self.program.registry.as_ref()?.declared_length(operator, subject)?;
             placement.check.with_exactly(declared).filter(|_| declared >= *least)
         };
-        match exact() {
+        // A count that the file's other checks want positive is not merely kept from being zero.
+        let is_habit = |check: &NewCheck| {
+            let mut functions =
+                callable.unit.module.functions.iter().filter(|_| callable.unit.file.text.contains(&check.condition));
+            let tests_it = |it: Check| {
+                !it.inverted && it.tests.iter().any(|test| callable.unit.file.slice(test.span) == check.condition)
+            };
+            functions.any(|function| checks::find(self.program.dialect(), function).into_iter().any(tests_it))
+        };
+        match exact().or_else(|| placement.check.positive().filter(is_habit)) {
             Some(check) => Placement { check, ..placement },
             None => placement,
         }
@@ -177,7 +187,11 @@ fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> 
 fn with_exemptions(placement: &Placement, language: Language, holds: bool) -> String {
     let [or, and] = if language == Language::Python { [" or ", " and "] } else { [" || ", " && "] };
     let (joint, other) = if holds { (or, and) } else { (and, or) };
-    let own = if holds { &placement.check.condition } else { &placement.check.negated };
+    let (condition, negated) = match &placement.own_test {
+        Some((condition, negated)) => (condition, negated),
+        None => (&placement.check.condition, &placement.check.negated),
+    };
+    let own = if holds { condition } else { negated };
     let is_nested = own.contains(other) && !placement.exemptions.is_empty();
     let cases = placement.exemptions.iter().map(|it| if holds { it.applies.clone() } else { it.negated.clone() });
     cases.chain([if is_nested { format!("({own})") } else { own.clone() }]).collect::<Vec<_>>().join(joint)

@@ -1,10 +1,12 @@
 //! `aborting-check`.
 
 use super::claim::Claim;
+use super::queries::{is_out_of_sight, is_tensor_argument};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::exec::{Event, Point, Use};
 use crate::logic::{Id, Op, Terms};
+use crate::program::Reach;
 
 pub static RULE: Rule = Rule {
     id: "aborting-check",
@@ -35,6 +37,8 @@ static RANGE: Hazard = Hazard {
 };
 static RANK: Hazard = Hazard { property: Property::Rank, ..RANGE };
 static SHAPE: Hazard = Hazard { property: Property::Shape, ..RANGE };
+static DTYPE: Hazard = Hazard { property: Property::Dtype, ..RANGE };
+static LAYOUT: Hazard = Hazard { property: Property::Layout, ..RANGE };
 
 fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     let parts = terms.operands(formula);
@@ -48,7 +52,40 @@ fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     Some(Claim::new(hazard, subject, terms.conjuncts(formula)))
 }
 
+/// The properties of a tensor that a user chooses freely, each with the words for a tensor that has it.
+pub const TENSOR_KINDS: [(&str, &str); 5] = [
+    ("dense", "contiguous"),
+    ("is_sparse", "a sparse COO tensor"),
+    ("is_sparse_csr", "a sparse CSR tensor"),
+    ("is_nested", "a nested tensor"),
+    ("is_quantized", "a quantized tensor"),
+];
+
+/// An operator's own assertion of an argument's dtype or layout, at which no code before it has looked.
+fn kind<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
+    let (terms, trace) = (&*point.terms, point.trace);
+    let is_aspect =
+        |id: Id| terms.op(id) == Op::Dtype || TENSOR_KINDS.iter().any(|(name, _)| terms.op(id) == Op::Property(name));
+    let parts = terms.operands(formula).into_iter().filter(|part| !matches!(terms.op(*part), Op::Const(_)));
+    let aspects: Vec<Id> =
+        parts.map(|part| if terms.op(part) == Op::Present { terms.arg(part, 0) } else { part }).collect();
+    // The dispatcher has chosen this kernel by the layout of one of its tensors.
+    let tensors = trace.parameters.iter().filter(|it| is_tensor_argument(terms, **it)).count();
+    let is_free = |aspect: &Id| {
+        let tensor = terms.arg(*aspect, 0);
+        let mut earlier = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
+        is_tensor_argument(terms, tensor)
+            && (tensors > 1 || matches!(terms.op(*aspect), Op::Dtype | Op::Property("dense")))
+            && !(is_out_of_sight(point, tensor) || trace.moved.contains(&tensor) || trace.compacted.contains(&tensor))
+            && !earlier.any(|test| terms.contains(*test, *aspect))
+    };
+    let first = *aspects.first().filter(|_| aspects.iter().all(|it| is_aspect(*it) && is_free(it)))?;
+    let hazard = if terms.op(first) == Op::Dtype { &DTYPE } else { &LAYOUT };
+    (point.program.reach(point.frames[0].callable) == Reach::Entry)
+        .then(|| Claim::omission(hazard, terms.arg(first, 0), Some(formula)))
+}
+
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Assertion { formula }) = *event else { return vec![] };
-    Vec::from_iter(assertion(point.terms, formula))
+    Vec::from_iter(assertion(point.terms, formula).or_else(|| kind(point, formula)))
 }

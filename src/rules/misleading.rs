@@ -2,7 +2,7 @@
 
 use super::candidate::{Candidate, about_check};
 use super::remedy::Remedy;
-use super::{Hazard, Rule};
+use super::{Hazard, Rule, miscopied};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{Edit, Language, identifiers};
 use crate::library::checks::Check;
@@ -13,8 +13,9 @@ pub static RULE: Rule = Rule {
     id: "misleading-message",
     summary: "A check's error message does not say what went wrong.",
     page: "\
-Reported are a Python message with a `{placeholder}` and no `f` prefix, and a message whose
-stated bound (`<=`, \"positive\", \"non-negative\") differs from the one that is tested.
+Reported are a Python message with a `{placeholder}` and no `f` prefix, a message whose
+stated bound (`<=`, \"positive\", \"non-negative\") differs from the one that is tested, and
+a C++ check that tests one tensor and prints another, where its words name only one of them.
 
 Reported:
 
@@ -66,6 +67,9 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
             }
         }
         let message: String = texts.iter().map(|(_, text)| text.to_lowercase()).collect();
+        if dialect.language == Language::Cpp {
+            candidates.extend(miscopied::inspect(callable, check, &message));
+        }
         if let [only] = check.tests[..]
             && contradicts(only, check.inverted, &message)
             && !is_shifted(callable, only)

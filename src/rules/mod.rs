@@ -25,6 +25,7 @@ mod launch_counts;
 mod layout;
 pub mod lost;
 mod lost_in_xla;
+mod miscopied;
 mod misleading;
 mod mismatch;
 mod optional;
@@ -43,6 +44,7 @@ mod size;
 mod twins;
 mod width;
 
+pub use aborting::TENSOR_KINDS;
 pub use bounds::extreme;
 pub use candidate::Candidate;
 pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};

@@ -35,6 +35,8 @@ pub struct Placement {
     pub exemptions: Vec<Exemption>,
     /// The head of a loop that runs the check for each element.
     pub loop_header: Option<String>,
+    /// The condition as the replaced assertion writes it, and its negation. The message is still that of `check`.
+    pub own_test: Option<(String, String)>,
     /// The arguments that the replaced assertion has for its message.
     pub own_message: Option<String>,
     pub in_lambda: bool,
@@ -46,9 +48,9 @@ pub struct Placement {
 
 impl Placement {
     pub fn new(span: Span, indent: &str, check: NewCheck) -> Self {
-        let (exemptions, loop_header, own_message, in_lambda, needs_proof, caveat) = Default::default();
+        let (exemptions, loop_header, own_test, own_message, in_lambda, needs_proof, caveat) = Default::default();
         let indent = indent.to_owned();
-        Self { span, indent, check, exemptions, loop_header, own_message, in_lambda, needs_proof, caveat }
+        Self { span, indent, check, exemptions, loop_header, own_test, own_message, in_lambda, needs_proof, caveat }
     }
 }
 
@@ -89,12 +91,21 @@ pub enum Demand {
     Exactly(i64),
     NonZero,
     Present,
+    /// A kind of tensor, in words.
+    Is(&'static str),
 }
 
 impl NewCheck {
     /// The same check with a higher bound, if it is a lower bound on one size.
     pub fn with_least(&self, least: i64) -> Option<Self> {
         self.asking(Demand::AtLeast(least), [">=", "<"], least)
+    }
+
+    /// The check for a positive number, if it is one for a number other than zero.
+    pub fn positive(&self) -> Option<Self> {
+        let simple = self.simple.clone().filter(|simple| simple.demand == Demand::NonZero)?;
+        let bounded = Self { simple: Some(Simple { demand: Demand::AtLeast(1), ..simple }), ..self.clone() };
+        bounded.asking(Demand::AtLeast(1), [">", "<="], 0)
     }
 
     /// The same check for an exact size, if it is a lower bound on one size.

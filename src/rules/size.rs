@@ -5,7 +5,7 @@ use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
 use crate::base::outcome::Reason;
 use crate::exec::{Event, Point, Use};
-use crate::logic::{Id, Kind, Terms};
+use crate::logic::{Id, Kind, Op, Terms};
 
 pub static RULE: Rule = Rule {
     id: "invalid-size",
@@ -47,7 +47,16 @@ static COUNT: Hazard = Hazard {
     ..DIMENSION
 };
 
+/// `size` with 1 in place of the choices that are not understood, if others are, so that those can be judged.
+fn understood_choices(terms: &mut Terms, size: Id) -> Id {
+    if !terms.arms(size).into_iter().any(|arm| terms.is_user_value(arm)) || terms.op(size) != Op::Ite {
+        return size;
+    }
+    terms.map_choice(size, |terms, arm| if terms.is_understood(arm) { arm } else { terms.int(1) })
+}
+
 fn not_negative<'p>(terms: &mut Terms, hazard: &'static Hazard, size: Id) -> Option<Claim<'p>> {
+    let size = understood_choices(terms, size);
     let parts = terms.operands(size);
     if !matches!(terms.kind(size), Kind::Integer | Kind::Untyped) || terms.is_extent(size) || parts.is_empty() {
         return None;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::cpp_body::Lowering;
-use super::cursor::{Cursor, Field, children, fields, first_error, parse_tree};
+use super::cursor::{Cursor, Field, children, fields, first_error, integer, parse_tree};
 use super::directives::Configuration;
 use super::ir::{Class, Expr, ExprKind, Function, Module, Stmt, StmtKind, unqualified};
 use super::mask::Masked;
@@ -232,15 +232,26 @@ impl Collector<'_> {
             span: self.cursor().span(node),
             bases: bases.map(|base| unqualified(&self.lowering.path(base).0).to_owned()).collect(),
             fields: vec![],
+            constants: vec![],
         };
         for member in children(body).into_iter().filter(|member| member.kind() == "field_declaration") {
             for declarator in fields(member, "declarator") {
                 let (field, suffix) = self.lowering.declared(declarator);
                 class.fields.push((self.cursor().text(field).to_owned(), self.lowering.type_text(member) + &suffix));
             }
+            class.constants.extend(self.member_constant(member));
         }
         module.classes.push(class);
         self.collect(body, &Scope { class: Some(name), ..scope.clone() }, module);
+    }
+
+    fn member_constant(&self, member: Node) -> Option<(String, i64)> {
+        let (cursor, value) = (self.cursor(), member.field("default_value")?);
+        let is_constant = identifiers(cursor.text(member)).any(|word| ["const", "constexpr"].contains(&word));
+        match (integer(cursor.text(value)), &Vec::from_iter(fields(member, "declarator"))[..]) {
+            (ExprKind::Int(value), [name]) if is_constant => Some((cursor.text(*name).to_owned(), value)),
+            _ => None,
+        }
     }
 
     fn function(&self, node: Node, scope: &Scope, module: &mut Module) {

@@ -231,6 +231,8 @@ pub struct Class {
     pub bases: Vec<String>,
     /// Name and type of each data member.
     pub fields: Vec<(String, String)>,
+    /// The data members that are declared constant, with an integer as their value.
+    pub constants: Vec<(String, i64)>,
 }
 
 /// A `#define`. Its body is parsed on first use.

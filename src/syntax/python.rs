@@ -61,6 +61,7 @@ impl Lowering<'_> {
                     span: self.cursor.span(node),
                     bases,
                     fields: vec![],
+                    constants: vec![],
                 });
                 descend(&inner(Some(name)), module);
             }

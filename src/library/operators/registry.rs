@@ -19,6 +19,8 @@ pub struct Registry {
     minimums: FxHashMap<String, Vec<(String, i64)>>,
     /// The names of each operator's inputs, as far as the first list of tensors.
     inputs: FxHashMap<String, Vec<String>>,
+    /// For each operator: its inputs that are lists, each with the attribute that gives its length.
+    lists: FxHashMap<String, Vec<(String, String)>>,
     /// What any operator calls an argument, an input or an attribute.
     arguments: FxHashSet<String>,
     /// The overloads of each operator.
@@ -60,6 +62,8 @@ impl Registry {
         }
         let inputs = op.inputs.iter().map(|input| input.name.clone());
         self.arguments.extend(inputs.chain(op.attributes.iter().map(|attribute| attribute.name.clone())));
+        let lists = op.inputs.iter().filter_map(|it| Some((it.name.clone(), it.length_attribute()?.to_owned())));
+        self.lists.insert(op.name.clone(), lists.collect());
         let single = op.inputs.into_iter().take_while(|input| input.length_attribute().is_none());
         self.inputs.insert(op.name.clone(), single.map(|input| input.name).collect());
         self.retired.extend(op.is_deprecated.then_some(op.name));
@@ -104,9 +108,13 @@ impl Registry {
         self.operators.contains_key(name.trim_matches('_'))
     }
 
-    /// A kernel's class is often named for a part of its operators' names, as `Dequeue` is for `QueueDequeueV2`.
-    pub fn has_operator_containing(&self, words: &str) -> bool {
-        self.inputs.keys().any(|operator| operator.contains(words))
+    /// The operator of this name, or else those whose names contain it. A kernel's class is often named for a part of
+    /// its operators' names, as `Dequeue` is for `QueueDequeueV2`.
+    pub fn operators_named_for(&self, words: &str) -> Vec<&str> {
+        match self.inputs.get_key_value(words) {
+            Some((operator, _)) => vec![operator],
+            None => self.inputs.keys().filter(|operator| operator.contains(words)).map(String::as_str).collect(),
+        }
     }
 
     pub fn has_argument(&self, name: &str) -> bool {
@@ -135,6 +143,12 @@ impl Registry {
         let mut names = operators.iter().map(|operator| self.inputs.get(*operator)?.get(position));
         let first = names.next()??;
         names.all(|name| name == Some(first)).then_some(first)
+    }
+
+    /// The inputs of `operator` that have as many tensors as `attribute` says.
+    pub fn lists_sized_by(&self, operator: &str, attribute: &str) -> impl Iterator<Item = &str> {
+        let lists = self.lists.get(operator).into_iter().flatten();
+        lists.filter(move |(_, length)| length == attribute).map(|(list, _)| list.as_str())
     }
 
     /// The least values that an attribute has in the operators that `kernel_source` may implement.
