@@ -2,7 +2,8 @@
 
 use super::plan::Planner;
 use crate::base::finding::Property;
-use crate::exec::{GuardKind, Step};
+use crate::exec::Step;
+use crate::library::checks::{self, Check};
 use crate::logic::{Id, Kind, Op};
 use crate::rules::NewCheck;
 
@@ -46,15 +47,18 @@ impl Planner<'_, '_> {
     /// The one size that the condition is about.
     fn only_size(&self, kind: Op) -> Option<Id> {
         let terms = &*self.point.terms;
-        matches!(terms.operands(self.condition)[..], [size] if terms.op(size) == kind)
-            .then(|| terms.operands(self.condition)[0])
+        let [size] = terms.operands(self.condition)[..] else { return None };
+        (terms.op(size) == kind).then_some(size)
     }
 
     /// A library with a table of operators wants them to accept an empty batch, and keeps its checks out of plain kernels.
     fn refuses_empty_tensor(&self) -> bool {
         let (point, callable) = (self.point, self.frame().callable);
-        let has_checks =
-            || point.trace.guards.iter().any(|it| it.kind == GuardKind::Rejects && it.callable.is(callable));
+        let is_earlier_check = |it: &Check| {
+            self.frame().site.is_some_and(|site| it.stmt.span.start < site.start)
+                && checks::called(it.stmt).is_none_or(|call| !point.dialect.names.plain_assertions.has(call.name()))
+        };
+        let has_checks = || checks::find(point.dialect, callable.function).iter().any(is_earlier_check);
         point.program.lists_operators()
             && self.claim.hazard.property == Property::Zero
             && self

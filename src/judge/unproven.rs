@@ -65,7 +65,7 @@ pub fn describe<'p>(
 
 /// `n > 0` reads better than `n != 0`, where `n` cannot be negative. Python's symbolic sizes may refuse to be ordered.
 fn plainest(point: &mut Point, residual: Id) -> Id {
-    if let Some(plain) = without_rounding(point.terms, residual) {
+    if let Some(plain) = without_rounding(point.terms, residual).or_else(|| without_default(point.terms, residual)) {
         return plain;
     }
     if point.is_python()
@@ -90,6 +90,13 @@ fn without_rounding(terms: &mut Terms, residual: Id) -> Option<Id> {
     let (dividend, divisor) =
         (terms.op(*quotient) == Op::Div).then(|| (terms.arg(*quotient, 0), terms.arg(*quotient, 1)))?;
     (terms.as_int(divisor)? > 0).then(|| terms.le(divisor, dividend))
+}
+
+/// `n >= -1` for `n == -1 || n >= 0`.
+fn without_default(terms: &mut Terms, residual: Id) -> Option<Id> {
+    let [value] = terms.operands(residual)[..] else { return None };
+    let cases = [terms.equals_int(value, -1), terms.at_least(value, 0)];
+    (terms.or(&cases) == residual).then(|| terms.at_least(value, -1))
 }
 
 /// The size that `residual` wants to be at least some number, and that number.

@@ -35,7 +35,7 @@ pub fn callee_path(call: &Call) -> &str {
     call.callee.as_name().unwrap_or(call.name())
 }
 
-fn guard_of<'d>(dialect: &'d Dialect, call: &Call) -> Option<&'d Contract> {
+pub fn guard_of<'d>(dialect: &'d Dialect, call: &Call) -> Option<&'d Contract> {
     dialect.functions.find(callee_path(call), call.args.len()).filter(|contract| contract.failure.is_some())
 }
 

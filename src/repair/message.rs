@@ -30,7 +30,8 @@ impl Message {
         // The values need no labels where they are the sides of one comparison.
         let sides = ["==", "!=", "<=", ">=", "<", ">"].iter().find_map(|it| condition.split_once(&format!(" {it} ")));
         let is_plain = |(left, right): (&str, &str)| {
-            check.values == [left, right] || check.values == [left] && right.parse::<i64>().is_ok()
+            check.values == [left, right]
+                || check.values == [left] && !right.contains(" && ") && !right.contains(" || ")
         };
         for (index, value) in check.values.iter().enumerate().filter(|_| prints) {
             text += if index == 0 { ", but got " } else { " and " };

@@ -1,8 +1,10 @@
 //! Writes patches, verifies them and applies them.
 
 mod apply;
+mod intent;
 mod layout;
 mod message;
+mod missing_return;
 mod objections;
 mod patched;
 mod reorder;

@@ -19,20 +19,26 @@ pub struct NewGuard<'a> {
 impl NewGuard<'_> {
     /// The first reason why the check can only be a suggestion.
     pub fn objection(&self) -> Option<&'static str> {
-        let has_own_message = self.placement.own_message.is_some();
-        let objections: [(&dyn Fn() -> bool, &str); 8] = [
+        // A replaced assertion asked for the same, in the same place.
+        let is_new = self.placement.span.is_empty();
+        let is_worded_anew = self.placement.own_message.is_none();
+        let objections: [(&dyn Fn() -> bool, &str); 9] = [
             (
-                &|| self.operator.is_helper && !has_own_message,
+                &|| is_new && is_worded_anew && self.operator.is_helper,
                 "its message names a helper and not an operator, so it may belong in the callers",
             ),
-            (&|| !has_own_message && self.names_a_local(), "its message names a variable that a user does not know"),
+            (&|| is_worded_anew && self.names_a_local(), "its message names a variable that a user does not know"),
             (
                 &|| self.follows_a_miscopied_check(),
                 "an earlier check was meant to test this value, and should be mended",
             ),
             (
-                &|| !has_own_message && self.only_orders_sizes(),
+                &|| is_new && is_worded_anew && self.only_orders_sizes(),
                 "it only keeps one size within another, where the operator probably needs them to match",
+            ),
+            (
+                &|| is_new && self.only_bounds_a_size(),
+                "it gives only a lower bound, where the operator probably needs an exact size",
             ),
             (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
             (&|| self.refuses_none(), "it refuses None for an optional argument, which the kernel should handle"),
@@ -65,8 +71,13 @@ impl NewGuard<'_> {
         self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
             && check.simple.is_none()
             && check.values.len() > 1
-            && check.values.iter().all(|value| value.ends_with(')'))
             && [" <= ", " >= "].iter().any(|order| check.condition.contains(order))
+    }
+
+    /// Operators ask for at least one or two dimensions or elements. A higher bound is only as far as the code reads.
+    fn only_bounds_a_size(&self) -> bool {
+        self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
+            && self.placement.check.simple.as_ref().is_some_and(|it| matches!(it.demand, Demand::AtLeast(3..)))
     }
 
     /// Whether a check above it prints this value, and nothing that it tests.

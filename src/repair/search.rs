@@ -17,7 +17,7 @@ const NO_ATTEMPT: &str = "the right change cannot be told from the code, or cann
 /// A patch that is safe to apply comes before any suggestion.
 pub fn repair(verifier: &Verifier, candidates: &[&Candidate]) -> Vec<Result<Fix, String>> {
     let unit = verifier.program.target();
-    let (writer, mut trials, mut owners) = (Writer::new(verifier.program), vec![], vec![]);
+    let (writer, mut trials, mut owners) = (Writer::new(verifier.program, verifier.known), vec![], vec![]);
     for (owner, candidate) in candidates.iter().enumerate() {
         let Some(function) = unit.position_of(candidate.finding.function_span) else { continue };
         let attempts = writer.attempts(unit.callable(function), candidate).into_iter();

@@ -1,14 +1,15 @@
 //! Writes the missing check in the idiom of the file.
 
+use super::intent::{as_meant, strictest_first};
 use super::layout::{Layout, line_width};
 use super::message::{Message, Operator, argument_name};
+use super::missing_return;
 use super::objections::NewGuard;
 use super::reorder::moved_up;
 use crate::base::source::{Edit, Language, glob_matches};
-use crate::library::checks::{self, Check};
 use crate::library::dialect::FixTemplate;
 use crate::program::{Callable, Program};
-use crate::rules::{Candidate, Demand, NewCheck, Placement, Quantity, Remedy, Simple};
+use crate::rules::{Candidate, Placement, Remedy, assertion};
 
 /// A patch that has not been verified.
 #[derive(Clone)]
@@ -31,6 +32,8 @@ impl Attempt {
 /// The habits of one file.
 pub struct Writer<'a> {
     program: &'a Program,
+    /// The file's findings.
+    known: &'a [Candidate],
     templates: Vec<&'a FixTemplate>,
     width: usize,
 }
@@ -43,7 +46,7 @@ fn any_matches(patterns: &[String], text: &str) -> bool {
 }
 
 impl<'a> Writer<'a> {
-    pub fn new(program: &'a Program) -> Self {
+    pub fn new(program: &'a Program, known: &'a [Candidate]) -> Self {
         let unit = program.target();
         let count = |text: &String| unit.file.text.matches(text).count();
         let is_in_idiom = |template: &&FixTemplate| {
@@ -53,6 +56,7 @@ impl<'a> Writer<'a> {
         };
         Self {
             program,
+            known,
             templates: unit.dialect.fixes.iter().filter(is_in_idiom).collect(),
             width: line_width(&unit.file.text),
         }
@@ -81,8 +85,10 @@ impl<'a> Writer<'a> {
                 };
                 let moves = plan.placements.iter().filter(is_plain).filter_map(|it| moved_up(callable, it));
                 let moves = moves.map(|edits| Attempt { needs_proof: true, ..Attempt::new(edits) });
-                let placements = strictest_first(&plan.placements).map(|it| self.as_meant(callable, it));
-                moves.chain(placements.filter_map(|it| self.guard(callable, &it))).collect()
+                let placements = strictest_first(&plan.placements).map(|it| as_meant(self.program, callable, it));
+                let stop = plan.placements.last().and_then(|it| missing_return::added(callable, it));
+                let stop = stop.map(|edit| Attempt { is_harmless: true, ..Attempt::new(vec![edit]) });
+                stop.into_iter().chain(moves).chain(placements.filter_map(|it| self.with_run(callable, &it))).collect()
             }
             Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
         };
@@ -96,31 +102,16 @@ impl<'a> Writer<'a> {
         attempts
     }
 
-    /// "At least 2 elements" would misstate an operator that declares exactly 2, although it is all that the code needs.
-    fn as_meant(&self, callable: Callable, placement: Placement) -> Placement {
-        let exact = || {
-            let Simple { subject, quantity: Quantity::Length, demand: Demand::AtLeast(least @ 2..) } =
-                placement.check.simple.as_ref()?
-            else {
-                return None;
-            };
-            let operator = Operator::of(self.program, callable).name;
-            let declared = self.program.registry.as_ref()?.declared_length(operator, subject)?;
-            placement.check.with_exactly(declared).filter(|_| declared >= *least)
-        };
-        // A count that the file's other checks want positive is not merely kept from being zero.
-        let is_habit = |check: &NewCheck| {
-            let mut functions =
-                callable.unit.module.functions.iter().filter(|_| callable.unit.file.text.contains(&check.condition));
-            let tests_it = |it: Check| {
-                !it.inverted && it.tests.iter().any(|test| callable.unit.file.slice(test.span) == check.condition)
-            };
-            functions.any(|function| checks::find(self.program.dialect(), function).into_iter().any(tests_it))
-        };
-        match exact().or_else(|| placement.check.positive().filter(is_habit)) {
-            Some(check) => Placement { check, ..placement },
-            None => placement,
+    /// The check with its neighbours. Assertions that follow each other become checks together.
+    fn with_run(&self, callable: Callable, placement: &Placement) -> Option<Attempt> {
+        let mut attempt = self.guard(callable, placement)?;
+        let is_reported = |it: &Placement| self.known.iter().any(|other| it.span.contains(other.finding.at.span));
+        for neighbour in assertion::run_around(callable, placement.span).into_iter().filter(|it| !is_reported(it)) {
+            let neighbour = Placement { in_lambda: placement.in_lambda, ..neighbour };
+            attempt.edits.extend(self.guard(callable, &neighbour).into_iter().flat_map(|it| it.edits));
         }
+        attempt.edits.sort_by_key(|edit| edit.span);
+        Some(attempt)
     }
 
     fn guard(&self, callable: Callable, placement: &Placement) -> Option<Attempt> {
@@ -134,7 +125,8 @@ impl<'a> Writer<'a> {
         })?;
         let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
         let operator = Operator::of(self.program, callable);
-        let (step, mut message) = (indent_step(callable), Message::new(operator.name, language, placement));
+        let prefix = if operator.is_helper && !placement.span.is_empty() { "" } else { operator.name };
+        let (step, mut message) = (indent_step(callable), Message::new(prefix, language, placement));
         for param in &function.params {
             message.rename(&param.name, argument_name(self.program, &param.name));
         }
@@ -171,16 +163,6 @@ impl<'a> Writer<'a> {
             caveat: placement.caveat.or_else(|| guard.objection()),
         })
     }
-}
-
-/// The placements, after the forms of the best one that ask for an exact size, or a greater one.
-fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
-    let best = placements.first().filter(|it| it.span.is_empty() && it.exemptions.is_empty() && it.caveat.is_none());
-    let forms = |best: &'_ Placement| {
-        let exact = |check| Placement { check, needs_proof: true, ..best.clone() };
-        best.check.stricter_forms().into_iter().map(exact).collect::<Vec<_>>()
-    };
-    best.into_iter().flat_map(forms).chain(placements.iter().cloned())
 }
 
 /// The condition under which a call goes on, or the opposite.

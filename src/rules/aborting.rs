@@ -5,7 +5,7 @@ use super::queries::{is_out_of_sight, is_tensor_argument};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::exec::{Event, Point, Use};
-use crate::logic::{Id, Op, Terms};
+use crate::logic::{Id, Kind, Op, Role, Terms};
 use crate::program::Reach;
 
 pub static RULE: Rule = Rule {
@@ -24,7 +24,8 @@ Instead:
     OP_REQUIRES(ctx, indices.dims() == 2,
                 errors::InvalidArgument(\"indices must be a matrix, got rank \", indices.dims()));
 
-An assertion that earlier checks imply is not reported.",
+An assertion that earlier checks imply is not reported. One of a flag, a mode, a dtype or a
+layout is reported only in the operator's own function, if nothing there has tested it before.",
 };
 
 static RANGE: Hazard = Hazard {
@@ -61,31 +62,42 @@ pub const TENSOR_KINDS: [(&str, &str); 5] = [
     ("is_quantized", "a quantized tensor"),
 ];
 
-/// An operator's own assertion of an argument's dtype or layout, at which no code before it has looked.
-fn kind<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
-    let (terms, trace) = (&*point.terms, point.trace);
-    let is_aspect =
-        |id: Id| terms.op(id) == Op::Dtype || TENSOR_KINDS.iter().any(|(name, _)| terms.op(id) == Op::Property(name));
+/// An operator's own assertion of a flag, a mode, a dtype or a layout that it was given, and has not looked at before.
+fn choice<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
+    let (terms, trace, [entry]) = (&*point.terms, point.trace, &*point.frames) else { return None };
     let parts = terms.operands(formula).into_iter().filter(|part| !matches!(terms.op(*part), Op::Const(_)));
-    let aspects: Vec<Id> =
+    let choices: Vec<Id> =
         parts.map(|part| if terms.op(part) == Op::Present { terms.arg(part, 0) } else { part }).collect();
     // The dispatcher has chosen this kernel by the layout of one of its tensors.
-    let tensors = trace.parameters.iter().filter(|it| is_tensor_argument(terms, **it)).count();
-    let is_free = |aspect: &Id| {
-        let tensor = terms.arg(*aspect, 0);
-        let mut earlier = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
+    let has_other_tensor = trace.parameters.iter().filter(|it| is_tensor_argument(terms, **it)).count() > 1;
+    let is_as_given = |tensor: Id| {
         is_tensor_argument(terms, tensor)
-            && (tensors > 1 || matches!(terms.op(*aspect), Op::Dtype | Op::Property("dense")))
             && !(is_out_of_sight(point, tensor) || trace.moved.contains(&tensor) || trace.compacted.contains(&tensor))
-            && !earlier.any(|test| terms.contains(*test, *aspect))
     };
-    let first = *aspects.first().filter(|_| aspects.iter().all(|it| is_aspect(*it) && is_free(it)))?;
-    let hazard = if terms.op(first) == Op::Dtype { &DTYPE } else { &LAYOUT };
-    (point.program.reach(point.frames[0].callable) == Reach::Entry)
-        .then(|| Claim::omission(hazard, terms.arg(first, 0), Some(formula)))
+    let is_free = |choice: &Id| {
+        let is_chosen = match terms.op(*choice) {
+            Op::Input(Role::Parameter, ty) => {
+                matches!(ty.kind, Kind::Truth | Kind::Integer) && !point.is_maybe_checked(*choice)
+            }
+            Op::Dtype | Op::Property("dense") => is_as_given(terms.arg(*choice, 0)),
+            Op::Property(name) if TENSOR_KINDS.iter().any(|(kind, _)| *kind == name) => {
+                has_other_tensor && is_as_given(terms.arg(*choice, 0))
+            }
+            _ => false,
+        };
+        let mut earlier = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
+        is_chosen && !earlier.any(|test| terms.contains(*test, *choice))
+    };
+    let first = *choices.first().filter(|_| choices.iter().all(is_free))?;
+    let (hazard, subject) = match terms.op(first) {
+        Op::Dtype => (&DTYPE, terms.arg(first, 0)),
+        Op::Property(_) => (&LAYOUT, terms.arg(first, 0)),
+        _ => (&RANGE, first),
+    };
+    (point.program.reach(entry.callable) == Reach::Entry).then(|| Claim::omission(hazard, subject, Some(formula)))
 }
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Assertion { formula }) = *event else { return vec![] };
-    Vec::from_iter(assertion(point.terms, formula).or_else(|| kind(point, formula)))
+    Vec::from_iter(assertion(point.terms, formula).or_else(|| choice(point, formula)))
 }

@@ -1,4 +1,4 @@
-//! Part of `misleading-message`: a check that was copied, and tests one tensor while it prints another.
+//! Part of `misleading-message`: a check that was copied, and of which only the test or only the message was adapted.
 
 use super::Hazard;
 use super::candidate::{Candidate, about_check};
@@ -6,9 +6,9 @@ use super::misleading::RULE;
 use super::remedy::Remedy;
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{Edit, Span};
-use crate::library::checks::Check;
+use crate::library::checks::{Check, property_of, subjects};
 use crate::program::Callable;
-use crate::syntax::ir::{Expr, ExprKind};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 const PRINTS_ANOTHER: Hazard = Hazard {
     violation: Violation::Misleading,
@@ -22,6 +22,13 @@ const TESTS_ANOTHER: Hazard = Hazard {
     symptom: Symptom::UnexpectedBehavior,
     headline: "this check tests another tensor than the one that its message names and prints",
     consequence: "The tensor in the message was most likely meant to be tested, and goes unchecked.",
+    ..PRINTS_ANOTHER
+};
+
+const STATES_ANOTHER_RANK: Hazard = Hazard {
+    property: Property::Rank,
+    headline: "this message asks for another number of dimensions than the check does",
+    consequence: "A user who does what the message says is refused again.",
     ..PRINTS_ANOTHER
 };
 
@@ -50,7 +57,7 @@ fn unmatched<'p>(own: &[&'p Expr], others: &[&Expr]) -> Option<Vec<Receiver<'p>>
 }
 
 /// `message` is the text of the check's message, in lower case. Its words tell which side is the mistake.
-pub fn inspect(callable: Callable, check: &Check, message: &str) -> Option<Candidate> {
+pub fn other_tensor(callable: Callable, check: &Check, message: &str) -> Option<Candidate> {
     let (tested, printed) = (unmatched(&check.tests, &check.message)?, unmatched(&check.message, &check.tests)?);
     let words: Vec<&str> = message.split(|c: char| !c.is_alphanumeric()).collect();
     // For each word of a name that the other name lacks, whether the message has it.
@@ -65,8 +72,11 @@ pub fn inspect(callable: Callable, check: &Check, message: &str) -> Option<Candi
     let renamed =
         |places: &[Receiver], to: &str| places.iter().map(|it| Edit { span: it.span, text: to.into() }).collect();
     let (test, print) = (&tested[0], &printed[0]);
+    // Where two tensors are compared, the message must print them in the same order.
+    let position = |exprs: &[&Expr], name: &str| subjects(exprs.iter().copied()).iter().position(|it| it == name);
+    let is_in_order = position(&check.tests, test.name) == position(&check.message, print.name);
     let (hazard, at, remedy) = match () {
-        () if printed.iter().any(|it| it.member != test.member) => return None,
+        () if printed.iter().any(|it| it.member != test.member) || !is_in_order => return None,
         () if is_meant(test.name, print.name) => {
             (&PRINTS_ANOTHER, print.span, Remedy::Harmless(renamed(&printed, test.name)))
         }
@@ -76,4 +86,24 @@ pub fn inspect(callable: Callable, check: &Check, message: &str) -> Option<Candi
         () => return None,
     };
     Some(Candidate { remedies: vec![remedy], ..about_check(hazard, callable, at, check.tests.first().copied()) })
+}
+
+/// A test of one rank, whose message says `must be 4-dimensional` with another number. Working calls bear out the test.
+pub fn other_rank(callable: Callable, check: &Check) -> Option<Candidate> {
+    const BEFORE: &str = "must be ";
+    let ([test], file) = (&check.tests[..], &callable.unit.file) else { return None };
+    let ExprKind::Binary(op, left, right) = &test.kind else { return None };
+    let (ExprKind::Int(rank), Some(_)) = (&right.kind, left.as_call()) else { return None };
+    let written = Span::new(check.message.first()?.span.start, check.message.last()?.span.end);
+    let (head, rest) = file.slice(written).split_once(BEFORE)?;
+    let (stated, _) = rest.split_once("-dimensional")?;
+    let is_wrong = *op == if check.inverted { BinaryOp::Ne } else { BinaryOp::Eq }
+        && stated.parse::<i64>().is_ok_and(|stated| stated != *rank)
+        && property_of(&callable.unit.dialect, test) == Property::Rank;
+    let start = written.start + head.len() + BEFORE.len();
+    let edit = Edit { span: Span::new(start, start + stated.len()), text: rank.to_string() };
+    is_wrong.then(|| Candidate {
+        remedies: vec![Remedy::Harmless(vec![edit])],
+        ..about_check(&STATES_ANOTHER_RANK, callable, test.span, Some(test))
+    })
 }

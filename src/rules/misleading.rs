@@ -15,7 +15,7 @@ pub static RULE: Rule = Rule {
     page: "\
 Reported are a Python message with a `{placeholder}` and no `f` prefix, a message whose
 stated bound (`<=`, \"positive\", \"non-negative\") differs from the one that is tested, and
-a C++ check that tests one tensor and prints another, where its words name only one of them.
+a C++ check that tests one tensor and prints another, or tests one rank and asks for another.
 
 Reported:
 
@@ -68,7 +68,9 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
         }
         let message: String = texts.iter().map(|(_, text)| text.to_lowercase()).collect();
         if dialect.language == Language::Cpp {
-            candidates.extend(miscopied::inspect(callable, check, &message));
+            candidates.extend(
+                miscopied::other_tensor(callable, check, &message).or_else(|| miscopied::other_rank(callable, check)),
+            );
         }
         if let [only] = check.tests[..]
             && contradicts(only, check.inverted, &message)

@@ -4,6 +4,7 @@
 
 mod aborting;
 mod aliases;
+pub mod assertion;
 pub mod beliefs;
 mod bounds;
 mod candidate;

@@ -47,16 +47,17 @@ static COUNT: Hazard = Hazard {
     ..DIMENSION
 };
 
-/// `size` with 1 in place of the choices that are not understood, if others are, so that those can be judged.
-fn understood_choices(terms: &mut Terms, size: Id) -> Id {
-    if !terms.arms(size).into_iter().any(|arm| terms.is_user_value(arm)) || terms.op(size) != Op::Ite {
-        return size;
-    }
-    terms.map_choice(size, |terms, arm| if terms.is_understood(arm) { arm } else { terms.int(1) })
-}
-
 fn not_negative<'p>(terms: &mut Terms, hazard: &'static Hazard, size: Id) -> Option<Claim<'p>> {
-    let size = understood_choices(terms, size);
+    // What the user passes is judged on the paths that choose it, whatever the others choose.
+    if terms.op(size) == Op::Ite && !terms.is_understood(size) && terms.is_understood(terms.arg(size, 0)) {
+        let (test, chosen) =
+            (terms.arg(size, 0), [1, 2].into_iter().find(|arm| terms.is_user_value(terms.arg(size, *arm))));
+        if let Some(arm) = chosen {
+            let (premise, value) = (if arm == 1 { test } else { terms.not(test) }, terms.arg(size, arm));
+            let natural = terms.at_least(value, 0);
+            return Some(Claim::new(hazard, value, [terms.implies(&[premise], natural)]));
+        }
+    }
     let parts = terms.operands(size);
     if !matches!(terms.kind(size), Kind::Integer | Kind::Untyped) || terms.is_extent(size) || parts.is_empty() {
         return None;

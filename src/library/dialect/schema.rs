@@ -104,6 +104,8 @@ pub struct Names {
     pub exceptions: Patterns,
     /// Assertions that take a condition and then a message, so that a proper check can replace them.
     pub plain_assertions: Patterns,
+    /// Methods that make a kernel's call fail, but do not leave the kernel.
+    pub error_recorders: Patterns,
     /// Decorators that compile a function for a device, where it cannot raise an error.
     pub kernel_decorators: Patterns,
     /// Functions that a tracer may run on stand-ins for their arguments, which have no truth value.
@@ -233,6 +235,7 @@ impl Names {
         self.must_use.extend(more.must_use);
         self.exceptions.extend(more.exceptions);
         self.plain_assertions.extend(more.plain_assertions);
+        self.error_recorders.extend(more.error_recorders);
         self.traced_functions.extend(more.traced_functions);
         self.kernel_decorators.extend(more.kernel_decorators);
         self.implementation_suffixes.extend(more.implementation_suffixes);

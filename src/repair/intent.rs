@@ -1,0 +1,62 @@
+//! Brings a check nearer to what its operator means, which may be more than the code needs.
+
+use super::message::Operator;
+use crate::library::checks::{self, Check};
+use crate::program::{Callable, Program};
+use crate::rules::{Demand, NewCheck, Placement, Quantity, Simple};
+
+/// The placements, after the forms of the best one that ask for an exact size, or a greater one.
+pub fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
+    let best = placements.first().filter(|it| it.span.is_empty() && it.exemptions.is_empty() && it.caveat.is_none());
+    let forms = |best: &'_ Placement| {
+        let exact = |check| Placement { check, needs_proof: true, ..best.clone() };
+        best.check.stricter_forms().into_iter().map(exact).collect::<Vec<_>>()
+    };
+    best.into_iter().flat_map(forms).chain(placements.iter().cloned())
+}
+
+pub fn as_meant(program: &Program, callable: Callable, placement: Placement) -> Placement {
+    let check = Some(&placement.check).filter(|_| placement.span.is_empty());
+    let meant = check.and_then(|it| as_declared(program, callable, it).or_else(|| as_a_count(program, callable, it)));
+    match meant {
+        Some(check) => Placement { check, ..placement },
+        None => with_exemption_as_bound(placement),
+    }
+}
+
+/// "At least 2 elements" would misstate an operator that declares exactly 2, although it is all that the code needs.
+fn as_declared(program: &Program, callable: Callable, check: &NewCheck) -> Option<NewCheck> {
+    let Simple { subject, quantity: Quantity::Length, demand: Demand::AtLeast(least @ 2..) } = check.simple.as_ref()?
+    else {
+        return None;
+    };
+    let declared = program.registry.as_ref()?.declared_length(Operator::of(program, callable).name, subject)?;
+    check.with_exactly(declared).filter(|_| declared >= *least)
+}
+
+/// A divisor is a count, and so must be positive, in a library with a table of operators or if the file's checks say so.
+fn as_a_count(program: &Program, callable: Callable, check: &NewCheck) -> Option<NewCheck> {
+    let (unit, positive) = (callable.unit, check.positive()?);
+    let tests_it =
+        |it: Check| !it.inverted && it.tests.iter().any(|test| unit.file.slice(test.span) == positive.condition);
+    let is_habit = || {
+        unit.file.text.contains(&positive.condition)
+            && unit.module.functions.iter().flat_map(|it| checks::find(&unit.dialect, it)).any(tests_it)
+    };
+    (program.lists_operators() || is_habit()).then_some(positive)
+}
+
+/// `axis >= -1` for `axis == -1 || axis >= 0`.
+fn with_exemption_as_bound(placement: Placement) -> Placement {
+    let lowered = || {
+        let (check, [exemption]) = (&placement.check, &placement.exemptions[..]) else { return None };
+        let Demand::AtLeast(least) = check.simple.as_ref()?.demand else { return None };
+        let is_next =
+            exemption.applies.trim_matches(['(', ')']) == format!("{} == {}", check.values.first()?, least - 1);
+        check.with_least(least - 1).filter(|_| is_next)
+    };
+    match lowered() {
+        Some(check) => Placement { check, exemptions: vec![], ..placement },
+        None => placement,
+    }
+}

@@ -1,0 +1,93 @@
+//! A proper check with the test and the message of an assertion, to stand in its place.
+
+use super::remedy::{NewCheck, Placement};
+use crate::base::source::{Span, mentions, one_line};
+use crate::library::checks::{as_check, called, guard_of};
+use crate::library::dialect::Failure;
+use crate::program::{Callable, Unit};
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, UnaryOp, walk_blocks};
+
+/// The end of a comparing macro's name, its operator, and the opposite one.
+const COMPARISONS: [(&str, &str, &str); 6] = [
+    ("_EQ", "==", "!="),
+    ("_NE", "!=", "=="),
+    ("_LT", "<", ">="),
+    ("_LE", "<=", ">"),
+    ("_GT", ">", "<="),
+    ("_GE", ">=", "<"),
+];
+
+/// `None` unless `stmt` is an assertion that has its lines to itself, and streams no message.
+pub fn in_place_of(unit: &Unit, stmt: &Stmt) -> Option<Placement> {
+    let (file, call, assertion) = (&unit.file, called(stmt)?, as_check(&unit.dialect, stmt)?);
+    let (lines, text) = (file.whole_lines(stmt.span), |expr: &Expr| one_line(file.slice(expr.span)));
+    let stands_alone = file.slice(lines).trim().trim_end_matches(';') == file.slice(stmt.span).trim_end_matches(';');
+    let is_call = stmt.exprs().iter().all(|expr| expr.as_call().is_some());
+    if !stands_alone || !is_call || guard_of(&unit.dialect, call)?.failure != Some(Failure::Aborts) {
+        return None;
+    }
+    let (condition, negated, mut values) = match assertion.tests[..] {
+        [test] if unit.dialect.names.plain_assertions.has(call.name()) => {
+            let negated = match &test.kind {
+                ExprKind::Unary(UnaryOp::Not, inner) => text(inner),
+                _ => format!("!({})", text(test)),
+            };
+            (text(test), negated, printable(test).into_iter().map(text).collect::<Vec<_>>())
+        }
+        [left, right]
+            if ![left, right].iter().any(|it| matches!(it.kind, ExprKind::Binary(..) | ExprKind::Choice { .. })) =>
+        {
+            let (_, holds, fails) = COMPARISONS.iter().find(|(end, ..)| call.name().ends_with(end))?;
+            let values = [left, right].into_iter().filter(|it| !matches!(it.kind, ExprKind::Int(_) | ExprKind::Null));
+            let [condition, negated] =
+                [holds, fails].map(|operator| format!("{} {operator} {}", text(left), text(right)));
+            (condition, negated, values.map(text).collect())
+        }
+        _ => return None,
+    };
+    values.dedup();
+    let message: Vec<&str> = assertion.message.iter().map(|part| file.slice(part.span)).collect();
+    // It is no longer the library's fault.
+    let is_kept = !message.is_empty() && !message.iter().any(|part| mentions(part, "bug"));
+    Some(Placement {
+        own_message: is_kept.then(|| message.join(", ")),
+        ..Placement::new(lines, file.indent_at(stmt.span.start), NewCheck { condition, negated, values, simple: None })
+    })
+}
+
+/// The checks for the assertions that adjoin the one on `lines`, or adjoin each other up to it.
+pub fn run_around(callable: Callable, lines: Span) -> Vec<Placement> {
+    let mut run = vec![];
+    walk_blocks(if lines.is_empty() { &[] } else { &callable.function.body }, &mut |block| {
+        if let Some(own) = block.iter().position(|stmt| lines.contains(stmt.span)) {
+            // Two variables may differ in sign, which only a comparing macro hides.
+            let check = |stmt: &Stmt| {
+                let is_signed = called(stmt)?.args.iter().any(|it| matches!(it.kind, ExprKind::Int(_)));
+                let is_plain = callable.unit.dialect.names.plain_assertions.has(called(stmt)?.name());
+                in_place_of(callable.unit, stmt).filter(|_| is_plain || is_signed)
+            };
+            run.extend(block[..own].iter().rev().map_while(check).chain(block[own + 1..].iter().map_while(check)));
+        }
+    });
+    run
+}
+
+/// The sizes and dtypes that `test` compares, and the variables that it compares with a number.
+fn printable(test: &Expr) -> Vec<&Expr> {
+    let is_accessor = |call: &Call| {
+        ["dim", "dims", "size", "sizes", "dim_size", "numel", "NumElements", "scalar_type", "dtype"]
+            .contains(&call.name())
+    };
+    match &test.kind {
+        ExprKind::Binary(op, left, right)
+            if op.is_comparison() && left.as_name().is_some() && matches!(right.kind, ExprKind::Int(_)) =>
+        {
+            vec![left]
+        }
+        ExprKind::Binary(op, left, right) if op.is_comparison() || matches!(op, BinaryOp::And | BinaryOp::Or) => {
+            [printable(left), printable(right)].concat()
+        }
+        ExprKind::Call(call) if is_accessor(call) => vec![test],
+        _ => vec![],
+    }
+}
