@@ -257,6 +257,8 @@ impl<'a, 'p> Renderer<'a, 'p> {
                 let subject = terms.arg(formula, 0);
                 let text = match terms.op(subject) {
                     Op::Property("dense") => self.template("dense", subject)?,
+                    // A test such as `is_sparse()` is its own truth value.
+                    Op::Property(name) if name.starts_with("is_") || name == "defined" => self.value(subject)?,
                     Op::Nullable if self.dialect.language == Language::Cpp => self.template("non_null", formula)?,
                     _ if self
                         .names(subject)

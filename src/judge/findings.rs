@@ -190,8 +190,9 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
             candidate
                 .remedies
                 .extend((ruling.at.span == view.span).then(|| only_if(&ruling.at, &plan.condition)).flatten());
-            candidate.caveat = (view.callable.text().matches("<<<").count() > 1)
-                .then_some("the function has several launches, and one early return would suit it better");
+            let is_buried = plan.placements.last().is_some_and(|it| it.in_lambda);
+            candidate.caveat = (is_buried || view.callable.text().matches("<<<").count() > 1)
+                .then_some("it skips one launch, where an early return would suit the function better");
         }
         plan => candidate.remedies.extend(plan.clone().map(|mut plan| {
             let caveat = misplaced(unproven, is_late);

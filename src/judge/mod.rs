@@ -18,6 +18,7 @@ mod placement;
 mod plan;
 mod plan_assertion;
 mod plan_caveat;
+mod planner;
 mod proposal;
 mod refusal;
 mod roots;

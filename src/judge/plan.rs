@@ -3,52 +3,14 @@
 //! These are only proposals. `repair` proves which of them are safe and enough.
 
 use super::new_check::new_check;
-use super::placement::{follows_pragma, hoist, insertion_point};
+use super::placement::{hoist, insertion_point};
+use super::planner::{Level, Planner, Range};
 use crate::base::source::Span;
-use crate::exec::{Frame, Point, Renderer, Step, Wording};
+use crate::exec::{Renderer, Step, Wording};
 use crate::library::checks::{self, Check};
-use crate::logic::{Id, Op};
-use crate::rules::{Basis, Claim, Exemption, GuardPlan, NewCheck, Placement, extreme};
-use crate::syntax::ir::{Stmt, StmtKind};
-
-/// A loop around the use, with its counter's range over all the loops around it.
-pub struct Range {
-    counter: Id,
-    first: Id,
-    end: Id,
-    has_iterations: Id,
-}
-
-pub fn ranges(point: &mut Point) -> Vec<Range> {
-    let counters = point.frames.iter().flat_map(|frame| &frame.trail).filter_map(|step| match step {
-        Step::Loop(counter) => *counter,
-        _ => None,
-    });
-    let range = |counter: Id| {
-        let [first, last] = [false, true].map(|end| extreme(point.terms, point.bounds, counter, end, &mut vec![]));
-        let (first, end) = (first?, point.terms.offset(last?, 1));
-        Some(Range { counter, first, end, has_iterations: point.terms.lt(first, end) })
-    };
-    counters.collect::<Vec<_>>().into_iter().filter_map(range).collect()
-}
-
-/// A statement on the way to the use.
-#[derive(Clone, Copy)]
-pub struct Level<'p> {
-    /// Its position in the trail.
-    step: usize,
-    pub block: &'p [Stmt],
-    pub index: usize,
-}
-
-pub struct Planner<'a, 'p> {
-    pub point: &'a Point<'a, 'p>,
-    /// Which of the open functions gets the check.
-    pub depth: usize,
-    pub claim: &'a Claim<'p>,
-    pub condition: Id,
-    pub ranges: &'a [Range],
-}
+use crate::logic::Id;
+use crate::rules::{Basis, Exemption, GuardPlan, NewCheck, Placement};
+use crate::syntax::ir::StmtKind;
 
 impl<'p> Planner<'_, 'p> {
     /// `None` if the condition cannot be written in this function.
@@ -97,44 +59,6 @@ impl<'p> Planner<'_, 'p> {
             simple.subject = format!("{local} ({size})");
         }
         is_habit
-    }
-
-    pub(super) fn frame(&self) -> &Frame<'p> {
-        &self.point.frames[self.depth]
-    }
-
-    /// Names the inputs in a message.
-    pub(super) fn words(&self) -> Renderer<'_, 'p> {
-        self.point.renderer(self.depth).for_check(Wording::Arguments, |_, _| true)
-    }
-
-    fn range(&self, step: &Step) -> Option<&Range> {
-        self.ranges.iter().find(|range| matches!(step, Step::Loop(Some(counter)) if *counter == range.counter))
-    }
-
-    /// A loop over elements, as opposed to one over a shape or a list of arguments. Python's loops are all of the second kind.
-    pub(super) fn is_hot(&self, step: &Step) -> bool {
-        let terms = &*self.point.terms;
-        let is_short = |range: &Range| {
-            terms.operands(range.has_iterations).iter().all(|part| matches!(terms.op(*part), Op::Rank | Op::Len))
-        };
-        matches!(step, Step::Loop(_)) && !self.point.is_python() && !self.range(step).is_some_and(is_short)
-    }
-
-    /// Whether the check should stand outside `step`.
-    pub(super) fn is_left(&self, step: &Step) -> bool {
-        let is_covered = |range: &Range| !self.point.terms.contains(self.condition, range.counter);
-        self.is_hot(step) || matches!(step, Step::Lambda) || self.range(step).is_some_and(is_covered)
-    }
-
-    /// Whether an error can be raised at `level`. It cannot in a parallel region, or in a lambda that may run on a device.
-    pub(super) fn can_raise(&self, level: Level) -> bool {
-        let (file, around) = (&self.frame().callable.unit.file, &self.frame().trail[..level.step]);
-        let is_parallel = |step: &Step| matches!(step, Step::Statement(block, index) if follows_pragma(file, block[*index].span.start, "omp"));
-        let is_callback = around.windows(2).any(|pair| matches!(pair, [Step::Loop(None), Step::Lambda]));
-        let has_device_code =
-            || ["__device__", "GPU_LAMBDA", "sycl::"].iter().any(|word| self.frame().callable.text().contains(word));
-        self.point.is_python() || !(around.iter().any(is_parallel) || is_callback && has_device_code())
     }
 
     /// Whether a variable exists before the statement at `level`.
@@ -201,12 +125,12 @@ impl<'p> Planner<'_, 'p> {
         Some(template.replace("{0}", &counter?).replace("{1}", &first?).replace("{2}", &end?))
     }
 
-    pub(super) fn placement(&self, level: Level, span: Span, check: NewCheck) -> Placement {
+    fn placement(&self, level: Level, span: Span, check: NewCheck) -> Placement {
         let (frame, stmt) = (self.frame(), &level.block[level.index]);
         let around = &frame.trail[..level.step];
         Placement {
-            in_lambda: around.iter().any(|step| matches!(step, Step::Lambda)),
-            caveat: span.is_empty().then(|| self.caveat(around, &check)).flatten(),
+            in_lambda: self.is_in_lambda(level),
+            caveat: self.caveat(around, &check),
             ..Placement::new(span, frame.callable.unit.file.indent_at(stmt.span.start), check)
         }
     }

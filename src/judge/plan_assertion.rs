@@ -1,7 +1,7 @@
 //! Plans a proper check in the place of an assertion that a user's input can break.
 
 use super::new_check::{kind_of_tensor, new_check};
-use super::plan::{Level, Planner};
+use super::planner::{Level, Planner};
 use crate::library::checks::called;
 use crate::rules::{Basis, NewCheck, Placement, assertion};
 
@@ -21,12 +21,12 @@ impl<'p> Planner<'_, 'p> {
         let own_test = Some((test.condition.clone(), test.negated.clone()));
         let check = match in_locals {
             _ if self.claim.basis == Basis::Omission => {
-                NewCheck { simple: kind_of_tensor(point, &words, self.condition), ..written.check }
+                NewCheck { simple: kind_of_tensor(point, &words, self.condition), ..written.check.clone() }
             }
             Some(check) if check.simple.is_some() => check,
             Some(check) => new_check(point, &words, &words, self.condition).unwrap_or(check),
-            None => written.check,
+            None => written.check.clone(),
         };
-        Some(Placement { own_test, own_message: written.own_message, ..self.placement(level, written.span, check) })
+        Some(Placement { check, own_test, in_lambda: self.is_in_lambda(level), ..written })
     }
 }

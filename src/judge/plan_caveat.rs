@@ -1,6 +1,6 @@
 //! What speaks against a planned check, even if it refuses no call that works.
 
-use super::plan::Planner;
+use super::planner::Planner;
 use crate::base::finding::Property;
 use crate::exec::Step;
 use crate::library::checks::{self, Check};

@@ -1,6 +1,6 @@
 //! Describes the part of a claim that could not be proven, while the walk still stands at its place.
 
-use super::plan::ranges;
+use super::planner::ranges;
 use super::verdict::Unproven;
 use super::views::view;
 use crate::base::finding::Location;

@@ -1,7 +1,7 @@
 //! Words an unproven condition for one function on the call path.
 
 use super::new_check::numbers;
-use super::plan::{Planner, Range};
+use super::planner::{Planner, Range};
 use super::verdict::FrameView;
 use crate::exec::{Frame, Point, Renderer, Step};
 use crate::logic::solver::{Model, evaluate};

@@ -17,7 +17,7 @@ pub fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placeme
 
 pub fn as_meant(program: &Program, callable: Callable, placement: Placement) -> Placement {
     let check = Some(&placement.check).filter(|_| placement.span.is_empty());
-    let meant = check.and_then(|it| as_declared(program, callable, it).or_else(|| as_a_count(program, callable, it)));
+    let meant = check.and_then(|it| as_declared(program, callable, it).or_else(|| as_a_count(callable, it)));
     match meant {
         Some(check) => Placement { check, ..placement },
         None => with_exemption_as_bound(placement),
@@ -34,16 +34,14 @@ fn as_declared(program: &Program, callable: Callable, check: &NewCheck) -> Optio
     check.with_exactly(declared).filter(|_| declared >= *least)
 }
 
-/// A divisor is a count, and so must be positive, in a library with a table of operators or if the file's checks say so.
-fn as_a_count(program: &Program, callable: Callable, check: &NewCheck) -> Option<NewCheck> {
+/// A divisor is a count, and so must be positive, if the file's checks say so.
+fn as_a_count(callable: Callable, check: &NewCheck) -> Option<NewCheck> {
     let (unit, positive) = (callable.unit, check.positive()?);
     let tests_it =
         |it: Check| !it.inverted && it.tests.iter().any(|test| unit.file.slice(test.span) == positive.condition);
-    let is_habit = || {
-        unit.file.text.contains(&positive.condition)
-            && unit.module.functions.iter().flat_map(|it| checks::find(&unit.dialect, it)).any(tests_it)
-    };
-    (program.lists_operators() || is_habit()).then_some(positive)
+    let is_habit = unit.file.text.contains(&positive.condition)
+        && unit.module.functions.iter().flat_map(|it| checks::find(&unit.dialect, it)).any(tests_it);
+    is_habit.then_some(positive)
 }
 
 /// `axis >= -1` for `axis == -1 || axis >= 0`.

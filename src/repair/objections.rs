@@ -1,11 +1,11 @@
 //! What a reviewer would hold against a new check, even if it refuses no call that worked.
 
 use super::message::Operator;
-use crate::base::source::{Span, identifiers};
+use crate::base::source::{Span, identifiers, mentions, squeeze};
 use crate::library::checks::{self, Check};
 use crate::program::{Callable, Program, Reach};
 use crate::rules::{Demand, Placement, Quantity};
-use crate::syntax::ir::{Expr, ExprKind, Param, StmtKind, walk_stmts};
+use crate::syntax::ir::{Expr, ExprKind, Param, StmtKind, walk_exprs, walk_stmts};
 
 pub struct NewGuard<'a> {
     pub program: &'a Program,
@@ -22,7 +22,7 @@ impl NewGuard<'_> {
         // A replaced assertion asked for the same, in the same place.
         let is_new = self.placement.span.is_empty();
         let is_worded_anew = self.placement.own_message.is_none();
-        let objections: [(&dyn Fn() -> bool, &str); 9] = [
+        let objections: [(&dyn Fn() -> bool, &str); 8] = [
             (
                 &|| is_new && is_worded_anew && self.operator.is_helper,
                 "its message names a helper and not an operator, so it may belong in the callers",
@@ -41,7 +41,6 @@ impl NewGuard<'_> {
                 "it gives only a lower bound, where the operator probably needs an exact size",
             ),
             (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
-            (&|| self.refuses_none(), "it refuses None for an optional argument, which the kernel should handle"),
             (&|| self.refuses_shorthand(), "it refuses one size for all axes, which other backends may accept"),
             (&|| self.is_callback_spent(), "the function's callback may be called twice, or be gone"),
         ];
@@ -71,16 +70,33 @@ impl NewGuard<'_> {
         self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
             && check.simple.is_none()
             && check.values.len() > 1
+            // The bounds of an index are all that there is to ask.
+            && !check.condition.contains(" < ")
             && [" <= ", " >= "].iter().any(|order| check.condition.contains(order))
     }
 
-    /// Operators ask for at least one or two dimensions or elements. A higher bound is only as far as the code reads.
+    /// Operators ask for at least one or two dimensions or elements. A higher bound is only as far as
+    /// the code reads, and says too little if the input goes on to other checks or functions.
     fn only_bounds_a_size(&self) -> bool {
         self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
             && self.placement.check.simple.as_ref().is_some_and(|it| matches!(it.demand, Demand::AtLeast(3..)))
+            && self.is_passed_on_later()
     }
 
-    /// Whether a check above it prints this value, and nothing that it tests.
+    /// Whether the code after the check uses the input whole, and not only its members.
+    fn is_passed_on_later(&self) -> bool {
+        let (subject, mut whole_uses) = (identifiers(&self.placement.check.condition).next(), 0);
+        let is_it = |expr: &Expr| {
+            expr.span.start >= self.placement.span.start && subject.is_some() && expr.as_name() == subject
+        };
+        walk_exprs(&self.callable.function.body, &mut |expr| match &expr.kind {
+            ExprKind::Member { base, .. } | ExprKind::Index(base, _) => whole_uses -= i32::from(is_it(base)),
+            _ => whole_uses += i32::from(is_it(expr)),
+        });
+        whole_uses > 0
+    }
+
+    /// Whether the check just above it repeats an earlier test, or one above it prints this value and nothing that it tests.
     fn follows_a_miscopied_check(&self) -> bool {
         let is_miscopied = |check: &Check| {
             let [tested, printed] = [&check.tests, &check.message]
@@ -91,18 +107,24 @@ impl NewGuard<'_> {
                 && !check.tests.iter().any(is_comparison)
                 && !tested.iter().any(|name| printed.contains(name))
         };
-        checks::find(self.program.dialect(), self.callable.function).iter().any(is_miscopied)
+        let (file, all) = (&self.callable.unit.file, checks::find(self.program.dialect(), self.callable.function));
+        let above = all.iter().filter(|it| it.stmt.span.end <= self.placement.span.start).collect::<Vec<_>>();
+        let repeats = |last: &Check, earlier: &[&Check]| {
+            let tested = |it: &Check| it.tests.first().map(|test| squeeze(file.slice(test.span)));
+            file.whole_lines(last.stmt.span).end == self.placement.span.start
+                && earlier.iter().any(|it| tested(it) == tested(last))
+                && !last
+                    .tests
+                    .iter()
+                    .flat_map(|it| it.variables())
+                    .any(|name| mentions(&self.placement.check.condition, name))
+        };
+        all.iter().any(is_miscopied) || above.split_last().is_some_and(|(last, earlier)| repeats(last, earlier))
     }
 
     fn refuses_default(&self) -> bool {
         (self.program.registry.as_ref().zip(self.placement.check.simple.as_ref()))
             .is_some_and(|(registry, simple)| registry.is_empty_by_default(self.operator.name, &simple.subject))
-    }
-
-    fn refuses_none(&self) -> bool {
-        self.program.lists_operators()
-            && self.placement.span.is_empty()
-            && self.placement.check.simple.as_ref().is_some_and(|simple| simple.demand == Demand::Present)
     }
 
     /// A backend that registers itself must accept what the library's own kernels do, such as `stride=[2]` for `[2, 2]`.

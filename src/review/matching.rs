@@ -6,6 +6,7 @@ use super::case::Case;
 use crate::base::finding::{Confidence, Evidence, Finding, Property, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
+use crate::rules::ABORTING_CHECK;
 use crate::rules::Candidate;
 use crate::rules::{lost, removed};
 
@@ -96,6 +97,16 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, mut removed: Vec<Candidate
         check.finding.add_evidence(Evidence::Peer);
         check.finding.related.extend(belief.related.first().cloned());
         false
+    });
+    // An assertion that took the place of a check is reported as the loss of that check.
+    candidates.retain(|Candidate { finding: own, use_site, .. }| {
+        let is_lost = |it: &Candidate| {
+            it.finding.function == own.function && it.finding.subjects.iter().any(|name| own.subjects.contains(name))
+        };
+        !(own.status == Status::Introduced
+            && own.rule == ABORTING_CHECK.id
+            && use_site.is_none()
+            && removed.iter().any(is_lost))
     });
     let mut by_function: FxHashMap<String, Vec<usize>> = FxHashMap::default();
     for (at, candidate) in candidates.iter().enumerate() {

@@ -38,8 +38,9 @@ static RANGE: Hazard = Hazard {
 };
 static RANK: Hazard = Hazard { property: Property::Rank, ..RANGE };
 static SHAPE: Hazard = Hazard { property: Property::Shape, ..RANGE };
-static DTYPE: Hazard = Hazard { property: Property::Dtype, ..RANGE };
-static LAYOUT: Hazard = Hazard { property: Property::Layout, ..RANGE };
+static SETTING: Hazard = Hazard { has_proof: false, ..RANGE };
+static DTYPE: Hazard = Hazard { property: Property::Dtype, ..SETTING };
+static LAYOUT: Hazard = Hazard { property: Property::Layout, ..SETTING };
 
 fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     let parts = terms.operands(formula);
@@ -92,7 +93,7 @@ fn choice<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
     let (hazard, subject) = match terms.op(first) {
         Op::Dtype => (&DTYPE, terms.arg(first, 0)),
         Op::Property(_) => (&LAYOUT, terms.arg(first, 0)),
-        _ => (&RANGE, first),
+        _ => (&SETTING, first),
     };
     (point.program.reach(entry.callable) == Reach::Entry).then(|| Claim::omission(hazard, subject, Some(formula)))
 }

@@ -20,10 +20,11 @@ const COMPARISONS: [(&str, &str, &str); 6] = [
 /// `None` unless `stmt` is an assertion that has its lines to itself, and streams no message.
 pub fn in_place_of(unit: &Unit, stmt: &Stmt) -> Option<Placement> {
     let (file, call, assertion) = (&unit.file, called(stmt)?, as_check(&unit.dialect, stmt)?);
-    let (lines, text) = (file.whole_lines(stmt.span), |expr: &Expr| one_line(file.slice(expr.span)));
-    let stands_alone = file.slice(lines).trim().trim_end_matches(';') == file.slice(stmt.span).trim_end_matches(';');
-    let is_call = stmt.exprs().iter().all(|expr| expr.as_call().is_some());
-    if !stands_alone || !is_call || guard_of(&unit.dialect, call)?.failure != Some(Failure::Aborts) {
+    // The statement itself may end on the next line, if it lacks its semicolon.
+    let whole = stmt.exprs().into_iter().find(|expr| expr.as_call().is_some())?.span;
+    let (lines, text) = (file.whole_lines(whole), |expr: &Expr| one_line(file.slice(expr.span)));
+    let stands_alone = file.slice(lines).trim().trim_end_matches(';') == file.slice(whole);
+    if !stands_alone || guard_of(&unit.dialect, call)?.failure != Some(Failure::Aborts) {
         return None;
     }
     let (condition, negated, mut values) = match assertion.tests[..] {
@@ -59,7 +60,7 @@ pub fn in_place_of(unit: &Unit, stmt: &Stmt) -> Option<Placement> {
 pub fn run_around(callable: Callable, lines: Span) -> Vec<Placement> {
     let mut run = vec![];
     walk_blocks(if lines.is_empty() { &[] } else { &callable.function.body }, &mut |block| {
-        if let Some(own) = block.iter().position(|stmt| lines.contains(stmt.span)) {
+        if let Some(own) = block.iter().position(|stmt| (lines.start..lines.end).contains(&stmt.span.start)) {
             // Two variables may differ in sign, which only a comparing macro hides.
             let check = |stmt: &Stmt| {
                 let is_signed = called(stmt)?.args.iter().any(|it| matches!(it.kind, ExprKind::Int(_)));

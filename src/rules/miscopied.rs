@@ -5,9 +5,9 @@ use super::candidate::{Candidate, about_check};
 use super::misleading::RULE;
 use super::remedy::Remedy;
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
-use crate::base::source::{Edit, Span};
+use crate::base::source::{Edit, Language, Span};
 use crate::library::checks::{Check, property_of, subjects};
-use crate::program::Callable;
+use crate::program::{Callable, Program};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 const PRINTS_ANOTHER: Hazard = Hazard {
@@ -31,6 +31,11 @@ const STATES_ANOTHER_RANK: Hazard = Hazard {
     consequence: "A user who does what the message says is refused again.",
     ..PRINTS_ANOTHER
 };
+
+pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
+    let own = checks.iter().filter(|_| program.dialect().language == Language::Cpp);
+    own.filter_map(|check| other_tensor(callable, check).or_else(|| other_rank(callable, check))).collect()
+}
 
 /// A variable whose member is taken.
 struct Receiver<'p> {
@@ -56,9 +61,17 @@ fn unmatched<'p>(own: &[&'p Expr], others: &[&Expr]) -> Option<Vec<Receiver<'p>>
     found.iter().all(|it| it.name == name).then_some(found)
 }
 
-/// `message` is the text of the check's message, in lower case. Its words tell which side is the mistake.
-pub fn other_tensor(callable: Callable, check: &Check, message: &str) -> Option<Candidate> {
+/// The words of the message tell which side is the mistake.
+fn other_tensor(callable: Callable, check: &Check) -> Option<Candidate> {
     let (tested, printed) = (unmatched(&check.tests, &check.message)?, unmatched(&check.message, &check.tests)?);
+    let mut message = String::new();
+    for part in &check.message {
+        part.walk(&mut |expr| {
+            if let ExprKind::Text(text, _) = &expr.kind {
+                message += &format!("{} ", text.to_lowercase())
+            }
+        });
+    }
     let words: Vec<&str> = message.split(|c: char| !c.is_alphanumeric()).collect();
     // For each word of a name that the other name lacks, whether the message has it.
     let spoken = |name: &str, other: &str| -> Vec<bool> {
@@ -89,7 +102,7 @@ pub fn other_tensor(callable: Callable, check: &Check, message: &str) -> Option<
 }
 
 /// A test of one rank, whose message says `must be 4-dimensional` with another number. Working calls bear out the test.
-pub fn other_rank(callable: Callable, check: &Check) -> Option<Candidate> {
+fn other_rank(callable: Callable, check: &Check) -> Option<Candidate> {
     const BEFORE: &str = "must be ";
     let ([test], file) = (&check.tests[..], &callable.unit.file) else { return None };
     let ExprKind::Binary(op, left, right) = &test.kind else { return None };

@@ -2,7 +2,7 @@
 
 use super::candidate::{Candidate, about_check};
 use super::remedy::Remedy;
-use super::{Hazard, Rule, miscopied};
+use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
 use crate::base::source::{Edit, Language, identifiers};
 use crate::library::checks::Check;
@@ -67,11 +67,7 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
             }
         }
         let message: String = texts.iter().map(|(_, text)| text.to_lowercase()).collect();
-        if dialect.language == Language::Cpp {
-            candidates.extend(
-                miscopied::other_tensor(callable, check, &message).or_else(|| miscopied::other_rank(callable, check)),
-            );
-        }
+
         if let [only] = check.tests[..]
             && contradicts(only, check.inverted, &message)
             && !is_shifted(callable, only)

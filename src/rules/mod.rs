@@ -45,7 +45,7 @@ mod size;
 mod twins;
 mod width;
 
-pub use aborting::TENSOR_KINDS;
+pub use aborting::{RULE as ABORTING_CHECK, TENSOR_KINDS};
 pub use bounds::extreme;
 pub use candidate::Candidate;
 pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};

@@ -8,8 +8,8 @@ use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
     aborting, aliases, count, device, divisor, dtype, empty, external, failing_call, history, index, ineffective, late,
-    launch_counts, layout, lost, lost_in_xla, misleading, mismatch, optional, output, overflow, peers, rank, redundant,
-    removed, size, twins, width,
+    launch_counts, layout, lost, lost_in_xla, miscopied, misleading, mismatch, optional, output, overflow, peers, rank,
+    redundant, removed, size, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -53,7 +53,7 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&twins::RULE, &[Peers(twins::inspect)]),
     (&aborting::RULE, &[Events(aborting::claims)]),
     (&ineffective::RULE, &[Stateful(late::watcher), Source(ineffective::inspect), Source(aliases::inspect)]),
-    (&misleading::RULE, &[Source(misleading::inspect)]),
+    (&misleading::RULE, &[Source(misleading::inspect), Source(miscopied::inspect)]),
     (&redundant::RULE, &[Source(redundant::inspect)]),
     (&removed::RULE, &[]),
     (&history::RULE, &[]),

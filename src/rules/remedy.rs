@@ -113,10 +113,12 @@ impl NewCheck {
         self.asking(Demand::Exactly(size), ["==", "!="], size)
     }
 
-    /// If it asks for a least rank or length, the checks for an exact one, and for a greater one. The code may need those.
+    /// The checks for an exact or a greater rank or length, or for a positive divisor. The code may need those.
     pub fn stricter_forms(&self) -> Vec<Self> {
         const MAX_RANK: i64 = 5;
-        let Some(Simple { quantity, demand: Demand::AtLeast(least), .. }) = self.simple else { return vec![] };
+        let Some(Simple { quantity, demand: Demand::AtLeast(least), .. }) = self.simple else {
+            return Vec::from_iter(self.positive());
+        };
         let exact = (least..=MAX_RANK).map(|size| self.with_exactly(size));
         let greater = (least < 2).then(|| self.with_least(2));
         exact.chain(greater).flatten().filter(|_| quantity != Quantity::Value).collect()

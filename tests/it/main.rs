@@ -26,6 +26,7 @@ mod judge;
 mod layout;
 mod lost_checks;
 mod paper;
+mod patch_style;
 mod patches;
 mod patches_on_a_build;
 mod policy;

@@ -189,9 +189,13 @@ fn a_case_that_an_earlier_check_allows_is_not_refused_unasked() {
 
 #[test]
 fn a_message_names_the_value_that_is_exempt() {
-    let body = "  TORCH_CHECK(dim < static_cast<int64_t>(sizes.size()));\n  return dim == -1 ? 1 : sizes[dim];\n";
-    let after = fixed("op.cpp", &torch("IntArrayRef sizes, int64_t dim", body));
-    assert!(after.contains("dim must be non-negative unless dim == -1"), "{after}");
+    for (exempt, expected) in [(-1, "dim must be at least -1,"), (-9, "dim must be non-negative unless dim == -9")] {
+        let body = format!(
+            "  TORCH_CHECK(dim < static_cast<int64_t>(sizes.size()));\n  return dim == {exempt} ? 1 : sizes[dim];\n"
+        );
+        let after = fixed("op.cpp", &torch("IntArrayRef sizes, int64_t dim", &body));
+        assert!(after.contains(expected), "{after}");
+    }
 }
 
 #[test]

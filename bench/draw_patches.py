@@ -1,0 +1,24 @@
+"""Draws checked patches from the JSON of audits, for a reader who knows nothing else of them. Prints one on each line."""
+
+import argparse
+import json
+import random
+from pathlib import Path
+
+FIELDS = ("path", "line", "function", "rule", "message", "root_cause")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("audits", nargs="+", type=Path)
+    parser.add_argument("--count", type=int, default=50)
+    parser.add_argument("--seed", type=int, required=True)
+    args = parser.parse_args()
+    findings = [finding for audit in args.audits for finding in json.loads(audit.read_text())["findings"]]
+    checked = {finding["fix"]["diff"]: finding for finding in findings if finding["fix"] and finding["fix"]["checked"]}
+    for diff in random.Random(args.seed).sample(sorted(checked), args.count):
+        print(json.dumps({**{field: checked[diff][field] for field in FIELDS}, "diff": diff}))
+
+
+if __name__ == "__main__":
+    main()

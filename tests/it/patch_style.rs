@@ -1,0 +1,175 @@
+//! Patches that a maintainer could merge as they are: what they replace, and how they are worded.
+
+use crate::support::{Scratch, text};
+
+/// The file after `audit --fix`, and the caveats of its suggestions.
+fn fixed(scratch: &Scratch, path: &str, source: &str) -> (String, Vec<String>) {
+    let run = scratch.write(path, source).review("audit --fix --ungrouped --min-confidence low --fail-on never");
+    let caveats = run.findings().iter().filter_map(|it| Some(it["fix"]["caveat"].as_str()?.to_owned())).collect();
+    let after = String::from_utf8(scratch.read(path)).unwrap();
+    (after.split_whitespace().collect::<Vec<_>>().join(" ").replace("\" \"", "").replace("( ", "("), caveats)
+}
+
+fn aten(arguments: &str, parameters: &str, body: &str) -> (String, Vec<String>) {
+    let scratch = Scratch::folder();
+    scratch.write(
+        "native_functions.yaml",
+        format!("- func: blend({arguments}) -> int\n  dispatch:\n    CPU: blend_cpu\n"),
+    );
+    fixed(&scratch, "op.cpp", &format!("#include <ATen/ATen.h>\n\nint64_t blend_cpu({parameters}) {{\n{body}}}\n"))
+}
+
+fn kernel(members: &str, body: &str) -> (String, Vec<String>) {
+    let scratch = Scratch::folder();
+    let declaration = r#"REGISTER_OP("Blend").Input("images: float").Input("mask: float").Input("parts: N * float").Attr("N: int").Attr("rows: int");"#;
+    scratch.write("ops/blend_ops.cc", declaration);
+    let source = format!(
+        "#include \"tensorflow/core/framework/op_kernel.h\"\n\nclass BlendOp : public OpKernel {{\n{members}\n  \
+         void Compute(OpKernelContext* ctx) override {{\n{body}  }}\n}};\n\n\
+         REGISTER_KERNEL_BUILDER(Name(\"Blend\").Device(DEVICE_CPU), BlendOp);\n"
+    );
+    fixed(&scratch, "kernels/blend_op.cc", &source)
+}
+
+#[test]
+fn a_run_of_assertions_becomes_a_run_of_checks() {
+    let body = "    const int64_t count = ctx->input(0).NumElements();\n    const int64_t width = plan_width();\n    \
+                CHECK_GT(count, 0);\n    CHECK_GT(width, 0);\n    prepare();\n    CHECK_LT(width, 9);\n";
+    let (after, _) = kernel("", body);
+    assert!(
+        after.contains("(ctx, count > 0, errors::InvalidArgument(\"Blend: images must not be empty\"));"),
+        "{after}"
+    );
+    assert!(after.contains("OP_REQUIRES(ctx, width > 0,") && !after.contains("CHECK_GT"), "{after}");
+    assert!(after.contains("CHECK_LT(width, 9);"), "{after}");
+}
+
+#[test]
+fn a_replaced_assertion_keeps_its_test_and_speaks_of_the_arguments() {
+    let body = "  const int64_t count = self.numel();\n  AT_ASSERT(other.numel() == count);\n  return count;\n";
+    let (after, _) = aten("Tensor self, Tensor other", "const Tensor& self, const Tensor& other", body);
+    assert!(
+        after.contains("TORCH_CHECK(other.numel() == count, \"blend: expected ") && !after.contains("AT_ASSERT"),
+        "{after}"
+    );
+    assert!(!after.split('"').nth(1).unwrap().contains("count"), "{after}");
+}
+
+#[test]
+fn an_assertion_of_a_layout_or_a_flag_is_replaced_only_if_a_user_can_break_it() {
+    let two = |body: &str| {
+        aten("Tensor self, Tensor mask, bool train", "const Tensor& t, const SparseTensor& m, bool train", body).0
+    };
+    let after =
+        two("  AT_ASSERT(m.is_sparse());\n  use(t);\n  TORCH_INTERNAL_ASSERT(!train, \"no training\");\n  return 0;\n");
+    assert!(after.contains("TORCH_CHECK(m.is_sparse(), \"blend: mask must be a sparse COO tensor\");"), "{after}");
+    assert!(after.contains("TORCH_CHECK(!train, \"no training\");"), "{after}");
+    let unended = two("  AT_ASSERT(m.is_sparse())\n  AT_ASSERT(t.is_nested())\n  return 0;\n");
+    assert!(unended.contains("(t.is_nested(), \"blend: self must be") && !unended.contains("AT_ASSERT"), "{unended}");
+    let sharing_a_line = two("  AT_ASSERT(m.is_sparse()); return 0;\n");
+    assert!(sharing_a_line.contains("TORCH_CHECK(m.is_sparse(),"), "{sharing_a_line}");
+    let safe = [
+        two("  if (!m.is_sparse()) {\n    return 0;\n  }\n  AT_ASSERT(m.is_sparse());\n  return 1;\n"),
+        two("  auto dense = t.contiguous();\n  AT_ASSERT(dense.is_contiguous());\n  return 1;\n"),
+        two("  check_inputs(t);\n  AT_ASSERT(t.scalar_type() == kFloat);\n  return 1;\n"),
+        // The dispatcher chose the kernel by this tensor's layout.
+        aten("Tensor self", "const Tensor& self", "  AT_ASSERT(self.is_sparse());\n  return 1;\n").0,
+    ];
+    for after in safe {
+        assert!(after.contains("AT_ASSERT"), "{after}");
+    }
+}
+
+#[test]
+fn a_check_that_records_its_error_and_goes_on_gets_a_return() {
+    let body = "    const Tensor& mask = ctx->input(1);\n    if (!TensorShapeUtils::IsScalar(mask.shape())) {\n      \
+                ctx->CtxFailure(errors::InvalidArgument(\"bad mask\"));\n    }\n    apply(mask.scalar<float>()());\n";
+    let (after, _) = kernel("", body);
+    assert!(after.contains("\"bad mask\")); return; }") && !after.contains("OP_REQUIRES"), "{after}");
+}
+
+#[test]
+fn an_input_is_known_by_a_constant_member() {
+    let (after, _) = kernel("  const int kMask = 1;", "    apply(ctx->input(kMask).scalar<float>()());\n");
+    assert!(after.contains("Blend: mask must have exactly 1 element"), "{after}");
+    let (after, _) = kernel("  int chosen = 1;", "    apply(ctx->input(chosen).scalar<float>()());\n");
+    assert!(!after.contains("OP_REQUIRES"), "{after}");
+}
+
+fn constructor(attribute: &str) -> String {
+    format!(
+        "  explicit BlendOp(OpKernelConstruction* c) : OpKernel(c) {{\n    OP_REQUIRES_OK(c, c->GetAttr(\"{attribute}\", &n_));\n  }}\n  int n_;"
+    )
+}
+
+#[test]
+fn a_list_of_inputs_has_the_length_that_its_attribute_gives() {
+    let body = "    OpInputList parts;\n    OP_REQUIRES_OK(ctx, ctx->input_list(\"parts\", &parts));\n    CHECK_EQ(parts.size(), n_);\n";
+    assert!(kernel(&constructor("N"), body).0.contains("CHECK_EQ"));
+    assert!(!kernel(&constructor("rows"), body).0.contains("CHECK_EQ"));
+}
+
+#[test]
+fn a_size_with_a_default_is_checked_where_the_user_gives_it() {
+    let body = "    int rows;\n    if (n_ == -1) {\n      rows = natural_rows();\n    } else {\n      rows = n_;\n    }\n    \
+                Tensor* out;\n    OP_REQUIRES_OK(ctx, ctx->allocate_output(0, TensorShape({rows, 3}), &out));\n";
+    let (after, _) = kernel(&constructor("rows"), body);
+    assert!(after.contains("n_ >= -1, errors::InvalidArgument(\"Blend: rows must be at least -1"), "{after}");
+}
+
+#[test]
+fn a_size_is_tested_by_the_name_that_the_other_checks_use() {
+    let body = "  const int64_t heads = self.size(2);\n  TORCH_CHECK(count > 0, \"bad count\");\n  \
+                TORCH_CHECK(count % heads == 0, \"heads must divide count\");\n  return 0;\n";
+    let (after, _) = aten("Tensor self, int count", "const Tensor& self, int64_t count", body);
+    assert!(after.contains("TORCH_CHECK(heads > 0, \"blend: heads (dimension 2 of self) must be positive"), "{after}");
+}
+
+#[test]
+fn a_check_that_falls_short_of_what_the_operator_means_is_only_a_suggestion() {
+    let cases = [
+        ("Tensor self", "const Tensor& self", "self.numel() / self.size(0)", "refuses an empty input"),
+        ("Tensor self", "const Tensor& self", "pool(self.sizes()[3], self)", "only a lower bound"),
+        (
+            "Tensor[] self, Tensor[] steps",
+            "TensorList self, TensorList steps",
+            "steps[0].numel()",
+            "as long as the first",
+        ),
+    ];
+    for (arguments, parameters, value, caveat) in cases {
+        let (after, caveats) = aten(arguments, parameters, &format!("  return {value};\n"));
+        assert!(!after.contains("TORCH_CHECK") && caveats.concat().contains(caveat), "{after}{caveats:?}");
+    }
+}
+
+#[test]
+fn a_count_that_the_file_wants_positive_is_not_merely_kept_from_zero() {
+    let outcome = |rest: &str| {
+        aten("int size, int groups", "int64_t size, int64_t groups", &format!("  return size / groups;\n{rest}"))
+    };
+    assert!(outcome("").0.contains("TORCH_CHECK(groups != 0,"));
+    let (after, caveats) = outcome("}\n\nvoid verify(int64_t groups) {\n  TORCH_CHECK(groups > 0, \"bad groups\");\n");
+    assert!(!after.contains("blend:") && caveats.concat().contains("not proven"), "{after}{caveats:?}");
+}
+
+#[test]
+fn a_copied_check_is_mended_on_the_side_that_its_words_show_to_be_wrong() {
+    let outcome = |test: &str, message: &str| {
+        let scratch = Scratch::folder();
+        let source = format!(
+            "#include <ATen/ATen.h>\n\nvoid verify(const Tensor& weight, const Tensor& bias) {{\n  TORCH_CHECK({test}, {message});\n}}\n"
+        );
+        let run = scratch.write("op.cpp", source).review("audit --rule misleading-message");
+        let added = |it: &serde_json::Value| text(&it["fix"]["diff"]).lines().nth_back(1).unwrap().to_owned();
+        run.findings().first().map(|it| (added(it), it["fix"]["checked"] == true))
+    };
+    let mended = |code: &str, is_checked: bool| Some((format!("+  TORCH_CHECK({code});"), is_checked));
+    let bias = "bias.dim() == 1, \"bias must be flat: \", bias.dim()";
+    assert_eq!(outcome("bias.dim() == 1", "\"bias must be flat: \", weight.dim()"), mended(bias, true));
+    assert_eq!(outcome("weight.dim() == 1", "\"bias must be flat: \", bias.dim()"), mended(bias, false));
+    assert_eq!(outcome("bias.dim() == 1", "\"bias must fit weight: \", weight.dim()"), None);
+    let rank = "bias.dim() == 3, \"bias must be 3-dimensional\"";
+    assert_eq!(outcome("bias.dim() == 3", "\"bias must be 2-dimensional\""), mended(rank, true));
+    assert_eq!(outcome("bias.dim() == 3", "\"bias must be 3-dimensional\""), None);
+}
