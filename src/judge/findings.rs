@@ -190,8 +190,15 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
             candidate
                 .remedies
                 .extend((ruling.at.span == view.span).then(|| only_if(&ruling.at, &plan.condition)).flatten());
+            let has_several_axes = ruling
+                .at
+                .text()
+                .split("<<<dim3(")
+                .nth(1)
+                .and_then(|it| it.split(')').next())
+                .is_some_and(|it| it.contains(','));
             let is_buried = plan.placements.last().is_some_and(|it| it.in_lambda);
-            candidate.caveat = (is_buried || view.callable.text().matches("<<<").count() > 1)
+            candidate.caveat = (is_buried || has_several_axes || view.callable.text().matches("<<<").count() > 1)
                 .then_some("it skips one launch, where an early return would suit the function better");
         }
         plan => candidate.remedies.extend(plan.clone().map(|mut plan| {

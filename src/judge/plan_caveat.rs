@@ -18,7 +18,7 @@ impl Planner<'_, '_> {
         }
         let is_case = |part: &Id| terms.op(*part) == Op::IsZero && terms.atoms(*part) == terms.atoms(self.condition);
         let lists_cases = |fact: &Id| terms.op(*fact) == Op::Or && terms.args(*fact).iter().all(is_case);
-        if point.state.facts.iter().any(lists_cases) {
+        if point.state.facts.iter().any(lists_cases) || self.refuses_an_optional_tensor() {
             return Some("it refuses a case that an earlier check allows, which the code should handle");
         }
         if self.refuses_empty_tensor() {
@@ -42,6 +42,17 @@ impl Planner<'_, '_> {
             && self.depth + 1 < point.frames.len()
             && !terms.operands(self.condition).iter().all(is_number);
         is_converted_later.then_some("a function that it calls may convert the value before using it")
+    }
+
+    /// Whether the code has branched on whether the input is empty, and then gone on with both cases.
+    fn refuses_an_optional_tensor(&self) -> bool {
+        let (point, terms) = (self.point, &*self.point.terms);
+        let is_only_about = |formula: Id, size: Id| terms.operands(formula) == [size];
+        self.only_size(Op::Numel).is_some_and(|size| {
+            point.trace.tested.iter().any(|test| is_only_about(*test, size))
+                && !point.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Given(..)))
+                && !point.trace.guards.iter().any(|guard| is_only_about(guard.formula, size))
+        })
     }
 
     /// The one size that the condition is about.

@@ -2,8 +2,10 @@
 
 use super::message::Operator;
 use crate::library::checks::{self, Check};
+use crate::logic::Kind;
 use crate::program::{Callable, Program};
 use crate::rules::{Demand, NewCheck, Placement, Quantity, Simple};
+use crate::syntax::ir::Param;
 
 /// The placements, after the forms of the best one that ask for an exact size, or a greater one.
 pub fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
@@ -30,7 +32,12 @@ fn as_declared(program: &Program, callable: Callable, check: &NewCheck) -> Optio
     else {
         return None;
     };
-    let declared = program.registry.as_ref()?.declared_length(Operator::of(program, callable).name, subject)?;
+    // A list of tensors that is read at fixed places is a tuple, such as the two states of an LSTM.
+    let is_tensors =
+        |param: &Param| param.name == *subject && program.dialect().type_of(&param.ty).kind == Kind::Tensors;
+    let tuple = (program.lists_operators() && callable.function.params.iter().any(is_tensors)).then_some(*least);
+    let declared =
+        program.registry.as_ref()?.declared_length(Operator::of(program, callable).name, subject).or(tuple)?;
     check.with_exactly(declared).filter(|_| declared >= *least)
 }
 

@@ -1,18 +1,52 @@
 //! Makes one finding of those that a maintainer would mend together: the findings of one rule in one function.
 
 use std::hash::Hash;
+use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::contents::Report;
 use super::wording::plural;
-use crate::base::finding::{Finding, Fix, Related};
+use crate::base::finding::{Finding, Fix, Related, Status};
+use crate::base::source::SourceFile;
 use crate::repair::by_file;
+
+/// A version of a file, a function with its overloads and its `_out` form, a rule, a status, and whether it was fixed.
+type PatchKey = (*const SourceFile, String, &'static str, Status, bool);
+
+fn patch_key(finding: &Finding, is_applied: bool) -> Option<PatchKey> {
+    let operator = finding.function.trim_end_matches("_out").to_owned();
+    Some((Arc::as_ptr(&finding.at.file), operator, finding.group()?.1, finding.status, is_applied))
+}
 
 impl Report {
     /// This comes after the baseline, the suppressions and `--fix`, which all know each finding by itself.
     pub fn group_findings(&mut self) {
-        self.group("in this function", |finding| Some((std::sync::Arc::as_ptr(&finding.at.file), finding.group()?)));
+        let patches = self.joint_patches();
+        self.group("in this function", |finding| Some((Arc::as_ptr(&finding.at.file), finding.group()?)));
+        for (index, lead) in self.review.findings.iter_mut().enumerate() {
+            let key = patch_key(lead, self.applied.binary_search(&index).is_ok());
+            let joint =
+                key.filter(|_| lead.fix.as_ref().is_some_and(|fix| fix.checked)).and_then(|key| patches.get(&key));
+            lead.fix = joint.cloned().or(lead.fix.take());
+        }
+    }
+
+    /// Half a patch is not merged, so the findings of one rule in an operator share one, whatever their confidence.
+    fn joint_patches(&self) -> FxHashMap<PatchKey, Fix> {
+        let (mut sets, applied) = (FxHashMap::<_, Vec<&Finding>>::default(), FxHashSet::from_iter(&self.applied));
+        for (index, finding) in self.review.findings.iter().enumerate() {
+            if let Some(key) = patch_key(finding, applied.contains(&index)) {
+                sets.entry(key).or_default().push(finding);
+            }
+        }
+        let is_split = |set: &[&Finding]| {
+            set.iter().any(|it| (it.confidence, it.function_span) != (set[0].confidence, set[0].function_span))
+        };
+        sets.into_iter()
+            .filter(|(_, set)| is_split(set))
+            .filter_map(|(key, set)| Some((key, joint_fix(&set)?.0)))
+            .collect()
     }
 
     /// For `probe`: the findings of one file are twins if their calls fail in the same way for the same reason.
@@ -51,7 +85,7 @@ impl Report {
 }
 
 fn speak_for_all(lead: &mut Finding, scope: &str) {
-    if let Some((fix, covered)) = joint_fix(lead) {
+    if let Some((fix, covered)) = joint_fix(&std::iter::once(&*lead).chain(&lead.also).collect::<Vec<_>>()) {
         let all = lead.also.len() + 1;
         lead.notes.retain(|note| !note.starts_with("no patch"));
         lead.notes.extend((covered < all).then(|| format!("the patch mends {covered} of the {all} places")));
@@ -66,8 +100,7 @@ fn speak_for_all(lead: &mut Finding, scope: &str) {
 }
 
 /// The checked patches of a group as one, and how many findings it mends.
-fn joint_fix(lead: &Finding) -> Option<(Fix, usize)> {
-    let members: Vec<&Finding> = std::iter::once(lead).chain(&lead.also).collect();
+fn joint_fix(members: &[&Finding]) -> Option<(Fix, usize)> {
     let Some(joint) = by_file(members.iter().copied().enumerate()).pop() else {
         return members.iter().find_map(|member| Some((member.fix.clone()?, 1)));
     };

@@ -95,7 +95,11 @@ fn choice<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
         Op::Property(_) => (&LAYOUT, terms.arg(first, 0)),
         _ => (&SETTING, first),
     };
-    (point.program.reach(entry.callable) == Reach::Entry).then(|| Claim::omission(hazard, subject, Some(formula)))
+    // A private operator is given its tensors by the library's own code, and so may well assert what they are like.
+    let is_invariant =
+        entry.callable.function.name.starts_with('_') && matches!(terms.op(first), Op::Dtype | Op::Property("dense"));
+    (point.program.reach(entry.callable) == Reach::Entry && !is_invariant)
+        .then(|| Claim::omission(hazard, subject, Some(formula)))
 }
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {

@@ -5,7 +5,7 @@ use crate::base::source::{Span, mentions, one_line};
 use crate::library::checks::{as_check, called, guard_of};
 use crate::library::dialect::Failure;
 use crate::program::{Callable, Unit};
-use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, UnaryOp, walk_blocks};
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_blocks};
 
 /// The end of a comparing macro's name, its operator, and the opposite one.
 const COMPARISONS: [(&str, &str, &str); 6] = [
@@ -56,7 +56,8 @@ pub fn in_place_of(unit: &Unit, stmt: &Stmt) -> Option<Placement> {
     })
 }
 
-/// The checks for the assertions that adjoin the one on `lines`, or adjoin each other up to it.
+/// The checks for the other assertions in the run of checks and declarations that has the one on `lines`. Past a
+/// declaration, only those that explain themselves and test a parameter belong to it.
 pub fn run_around(callable: Callable, lines: Span) -> Vec<Placement> {
     let mut run = vec![];
     walk_blocks(if lines.is_empty() { &[] } else { &callable.function.body }, &mut |block| {
@@ -67,7 +68,18 @@ pub fn run_around(callable: Callable, lines: Span) -> Vec<Placement> {
                 let is_plain = callable.unit.dialect.names.plain_assertions.has(called(stmt)?.name());
                 in_place_of(callable.unit, stmt).filter(|_| is_plain || is_signed)
             };
-            run.extend(block[..own].iter().rev().map_while(check).chain(block[own + 1..].iter().map_while(check)));
+            for side in [Vec::from_iter(block[..own].iter().rev()), Vec::from_iter(&block[own + 1..])] {
+                let adjoining: Vec<Placement> = side.iter().copied().map_while(check).collect();
+                let is_in_run = |stmt: &&&Stmt| {
+                    matches!(stmt.kind, StmtKind::Declare { .. }) || as_check(&callable.unit.dialect, stmt).is_some()
+                };
+                let is_of_parameter = |it: &Placement| {
+                    it.own_message.is_some()
+                        && callable.function.params.iter().any(|param| mentions(&it.check.condition, &param.name))
+                };
+                let farther = side[adjoining.len()..].iter().take_while(is_in_run).filter_map(|stmt| check(stmt));
+                run.extend(adjoining.into_iter().chain(farther.filter(is_of_parameter)));
+            }
         }
     });
     run

@@ -50,3 +50,17 @@ fn what_was_kept_quiet_stays_quiet_under_another_rule() {
     // An entry that still has its own finding covers no other.
     assert_eq!(scratch.write("op.cpp", source(first, each)).review("audit").rules(), ["mismatched-sizes high"]);
 }
+
+#[test]
+fn an_operator_with_no_dispatch_table_may_get_an_empty_list_and_shares_its_patch_with_its_out_form() {
+    let source = "#include <ATen/ATen.h>\n\nTensor join(TensorList tensors) {\n  return tensors[0];\n}\n\n\
+                  Tensor& join_out(TensorList tensors, Tensor& out) {\n  return out.copy_(tensors[0]);\n}\n\n\
+                  Tensor glue(TensorList tensors) {\n  return tensors[0];\n}\n";
+    let table = "- func: join(Tensor[] tensors) -> Tensor\n- func: glue(Tensor[] tensors) -> Tensor\n  dispatch:\n    CPU: glue\n";
+    let scratch = Scratch::repo();
+    let run = scratch.write("native_functions.yaml", table).write("op.cpp", source).review("audit");
+    let [plain, out] = &run.findings()[..] else { panic!("{}", run.stdout) };
+    assert_eq!([&plain["function"], &out["function"]], ["join", "join_out"]);
+    scratch.write("fix.patch", text(&plain["fix"]["diff"])).git("apply fix.patch");
+    assert_eq!(scratch.review("audit").status, 0);
+}

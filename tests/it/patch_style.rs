@@ -81,6 +81,22 @@ fn an_assertion_of_a_layout_or_a_flag_is_replaced_only_if_a_user_can_break_it() 
 }
 
 #[test]
+fn a_run_of_assertions_goes_on_past_a_declaration_for_those_of_a_parameter() {
+    let body = "  AT_ASSERT(self.dim() == 2);\n  auto plan = make_plan();\n  AT_ASSERT(plan.is_ready());\n  \
+                AT_ASSERT(plan.is_flat() || rate < 0.5, \"rate is too high\");\n  return 0;\n";
+    let (after, _) = aten("Tensor self, float rate", "const Tensor& self, double rate", body);
+    assert!(after.contains("AT_ASSERT(plan.is_ready());") && after.matches("TORCH_CHECK").count() == 2, "{after}");
+}
+
+#[test]
+fn an_input_that_may_be_left_empty_is_not_refused_unasked() {
+    let body = "    const Tensor& mask = ctx->input(1);\n    if (mask.NumElements() > 0) {\n      note_mask();\n    }\n    \
+                apply(mask.scalar<float>()());\n";
+    let (after, caveats) = kernel("", body);
+    assert!(!after.contains("OP_REQUIRES") && caveats.concat().contains("should handle"), "{after}{caveats:?}");
+}
+
+#[test]
 fn a_check_that_records_its_error_and_goes_on_gets_a_return() {
     let body = "    const Tensor& mask = ctx->input(1);\n    if (!TensorShapeUtils::IsScalar(mask.shape())) {\n      \
                 ctx->CtxFailure(errors::InvalidArgument(\"bad mask\"));\n    }\n    apply(mask.scalar<float>()());\n";
@@ -129,6 +145,7 @@ fn a_size_is_tested_by_the_name_that_the_other_checks_use() {
 fn a_check_that_falls_short_of_what_the_operator_means_is_only_a_suggestion() {
     let cases = [
         ("Tensor self", "const Tensor& self", "self.numel() / self.size(0)", "refuses an empty input"),
+        ("Tensor self, Tensor[] hx", "const Tensor& self, TensorList hx", "hx[1].numel()", "not proven"),
         ("Tensor self", "const Tensor& self", "pool(self.sizes()[3], self)", "only a lower bound"),
         (
             "Tensor[] self, Tensor[] steps",

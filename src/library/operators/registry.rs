@@ -100,6 +100,11 @@ impl Registry {
         self.entries.contains_key(function)
     }
 
+    /// Whether `function` is the one kernel of an operator that has no dispatch table.
+    pub fn is_composite(&self, function: &str) -> bool {
+        self.overloads(function).iter().any(|it| it.dispatch.is_none() && it.structured_delegate.is_none())
+    }
+
     pub fn schema_of(&self, function: &str) -> Option<&Schema> {
         self.entries.get(function)?.as_ref()
     }
