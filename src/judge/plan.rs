@@ -43,8 +43,16 @@ impl<'p> Planner<'_, 'p> {
         let [early, mut beside] = [early.flatten().next(), beside.flatten().next()].map(Option::unwrap_or_default);
         let habitual: Vec<Placement> =
             beside.extract_if(.., |it| it.caveat.is_none() && self.name_local(&mut it.check)).collect();
-        placements.extend([habitual, early, beside].concat());
+        let outermost =
+            outer.first().filter(|_| outer.len() > 1 && habitual.is_empty()).and_then(|it| self.for_all_paths(*it));
+        placements.extend([Vec::from_iter(outermost), habitual, early, beside].concat());
         placements
+    }
+
+    /// The check outside the branches that lead to the use. It is offered only if no other branch works without it.
+    fn for_all_paths(&self, top: Level<'p>) -> Option<Placement> {
+        let plainest = self.at(top, Wording::Arguments).filter(|_| !self.point.is_python())?.into_iter().next()?;
+        (plainest.needs_proof && plainest.caveat.is_none()).then_some(plainest)
     }
 
     /// Whether `check` tests a size by a variable that the function's own checks test too. Its message then has that name.

@@ -2,7 +2,7 @@
 
 use super::planner::Planner;
 use crate::base::finding::Property;
-use crate::exec::Step;
+use crate::exec::{GuardKind, Step};
 use crate::library::checks::{self, Check};
 use crate::logic::{Id, Kind, Op};
 use crate::rules::NewCheck;
@@ -20,6 +20,9 @@ impl Planner<'_, '_> {
         let lists_cases = |fact: &Id| terms.op(*fact) == Op::Or && terms.args(*fact).iter().all(is_case);
         if point.state.facts.iter().any(lists_cases) || self.refuses_an_optional_tensor() {
             return Some("it refuses a case that an earlier check allows, which the code should handle");
+        }
+        if point.trace.guards.iter().any(|it| it.kind == GuardKind::Rejects && it.formula == self.condition) {
+            return Some("some calls get round an earlier check of the same condition, which should be mended");
         }
         if self.refuses_empty_tensor() {
             return Some("it refuses an empty input, which the operator should probably handle at its entry");

@@ -7,14 +7,14 @@ use crate::program::{Callable, Program};
 use crate::rules::{Demand, NewCheck, Placement, Quantity, Simple};
 use crate::syntax::ir::Param;
 
-/// The placements, after the forms of the best one that ask for an exact size, or a greater one.
+/// The placements. The best one, and any before it that need a proof, come after their forms that ask for more.
 pub fn strictest_first(placements: &[Placement]) -> impl Iterator<Item = Placement> {
-    let best = placements.first().filter(|it| it.span.is_empty() && it.exemptions.is_empty() && it.caveat.is_none());
-    let forms = |best: &'_ Placement| {
-        let exact = |check| Placement { check, needs_proof: true, ..best.clone() };
-        best.check.stricter_forms().into_iter().map(exact).collect::<Vec<_>>()
-    };
-    best.into_iter().flat_map(forms).chain(placements.iter().cloned())
+    let best = placements.iter().position(|it| !it.needs_proof).unwrap_or(0);
+    placements.iter().enumerate().flat_map(move |(index, it)| {
+        let is_plain = index <= best && it.span.is_empty() && it.exemptions.is_empty() && it.caveat.is_none();
+        let forms = if is_plain { it.check.stricter_forms() } else { vec![] };
+        forms.into_iter().map(|check| Placement { check, needs_proof: true, ..it.clone() }).chain([it.clone()])
+    })
 }
 
 pub fn as_meant(program: &Program, callable: Callable, placement: Placement) -> Placement {

@@ -61,7 +61,12 @@ impl NewGuard<'_> {
         let text = check.simple.as_ref().map_or(&check.condition, |simple| &simple.subject);
         // A variable is explained by the size that follows it in parentheses.
         let text = text.split_once(" (").filter(|_| check.simple.is_some()).map_or(text.as_str(), |(_, size)| size);
-        text.contains("input(") || identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
+        // Some operator or other has an argument with any one letter.
+        let is_letter =
+            self.program.lists_operators() && text.len() == 1 && !registry.is_argument_of(self.operator.name, text);
+        is_letter
+            || text.contains("input(")
+            || identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
     }
 
     /// The maintainers of a library ask for the relation that an operator documents, which the code alone does not show.

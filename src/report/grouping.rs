@@ -11,12 +11,12 @@ use crate::base::finding::{Finding, Fix, Related, Status};
 use crate::base::source::SourceFile;
 use crate::repair::by_file;
 
-/// A version of a file, a function with its overloads and its `_out` form, a rule, a status, and whether it was fixed.
-type PatchKey = (*const SourceFile, String, &'static str, Status, bool);
+/// A version of a file, a function with its overloads and its `_out` form, a status, and whether it was fixed.
+type PatchKey = (*const SourceFile, String, Status, bool);
 
 fn patch_key(finding: &Finding, is_applied: bool) -> Option<PatchKey> {
     let operator = finding.function.trim_end_matches("_out").to_owned();
-    Some((Arc::as_ptr(&finding.at.file), operator, finding.group()?.1, finding.status, is_applied))
+    finding.group().map(|_| (Arc::as_ptr(&finding.at.file), operator, finding.status, is_applied))
 }
 
 impl Report {
@@ -32,7 +32,7 @@ impl Report {
         }
     }
 
-    /// Half a patch is not merged, so the findings of one rule in an operator share one, whatever their confidence.
+    /// Half a patch is not merged, so the findings of an operator share one, whatever their rule and confidence.
     fn joint_patches(&self) -> FxHashMap<PatchKey, Fix> {
         let (mut sets, applied) = (FxHashMap::<_, Vec<&Finding>>::default(), FxHashSet::from_iter(&self.applied));
         for (index, finding) in self.review.findings.iter().enumerate() {
@@ -40,9 +40,8 @@ impl Report {
                 sets.entry(key).or_default().push(finding);
             }
         }
-        let is_split = |set: &[&Finding]| {
-            set.iter().any(|it| (it.confidence, it.function_span) != (set[0].confidence, set[0].function_span))
-        };
+        let is_split =
+            |set: &[&Finding]| set.iter().any(|it| (it.confidence, it.group()) != (set[0].confidence, set[0].group()));
         sets.into_iter()
             .filter(|(_, set)| is_split(set))
             .filter_map(|(key, set)| Some((key, joint_fix(&set)?.0)))

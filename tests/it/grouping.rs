@@ -64,3 +64,12 @@ fn an_operator_with_no_dispatch_table_may_get_an_empty_list_and_shares_its_patch
     scratch.write("fix.patch", text(&plain["fix"]["diff"])).git("apply fix.patch");
     assert_eq!(scratch.review("audit").status, 0);
 }
+
+#[test]
+fn findings_of_several_rules_in_one_function_share_their_patch() {
+    let scratch = Scratch::repo();
+    let run = scratch.write("op.cpp", operator("  return self.sizes()[1] / rows;\n")).review("audit");
+    assert_eq!(run.findings().len(), 2, "{}", run.stdout);
+    scratch.write("fix.patch", text(&run.findings()[1]["fix"]["diff"])).git("apply fix.patch");
+    assert_eq!(scratch.review("audit").findings().len(), 0);
+}

@@ -97,6 +97,24 @@ fn an_input_that_may_be_left_empty_is_not_refused_unasked() {
 }
 
 #[test]
+fn a_check_stands_outside_the_branches_if_they_all_need_it() {
+    let outcome = |other: &str| {
+        let body = format!("  if (is_fast) {{\n    return sizes[0];\n  }} else {{\n    return {other};\n  }}\n");
+        aten("int[] sizes, bool is_fast", "IntArrayRef sizes, bool is_fast", &body).0
+    };
+    let both = outcome("sizes[0] + 1");
+    assert!(both.contains("empty\"); if (is_fast)") && both.matches("TORCH_CHECK").count() == 1, "{both}");
+    assert!(outcome("0").contains("if (is_fast) { TORCH_CHECK("));
+}
+
+#[test]
+fn a_check_that_some_calls_get_round_is_not_repeated_unasked() {
+    let body = "  if (is_strict) {\n    TORCH_CHECK(!sizes.empty(), \"no sizes\");\n  }\n  return sizes[0];\n";
+    let (after, caveats) = aten("int[] sizes, bool is_strict", "IntArrayRef sizes, bool is_strict", body);
+    assert!(after.matches("TORCH_CHECK").count() == 1 && caveats.concat().contains("get round"), "{after}{caveats:?}");
+}
+
+#[test]
 fn a_check_that_records_its_error_and_goes_on_gets_a_return() {
     let body = "    const Tensor& mask = ctx->input(1);\n    if (!TensorShapeUtils::IsScalar(mask.shape())) {\n      \
                 ctx->CtxFailure(errors::InvalidArgument(\"bad mask\"));\n    }\n    apply(mask.scalar<float>()());\n";

@@ -126,6 +126,10 @@ impl Registry {
         self.arguments.contains(name.trim_matches('_'))
     }
 
+    pub fn is_argument_of(&self, operator: &str, name: &str) -> bool {
+        self.overloads(operator).iter().any(|it| it.schema.words().any(|word| word == name))
+    }
+
     pub fn is_empty_by_default(&self, operator: &str, argument: &str) -> bool {
         self.operators.get(operator.trim_matches('_')).is_some_and(|lists| lists.iter().any(|list| list == argument))
     }
