@@ -24,6 +24,9 @@ impl Planner<'_, '_> {
         if point.trace.guards.iter().any(|it| it.kind == GuardKind::Rejects && it.formula == self.condition) {
             return Some("some calls get round an earlier check of the same condition, which should be mended");
         }
+        if self.claim.hazard.is_assertion && point.dialect.throws && point.frame().in_macro > 0 {
+            return Some("it repeats an assertion of a macro, which raises an error too and should itself be changed");
+        }
         if self.refuses_empty_tensor() {
             return Some("it refuses an empty input, which the operator should probably handle at its entry");
         }

@@ -5,7 +5,7 @@ use crate::base::source::{Span, identifiers, mentions, squeeze};
 use crate::library::checks::{self, Check};
 use crate::program::{Callable, Program, Reach};
 use crate::rules::{Demand, Placement, Quantity};
-use crate::syntax::ir::{Expr, ExprKind, Param, StmtKind, walk_exprs, walk_stmts};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Param, StmtKind, walk_exprs, walk_stmts};
 
 pub struct NewGuard<'a> {
     pub program: &'a Program,
@@ -78,6 +78,15 @@ impl NewGuard<'_> {
             // The bounds of an index are all that there is to ask.
             && !check.condition.contains(" < ")
             && [" <= ", " >= "].iter().any(|order| check.condition.contains(order))
+            && !self.has_a_like_bound()
+    }
+
+    /// Whether the function already keeps another number within one of the sizes that the check compares.
+    fn has_a_like_bound(&self) -> bool {
+        let (file, values) = (&self.callable.unit.file, &self.placement.check.values);
+        let is_bound = |test: &Expr| matches!(&test.kind, ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, _, limit) if values.iter().any(|it| it == file.slice(limit.span)));
+        let all = checks::find(self.program.dialect(), self.callable.function);
+        all.iter().any(|check| !check.inverted && check.tests.iter().any(|test| test.any(is_bound)))
     }
 
     /// Operators ask for at least one or two dimensions or elements. A higher bound is only as far as

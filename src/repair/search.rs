@@ -50,7 +50,7 @@ pub fn repair(verifier: &Verifier, candidates: &[&Candidate]) -> Vec<Result<Fix,
 }
 
 /// The trials that are worth verifying, safe ones first. Before a safe check comes the same check at the earliest
-/// place where some finding can have it, so that a function gets it once.
+/// place where some finding can have it, or a higher bound at its own place, so that a function gets one of them.
 fn in_order(mut trials: Vec<(usize, Trial<'_>)>) -> Vec<(usize, Trial<'_>)> {
     trials.retain(|(_, trial)| !(trial.attempt.needs_proof && trial.attempt.caveat == Some(MAY_REFUSE)));
     let (safe, suggestions): (Vec<_>, Vec<_>) = trials.into_iter().partition(|(_, it)| it.attempt.caveat.is_none());
@@ -63,8 +63,19 @@ fn in_order(mut trials: Vec<(usize, Trial<'_>)>) -> Vec<(usize, Trial<'_>)> {
         let known = earliest.entry(key).or_insert((at, trial));
         *known = std::cmp::min_by_key(*known, (at, trial), |(at, _)| *at);
     }
+    let floor = |trial: &Trial| {
+        let (size, least) = trial.attempt.floor.clone()?;
+        Some(((trial.attempt.edits.first()?.span, size), least))
+    };
+    let mut highest = FxHashMap::default();
+    for (trial, (key, least)) in safe.iter().filter_map(|(_, trial)| Some((trial, floor(trial)?))) {
+        let known = highest.entry(key).or_insert((least, trial));
+        *known = std::cmp::max_by_key((least, trial), *known, |(least, _)| *least);
+    }
     let mut ordered = vec![];
     for (owner, trial) in &safe {
+        let higher = floor(trial).and_then(|(key, least)| highest.get(&key).filter(|(most, _)| *most > least));
+        ordered.extend(higher.map(|(_, other)| (*owner, Trial { attempt: other.attempt.clone(), ..trial.clone() })));
         let shared = check(trial).and_then(|(key, at)| earliest.get(&key).filter(|(first, _)| *first < at));
         ordered.extend(shared.map(|(_, first)| (*owner, Trial { attempt: first.attempt.clone(), ..trial.clone() })));
         ordered.push((*owner, trial.clone()));

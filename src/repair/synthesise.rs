@@ -21,11 +21,13 @@ pub struct Attempt {
     pub needs_proof: bool,
     /// Why it can only be a suggestion.
     pub caveat: Option<&'static str>,
+    /// The size that it wants to be at least some number in every case, and that number.
+    pub floor: Option<(String, i64)>,
 }
 
 impl Attempt {
     pub fn new(edits: Vec<Edit>) -> Self {
-        Self { edits, is_harmless: false, needs_proof: false, caveat: None }
+        Self { edits, is_harmless: false, needs_proof: false, caveat: None, floor: None }
     }
 }
 
@@ -161,6 +163,7 @@ impl<'a> Writer<'a> {
             is_harmless: !placement.span.is_empty(),
             needs_proof: placement.needs_proof,
             caveat: placement.caveat.or_else(|| guard.objection()),
+            floor: placement.floor(),
         })
     }
 }

@@ -43,6 +43,15 @@ const COPIED: Hazard = Hazard {
     ..REPEATED
 };
 
+/// Whether `check` tests a parameter such as `boxes1`, and no check tests `boxes2`.
+fn has_untested_twin(callable: Callable, checks: &[Check], check: &Check) -> bool {
+    let tests = |check: &Check, name: &str| check.tests.iter().any(|test| test.variables().contains(&name));
+    let stem = |name: &'_ str| name.trim_end_matches(|c: char| c.is_ascii_digit()).to_owned();
+    let names = || callable.function.params.iter().map(|param| param.name.as_str());
+    let mut untested = names().filter(|name| !checks.iter().any(|it| tests(it, name)));
+    untested.any(|twin| names().any(|own| stem(own) == stem(twin) && tests(check, own)))
+}
+
 pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
     let dialect = program.dialect();
     let file = &callable.unit.file;
@@ -81,6 +90,8 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
                     .related
                     .push(Related { at: Location::new(file, earlier.stmt.span), note: "it is enforced here".into() });
                 let stands_alone = file.slice(file.whole_lines(stmt.span)).trim() == file.slice(stmt.span);
+                candidate.caveat = has_untested_twin(callable, checks, &check)
+                    .then_some("the check was probably meant for a parameter of a like name, which nothing tests");
                 candidate
                     .remedies
                     .extend((is_copy && stands_alone).then(|| Remedy::Harmless(vec![file.deletion(stmt.span)])));

@@ -52,6 +52,13 @@ impl Placement {
         let indent = indent.to_owned();
         Self { span, indent, check, exemptions, loop_header, own_test, own_message, in_lambda, needs_proof, caveat }
     }
+
+    /// The size that a new check wants to be at least some number in every case, and that number.
+    pub fn floor(&self) -> Option<(String, i64)> {
+        let Demand::AtLeast(least) = self.check.simple.as_ref()?.demand else { return None };
+        let is_plain = self.span.is_empty() && self.exemptions.is_empty() && self.loop_header.is_none();
+        Some((self.check.values.first().filter(|_| is_plain)?.clone(), least))
+    }
 }
 
 #[derive(Debug, Clone, PartialEq)]

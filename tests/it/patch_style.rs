@@ -109,7 +109,7 @@ fn a_check_stands_outside_the_branches_if_they_all_need_it() {
 
 #[test]
 fn a_check_that_some_calls_get_round_is_not_repeated_unasked() {
-    let body = "  if (is_strict) {\n    TORCH_CHECK(!sizes.empty(), \"no sizes\");\n  }\n  return sizes[0];\n";
+    let body = "  if (is_strict) {\n    TORCH_CHECK(sizes.size() > 0, \"no sizes\");\n  }\n  return sizes[0];\n";
     let (after, caveats) = aten("int[] sizes, bool is_strict", "IntArrayRef sizes, bool is_strict", body);
     assert!(after.matches("TORCH_CHECK").count() == 1 && caveats.concat().contains("get round"), "{after}{caveats:?}");
 }
@@ -207,4 +207,30 @@ fn a_copied_check_is_mended_on_the_side_that_its_words_show_to_be_wrong() {
     let rank = "bias.dim() == 3, \"bias must be 3-dimensional\"";
     assert_eq!(outcome("bias.dim() == 3", "\"bias must be 2-dimensional\""), mended(rank, true));
     assert_eq!(outcome("bias.dim() == 3", "\"bias must be 3-dimensional\""), None);
+}
+
+#[test]
+fn of_two_bounds_on_one_list_only_the_higher_is_written() {
+    let body = "  auto first = inputs[1];\n  for (int i = 0; i < 2; ++i) {\n    use(inputs[3].size(i));\n  }\n  return first.numel();\n";
+    let source = format!("#include <ATen/ATen.h>\n\nint64_t blend(std::vector<at::Tensor> inputs) {{\n{body}}}\n");
+    let (after, _) = fixed(&Scratch::folder(), "op.cpp", &source);
+    assert!(after.contains("inputs.size() >= 4") && after.matches("TORCH_CHECK").count() == 1, "{after}");
+}
+
+#[test]
+fn a_repeated_check_is_not_deleted_if_it_was_meant_for_a_twin() {
+    let check = "  TORCH_CHECK(boxes1.dim() == 2, \"bad boxes\");\n";
+    for (second, left) in [("boxes2", 2), ("scores", 1)] {
+        let parameters = format!("const Tensor& boxes1, const Tensor& {second}");
+        let (after, _) = aten("Tensor a, Tensor b", &parameters, &format!("{check}{check}  return 0;\n"));
+        assert_eq!(after.matches("TORCH_CHECK").count(), left, "{after}");
+    }
+}
+
+#[test]
+fn an_assertion_in_a_macro_is_not_repeated_unasked() {
+    let source = "#include <ATen/ATen.h>\n#define CHECK_INPUT(x) AT_ASSERTM(x, \"bad input\")\n\n\
+                  void blend(const Tensor& self) {\n  CHECK_INPUT(self.dim() == 2);\n}\n";
+    let (after, caveats) = fixed(&Scratch::folder(), "op.cpp", source);
+    assert!(!after.contains("TORCH_CHECK") && caveats.concat().contains("of a macro"), "{after}{caveats:?}");
 }
