@@ -23,7 +23,10 @@ pub fn added(callable: Callable, placement: &Placement) -> Option<Edit> {
             && calls(then, &|name| unit.dialect.names.error_recorders.has(name))
             && callback.is_none_or(|callback| calls(then, &|name| name == callback.name))
         {
-            last = then.last().filter(|last| called(last).is_some());
+            // The new line is inside the branch only if its closing brace stands on a later one.
+            last = then
+                .last()
+                .filter(|last| called(last).is_some() && unit.file.whole_lines(last.span).end < stmt.span.end);
         }
     });
     let span = last?.span;

@@ -7,6 +7,9 @@ use crate::library::dialect::Failure;
 use crate::program::{Callable, Unit};
 use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_blocks};
 
+/// How many statements on each side of an assertion may belong to its run, so that the cost stays linear.
+const MAX_RUN: usize = 16;
+
 /// The end of a comparing macro's name, its operator, and the opposite one.
 const COMPARISONS: [(&str, &str, &str); 6] = [
     ("_EQ", "==", "!="),
@@ -68,7 +71,10 @@ pub fn run_around(callable: Callable, lines: Span) -> Vec<Placement> {
                 let is_plain = callable.unit.dialect.names.plain_assertions.has(called(stmt)?.name());
                 in_place_of(callable.unit, stmt).filter(|_| is_plain || is_signed)
             };
-            for side in [Vec::from_iter(block[..own].iter().rev()), Vec::from_iter(&block[own + 1..])] {
+            for side in [
+                Vec::from_iter(block[..own].iter().rev().take(MAX_RUN)),
+                Vec::from_iter(block[own + 1..].iter().take(MAX_RUN)),
+            ] {
                 let adjoining: Vec<Placement> = side.iter().copied().map_while(check).collect();
                 let is_in_run = |stmt: &&&Stmt| {
                     matches!(stmt.kind, StmtKind::Declare { .. }) || as_check(&callable.unit.dialect, stmt).is_some()

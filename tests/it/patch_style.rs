@@ -123,6 +123,15 @@ fn a_check_that_records_its_error_and_goes_on_gets_a_return() {
 }
 
 #[test]
+fn no_return_is_put_outside_the_branch_that_records_the_error() {
+    let body = "    const Tensor& mask = ctx->input(1);\n    if (is_lax_) {\n      \
+                if (mask.dims() != 0) { ctx->CtxFailure(errors::InvalidArgument(\"bad mask\")); }\n    } else {\n      \
+                OP_REQUIRES(ctx, mask.dims() == 0, errors::InvalidArgument(\"bad mask\"));\n    }\n    apply(mask.scalar<float>()());\n";
+    let (after, _) = kernel("", body);
+    assert!(!after.contains("return;"), "{after}");
+}
+
+#[test]
 fn an_input_is_known_by_a_constant_member() {
     let (after, _) = kernel("  const int kMask = 1;", "    apply(ctx->input(kMask).scalar<float>()());\n");
     assert!(after.contains("Blend: mask must have exactly 1 element"), "{after}");
