@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::profile::Profile;
-use crate::base::source::{Language, SourceFile, Span};
+use crate::base::source::{Language, SourceFile, Span, identifiers};
 use crate::library::dialect::{Dialect, Dialects};
 use crate::library::operators::tensorflow::{Kernel, kernels};
 use crate::syntax::ir::{Function, Module};
@@ -19,6 +19,7 @@ pub struct Unit {
     functions: FxHashMap<String, Vec<usize>>,
     positions: FxHashMap<Span, usize>,
     kernels: OnceLock<Vec<Kernel>>,
+    has_launches: OnceLock<bool>,
     pub(super) profiles: OnceLock<Vec<Profile>>,
     /// The names that the file registers as operators.
     pub(super) registered: FxHashSet<String>,
@@ -60,8 +61,16 @@ impl Unit {
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
         let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
-        let (kernels, profiles) = Default::default();
-        Self { dialect, file, module, functions, positions, kernels, profiles, registered, stubs }
+        let (kernels, has_launches, profiles) = Default::default();
+        Self { dialect, file, module, functions, positions, kernels, has_launches, profiles, registered, stubs }
+    }
+
+    /// Whether any code of the file launches a kernel on a device.
+    pub fn has_launches(&self) -> bool {
+        let text = &self.file.text;
+        *self
+            .has_launches
+            .get_or_init(|| text.contains("<<<") || identifiers(text).any(|it| self.dialect.names.launchers.has(it)))
     }
 
     pub fn callables(&self) -> impl Iterator<Item = Callable<'_>> {

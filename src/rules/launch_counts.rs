@@ -130,17 +130,13 @@ impl<'p> Host<'p> {
 /// It runs after the walk, whose findings about the same narrowing it does not repeat.
 pub fn inspect(program: &Program, callable: Callable, found: &mut Vec<Candidate>) {
     let (dialect, function) = (&callable.unit.dialect, callable.function);
-    let has_launches = || {
-        callable.unit.file.text.contains("<<<")
-            || identifiers(&callable.unit.file.text).any(|it| dialect.names.launchers.has(it))
-    };
     if !dialect.strided
         || !(function.on_device
             || function.class.is_some()
             || callable.mentions("numel")
             || callable.mentions("size")
             || launches(callable))
-        || !has_launches()
+        || !callable.unit.has_launches()
     {
         return;
     }
