@@ -15,6 +15,8 @@ const MIN_LIKENESS: usize = 10;
 const MIN_LIKENESS_IN_VARIABLE: usize = 15;
 /// A peer that is this alike counts although the two have no check in common.
 const LIKENESS_OF_COPY: usize = 50;
+/// How many functions on each side in its own file a function is compared with, so that the cost stays linear.
+const MAX_DISTANCE: usize = 300;
 const MAX_HOLDERS_SHOWN: usize = 3;
 
 /// A condition that a function's peers enforce, and that it has no test for.
@@ -35,9 +37,12 @@ struct Peer<'p> {
 
 /// The most alike first.
 fn peers<'p>(program: &'p Program, callable: Callable, own: &Profile) -> Vec<Peer<'p>> {
-    let units = std::iter::once(program.target()).chain(program.peers.iter().map(|unit| &**unit));
-    let mut peers: Vec<Peer> = units
-        .flat_map(|unit| unit.callables().zip(unit.profiles()))
+    let (target, position) = (program.target(), program.target().position_of(callable.function.span).unwrap_or(0));
+    let near = position.saturating_sub(MAX_DISTANCE)..target.profiles().len().min(position + MAX_DISTANCE + 1);
+    let elsewhere = program.peers.iter().flat_map(|unit| unit.callables().zip(unit.profiles()));
+    let mut peers: Vec<Peer> = near
+        .map(|at| (target.callable(at), &target.profiles()[at]))
+        .chain(elsewhere)
         .filter(|(other, profile)| !other.is(callable) && own.can_be_alike(profile, MIN_LIKENESS))
         .map(|(callable, profile)| Peer { callable, profile, likeness: own.likeness(profile) })
         .filter(|peer| peer.likeness >= MIN_LIKENESS)
