@@ -35,6 +35,8 @@ impl<'p> Evaluator<'_, 'p> {
             nesting: frame.nesting(),
         };
         self.trace.guards.push(guard);
-        self.emit(Event::Check(self.trace.guards.len() - 1));
+        if !self.exact.as_ref().is_some_and(|exact| exact.is_trying) {
+            self.emit(Event::Check(self.trace.guards.len() - 1));
+        }
     }
 }

@@ -7,16 +7,12 @@ use super::resolve::Argument;
 use super::state::Place;
 use crate::base::source::mentions;
 use crate::logic::{Id, Kind};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
 
 /// The variables and fields that `block` is seen to change.
 pub(super) fn assigned(block: &[Stmt]) -> Vec<&Expr> {
     let mut targets = vec![];
-    walk_exprs(block, &mut |expr| {
-        if let ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) = &expr.kind {
-            targets.push(&**target);
-        }
-    });
+    walk_exprs(block, &mut |expr| targets.extend(expr.written()));
     walk_stmts(block, &mut |stmt| {
         if let StmtKind::Expr(expr) = &stmt.kind
             && let Some(ExprKind::Member { base, arrow: false, .. }) = expr.as_call().map(|call| &call.callee.kind)

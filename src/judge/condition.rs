@@ -4,7 +4,7 @@ use crate::base::settings::suggestion;
 use crate::base::source::{Language, Span, mentions};
 use crate::exec::Watch;
 use crate::program::{Callable, Program};
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_blocks, walk_exprs};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_exprs};
 
 const PYTHON_TYPES: [&str; 9] = ["bool", "bytes", "complex", "dict", "float", "int", "list", "str", "tuple"];
 
@@ -110,7 +110,7 @@ fn writes(stmt: &Stmt, name: &str) -> bool {
         _ => target.as_name() == Some(name),
     };
     walk_exprs(std::slice::from_ref(stmt), &mut |expr| {
-        writes |= matches!(&expr.kind, ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) if is_it(target));
+        writes |= expr.written().is_some_and(is_it);
     });
     writes
 }

@@ -8,6 +8,7 @@ use crate::base::finding::{Confidence, Location, Property, Related, Violation};
 use crate::base::source::{Edit, one_line, shorten};
 use crate::rules::{Basis, Candidate, Hazard, Remedy};
 
+pub const COMES_LATER: &str = "it repeats a check that comes later";
 pub(super) const LAST_USE: &str = "this use needs the most";
 
 pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
@@ -215,7 +216,7 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
 /// Why a new check in the function of the finding would not be the one that a maintainer wants.
 fn misplaced(unproven: &Unproven, is_late: bool) -> Option<&'static str> {
     match unproven.is_from_entry {
-        _ if is_late => Some("it repeats a check that comes later"),
+        _ if is_late => Some(COMES_LATER),
         false => Some("the check belongs at the operator's entry, and no way from one to this function was found"),
         true => None,
     }

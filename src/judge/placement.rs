@@ -3,7 +3,7 @@
 use crate::base::source::{Language, SourceFile, Span, identifiers, mentions};
 use crate::library::checks::{as_check, called, fails};
 use crate::program::Unit;
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_exprs, walk_stmts};
+use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
 
 /// The lines above `offset`'s, nearest first, each with its start and without its indentation.
 fn lines_above(file: &SourceFile, offset: usize) -> impl Iterator<Item = (usize, &str)> {
@@ -134,11 +134,8 @@ pub fn hoist(unit: &Unit, block: &[Stmt], index: usize, condition: &str) -> usiz
                 };
         });
         walk_exprs(one, &mut |expr| {
-            stops |= match &expr.kind {
-                ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => is_named(target),
-                ExprKind::Call(call) => unit.dialect.names.checkers.has(call.name()),
-                _ => false,
-            };
+            stops |= expr.written().is_some_and(is_named)
+                || expr.as_call().is_some_and(|call| unit.dialect.names.checkers.has(call.name()));
         });
         // The members of an object may be set by any call.
         !(stops || is_python && mentions(condition, "self"))

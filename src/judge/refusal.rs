@@ -3,10 +3,10 @@
 //! The function is walked by itself, with any arguments, as if the check were not there. Wherever it then ends without
 //! an error and without a use that failed, the check's condition must have held.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::source::mentions;
-use crate::exec::{Event, Insertions, Observer, Point, walk_exactly};
+use crate::exec::{Event, GuardKind, Insertions, Observer, Point, walk_exactly};
 use crate::logic::{Id, Op, Terms};
 use crate::program::{Callable, Program};
 
@@ -26,15 +26,23 @@ struct Refusals {
     tried: Vec<Tried>,
     /// Whether each patch has held on every path so far. One that no working call has got past is absent.
     holds: FxHashMap<usize, bool>,
+    repeated: FxHashSet<usize>,
 }
 
-/// The numbers of those of `insertions` in `callable` that refuse only calls which would fail without them.
-pub fn refuse_only_failing(program: &Program, callable: Callable, insertions: &Insertions) -> Vec<usize> {
+/// An insertion that refuses only calls which would fail without it.
+pub struct Proven {
+    pub insertion: usize,
+    /// A later check, in the function or in a check helper, asks for the same.
+    pub is_repeated: bool,
+}
+
+pub fn refuse_only_failing(program: &Program, callable: Callable, insertions: &Insertions) -> Vec<Proven> {
     let mut refusals = Refusals::default();
     let trace = walk_exactly(program, callable, insertions, &mut Terms::default(), &mut refusals);
     // What was not parsed, and a jump, may lead past the use.
     let is_whole = !trace.exhausted && callable.function.first_error.is_none() && !mentions(callable.text(), "goto");
-    refusals.holds.into_iter().filter(|(_, holds)| is_whole && *holds).map(|(insertion, _)| insertion).collect()
+    let proven = refusals.holds.into_iter().filter(|(_, holds)| is_whole && *holds);
+    proven.map(|(insertion, _)| Proven { insertion, is_repeated: refusals.repeated.contains(&insertion) }).collect()
 }
 
 impl<'p> Observer<'p> for Refusals {
@@ -44,6 +52,7 @@ impl<'p> Observer<'p> for Refusals {
                 let (path, goals) = (point.state.facts.clone(), point.terms.conjuncts(passes));
                 self.tried.push(Tried { insertion, path, goals, is_settled: false });
             }
+            Event::Check(guard) => self.note_repeats(point, guard),
             Event::Exit { success } => self.examine(point, 0, success),
             Event::Iterated { tried_before } => {
                 let success = point.terms.boolean(true);
@@ -56,6 +65,25 @@ impl<'p> Observer<'p> for Refusals {
 }
 
 impl Refusals {
+    /// Notes the new checks that `guard` repeats, if every call gets to it, in the function itself or in a check helper.
+    fn note_repeats(&mut self, point: &mut Point, guard: usize) {
+        let (guard, frame) = (&point.trace.guards[guard], point.frame());
+        let in_helper = point.frames.len() > 1 && point.dialect.names.checkers.has(&frame.callable.function.name);
+        let is_certain = frame.in_macro == 0 && point.frames.iter().all(|it| it.nesting() == 0);
+        if guard.kind != GuardKind::Rejects || !is_certain || !in_helper && point.frames.len() > 1 {
+            return;
+        }
+        let asked = point.terms.conjuncts(guard.formula);
+        for tried in &self.tried {
+            let [goal] = tried.goals[..] else { continue };
+            let is_related = point.terms.atoms(goal).iter().all(|it| point.terms.atoms(guard.formula).contains(it));
+            // A helper often compares one input with another.
+            if asked.contains(&goal) || in_helper && is_related && point.prover.proves(point.terms, &asked, goal) {
+                self.repeated.insert(tried.insertion);
+            }
+        }
+    }
+
     /// Tests the checks from `first` on against a path that has not failed.
     fn examine(&mut self, point: &mut Point, first: usize, success: Id) {
         let here = [point.state.facts.clone(), point.terms.conjuncts(success)].concat();

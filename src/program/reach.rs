@@ -3,6 +3,7 @@
 use super::scope::Program;
 use super::unit::Callable;
 use crate::base::source::identifiers;
+use crate::library::operators::Registry;
 use crate::logic::Kind;
 
 /// How sure it is that users reach a function with no other check on the way.
@@ -63,6 +64,11 @@ impl Program {
         } else {
             Reach::Public
         }
+    }
+
+    /// The operators that the library declares, if it declares any.
+    pub fn declarations(&self) -> Option<&Registry> {
+        self.registry.as_deref().filter(|registry| !registry.is_empty())
     }
 
     /// Whether the library has a table of its operators. A function that is not listed there is then none.

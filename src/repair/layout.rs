@@ -9,7 +9,7 @@ const CONTINUATION: usize = 4;
 const LONGEST_MESSAGE: usize = 120;
 
 /// The narrowest of the usual widths that nearly all lines of `text` keep.
-pub fn line_width(text: &str) -> usize {
+fn line_width(text: &str) -> usize {
     let lengths: Vec<usize> = text.lines().map(str::len).collect();
     let is_kept = |width: &usize| lengths.iter().filter(|length| *length > width).count() * 25 <= lengths.len();
     USUAL_WIDTHS.into_iter().find(is_kept).unwrap_or(120)
@@ -24,6 +24,18 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// The habits of the file with this `text`. It aligns if it keeps its width on every line, and breaks more calls
+    /// after an argument than before the first.
+    pub fn of(text: &str, language: Language) -> Self {
+        let width = line_width(text);
+        let count = |test: fn(&str) -> bool| text.lines().map(str::trim_end).filter(|line| test(line)).count();
+        let aligned = count(|line| line.ends_with(',') && line.matches('(').count() > line.matches(')').count());
+        let aligns = language == Language::Cpp
+            && aligned > count(|line| line.ends_with('('))
+            && text.lines().all(|line| line.len() <= width || line.starts_with(['#', '/']));
+        Self { language, width, aligns }
+    }
+
     /// `line`, which may have an indentation of its own, after `indent`.
     pub fn indented(self, indent: &str, line: &str) -> String {
         let (own, code) = line.split_at(line.len() - line.trim_start().len());

@@ -3,7 +3,7 @@
 use crate::base::source::{Language, replace_words};
 use crate::library::dialect::MessageStyle;
 use crate::program::{Callable, Program, Reach, with_callers};
-use crate::rules::{Demand, Placement, Quantity, Simple};
+use crate::rules::{Demand, Exemption, Placement, Quantity, Simple};
 
 /// Each piece of text, and the value that is printed after it.
 pub struct Message(Vec<(String, Option<String>)>);
@@ -14,16 +14,18 @@ impl Message {
         let condition = without_casts(&check.condition);
         let (need, prints) = match &check.simple {
             Some(simple) => sentence(simple, is_python),
-            None => (format!("expected {condition}"), true),
+            None => (format!("expected {}", condition.replace(" && ", " and ").replace(" || ", " or ")), true),
         };
         let mut text = if operator.is_empty() { need } else { format!("{operator}: {need}") };
-        // A value that is exempt would contradict the message.
         if let (Some(simple), [value]) = (&check.simple, &check.values[..]) {
-            for exemption in placement.exemptions.iter().filter(|it| it.applies.contains(&format!("{value} == "))) {
+            // A value that is exempt would contradict the message, and so would a check that allows another rank.
+            let is_told =
+                |it: &&Exemption| it.applies.contains(&format!("{value} == ")) || simple.quantity == Quantity::Rank;
+            let named = if simple.quantity == Quantity::Value { &simple.subject } else { value };
+            for (index, exemption) in placement.exemptions.iter().filter(is_told).enumerate() {
                 let bare = exemption.applies.strip_prefix('(').and_then(|it| it.strip_suffix(')'));
-                let case = bare.unwrap_or(&exemption.applies);
-                let named = if simple.quantity == Quantity::Value { &simple.subject } else { value };
-                text += &format!(" unless {}", case.replace(value, named));
+                let case = bare.filter(|it| !it.contains(')')).unwrap_or(&exemption.applies);
+                text += &format!(" {} {}", if index == 0 { "unless" } else { "or" }, case.replace(value, named));
             }
         }
         let mut pieces = vec![];
@@ -144,7 +146,7 @@ impl<'p> Operator<'p> {
     }
 
     fn by_name(program: &'p Program, callable: Callable<'p>) -> Self {
-        let (function, registry) = (callable.function, program.registry.as_ref().filter(|it| !it.is_empty()));
+        let (function, registry) = (callable.function, program.declarations());
         let declared = registry.filter(|_| function.class.is_none()).and_then(|it| it.schema_of(&function.name));
         match (declared, &callable.operators()[..]) {
             (Some(schema), _) => Self { name: schema.name(), is_helper: false },

@@ -1,6 +1,7 @@
 //! Writes patches, verifies them and applies them.
 
 mod apply;
+mod construction;
 mod intent;
 mod layout;
 mod message;

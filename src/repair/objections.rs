@@ -49,7 +49,7 @@ impl NewGuard<'_> {
 
     /// Whether the message has a name that no operator declares, and that is no parameter of an entry.
     fn names_a_local(&self) -> bool {
-        let Some(registry) = self.program.registry.as_ref().filter(|it| !it.is_empty()) else { return false };
+        let Some(registry) = self.program.declarations() else { return false };
         let (check, function) = (&self.placement.check, self.callable.function);
         let is_entry = self.program.reach(self.callable) == Reach::Entry;
         let mut locals: Vec<&str> = function.params.iter().filter(|_| !is_entry).map(|it| &*it.name).collect();
@@ -72,7 +72,7 @@ impl NewGuard<'_> {
     /// The maintainers of a library ask for the relation that an operator documents, which the code alone does not show.
     fn only_orders_sizes(&self) -> bool {
         let check = &self.placement.check;
-        self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
+        self.program.declarations().is_some()
             && check.simple.is_none()
             && check.values.len() > 1
             // The bounds of an index are all that there is to ask.
@@ -92,7 +92,7 @@ impl NewGuard<'_> {
     /// Operators ask for at least one or two dimensions or elements. A higher bound is only as far as
     /// the code reads, and says too little if the input goes on to other checks or functions.
     fn only_bounds_a_size(&self) -> bool {
-        self.program.registry.as_ref().is_some_and(|it| !it.is_empty())
+        self.program.declarations().is_some()
             && self.placement.check.simple.as_ref().is_some_and(|it| matches!(it.demand, Demand::AtLeast(3..)))
             && self.is_passed_on_later()
     }

@@ -5,7 +5,7 @@ use crate::judge::depends_on_build;
 use crate::library::checks::{as_check, called};
 use crate::program::Callable;
 use crate::rules::Placement;
-use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_blocks, walk_exprs};
+use crate::syntax::ir::{Expr, Stmt, StmtKind, walk_blocks, walk_exprs};
 
 /// Moves up to `placement` the first later check of the same value in its block, with the comment above it.
 pub fn moved_up(callable: Callable, placement: &Placement) -> Option<Vec<Edit>> {
@@ -31,9 +31,7 @@ pub fn moved_up(callable: Callable, placement: &Placement) -> Option<Vec<Edit>> 
     let (check, mut read, mut is_stuck) = (&later[position], vec![], false);
     walk_exprs(std::slice::from_ref(check), &mut |expr| read.extend(expr.as_name()));
     walk_exprs(&later[..=position], &mut |expr| {
-        if let ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) = &expr.kind {
-            is_stuck |= target.variables().iter().any(|name| read.contains(name));
-        }
+        is_stuck |= expr.written().is_some_and(|target| target.variables().iter().any(|name| read.contains(name)));
     });
     let lines = file.whole_lines(check.span);
     is_stuck |= matches!(&check.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty())

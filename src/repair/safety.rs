@@ -2,12 +2,15 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
+
 use super::patched::{Patched, holding};
 use super::trial::{Trial, Verifier};
 use crate::base::source::{Edit, Language, Span, squeeze};
 use crate::exec::Insertions;
-use crate::judge::{depends_on_build, ends_in_debug_code, refuse_only_failing};
+use crate::judge::{COMES_LATER, Proven, depends_on_build, ends_in_debug_code, refuse_only_failing};
 use crate::program::Callable;
+use crate::rules::Candidate;
 use crate::syntax::ir::{StmtKind, walk_exprs, walk_stmts};
 
 pub const MAY_REFUSE: &str = "it is not proven that every call which it refuses would have failed without it";
@@ -24,7 +27,20 @@ pub fn examine(verifier: &Verifier, trials: &mut [Trial]) {
             open.extend((trial.attempt.caveat.is_none() || trial.attempt.needs_proof).then_some(trial));
         }
     }
-    prove(verifier, &mut open);
+    let mut repeating = FxHashSet::default();
+    prove(verifier, &mut open, &mut repeating);
+    for Trial { candidate, attempt, .. } in trials {
+        // A weaker form of a check that comes later is no better than the check itself.
+        if repeating.contains(&std::ptr::from_ref(*candidate)) && attempt.edits.iter().all(|it| it.span.is_empty()) {
+            attempt.caveat = attempt.caveat.or(Some(COMES_LATER));
+        }
+        if let Some(edits) = attempt.once_proven.take() {
+            match attempt.caveat {
+                None => attempt.edits = edits,
+                Some(_) => attempt.caveat = Some(MAY_REFUSE),
+            }
+        }
+    }
 }
 
 /// The function is again what it was before the change, and a use shows that the change did harm.
@@ -84,7 +100,8 @@ fn called_under_try<'p>(verifier: &Verifier<'p>) -> BTreeSet<&'p str> {
 }
 
 /// All are tried out in one walk of each function, which goes on as if none of them were there.
-fn prove(verifier: &Verifier, trials: &mut [&mut Trial]) {
+/// `repeating` gains the findings whose check the code already has, further on.
+fn prove(verifier: &Verifier, trials: &mut [&mut Trial], repeating: &mut FxHashSet<*const Candidate>) {
     let unit = verifier.program.target();
     let inserted = |trial: &Trial| insertion(unit.callable(trial.function), trial).cloned();
     trials.sort_by_cached_key(|trial| inserted(trial).map(|edit| edit.span));
@@ -95,7 +112,7 @@ fn prove(verifier: &Verifier, trials: &mut [&mut Trial]) {
     let Some(patched) = Patched::new(verifier.program, &edits) else {
         return match trials {
             [only] => only.attempt.caveat = Some(MAY_REFUSE),
-            _ => trials.chunks_mut(edits.len().div_ceil(2)).for_each(|half| prove(verifier, half)),
+            _ => trials.chunks_mut(edits.len().div_ceil(2)).for_each(|half| prove(verifier, half, repeating)),
         };
     };
     let functions: BTreeSet<usize> = trials.iter().map(|trial| trial.function).collect();
@@ -107,8 +124,12 @@ fn prove(verifier: &Verifier, trials: &mut [&mut Trial]) {
     }
     let mut is_proven = vec![false; trials.len()];
     for position in functions {
-        for index in refuse_only_failing(&patched.program, patched.callable(position), &insertions) {
-            is_proven[index] |= trials[index].function == position;
+        let proven = refuse_only_failing(&patched.program, patched.callable(position), &insertions);
+        for Proven { insertion, is_repeated } in
+            proven.into_iter().filter(|it| trials[it.insertion].function == position)
+        {
+            is_proven[insertion] = true;
+            repeating.extend(is_repeated.then_some(std::ptr::from_ref(trials[insertion].candidate)));
         }
     }
     for (trial, _) in trials.iter_mut().zip(is_proven).filter(|(_, is_proven)| !is_proven) {

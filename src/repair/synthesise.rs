@@ -1,7 +1,8 @@
 //! Writes the missing check in the idiom of the file.
 
+use super::construction::attribute_check;
 use super::intent::{as_meant, strictest_first};
-use super::layout::{Layout, line_width};
+use super::layout::Layout;
 use super::message::{Message, Operator, argument_name};
 use super::missing_return;
 use super::objections::NewGuard;
@@ -23,11 +24,13 @@ pub struct Attempt {
     pub caveat: Option<&'static str>,
     /// The size that it wants to be at least some number in every case, and that number.
     pub floor: Option<(String, i64)>,
+    /// What is written instead of `edits`, which are then there only to be proven.
+    pub once_proven: Option<Vec<Edit>>,
 }
 
 impl Attempt {
     pub fn new(edits: Vec<Edit>) -> Self {
-        Self { edits, is_harmless: false, needs_proof: false, caveat: None, floor: None }
+        Self { edits, is_harmless: false, needs_proof: false, caveat: None, floor: None, once_proven: None }
     }
 }
 
@@ -37,7 +40,7 @@ pub struct Writer<'a> {
     /// The file's findings.
     known: &'a [Candidate],
     templates: Vec<&'a FixTemplate>,
-    width: usize,
+    layout: Layout,
 }
 
 fn any_matches(patterns: &[String], text: &str) -> bool {
@@ -60,7 +63,7 @@ impl<'a> Writer<'a> {
             program,
             known,
             templates: unit.dialect.fixes.iter().filter(is_in_idiom).collect(),
-            width: line_width(&unit.file.text),
+            layout: Layout::of(&unit.file.text, unit.dialect.language),
         }
     }
 
@@ -73,9 +76,8 @@ impl<'a> Writer<'a> {
         let of = |remedy: &Remedy| match remedy {
             Remedy::Harmless(edits) => vec![Attempt { is_harmless: true, ..Attempt::new(edits.clone()) }],
             Remedy::Repeat { at, indent, statement } => {
-                let layout = Layout { language: Language::Python, width: self.width, aligns: false };
                 let edits =
-                    vec![Edit::insert(*at, statement.lines().map(|line| layout.exploded(indent, line)).collect())];
+                    vec![Edit::insert(*at, statement.lines().map(|line| self.layout.exploded(indent, line)).collect())];
                 vec![Attempt { is_harmless: true, ..Attempt::new(edits) }]
             }
             Remedy::Rewrite(edits) if can_raise || edits.iter().all(|edit| !edit.text.contains("raise ")) => {
@@ -87,21 +89,33 @@ impl<'a> Writer<'a> {
                 };
                 let moves = plan.placements.iter().filter(is_plain).filter_map(|it| moved_up(callable, it));
                 let moves = moves.map(|edits| Attempt { needs_proof: true, ..Attempt::new(edits) });
-                let placements = strictest_first(&plan.placements).map(|it| as_meant(self.program, callable, it));
+                let placements: Vec<Placement> =
+                    strictest_first(&plan.placements).map(|it| as_meant(self.program, callable, it)).collect();
+                let constructed = placements.iter().filter_map(|it| self.in_constructor(callable, it));
+                let guards = placements.iter().filter_map(|it| self.with_run(callable, it));
                 let stop = plan.placements.last().and_then(|it| missing_return::added(callable, it));
                 let stop = stop.map(|edit| Attempt { is_harmless: true, ..Attempt::new(vec![edit]) });
-                stop.into_iter().chain(moves).chain(placements.filter_map(|it| self.with_run(callable, &it))).collect()
+                stop.into_iter().chain(moves).chain(constructed).chain(guards).collect()
             }
             Remedy::Rewrite(_) | Remedy::Guard(_) => vec![],
         };
         let mut attempts: Vec<Attempt> = vec![];
         for attempt in candidate.remedies.iter().flat_map(of) {
-            match attempts.iter_mut().find(|known| known.edits == attempt.edits) {
+            match attempts
+                .iter_mut()
+                .find(|known| (&known.edits, &known.once_proven) == (&attempt.edits, &attempt.once_proven))
+            {
                 Some(known) => known.needs_proof &= attempt.needs_proof,
                 None => attempts.push(attempt),
             }
         }
         attempts
+    }
+
+    fn in_constructor(&self, kernel: Callable, placement: &Placement) -> Option<Attempt> {
+        let check = attribute_check(self.program, kernel, placement)?;
+        let once_proven = Some(self.guard(check.constructor, &check.in_constructor)?.edits);
+        Some(Attempt { once_proven, ..self.guard(kernel, &check.at_top)? })
     }
 
     /// The check with its neighbours. Assertions that follow each other become checks together.
@@ -155,7 +169,7 @@ impl<'a> Writer<'a> {
             let body = lines.iter().map(|line| format!("{step}{line}"));
             lines = [format!("{header} {{")].into_iter().chain(body).chain(["}".to_owned()]).collect();
         }
-        let layout = Layout { language, width: self.width, aligns: template.aligns };
+        let layout = Layout { aligns: self.layout.aligns || template.aligns, ..self.layout };
         let laid_out = |line: &String| layout.indented(&placement.indent, line);
         let guard = NewGuard { program: self.program, callable, placement, operator, done };
         Some(Attempt {
@@ -164,6 +178,7 @@ impl<'a> Writer<'a> {
             needs_proof: placement.needs_proof,
             caveat: placement.caveat.or_else(|| guard.objection()),
             floor: placement.floor(),
+            once_proven: None,
         })
     }
 }

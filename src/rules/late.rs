@@ -39,12 +39,7 @@ fn moved_up(unit: &Unit, statements: &[Stmt]) -> Option<Vec<Edit>> {
     let is_read = |name: &str| read.contains(&name);
     let mut is_in_the_way = matches!(&check.kind, StmtKind::If { otherwise, .. } if !otherwise.is_empty());
     walk_stmts(&statements[..statements.len() - 1], &mut |stmt| {
-        let writes = |part: &Expr| match &part.kind {
-            ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => {
-                target.variables().into_iter().any(is_read)
-            }
-            _ => false,
-        };
+        let writes = |part: &Expr| part.written().is_some_and(|target| target.variables().into_iter().any(is_read));
         is_in_the_way |= match &stmt.kind {
             StmtKind::Declare { name, .. } => is_read(name),
             // It may have an effect that an early return must not skip, or fill in an argument.

@@ -56,8 +56,12 @@ impl Placement {
     /// The size that a new check wants to be at least some number in every case, and that number.
     pub fn floor(&self) -> Option<(String, i64)> {
         let Demand::AtLeast(least) = self.check.simple.as_ref()?.demand else { return None };
-        let is_plain = self.span.is_empty() && self.exemptions.is_empty() && self.loop_header.is_none();
-        Some((self.check.values.first().filter(|_| is_plain)?.clone(), least))
+        Some((self.check.values.first().filter(|_| self.is_unconditional())?.clone(), least))
+    }
+
+    /// Whether it is a new check that tests its condition once, in every case.
+    pub fn is_unconditional(&self) -> bool {
+        self.span.is_empty() && self.exemptions.is_empty() && self.loop_header.is_none()
     }
 }
 

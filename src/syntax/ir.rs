@@ -340,6 +340,14 @@ impl Expr {
         found
     }
 
+    /// What it assigns to, or takes the address of.
+    pub fn written(&self) -> Option<&Expr> {
+        match &self.kind {
+            ExprKind::Assign { target, .. } | ExprKind::Unary(UnaryOp::AddressOf, target) => Some(target),
+            _ => None,
+        }
+    }
+
     /// The variables that it reads, in order, each once. Names of called functions are left out.
     pub fn variables(&self) -> Vec<&str> {
         let (mut names, mut callees) = (Vec::new(), Vec::new());

@@ -243,3 +243,65 @@ fn an_assertion_in_a_macro_is_not_repeated_unasked() {
     let (after, caveats) = fixed(&Scratch::folder(), "op.cpp", source);
     assert!(!after.contains("TORCH_CHECK") && caveats.concat().contains("of a macro"), "{after}{caveats:?}");
 }
+
+const SPLIT: &str = "    const int64_t share = ctx->input(0).NumElements() / n_;\n    record(share);\n";
+
+#[test]
+fn an_attribute_is_checked_in_the_constructor() {
+    let (after, _) = kernel(&constructor("rows"), SPLIT);
+    assert!(after.contains("&n_)); OP_REQUIRES(c, n_ != 0, errors::InvalidArgument(\"Blend: rows must"), "{after}");
+    assert_eq!(after.matches("n_ != 0").count(), 1, "{after}");
+}
+
+#[test]
+fn an_attribute_is_checked_in_the_kernel_if_some_call_works_without_the_check() {
+    let returns_early = format!("    if (ctx->input(0).NumElements() == 0) {{\n      return;\n    }}\n{SPLIT}");
+    let is_reset = format!("{}\n  void Reset(int rows) {{\n    n_ = rows;\n  }}", constructor("rows"));
+    for (after, _) in [kernel(&constructor("rows"), &returns_early), kernel(&is_reset, SPLIT)] {
+        assert!(after.contains("OP_REQUIRES(ctx, n_ != 0") && !after.contains("OP_REQUIRES(c, n_"), "{after}");
+    }
+}
+
+#[test]
+fn a_later_check_is_not_repeated_unasked() {
+    let arguments = ["Tensor self, Tensor other", "const Tensor& self, const Tensor& other"];
+    let patched = |later: &str| {
+        let helper = "static void check_pair(const Tensor& a, const Tensor& b) {\n  \
+                      TORCH_CHECK(a.dim() == 3 && b.dim() == a.dim(), \"bad pair\");\n}\n\n\
+                      static int64_t launch(const Tensor& a, const Tensor& b, int64_t) {\n  check_pair(a, b);\n  return 0;\n}\n";
+        let scratch = Scratch::folder();
+        scratch.write("native_functions.yaml", format!("- func: blend({}) -> int\n", arguments[0]));
+        let body = format!("  auto out = at::empty({{other.sizes()[2]}}, self.options());\n  return {later};\n");
+        fixed(
+            &scratch,
+            "op.cpp",
+            &format!("#include <ATen/ATen.h>\n{helper}\nint64_t blend({}) {{\n{body}}}\n", arguments[1]),
+        )
+    };
+    let (after, caveats) = patched("launch(self, other, out.numel())");
+    assert!(
+        !after.contains("other.dim()") && caveats == ["it repeats a check that comes later"],
+        "{after} {caveats:?}"
+    );
+    assert!(patched("out.numel()").0.contains("TORCH_CHECK(other.dim() >= 3"));
+}
+
+#[test]
+fn a_rank_that_only_some_calls_need_says_which() {
+    let body = "  return mode == 1 ? 0 : self.sizes()[2];\n";
+    let (after, _) = aten("Tensor self, int mode", "const Tensor& self, int64_t mode", body);
+    assert!(after.contains("self must have at least 3 dimensions unless mode == 1, but got"), "{after}");
+}
+
+#[test]
+fn a_file_that_aligns_its_arguments_and_keeps_its_width_gets_a_check_that_does() {
+    let source = "#include <torch/extension.h>\n\n\
+                  int64_t rotated_feature_alignment_forward(const at::Tensor& best_boxes,\n                                          \
+                  int64_t points) {\n  return best_boxes.sizes()[2] + points;\n}\n\n\
+                  TORCH_LIBRARY(demo, m) { m.def(\"align\", rotated_feature_alignment_forward); }\n";
+    let scratch = Scratch::folder();
+    assert!(fixed(&scratch, "op.cpp", source).0.contains("best_boxes must have at least 3 dimensions"));
+    let after = String::from_utf8(scratch.read("op.cpp")).unwrap();
+    assert!(after.contains("  TORCH_CHECK(best_boxes.dim() >= 3,\n              \""), "{after}");
+    assert!(after.lines().all(|line| line.len() <= 80), "{after}");
+}
