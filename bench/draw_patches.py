@@ -4,8 +4,14 @@ import argparse
 import json
 import random
 from pathlib import Path
+from typing import Any
 
 FIELDS = ("path", "line", "function", "rule", "message", "root_cause")
+
+
+def is_beside(other: dict[str, Any], finding: dict[str, Any]) -> bool:
+    """Whether the same `--fix` also patches `other`, in this file or in its twin for another backend."""
+    return other is not finding and Path(other["path"]).stem == Path(finding["path"]).stem
 
 
 def main() -> None:
@@ -17,7 +23,9 @@ def main() -> None:
     findings = [finding for audit in args.audits for finding in json.loads(audit.read_text())["findings"]]
     checked = {finding["fix"]["diff"]: finding for finding in findings if finding["fix"] and finding["fix"]["checked"]}
     for diff in random.Random(args.seed).sample(sorted(checked), args.count):
-        print(json.dumps({**{field: checked[diff][field] for field in FIELDS}, "diff": diff}))
+        finding = checked[diff]
+        beside = [f"{it['path']}:{it['line']} {it['function']}" for it in checked.values() if is_beside(it, finding)]
+        print(json.dumps({**{field: finding[field] for field in FIELDS}, "diff": diff, "also_patched": beside}))
 
 
 if __name__ == "__main__":

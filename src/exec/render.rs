@@ -257,8 +257,9 @@ impl<'a, 'p> Renderer<'a, 'p> {
                 let subject = terms.arg(formula, 0);
                 let text = match terms.op(subject) {
                     Op::Property("dense") => self.template("dense", subject)?,
-                    // A test such as `is_sparse()` is its own truth value.
+                    // A test such as `is_sparse()`, or a flag, is its own truth value.
                     Op::Property(name) if name.starts_with("is_") || name == "defined" => self.value(subject)?,
+                    Op::Input(_, ty) if ty.kind == Kind::Truth && !ty.optional => self.value(subject)?,
                     Op::Nullable if self.dialect.language == Language::Cpp => self.template("non_null", formula)?,
                     _ if self
                         .names(subject)
@@ -270,7 +271,8 @@ impl<'a, 'p> Renderer<'a, 'p> {
                 };
                 Some(match () {
                     () if holds => text,
-                    () if python => text.replace(" is not ", " is "),
+                    () if python && text.contains(" is not ") => text.replace(" is not ", " is "),
+                    () if python => format!("not {text}"),
                     () if text.contains(" != ") => text.replace(" != ", " == "),
                     () => format!("!{text}"),
                 })

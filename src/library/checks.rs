@@ -14,6 +14,19 @@ pub struct Check<'p> {
 }
 
 impl Check<'_> {
+    /// The strings of its message as one text, in lower case.
+    pub fn wording(&self) -> String {
+        let mut texts = vec![];
+        for part in &self.message {
+            part.walk(&mut |expr| {
+                if let ExprKind::Text(text, _) = &expr.kind {
+                    texts.push(text.trim().to_lowercase());
+                }
+            });
+        }
+        texts.join(" ")
+    }
+
     pub fn is_debug_only(&self, dialect: &Dialect) -> bool {
         called(self.stmt)
             .and_then(|call| guard_of(dialect, call))

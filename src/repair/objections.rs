@@ -5,7 +5,7 @@ use crate::base::source::{Span, identifiers, mentions, squeeze};
 use crate::library::checks::{self, Check};
 use crate::program::{Callable, Program, Reach};
 use crate::rules::{Demand, Placement, Quantity};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Param, StmtKind, walk_exprs, walk_stmts};
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Param, Stmt, StmtKind, walk_exprs, walk_stmts};
 
 pub struct NewGuard<'a> {
     pub program: &'a Program,
@@ -22,7 +22,7 @@ impl NewGuard<'_> {
         // A replaced assertion asked for the same, in the same place.
         let is_new = self.placement.span.is_empty();
         let is_worded_anew = self.placement.own_message.is_none();
-        let objections: [(&dyn Fn() -> bool, &str); 8] = [
+        let objections: [(&dyn Fn() -> bool, &str); 9] = [
             (
                 &|| is_new && is_worded_anew && self.operator.is_helper,
                 "its message names a helper and not an operator, so it may belong in the callers",
@@ -39,6 +39,10 @@ impl NewGuard<'_> {
             (
                 &|| is_new && self.only_bounds_a_size(),
                 "it gives only a lower bound, where the operator probably needs an exact size",
+            ),
+            (
+                &|| is_new && self.misses_a_delegating_branch(),
+                "an earlier branch hands the same input to another function and returns, so it stays unchecked there",
             ),
             (&|| self.refuses_default(), "it refuses the argument's default value, which the kernel should handle"),
             (&|| self.refuses_shorthand(), "it refuses one size for all axes, which other backends may accept"),
@@ -62,11 +66,11 @@ impl NewGuard<'_> {
         // A variable is explained by the size that follows it in parentheses.
         let text = text.split_once(" (").filter(|_| check.simple.is_some()).map_or(text.as_str(), |(_, size)| size);
         // Some operator or other has an argument with any one letter.
-        let is_letter =
-            self.program.lists_operators() && text.len() == 1 && !registry.is_argument_of(self.operator.name, text);
-        is_letter
-            || text.contains("input(")
-            || identifiers(text).any(|name| locals.contains(&name) && !registry.has_argument(name))
+        let is_unknown = |name: &str| match name.len() {
+            1 if self.program.lists_operators() => !registry.is_argument_of(self.operator.name, name),
+            _ => locals.contains(&name) && !registry.has_argument(name),
+        };
+        text.contains("input(") || identifiers(text).any(is_unknown)
     }
 
     /// The maintainers of a library ask for the relation that an operator documents, which the code alone does not show.
@@ -134,6 +138,23 @@ impl NewGuard<'_> {
                     .any(|name| mentions(&self.placement.check.condition, name))
         };
         all.iter().any(is_miscopied) || above.split_last().is_some_and(|(last, earlier)| repeats(last, earlier))
+    }
+
+    /// Whether a branch above the check passes its input on whole and then returns, as to another overload.
+    fn misses_a_delegating_branch(&self) -> bool {
+        let Some(subject) = identifiers(&self.placement.check.condition).next() else { return false };
+        let names = &self.program.dialect().names;
+        let takes_it = |call: &Call| {
+            !names.checkers.has(call.name())
+                && self.callable.unit.named(call.name()).next().is_some()
+                && call.args.iter().any(|it| it.as_name() == Some(subject))
+        };
+        let delegates = |stmt: &Stmt| {
+            let StmtKind::If { then, .. } = &stmt.kind else { return false };
+            then.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_)))
+                && then.iter().flat_map(Stmt::exprs).filter_map(Expr::as_call).any(takes_it)
+        };
+        self.callable.function.body.iter().take_while(|it| it.span.end <= self.placement.span.start).any(delegates)
     }
 
     fn refuses_default(&self) -> bool {

@@ -4,7 +4,9 @@ use super::claim::Claim;
 use super::queries::{is_out_of_sight, is_tensor_argument};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
+use crate::base::source::identifiers;
 use crate::exec::{Event, Point, Use};
+use crate::library::checks::as_check;
 use crate::logic::{Id, Kind, Op, Role, Terms};
 use crate::program::Reach;
 
@@ -25,7 +27,9 @@ Instead:
                 errors::InvalidArgument(\"indices must be a matrix, got rank \", indices.dims()));
 
 An assertion that earlier checks imply is not reported. One of a flag, a mode, a dtype or a
-layout is reported only in the operator's own function, if nothing there has tested it before.",
+layout is reported only in the operator's own function, if nothing there has tested it before.
+Any other assertion of the operator's arguments is a low finding if its message tells the caller
+what is expected, since its author then had a user's mistake in mind.",
 };
 
 static RANGE: Hazard = Hazard {
@@ -41,6 +45,7 @@ static SHAPE: Hazard = Hazard { property: Property::Shape, ..RANGE };
 static SETTING: Hazard = Hazard { has_proof: false, ..RANGE };
 static DTYPE: Hazard = Hazard { property: Property::Dtype, ..SETTING };
 static LAYOUT: Hazard = Hazard { property: Property::Layout, ..SETTING };
+static ADDRESSED: Hazard = Hazard { confidence: Confidence::Low, ..SETTING };
 
 fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     let parts = terms.operands(formula);
@@ -102,7 +107,30 @@ fn choice<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
         .then(|| Claim::omission(hazard, subject, Some(formula)))
 }
 
+/// An operator's own assertion of its arguments, whose message is written for the caller.
+fn addressed<'p>(point: &mut Point<'_, 'p>, formula: Id, subject: Option<Id>) -> Option<Claim<'p>> {
+    let (terms, [entry]) = (&*point.terms, &*point.frames) else { return None };
+    let wording = as_check(point.dialect, entry.statement().filter(|_| entry.in_macro == 0)?)?.wording();
+    let says = |words: &[&str]| identifiers(&wording).any(|word| words.contains(&word));
+    // One that asks for a report is meant for the library's own mistakes.
+    let is_demand = says(&["must", "should", "expects", "expected", "supported"]) && !says(&["bug", "issue"]);
+    let argument = point.trace.parameters.iter().copied().find(|it| terms.contains(formula, *it))?;
+    // The dispatcher has seen to these, unless `choice` says otherwise.
+    let is_dispatched = |part: &Id| match terms.op(*part) {
+        Op::Property(name) => TENSOR_KINDS.iter().any(|(kind, _)| *kind == name),
+        op => matches!(op, Op::Device | Op::Dtype),
+    };
+    let is_open = is_demand
+        && point.program.reach(entry.callable) == Reach::Entry
+        && !terms.subterms(formula).iter().any(is_dispatched)
+        && !point.prover.proves(point.terms, &point.state.facts, formula);
+    is_open.then(|| Claim::omission(&ADDRESSED, subject.unwrap_or(argument), Some(formula)))
+}
+
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Assertion { formula }) = *event else { return vec![] };
-    Vec::from_iter(assertion(point.terms, formula).or_else(|| choice(point, formula)))
+    let specific = assertion(point.terms, formula).or_else(|| choice(point, formula));
+    // With one subject, the two claims make one finding.
+    let by_message = addressed(point, formula, specific.as_ref().map(|claim| claim.subject));
+    specific.into_iter().chain(by_message).collect()
 }

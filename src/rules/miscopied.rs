@@ -64,14 +64,7 @@ fn unmatched<'p>(own: &[&'p Expr], others: &[&Expr]) -> Option<Vec<Receiver<'p>>
 /// The words of the message tell which side is the mistake.
 fn other_tensor(callable: Callable, check: &Check) -> Option<Candidate> {
     let (tested, printed) = (unmatched(&check.tests, &check.message)?, unmatched(&check.message, &check.tests)?);
-    let mut message = String::new();
-    for part in &check.message {
-        part.walk(&mut |expr| {
-            if let ExprKind::Text(text, _) = &expr.kind {
-                message += &format!("{} ", text.to_lowercase())
-            }
-        });
-    }
+    let message = check.wording();
     let words: Vec<&str> = message.split(|c: char| !c.is_alphanumeric()).collect();
     // For each word of a name that the other name lacks, whether the message has it.
     let spoken = |name: &str, other: &str| -> Vec<bool> {

@@ -66,8 +66,10 @@ fn an_assertion_of_a_layout_or_a_flag_is_replaced_only_if_a_user_can_break_it() 
     assert!(after.contains("TORCH_CHECK(!train, \"no training\");"), "{after}");
     let unended = two("  AT_ASSERT(m.is_sparse())\n  AT_ASSERT(t.is_nested())\n  return 0;\n");
     assert!(unended.contains("(t.is_nested(), \"blend: self must be") && !unended.contains("AT_ASSERT"), "{unended}");
-    let sharing_a_line = two("  AT_ASSERT(m.is_sparse()); return 0;\n");
-    assert!(sharing_a_line.contains("TORCH_CHECK(m.is_sparse(),"), "{sharing_a_line}");
+    let sharing_a_line = two("  AT_ASSERT(!train); return 0;\n");
+    assert!(sharing_a_line.contains("TORCH_CHECK(!train,"), "{sharing_a_line}");
+    // The message would name `m`, which a user does not know.
+    assert!(!two("  AT_ASSERT(m.is_sparse()); return 0;\n").contains("TORCH_CHECK"));
     let safe = [
         two("  if (!m.is_sparse()) {\n    return 0;\n  }\n  AT_ASSERT(m.is_sparse());\n  return 1;\n"),
         two("  auto dense = t.contiguous();\n  AT_ASSERT(dense.is_contiguous());\n  return 1;\n"),
@@ -304,4 +306,35 @@ fn a_file_that_aligns_its_arguments_and_keeps_its_width_gets_a_check_that_does()
     let after = String::from_utf8(scratch.read("op.cpp")).unwrap();
     assert!(after.contains("  TORCH_CHECK(best_boxes.dim() >= 3,\n              \""), "{after}");
     assert!(after.lines().all(|line| line.len() <= 80), "{after}");
+}
+
+#[test]
+fn an_assertion_whose_message_is_for_the_caller_becomes_a_check() {
+    let is_replaced = |before: &str, message: &str| {
+        let body = format!("{before}  TORCH_INTERNAL_ASSERT(has_plain_scheme(self), \"{message}\");\n  return 0;\n");
+        let (after, _) = aten("Tensor self", "const Tensor& self", &body);
+        !after.contains("TORCH_INTERNAL_ASSERT")
+            && after.contains(&format!("TORCH_CHECK(has_plain_scheme(self), \"{message}"))
+    };
+    assert!(is_replaced("", "only plain schemes are supported"));
+    assert!(!is_replaced("", "the scheme got lost"));
+    assert!(!is_replaced("", "expected a plain scheme, please file an issue"));
+    assert!(!is_replaced("  TORCH_CHECK(has_plain_scheme(self), \"no\");\n", "only plain schemes are supported"));
+}
+
+#[test]
+fn a_check_that_a_branch_to_another_overload_gets_round_is_only_a_suggestion() {
+    let patched = |passed: &str| {
+        let scratch = Scratch::folder();
+        scratch.write("native_functions.yaml", "- func: blend(Tensor[] parts, Tensor rate) -> int\n");
+        let source = format!(
+            "#include <ATen/ATen.h>\n\ntemplate <class T>\nint64_t on_host(T given) {{\n  return run(given);\n}}\n\n\
+             int64_t blend(TensorList parts, const Tensor& rate) {{\n  if (rate.is_cpu()) {{\n    return on_host({passed});\n  }}\n  \
+             return parts[0].numel();\n}}\n"
+        );
+        fixed(&scratch, "op.cpp", &source)
+    };
+    let (after, caveats) = patched("parts");
+    assert!(!after.contains("TORCH_CHECK") && caveats[0].starts_with("an earlier branch hands"), "{after} {caveats:?}");
+    assert!(patched("rate").0.contains("TORCH_CHECK(!parts.empty()"));
 }
