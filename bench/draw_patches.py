@@ -25,6 +25,8 @@ def main() -> None:
     for diff in random.Random(args.seed).sample(sorted(checked), args.count):
         finding = checked[diff]
         beside = [f"{it['path']}:{it['line']} {it['function']}" for it in checked.values() if is_beside(it, finding)]
+        # These get their patch in the next pass of `audit --fix`.
+        beside += [f"{it['path']}:{it['line']}" for it in finding["related"] if it["note"].endswith("the same gap")]
         print(json.dumps({**{field: finding[field] for field in FIELDS}, "diff": diff, "also_patched": beside}))
 
 

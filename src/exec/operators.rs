@@ -4,7 +4,7 @@ use super::evaluator::{Descend, Evaluator};
 use super::event::Use;
 use super::frame::Step;
 use crate::logic::{Id, Kind, Op};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp};
 
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn short_circuit(&mut self, conjunction: bool, left: &'p Expr, right: &'p Expr) -> Id {
@@ -36,6 +36,9 @@ impl<'p> Evaluator<'_, 'p> {
         if let Some(formula) = self.is_reading().then(|| self.connected_bitwise(op, [left, right], [a, b])).flatten() {
             return formula;
         }
+        if let Some(formula) = self.compared_addresses(op, [left, right], [a, b]) {
+            return formula;
+        }
         let result = self.operate(op, a, b);
         // A signed value converts to a huge one beside an unsigned operand.
         let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
@@ -57,6 +60,20 @@ impl<'p> Evaluator<'_, 'p> {
             true => self.terms.and(&[natural, result]),
             false => self.terms.implies(&[natural], result),
         }
+    }
+
+    /// `&result == &self`: two tensors at one address have one shape.
+    fn compared_addresses(&mut self, op: BinaryOp, written: [&Expr; 2], [a, b]: [Id; 2]) -> Option<Id> {
+        let terms = &mut *self.terms;
+        let applies = matches!(op, BinaryOp::Eq | BinaryOp::Ne)
+            && written.iter().all(|it| matches!(it.kind, ExprKind::Unary(UnaryOp::AddressOf, _)))
+            && [a, b].iter().all(|it| terms.kind(*it) == Kind::Tensor);
+        applies.then(|| {
+            let shapes = [terms.shape(a), terms.shape(b)];
+            let both = [terms.eq(a, b), terms.eq(shapes[0], shapes[1])];
+            let is_same = terms.and(&both);
+            if op == BinaryOp::Eq { is_same } else { terms.not(is_same) }
+        })
     }
 
     fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {

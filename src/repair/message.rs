@@ -165,6 +165,13 @@ impl<'p> Operator<'p> {
         }
     }
 
+    /// The name as the messages of `callable` spell it, if they begin with it.
+    pub fn as_spelt_in(self, callable: Callable<'p>) -> &'p str {
+        let bare = self.name.trim_matches('_');
+        let mut prefixes = callable.text().split('"').skip(1).filter_map(|text| Some(text.split_once(": ")?.0));
+        prefixes.find(|prefix| prefix.trim_matches(['_', '(', ')']) == bare && !bare.is_empty()).unwrap_or(self.name)
+    }
+
     /// A helper belongs to an operator if every way to it begins there. One in a header has callers that are out of sight.
     fn of_all_callers(program: &'p Program, helper: Callable<'p>) -> Option<Self> {
         let (entries, helpers): (Vec<Callable>, Vec<_>) =

@@ -22,10 +22,14 @@ impl NewGuard<'_> {
         // A replaced assertion asked for the same, in the same place.
         let is_new = self.placement.span.is_empty();
         let is_worded_anew = self.placement.own_message.is_none();
-        let objections: [(&dyn Fn() -> bool, &str); 9] = [
+        let objections: [(&dyn Fn() -> bool, &str); 10] = [
             (
                 &|| is_new && is_worded_anew && self.operator.is_helper,
                 "its message names a helper and not an operator, so it may belong in the callers",
+            ),
+            (
+                &|| is_new && is_worded_anew && self.is_below_the_entry(),
+                "it stands in a helper, where the operator's own function in this file should hold it",
             ),
             (&|| is_worded_anew && self.names_a_local(), "its message names a variable that a user does not know"),
             (
@@ -49,6 +53,15 @@ impl NewGuard<'_> {
             (&|| self.is_callback_spent(), "the function's callback may be called twice, or be gone"),
         ];
         objections.into_iter().find_map(|(applies, why)| applies().then_some(why))
+    }
+
+    /// A function that other files call is a boundary, as an entry is. One that only its own file calls is not.
+    fn is_below_the_entry(&self) -> bool {
+        let function = self.callable.function;
+        self.program.declarations().is_some()
+            && function.private
+            && function.class.is_none()
+            && self.program.reach(self.callable) == Reach::Internal
     }
 
     /// Whether the message has a name that no operator declares, and that is no parameter of an entry.

@@ -141,7 +141,7 @@ impl<'a> Writer<'a> {
         })?;
         let done = named().find(|param| param.ty.contains("DoneCallback") && template.text.contains("{done}"));
         let operator = Operator::of(self.program, callable);
-        let prefix = if operator.is_helper && !placement.span.is_empty() { "" } else { operator.name };
+        let prefix = if operator.is_helper && !placement.span.is_empty() { "" } else { operator.as_spelt_in(callable) };
         let (step, mut message) = (indent_step(callable), Message::new(prefix, language, placement));
         for param in &function.params {
             message.rename(&param.name, argument_name(self.program, &param.name));

@@ -338,3 +338,34 @@ fn a_check_that_a_branch_to_another_overload_gets_round_is_only_a_suggestion() {
     assert!(!after.contains("TORCH_CHECK") && caveats[0].starts_with("an earlier branch hands"), "{after} {caveats:?}");
     assert!(patched("rate").0.contains("TORCH_CHECK(!parts.empty()"));
 }
+
+#[test]
+fn a_check_in_a_static_helper_of_a_declared_operator_is_only_a_suggestion() {
+    let scratch = Scratch::folder();
+    scratch.write("native_functions.yaml", "- func: blend(Tensor self) -> int\n");
+    let source = "#include <ATen/ATen.h>\n\nstatic int64_t widest(const Tensor& self) {\n  \
+                  return at::empty({self.sizes()[1]}).numel();\n}\n\n\
+                  int64_t blend(const Tensor& self) {\n  return widest(self);\n}\n";
+    let (after, caveats) = fixed(&scratch, "op.cpp", source);
+    assert!(!after.contains("TORCH_CHECK") && caveats[0].starts_with("it stands in a helper"), "{after} {caveats:?}");
+}
+
+#[test]
+fn the_operator_is_spelt_as_the_other_messages_spell_it() {
+    let body = "  TORCH_CHECK(self.is_cpu(), \"blend(): only on a CPU\");\n  return self.sizes()[2];\n";
+    let (after, _) = aten("Tensor self", "const Tensor& self", body);
+    assert!(after.contains("\"blend(): self must have at least 3"), "{after}");
+}
+
+#[test]
+fn a_borrowed_tensor_is_the_tensor_and_one_at_the_same_address_has_its_shape() {
+    let is_patched = |test: &str| {
+        let body = format!(
+            "  if ({test}) {{\n    return 0;\n  }}\n  auto held = c10::MaybeOwned<Tensor>::borrowed(self);\n  \
+             TORCH_CHECK(out.dim() == 2, \"a matrix\");\n  return held->sizes()[1];\n"
+        );
+        aten("Tensor self, Tensor out", "const Tensor& self, const Tensor& out", &body).0.contains("self must have")
+    };
+    assert!(is_patched("out.is_cpu()"));
+    assert!(!is_patched("&out != &self"));
+}
