@@ -76,9 +76,10 @@ impl Refusals {
         let asked = point.terms.conjuncts(guard.formula);
         for tried in &self.tried {
             let [goal] = tried.goals[..] else { continue };
-            let is_related = point.terms.atoms(goal).iter().all(|it| point.terms.atoms(guard.formula).contains(it));
             // A helper often compares one input with another.
-            if asked.contains(&goal) || in_helper && is_related && point.prover.proves(point.terms, &asked, goal) {
+            let may_follow =
+                in_helper && point.terms.atoms(goal).iter().all(|it| point.terms.atoms(guard.formula).contains(it));
+            if asked.contains(&goal) || may_follow && point.prover.proves(point.terms, &asked, goal) {
                 self.repeated.insert(tried.insertion);
             }
         }

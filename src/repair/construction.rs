@@ -2,9 +2,10 @@
 
 use crate::base::source::{Span, identifiers};
 use crate::judge::insertion_point;
+use crate::library::checks::{self, Check};
 use crate::program::{Callable, Program};
 use crate::rules::Placement;
-use crate::syntax::ir::{Stmt, walk_exprs};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, walk_exprs};
 
 /// One check in two places. Proven at the top of the kernel, it refuses only attributes with which no call works.
 pub struct AttributeCheck<'p> {
@@ -37,7 +38,7 @@ pub fn attribute_check<'p>(
         .any(|it| it.function.class == kernel.function.class && !it.is(constructor) && sets_it(&it.function.body));
     // A subclass shares the constructor, and may have a kernel of its own that accepts more.
     let is_shared = file.path.ends_with('h') || unit.module.classes.iter().any(|it| it.bases.contains(&class.name));
-    if is_set_elsewhere || is_shared || constructor.text().contains("#if") {
+    if is_set_elsewhere || is_shared || constructor.text().contains("#if") || has_lower_bound(kernel, member) {
         return None;
     }
     let setter = constructor.function.body.iter().rfind(|stmt| sets_it(std::slice::from_ref(stmt)))?;
@@ -49,4 +50,20 @@ pub fn attribute_check<'p>(
     };
     let stands_alone = file.slice(lines).trim() == file.slice(setter.span).trim();
     stands_alone.then(|| AttributeCheck { at_top: at(top, first), constructor, in_constructor: at(lines.end, setter) })
+}
+
+/// Whether a check of `kernel` already refuses some low values of `member`. Its tests then expect that error from a call.
+fn has_lower_bound(kernel: Callable, member: &str) -> bool {
+    let bounds_it = |check: &Check| {
+        let is_bound = |test: &Expr| {
+            let (lesser, greater) = match &test.kind {
+                ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, left, right) => (left, right),
+                ExprKind::Binary(BinaryOp::Gt | BinaryOp::Ge, left, right) => (right, left),
+                _ => return false,
+            };
+            (if check.inverted { lesser } else { greater }).as_name() == Some(member)
+        };
+        check.tests.iter().any(|test| test.any(is_bound))
+    };
+    checks::find(&kernel.unit.dialect, kernel.function).iter().any(bounds_it)
 }

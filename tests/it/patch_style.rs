@@ -256,10 +256,12 @@ fn an_attribute_is_checked_in_the_constructor() {
 }
 
 #[test]
-fn an_attribute_is_checked_in_the_kernel_if_some_call_works_without_the_check() {
+fn an_attribute_is_checked_in_the_kernel_where_the_constructor_would_change_more() {
     let returns_early = format!("    if (ctx->input(0).NumElements() == 0) {{\n      return;\n    }}\n{SPLIT}");
     let is_reset = format!("{}\n  void Reset(int rows) {{\n    n_ = rows;\n  }}", constructor("rows"));
-    for (after, _) in [kernel(&constructor("rows"), &returns_early), kernel(&is_reset, SPLIT)] {
+    let is_bounded = format!("    OP_REQUIRES(ctx, -4 <= n_, errors::InvalidArgument(\"too low\"));\n{SPLIT}");
+    let plain = constructor("rows");
+    for (after, _) in [kernel(&plain, &returns_early), kernel(&plain, &is_bounded), kernel(&is_reset, SPLIT)] {
         assert!(after.contains("OP_REQUIRES(ctx, n_ != 0") && !after.contains("OP_REQUIRES(c, n_"), "{after}");
     }
 }
