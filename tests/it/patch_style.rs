@@ -11,12 +11,20 @@ fn fixed(scratch: &Scratch, path: &str, source: &str) -> (String, Vec<String>) {
 }
 
 fn aten(arguments: &str, parameters: &str, body: &str) -> (String, Vec<String>) {
+    aten_below("", arguments, parameters, body)
+}
+
+fn aten_below(helpers: &str, arguments: &str, parameters: &str, body: &str) -> (String, Vec<String>) {
     let scratch = Scratch::folder();
     scratch.write(
         "native_functions.yaml",
         format!("- func: blend({arguments}) -> int\n  dispatch:\n    CPU: blend_cpu\n"),
     );
-    fixed(&scratch, "op.cpp", &format!("#include <ATen/ATen.h>\n\nint64_t blend_cpu({parameters}) {{\n{body}}}\n"))
+    fixed(
+        &scratch,
+        "op.cpp",
+        &format!("#include <ATen/ATen.h>\n\n{helpers}int64_t blend_cpu({parameters}) {{\n{body}}}\n"),
+    )
 }
 
 fn kernel(members: &str, body: &str) -> (String, Vec<String>) {
@@ -268,19 +276,12 @@ fn an_attribute_is_checked_in_the_kernel_where_the_constructor_would_change_more
 
 #[test]
 fn a_later_check_is_not_repeated_unasked() {
-    let arguments = ["Tensor self, Tensor other", "const Tensor& self, const Tensor& other"];
     let patched = |later: &str| {
         let helper = "static void check_pair(const Tensor& a, const Tensor& b) {\n  \
                       TORCH_CHECK(a.dim() == 3 && b.dim() == a.dim(), \"bad pair\");\n}\n\n\
                       static int64_t launch(const Tensor& a, const Tensor& b, int64_t) {\n  check_pair(a, b);\n  return 0;\n}\n";
-        let scratch = Scratch::folder();
-        scratch.write("native_functions.yaml", format!("- func: blend({}) -> int\n", arguments[0]));
         let body = format!("  auto out = at::empty({{other.sizes()[2]}}, self.options());\n  return {later};\n");
-        fixed(
-            &scratch,
-            "op.cpp",
-            &format!("#include <ATen/ATen.h>\n{helper}\nint64_t blend({}) {{\n{body}}}\n", arguments[1]),
-        )
+        aten_below(helper, "Tensor self, Tensor other", "const Tensor& self, const Tensor& other", &body)
     };
     let (after, caveats) = patched("launch(self, other, out.numel())");
     assert!(
@@ -327,14 +328,10 @@ fn an_assertion_whose_message_is_for_the_caller_becomes_a_check() {
 #[test]
 fn a_check_that_a_branch_to_another_overload_gets_round_is_only_a_suggestion() {
     let patched = |passed: &str| {
-        let scratch = Scratch::folder();
-        scratch.write("native_functions.yaml", "- func: blend(Tensor[] parts, Tensor rate) -> int\n");
-        let source = format!(
-            "#include <ATen/ATen.h>\n\ntemplate <class T>\nint64_t on_host(T given) {{\n  return run(given);\n}}\n\n\
-             int64_t blend(TensorList parts, const Tensor& rate) {{\n  if (rate.is_cpu()) {{\n    return on_host({passed});\n  }}\n  \
-             return parts[0].numel();\n}}\n"
-        );
-        fixed(&scratch, "op.cpp", &source)
+        let helper = "template <class T>\nint64_t on_host(T given) {\n  return run(given);\n}\n";
+        let body =
+            format!("  if (rate.is_cpu()) {{\n    return on_host({passed});\n  }}\n  return parts[0].numel();\n");
+        aten_below(helper, "Tensor[] parts, Tensor rate", "TensorList parts, const Tensor& rate", &body)
     };
     let (after, caveats) = patched("parts");
     assert!(!after.contains("TORCH_CHECK") && caveats[0].starts_with("an earlier branch hands"), "{after} {caveats:?}");
@@ -343,12 +340,8 @@ fn a_check_that_a_branch_to_another_overload_gets_round_is_only_a_suggestion() {
 
 #[test]
 fn a_check_in_a_static_helper_of_a_declared_operator_is_only_a_suggestion() {
-    let scratch = Scratch::folder();
-    scratch.write("native_functions.yaml", "- func: blend(Tensor self) -> int\n");
-    let source = "#include <ATen/ATen.h>\n\nstatic int64_t widest(const Tensor& self) {\n  \
-                  return at::empty({self.sizes()[1]}).numel();\n}\n\n\
-                  int64_t blend(const Tensor& self) {\n  return widest(self);\n}\n";
-    let (after, caveats) = fixed(&scratch, "op.cpp", source);
+    let helper = "static int64_t widest(const Tensor& self) {\n  return at::empty({self.sizes()[1]}).numel();\n}\n";
+    let (after, caveats) = aten_below(helper, "Tensor self", "const Tensor& self", "  return widest(self);\n");
     assert!(!after.contains("TORCH_CHECK") && caveats[0].starts_with("it stands in a helper"), "{after} {caveats:?}");
 }
 
