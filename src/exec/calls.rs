@@ -116,6 +116,25 @@ impl<'p> Evaluator<'_, 'p> {
         self.opaque()
     }
 
+    /// `Object name{...}`, where the class has a constructor for those values.
+    pub(super) fn construct_from_braces(&mut self, ty: &'p str, braces: &'p Expr) -> Option<Id> {
+        let ExprKind::List(items) = &braces.kind else { return None };
+        let class = identifiers(ty.split('<').next()?).last().filter(|name| !self.dialect.has_contract(name))?;
+        let mut constructors = self.candidates(class);
+        constructors.retain(|callee| callee.is_constructor() && callee.function.params.len() == items.len());
+        if constructors.is_empty() || self.dialect.names.modelled_classes.has(class) {
+            return None;
+        }
+        let args: Vec<Argument> = items.iter().map(|expr| Argument { expr, value: self.eval(expr) }).collect();
+        let object = self.fresh(class, Kind::Other);
+        self.at(braces);
+        match self.choose(constructors, &args) {
+            Some(constructor) => _ = self.follow(constructor, Some(object), &args),
+            None => args.iter().for_each(|arg| self.mark_maybe_checked(arg.value)),
+        }
+        Some(object)
+    }
+
     fn passes_context(&self, call: &Call) -> bool {
         call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| self.dialect.is_context(ty)))
     }
@@ -129,6 +148,12 @@ impl<'p> Evaluator<'_, 'p> {
             self.trace.launches = true;
             self.at(expr);
             self.emit_use(Use::Launch { grid });
+            let sizes = if self.terms.op(grid) == Op::Property("dim3") { self.terms.args(grid) } else { [grid].into() };
+            let (block, one) = (self.terms.leaf(Op::Const("blockIdx")), self.terms.int(1));
+            for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+                let position = self.terms.node(Op::Field(name), &[block]);
+                self.bound(position, sizes.get(axis).copied().unwrap_or(one));
+            }
         }
     }
 
@@ -196,6 +221,14 @@ impl<'p> Evaluator<'_, 'p> {
     /// A call of a lambda, a functor or a view of a tensor.
     fn call_value(&mut self, expr: &'p Expr, call: &'p Call, discarded: bool) -> Id {
         let callee = self.eval(&call.callee);
+        // A variable that holds one of several functions. They take the same arguments, so the first stands for all.
+        if let Op::Const(path) = self.terms.op(self.terms.arms(callee)[0])
+            && self.exact.is_none()
+            && !self.is_python()
+            && call.callee.as_name().is_some()
+        {
+            return self.call_function(expr, call, path, discarded);
+        }
         let args = self.arguments(call);
         let mut values: Vec<Id> = args.iter().map(|arg| arg.value).collect();
         self.at(expr);

@@ -166,6 +166,9 @@ impl<'p> Evaluator<'_, 'p> {
             ("constant", &[name]) if let Op::Text(name) = terms.op(name) => terms.leaf(Op::Const(name)),
             ("present", &[value]) => terms.present(value),
             ("truth", &[value]) => terms.truth(value),
+            ("data", &[view]) if let (Op::Grid(kind, _), [_]) = (terms.op(view), &terms.args(view)[..]) => {
+                terms.node(Op::Data(kind), &[terms.owner(view)])
+            }
             ("data", &[list]) if matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List) => list,
             ("data", &[tensor]) => terms.node(Op::Data(element_kind), &[terms.owner(tensor)]),
             ("grid", &[tensor, rank]) => match terms.as_int(rank).and_then(|rank| u8::try_from(rank).ok()) {
@@ -302,6 +305,8 @@ impl<'p> Evaluator<'_, 'p> {
                     self.need_range(pointer, last);
                 }
             }
+            ("need_span", &[pointer, count]) => self.emit_use(Use::Span { pointer, count }),
+            ("position", &[count]) => return Some(self.position(count)),
             ("compacted", &[tensor]) => {
                 self.trace.compacted.extend(self.terms.arms(tensor));
             }

@@ -2,7 +2,7 @@
 
 use super::evaluator::Evaluator;
 use super::event::{Event, Use};
-use crate::logic::{Id, Op};
+use crate::logic::{Id, Kind, Op};
 
 impl<'p> Evaluator<'_, 'p> {
     /// Reads `list[indices...]`, which must be in bounds.
@@ -11,7 +11,7 @@ impl<'p> Evaluator<'_, 'p> {
         let Op::Grid(kind, rank) = self.terms.op(list) else {
             let [index] = *indices else { return self.opaque() };
             self.need_element(list, index);
-            return self.terms.element(list, index);
+            return self.moved_element(list, index).unwrap_or_else(|| self.terms.element(list, index));
         };
         let mut path = self.terms.args(list).to_vec();
         for index in indices {
@@ -90,6 +90,18 @@ impl<'p> Evaluator<'_, 'p> {
             evaluator.emit_use(Use::Element { list, index: counter });
             known
         });
+    }
+
+    /// A number that takes each value below `count` in some thread.
+    pub(super) fn position(&mut self, count: Id) -> Id {
+        let position = self.fresh("position", Kind::Integer);
+        self.bound(position, count);
+        position
+    }
+
+    pub(super) fn bound(&mut self, position: Id, count: Id) {
+        let range = (self.terms.int(0), self.terms.offset(count, -1));
+        self.symbols.bounds.insert(position, range);
     }
 
     pub(super) fn counter(&mut self, name: &'p str) -> Id {

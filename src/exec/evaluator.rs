@@ -75,7 +75,7 @@ pub(super) struct Symbols<'p> {
     counts: FxHashMap<&'p str, u32>,
     /// Each lambda, with the number of the frame that wrote it.
     pub closures: Vec<(&'p Lambda, u32)>,
-    /// The least and greatest value of each counter.
+    /// The least and greatest value of each counter, and of each thread's position.
     pub bounds: FxHashMap<Id, (Id, Id)>,
     pub steps: FxHashMap<Id, Steps>,
     /// Where an operator is read: the dtypes of the tensors that it makes.
@@ -294,8 +294,17 @@ impl<'a, 'p> Evaluator<'a, 'p> {
     pub(super) fn mark_maybe_checked(&mut self, value: Id) {
         // A bare pointer carries no size that could be checked.
         let has_sizes = |operand: &Id| !matches!(self.terms.op(*operand), Op::Data(_) | Op::Untyped);
-        let owners: FxHashSet<Id> =
-            self.terms.operands(value).into_iter().filter(has_sizes).map(|operand| self.terms.owner(operand)).collect();
+        let operands: Vec<Id> = self.terms.operands(value).into_iter().filter(has_sizes).collect();
+        // The shape stays among the marks for as long as nothing else of its tensor was given.
+        for &operand in &operands {
+            let owner = self.terms.owner(operand);
+            if self.terms.op(operand) != Op::Shape {
+                self.trace.maybe_checked.remove(&self.terms.node(Op::Shape, &[owner]));
+            } else if !self.trace.maybe_checked.contains(&owner) && !operands.contains(&owner) {
+                self.trace.maybe_checked.insert(operand);
+            }
+        }
+        let owners: FxHashSet<Id> = operands.into_iter().map(|operand| self.terms.owner(operand)).collect();
         let converted = owners
             .iter()
             .filter(|owner| matches!(self.terms.op(**owner), Op::Call(_)))

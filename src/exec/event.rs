@@ -85,6 +85,11 @@ pub enum Use<'p> {
         pointer: Id,
         offset: Id,
     },
+    /// The `count` elements, or bytes, from `pointer` on are read or written.
+    Span {
+        pointer: Id,
+        count: Id,
+    },
     Dereference {
         value: Id,
         written: Option<&'p Expr>,

@@ -172,11 +172,11 @@ impl<'p> Evaluator<'_, 'p> {
             UnaryOp::Deref if self.declared_type(operand).is_some_and(|ty| ty.ends_with("**")) => value,
             UnaryOp::Deref => {
                 self.need_present(value, expr);
-                value
+                self.moved_element(value, zero).unwrap_or(value)
             }
             // A pointer to an element is not that element.
             UnaryOp::AddressOf if self.terms.op(value) == Op::Element && self.terms.kind(value) != Kind::Tensor => {
-                self.opaque()
+                self.address_of(value)
             }
             UnaryOp::AddressOf | UnaryOp::Spread => value,
         }

@@ -2,6 +2,7 @@
 //!
 //! It knows no rule. `event` lists what an observer is told, and `point` what it can look at.
 
+mod addresses;
 mod assignment;
 mod blocks;
 mod calls;

@@ -30,6 +30,11 @@ impl<'p> Evaluator<'_, 'p> {
         if op == BinaryOp::Add && matches!(self.terms.op(a), Op::Data(_) | Op::Untyped) {
             self.emit_use(Use::Offset { pointer: a, offset: b });
         }
+        if matches!(op, BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div)
+            && !self.dialect.names.elementwise.is_empty()
+        {
+            self.pair_elements(a, b);
+        }
         if matches!(&expr.kind, ExprKind::Assign { .. }) {
             self.note_step(a, b);
         }

@@ -112,6 +112,11 @@ impl<'p> Point<'_, 'p> {
         parts.iter().any(|part| self.trace.maybe_checked.contains(part))
     }
 
+    /// Whether the code out of sight that may have checked `tensor` was given its shape, and no more.
+    pub fn has_shown_only_shape(&self, tensor: Id) -> bool {
+        self.trace.maybe_checked.iter().any(|it| self.terms.op(*it) == Op::Shape && self.terms.arg(*it, 0) == tensor)
+    }
+
     /// Writes terms in the words of the function at `depth` of `frames`.
     pub fn renderer(&self, depth: usize) -> Renderer<'_, 'p> {
         Renderer::new(self.terms, self.dialect, &self.frames[depth], self.state)

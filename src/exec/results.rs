@@ -1,6 +1,7 @@
 //! The sizes of a tensor that a call such as `view` or `select` gives. The call itself stays an unknown value.
 
 use super::evaluator::Evaluator;
+use super::event::Use;
 use crate::logic::{Id, Kind, Op};
 
 impl Evaluator<'_, '_> {
@@ -14,9 +15,51 @@ impl Evaluator<'_, '_> {
             ("has_sizes", &[result, sizes]) => _ = self.shape_result(result, sizes),
             ("has_elements_of", &[result, source]) => self.count_result(result, source),
             ("is_reshaped", &[result, source, sizes]) => self.reshape(result, source, sizes),
+            ("shaped", &[tensor, sizes]) => return Some(self.shaped(tensor, sizes)),
+            ("collapsed", &[tensor, rank, keeps_first]) => return Some(self.collapsed(tensor, rank, keeps_first)),
             _ => return None,
         }
         Some(args[0])
+    }
+
+    /// A view of `tensor` with these sizes. The process aborts unless their product is its number of elements.
+    fn shaped(&mut self, tensor: Id, sizes: Id) -> Id {
+        let pointer = self.terms.node(Op::Untyped, &[self.terms.owner(tensor)]);
+        if self.terms.op(sizes) == Op::List {
+            let count = self.terms.numel(sizes);
+            self.emit_use(Use::Span { pointer, count });
+        }
+        self.view_by_axes(tensor, sizes)
+    }
+
+    /// A view of `tensor` with `rank` axes, two by default. Either its first or its last axes stay, and the others become one.
+    fn collapsed(&mut self, tensor: Id, rank: Id, keeps_first: Id) -> Id {
+        let kept = match self.terms.op(rank) {
+            Op::Int(rank @ 1..=8) => rank - 1,
+            Op::Fresh(..) => 1,
+            _ => return self.view_by_axes(tensor, rank),
+        };
+        let keeps_first = self.terms.as_bool(keeps_first) == Some(true);
+        let (terms, mut sizes) = (&mut *self.terms, vec![]);
+        for axis in if keeps_first { 0..kept } else { -kept..0 } {
+            let (axis, one) = (terms.int(axis), terms.int(1));
+            let (exists, size) = (terms.has_axis(tensor, axis), terms.dim(tensor, axis));
+            sizes.push(terms.ite(exists, size, one));
+        }
+        sizes.insert(if keeps_first { sizes.len() } else { 0 }, self.fresh("size", Kind::Integer));
+        let sizes = self.terms.node(Op::List, &sizes);
+        self.view_by_axes(tensor, sizes)
+    }
+
+    fn view_by_axes(&mut self, tensor: Id, sizes: Id) -> Id {
+        let view = self.terms.node(Op::Call("shaped"), &[tensor, sizes]);
+        let rank = u8::try_from(self.terms.args(sizes).len()).ok();
+        let Some(rank @ 2..) = rank.filter(|_| self.terms.op(sizes) == Op::List && self.exact.is_none()) else {
+            return view;
+        };
+        self.shape_result(view, sizes);
+        self.count_result(view, tensor);
+        self.terms.node(Op::Grid(Kind::Real, rank), &[view])
     }
 
     fn count_result(&mut self, result: Id, source: Id) {

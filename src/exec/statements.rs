@@ -14,8 +14,10 @@ impl<'p> Evaluator<'_, 'p> {
             StmtKind::Expr(expr) => self.discard(expr),
             StmtKind::Declare { name, ty, value } => {
                 let kind = self.dialect.type_of(ty).kind;
+                let initial =
+                    |it: &mut Self, value| it.construct_from_braces(ty, value).unwrap_or_else(|| it.eval(value));
                 let value =
-                    self.postponing(self.variable(name), |it| match value.as_ref().map(|value| it.eval(value)) {
+                    self.postponing(self.variable(name), |it| match value.as_ref().map(|value| initial(it, value)) {
                         Some(value) if ty.contains("[]") => it.terms.node(Op::Call("array"), &[value]),
                         Some(value) if !it.is_unknown(value) || kind == Kind::Other => it.convert(value, ty),
                         _ => it.fresh(name, kind),

@@ -138,7 +138,8 @@ fn responsible<'a, 'p>(hazard: &Hazard, unproven: &'a Unproven<'p>, callers_chec
     let keeps_it =
         |view: &&FrameView| !(hazard.belongs_at_entry || view.is_arithmetic || callers_check && is_use(view));
     // A helper may hold only a view of the input, and so have no name for it.
-    let names_it = || unproven.views.iter().rfind(|view| view.subject.is_some()).filter(|_| hazard.is_about_a_tensor);
+    let mut naming = unproven.views.iter().filter(|view| view.subject.is_some() && hazard.is_about_a_tensor);
+    let names_it = || if hazard.belongs_at_entry { naming.next() } else { naming.next_back() };
     able.iter().copied().rev().find(keeps_it).or(able.first().copied()).or_else(names_it).or(unproven.views.last())
 }
 
@@ -161,13 +162,10 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
         "`{used}` needs {needs}, and {evidence}. {trigger} {}.",
         hazard.consequence(view.callable.unit.dialect.language, ruling.callable.function.on_device)
     );
-    let mut candidate = Candidate::new(
-        hazard,
-        view.callable,
-        view.span,
-        hazard.headline.replace("{}", &format!("`{subject}`")),
-        root_cause,
-    );
+    let counterpart = view.counterpart.as_ref().map_or("a size of another argument".into(), |text| format!("`{text}`"));
+    let pieces = hazard.headline.split("{counterpart}").map(|piece| piece.replace("{}", &format!("`{subject}`")));
+    let headline = pieces.collect::<Vec<_>>().join(&counterpart);
+    let mut candidate = Candidate::new(hazard, view.callable, view.span, headline, root_cause);
     let finding = &mut candidate.finding;
     finding.subjects = view.subjects.clone();
     (finding.condition, finding.example, finding.predicate) =

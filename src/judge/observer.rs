@@ -104,7 +104,7 @@ impl<'p> Judge<'_, 'p> {
                 (Verdict::Open(Box::new(describe(point, &claim, self.reach, &goals, None))), vec![])
             }
             Basis::Examined(aspect) => (examined(point, aspect), vec![]),
-            Basis::Use | Basis::Inconclusive(_) => self.prove(&claim, point),
+            Basis::Use | Basis::Necessary | Basis::Inconclusive(_) => self.prove(&claim, point),
         };
         let proof = (is_of_interest && !unproven.is_empty()).then(|| (point.state.facts.clone(), unproven));
         if claim.basis != Basis::Use {

@@ -18,9 +18,15 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
         return Some(Reason::UnknownValue);
     }
     let is_operand = |part: &Id| matches!(terms.op(*part), Op::Input(Role::Operand, _));
-    if parts.iter().any(|part| {
-        point.trace.maybe_checked.contains(part) || point.trace.are_operands_maybe_checked && is_operand(part)
-    }) {
+    // Whatever is given only a tensor's shape cannot check its elements.
+    let is_element = |key: &Id| terms.op(*key) == Op::Element && matches!(terms.op(terms.arg(*key, 0)), Op::Data(_));
+    let is_hidden = |key: &Id| {
+        terms.reachable(*key, |id| !matches!(terms.op(id), Op::Input(..))).iter().any(|part| {
+            point.trace.maybe_checked.contains(part) && !(is_element(key) && point.has_shown_only_shape(*part))
+                || point.trace.are_operands_maybe_checked && is_operand(part)
+        })
+    };
+    if keys.iter().any(is_hidden) {
         return Some(Reason::UnresolvedCall);
     }
     if inputs.iter().any(|input| may_have_alias(point, *input)) {
@@ -49,7 +55,7 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
                     || terms.op(id) == Op::List
                     || id == *unknown && !is_property(id)
             });
-            inner.iter().any(|part| {
+            inner.iter().filter(|part| terms.op(**part) != Op::Shape || !keys.iter().all(is_element)).any(|part| {
                 parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none()
                     || terms.operands(*part).iter().any(|operand| keys.contains(operand))
             })
@@ -58,10 +64,22 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
             about_emptiness && matches!(terms.op(*unknown), Op::Numel | Op::Dim) && property != Property::Shape
         };
         unknowns.iter().any(|unknown| wraps_key(unknown) || hides_emptiness(unknown))
+            || goal.about.is_some_and(|count| sets_a_size(point, *fact, count))
             || (!unknowns.is_empty() || goal.open_ended)
                 && keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal))
     };
     point.state.facts.iter().any(may_help).then_some(Reason::UnknownTest)
+}
+
+/// Whether `count` is a tensor's number of elements, and `fact` makes a size of that tensor equal to an unknown value.
+fn sets_a_size(point: &Point, fact: Id, count: Id) -> bool {
+    let terms = &*point.terms;
+    let sets_it = |equality: Id| {
+        matches!(terms.op(equality), Op::IsZero | Op::Same)
+            && !terms.is_understood(equality)
+            && terms.operands(equality).iter().any(|operand| terms.is_size_of(*operand, terms.arg(count, 0)))
+    };
+    terms.op(count) == Op::Numel && terms.subterms(fact).into_iter().any(sets_it)
 }
 
 /// Whether a kernel that takes this operand by position checks others by name, or the reverse.
@@ -106,8 +124,11 @@ fn bounds_as_wanted(point: &Point, fact: Id, key: Id, goal: &Goal) -> bool {
     let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
     let literals = terms.reachable(fact, is_connective).into_iter().filter(|id| !is_connective(*id));
     let mut about_key = literals.filter(|literal| {
-        let is_whole = terms.op(*literal) == Op::Same
-            && terms.args(*literal).iter().any(|list| terms.contains(key, terms.owner(*list)));
+        // Equal shapes say nothing of the elements.
+        let holds_key = |list: &Id| {
+            terms.contains(key, terms.owner(*list)) && (terms.op(*list) != Op::Shape || terms.op(key) != Op::Element)
+        };
+        let is_whole = terms.op(*literal) == Op::Same && terms.args(*literal).iter().any(holds_key);
         is_whole || terms.operands(*literal).iter().any(|operand| is_like(point, *operand, key))
     });
     // A branch on the sign sets no limit.

@@ -55,6 +55,7 @@ pub struct FrameView<'p> {
     pub span: Span,
     /// The unchecked value, as source text.
     pub subject: Option<String>,
+    pub counterpart: Option<String>,
     pub subjects: Vec<String>,
     pub example: Option<String>,
     /// `None` where the function cannot express the condition.

@@ -6,7 +6,7 @@ use super::verdict::FrameView;
 use crate::exec::{Frame, Point, Renderer, Step};
 use crate::logic::solver::{Model, evaluate};
 use crate::logic::{Id, Kind};
-use crate::rules::Claim;
+use crate::rules::{Basis, Claim};
 use crate::syntax::ir::{Expr, ExprKind, StmtKind};
 
 pub fn view<'p>(
@@ -39,18 +39,20 @@ pub fn view<'p>(
         ) && param.ty.len() > 2
     });
     let has_guards = point.trace.guards.iter().any(|guard| guard.callable.is(frame.callable));
+    let is_exact = claim.basis != Basis::Necessary;
     Some(FrameView {
         callable: frame.callable,
         span: site,
         subject: [claim.subject]
             .into_iter()
-            .chain(terms.inputs(claim.subject))
+            .chain(terms.inputs(claim.subject).into_iter().filter(|_| is_exact))
             .find_map(|value| renderer.value(value))
             .or_else(|| renderer.holders(claim.subject).first().map(|name| (*name).to_owned()))
-            .or_else(|| keys.iter().find_map(|key| renderer.value(*key))),
+            .or_else(|| keys.iter().filter(|_| is_exact).find_map(|key| renderer.value(*key))),
+        counterpart: claim.counterpart.and_then(|value| renderer.value(value)),
         subjects: subjects(point, frame, &renderer, claim.subject, &keys),
-        example: (!example.is_empty()).then(|| example.join(", ")),
-        plan: Planner { point, depth, claim, condition: residual, ranges }.plan(),
+        example: (!example.is_empty() && is_exact).then(|| example.join(", ")),
+        plan: is_exact.then(|| Planner { point, depth, claim, condition: residual, ranges }.plan()).flatten(),
         block: frame
             .trail
             .iter()

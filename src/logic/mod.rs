@@ -4,6 +4,7 @@ pub mod algebra;
 mod encoding;
 mod equality;
 mod kind;
+mod pointers;
 pub mod prover;
 mod shapes;
 pub mod solver;
@@ -11,4 +12,5 @@ mod substitution;
 mod term;
 
 pub use kind::{Kind, Type};
+pub use pointers::Address;
 pub use term::{Id, Op, Role, Terms};

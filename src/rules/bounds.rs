@@ -58,13 +58,11 @@ impl Access {
         }
         let zero = terms.int(0);
         let least = if is_python { terms.sub(zero, len) } else { zero };
-        let lower =
-            Goal { needed: terms.le(least, index), wanted: terms.le(least, first), open_ended: false, about: None };
+        let lower = Goal { needed: terms.le(least, index), ..Goal::from(terms.le(least, first)) };
         let upper = Goal {
             needed: terms.lt(index, len),
-            wanted: terms.lt(last, len),
             open_ended: !terms.is_understood(len),
-            about: None,
+            ..Goal::from(terms.lt(last, len))
         };
         let owner = terms.owner(if terms.op(list) == Op::Sized(0) && terms.op(len) == Op::Dim {
             terms.arg(len, 0)

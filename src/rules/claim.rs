@@ -34,6 +34,8 @@ impl From<Id> for Goal {
 pub enum Basis {
     /// The use fails unless the goals hold. Later uses are judged as if they did, so that one bug is reported once.
     Use,
+    /// The use fails unless the goals hold, but they are not enough for it. So they make no patch, and are not assumed.
+    Necessary,
     /// The goals can be proven, but a failed proof shows nothing, for this reason.
     Inconclusive(Reason),
     /// The code looks at this dtype, device or layout, which is enough to stay quiet. It is enforced if a check mentions it.
@@ -59,6 +61,8 @@ pub struct Claim<'p> {
     pub goals: Vec<Goal>,
     /// The value to name in the message.
     pub subject: Id,
+    /// A second value that the message names.
+    pub counterpart: Option<Id>,
     /// Where it is made, if not at the event.
     pub position: Option<Position<'p>>,
     /// The guard that shows the need, and what to say of it.
@@ -79,6 +83,7 @@ impl<'p> Claim<'p> {
             basis: Basis::Use,
             goals: goals.into_iter().map(Into::into).collect(),
             subject,
+            counterpart: None,
             position: None,
             peer: None,
             rewrite: None,

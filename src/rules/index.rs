@@ -47,16 +47,14 @@ static OVERRUN: Hazard = Hazard {
     ..UNBOUNDED
 };
 
-/// `pointer + offset`, where the offset is computed from an element of an input or from an argument.
-fn offset<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>> {
+/// `pointer + offset`, where the offset is computed from an element of an input.
+fn read_index<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>> {
     let is_read_index = |part: &Id| {
         terms.op(*part) == Op::Element
             && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
             && terms.is_user_value(*part)
     };
-    let Some(index) = terms.operands(offset).into_iter().find(is_read_index) else {
-        return position(terms, pointer, offset);
-    };
+    let index = terms.operands(offset).into_iter().find(is_read_index)?;
     let zero = terms.int(0);
     // An index that is scaled picks a row.
     let rows = if index == offset { terms.numel(pointer) } else { terms.dim(pointer, zero) };
@@ -82,7 +80,7 @@ fn position<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p>>
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Offset { pointer, offset: distance }) = *event else { return vec![] };
     let terms = &mut *point.terms;
-    if let Some(claim) = offset(terms, pointer, distance) {
+    if let Some(claim) = read_index(terms, pointer, distance).or_else(|| position(terms, pointer, distance)) {
         return vec![claim];
     }
     if terms.as_int(distance).is_some() {
@@ -107,6 +105,11 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
 /// A read that concerns an input, and that has no `Access`. It cannot be reported, but is proven or counted as undecided.
 pub fn of_unknown_range<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>> {
     let (is_python, terms) = (point.is_python(), &mut *point.terms);
+    if let [address] = &terms.moved(list, index)[..]
+        && let Some(claim) = read_index(terms, address.memory, index).filter(|_| !is_python)
+    {
+        return Some(claim);
+    }
     let is_list = matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List);
     // Python raises on a bad index, and its subscripts are often not numbers.
     if !is_list || is_python || terms.inputs(list).is_empty() && terms.inputs(index).is_empty() {

@@ -4,8 +4,8 @@ use super::candidate::{Candidate, about_check};
 use super::remedy::Remedy;
 use super::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom, Violation};
-use crate::base::source::{Edit, Language, Span, mentions, squeeze};
-use crate::library::checks::{Check, as_check, callee_path, fails, is_failure};
+use crate::base::source::{Edit, Language, Span, squeeze};
+use crate::library::checks::{Check, as_check, fails, is_failure};
 use crate::library::dialect::{Dialect, Kind};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_blocks, walk_stmts};
@@ -17,7 +17,7 @@ pub static RULE: Rule = Rule {
 The forms reported:
 
   - an error that is built or returned as a value, and never raised;
-  - a status that nobody looks at;
+  - a status that nobody looks at, or that is overwritten before that;
   - a value compared with itself or its own copy, or a string or a tuple as the condition;
   - `a < b < c` in C++, and `a != b != c` in Python;
   - a check placed after a statement that always leaves;
@@ -34,7 +34,7 @@ Instead:
       raise ValueError(\"a mesh is required\")",
 };
 
-const fn hazard(
+pub(super) const fn hazard(
     property: Property,
     confidence: Confidence,
     headline: &'static str,
@@ -55,15 +55,6 @@ const NOT_RAISED: Hazard = hazard(
     "this error is built but never raised",
     "The bad input is noticed, but the error is not raised or returned as one, so the code goes on as if the input were valid.",
 );
-const DROPPED: Hazard = Hazard {
-    violation: Violation::Missing,
-    ..hazard(
-        Property::Status,
-        Confidence::Medium,
-        "the status of this call is never looked at",
-        "The call reports failure through its result. If it fails, the code goes on with outputs that were never written.",
-    )
-};
 pub(super) const SELF_COMPARISON: Hazard = hazard(
     Property::Other,
     Confidence::High,
@@ -108,6 +99,11 @@ pub fn inspect(program: &Program, callable: Callable, checks: &[Check]) -> Vec<C
     walk_blocks(&callable.function.body, &mut |block| inspection.block(block));
     walk_stmts(&callable.function.body, &mut |stmt| inspection.statement(stmt));
     inspection.candidates
+}
+
+pub(super) fn returns_status(callable: Callable) -> bool {
+    let returns = &callable.function.returns;
+    callable.unit.dialect.type_of(returns).kind == Kind::Truth && returns != "bool"
 }
 
 impl<'p> Inspection<'p> {
@@ -190,7 +186,7 @@ impl<'p> Inspection<'p> {
         let (test, arms) = match &stmt.kind {
             StmtKind::If { test, then, otherwise } => (test, vec![then, otherwise]),
             StmtKind::Switch { subject, cases } => (subject, cases.iter().map(|(_, body)| body).collect()),
-            _ => return self.dropped_status(stmt),
+            _ => return,
         };
         for arm in arms {
             if let Some(last) = arm.iter().rfind(|stmt| !matches!(stmt.kind, StmtKind::Break)) {
@@ -208,7 +204,7 @@ impl<'p> Inspection<'p> {
         let (value, keyword) = match &stmt.kind {
             StmtKind::Expr(value) if self.is_exception(value) => (value, Some(raise)),
             StmtKind::Expr(value) if value.as_call().is_some() && is_failure(self.dialect, value) => {
-                (value, self.returns_status().then_some("return "))
+                (value, returns_status(self.callable).then_some("return "))
             }
             StmtKind::Return(Some(value)) if self.is_python() && self.is_exception(value) && !self.makes_errors() => {
                 (value, Some(raise))
@@ -218,11 +214,6 @@ impl<'p> Inspection<'p> {
         let edit =
             keyword.map(|keyword| Edit { span: Span::new(stmt.span.start, value.span.start), text: keyword.into() });
         self.report(&NOT_RAISED, stmt.span, Some(test), edit.into_iter().collect());
-    }
-
-    fn returns_status(&self) -> bool {
-        let returns = &self.callable.function.returns;
-        self.dialect.type_of(returns).kind == Kind::Truth && returns != "bool"
     }
 
     /// Whether handing back an exception is the function's purpose.
@@ -236,52 +227,6 @@ impl<'p> Inspection<'p> {
             returns_values |= matches!(&stmt.kind, StmtKind::Return(Some(value)) if !self.is_exception(value) && !matches!(value.kind, ExprKind::Null));
         });
         says_so || !returns_values
-    }
-
-    fn dropped_status(&mut self, stmt: &'p Stmt) {
-        let (value, holder) = match &stmt.kind {
-            StmtKind::Expr(value) => (value, None),
-            StmtKind::Declare { name, value: Some(value), .. } => (value, Some(name)),
-            _ => return,
-        };
-        let Some(call) = value.as_call().filter(|call| self.dialect.names.must_use.has(callee_path(call))) else {
-            return;
-        };
-        if holder.is_none_or(|name| !self.callable.mentions(name)) {
-            let mut candidate = about_check(&DROPPED, self.callable, value.span, Some(value));
-            candidate.finding.subjects.splice(0..0, holder.cloned());
-            candidate.finding.subjects.truncate(4);
-            // A bare call often sits in cleanup code, where nothing could be done about a failure.
-            if holder.is_none() && callee_path(call) == call.name() && call.callee.as_name().is_some() {
-                candidate.finding.confidence = Confidence::Low;
-            }
-            candidate.remedies.extend(self.status_check(stmt, value, holder).map(|edit| Remedy::Rewrite(vec![edit])));
-            self.candidates.push(candidate);
-        }
-    }
-
-    /// Passes the status to the macro that the file already uses for that, or else to the library's,
-    /// if the file belongs to a library whose macros are always at hand.
-    fn status_check(&self, stmt: &Stmt, call: &Expr, holder: Option<&String>) -> Option<Edit> {
-        let file = &self.callable.unit.file;
-        let forms: Vec<&str> = self.dialect.templates.get("status_check")?.split(" | ").collect();
-        let form = forms
-            .iter()
-            .find(|form| mentions(&file.text, form.split('(').next().unwrap_or("")))
-            .or(forms.first().filter(|_| self.dialect.fixes.iter().any(|fix| fix.file_has.is_empty())))?;
-        let context = self.callable.function.params.iter().find(|param| self.dialect.is_any_context(&param.ty));
-        let form = if form.contains("{context}") {
-            form.replace("{context}", &context.filter(|_| !self.returns_status())?.name)
-        } else {
-            (*form).to_owned()
-        };
-        Some(match holder {
-            Some(name) => Edit::insert(
-                file.whole_lines(stmt.span).end,
-                format!("{}{};\n", file.indent_at(stmt.span.start), form.replace("{0}", name)),
-            ),
-            None => Edit { span: call.span, text: form.replace("{0}", self.text(call.span)) },
-        })
     }
 
     fn block(&mut self, block: &'p [Stmt]) {

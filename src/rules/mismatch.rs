@@ -37,6 +37,16 @@ static SIZES: Hazard = Hazard {
     ..Hazard::missing(&RULE, Property::Shape, Confidence::High)
 };
 
+pub(super) static UNTIED: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} is indexed over {counterpart}, and no check compares the two",
+    need: "that its shape fits the other arguments",
+    has_proof: false,
+    belongs_at_entry: true,
+    is_about_a_tensor: true,
+    ..SIZES
+};
+
 static UNMEASURED: Hazard = Hazard {
     confidence: Confidence::Medium,
     headline: "{} is read through a raw pointer, and none of its sizes is ever looked at",
@@ -64,9 +74,15 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
     let (len, zero) = (terms.len(access.list), terms.int(0));
     if terms.op(len) == Op::Numel {
         // It is enough that the first dimensions are compared, although a later one may be zero.
+        upper.about = Some(len);
         let rows = terms.dim(access.subject, zero);
         let either = [upper.needed, terms.lt(access.index, rows)];
         upper.needed = terms.or(&either);
     }
-    Some(Access { upper, ..*access }.claim(point, &SIZES))
+    let mut claim = Access { upper, ..*access }.claim(point, &SIZES);
+    // Only code that is given the indexed input can compare it, but the other may be limited to what always fits.
+    if upper.about.is_some() && point.is_maybe_checked(upper.wanted) {
+        claim.mitigates = Some(Box::new(|_| Some("code that was not followed may limit the other input")));
+    }
+    Some(claim)
 }

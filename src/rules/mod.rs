@@ -14,8 +14,10 @@ mod device;
 mod divisor;
 mod dtype;
 mod empty;
+mod extents;
 mod external;
 pub mod failing_call;
+mod growth;
 pub mod history;
 mod index;
 mod ineffective;
@@ -42,6 +44,7 @@ pub mod removed;
 mod restoring;
 mod rule;
 mod size;
+mod statuses;
 mod twins;
 mod width;
 

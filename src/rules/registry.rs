@@ -7,9 +7,9 @@ use super::candidate::Candidate;
 use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, aliases, count, device, divisor, dtype, empty, external, failing_call, history, index, ineffective, late,
-    launch_counts, layout, lost, lost_in_xla, miscopied, misleading, mismatch, optional, output, overflow, peers, rank,
-    redundant, removed, size, twins, width,
+    aborting, aliases, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
+    ineffective, late, launch_counts, layout, lost, lost_in_xla, miscopied, misleading, mismatch, optional, output,
+    overflow, peers, rank, redundant, removed, size, statuses, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -38,7 +38,7 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&index::RULE, &[Events(index::claims), Elements(index::element)]),
     (&empty::RULE, &[Events(empty::claims), Elements(empty::element)]),
     (&optional::RULE, &[Events(optional::claims)]),
-    (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element)]),
+    (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element), Stateful(extents::watcher)]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
     (&width::RULE, &[Events(width::claims), Source(width::inspect), Peers(launch_counts::inspect)]),
@@ -52,7 +52,10 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&peers::RULE, &[Events(peers::claims)]),
     (&twins::RULE, &[Peers(twins::inspect)]),
     (&aborting::RULE, &[Events(aborting::claims)]),
-    (&ineffective::RULE, &[Stateful(late::watcher), Source(ineffective::inspect), Source(aliases::inspect)]),
+    (
+        &ineffective::RULE,
+        &[Stateful(late::watcher), Source(ineffective::inspect), Source(statuses::inspect), Source(aliases::inspect)],
+    ),
     (&misleading::RULE, &[Source(misleading::inspect), Source(miscopied::inspect)]),
     (&redundant::RULE, &[Source(redundant::inspect)]),
     (&removed::RULE, &[]),

@@ -19,7 +19,7 @@ pub struct Hazard {
     pub symptom: Symptom,
     /// In a function that users call directly.
     pub confidence: Confidence,
-    /// `{}` stands for the unchecked value.
+    /// `{}` stands for the unchecked value, and `{counterpart}` for the claim's second value.
     pub headline: &'static str,
     /// The condition in words, for where it cannot be written as code.
     pub need: &'static str,

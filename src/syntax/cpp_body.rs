@@ -305,6 +305,9 @@ impl Lowering<'_> {
         let field = |name| Box::new(self.field(node, name));
         let operator = self.cursor.field_text(node, "operator");
         match node.kind() {
+            "char_literal" if let [b'\'', byte, b'\''] = self.cursor.text(node).as_bytes() => {
+                ExprKind::Int((*byte).into())
+            }
             "number_literal" => integer(self.cursor.text(node)),
             "true" => ExprKind::Bool(true),
             "false" => ExprKind::Bool(false),

@@ -97,10 +97,12 @@ fn kernel_files(snapshot: &Snapshot, unit: &Unit, focus: &dyn Fn(Callable) -> bo
     // Kernels lie below the file that defines their stub, so the rest of the repository need not be read.
     for stub in stubs.filter(is_called) {
         let index = snapshot.symbol_index(parent(&unit.file.path), unit.dialect.language)?;
+        // A kernel outside the backends' folders is the CPU's.
         let backend =
-            |path: &str| parent(path).rsplit('/').find(|folder| names.backends.has(folder)).map(str::to_owned);
-        let ranked = |(path, _)| Some((backend(path)?, callers::distance(&unit.file.path, path), path));
-        let mut paths: Vec<_> = index.mentioning(Name::of(stub)).filter_map(ranked).collect();
+            |path: &str| parent(path).rsplit('/').find(|folder| names.backends.has(folder)).unwrap_or("cpu").to_owned();
+        let ranked = |(path, _)| (backend(path), callers::distance(&unit.file.path, path), path);
+        let is_source = |(path, _): &(&str, _)| *path != unit.file.path && !is_header(path);
+        let mut paths: Vec<_> = index.mentioning(Name::of(stub)).filter(is_source).map(ranked).collect();
         paths.sort();
         let mut units = paths.into_iter().filter_map(|(.., path)| snapshot.unit(path).ok().flatten());
         found.extend(units.find(|kernels| kernels.stubs.iter().any(|(served, _)| served == stub)));

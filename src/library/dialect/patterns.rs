@@ -54,6 +54,10 @@ impl Patterns {
         self.others.extend(more.others);
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.plain.is_empty() && self.others.is_empty()
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.plain.contains(unqualified(name)) || self.others.iter().any(Pattern::matching(name))
     }

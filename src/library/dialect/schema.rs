@@ -101,6 +101,10 @@ pub struct Names {
     pub checkers: Patterns,
     /// Calls whose result is a status that must be looked at.
     pub must_use: Patterns,
+    /// Types that hold such a status, and names of `auto` variables that do.
+    pub statuses: Patterns,
+    /// Methods of an expression over whole tensors that give one element for each of its elements.
+    pub elementwise: Patterns,
     pub exceptions: Patterns,
     /// Assertions that take a condition and then a message, so that a proper check can replace them.
     pub plain_assertions: Patterns,
@@ -233,6 +237,8 @@ impl Names {
         self.inert.extend(more.inert);
         self.checkers.extend(more.checkers);
         self.must_use.extend(more.must_use);
+        self.statuses.extend(more.statuses);
+        self.elementwise.extend(more.elementwise);
         self.exceptions.extend(more.exceptions);
         self.plain_assertions.extend(more.plain_assertions);
         self.error_recorders.extend(more.error_recorders);

@@ -1,0 +1,52 @@
+//! Memory that is reached through a moved pointer, or by an expression over whole tensors.
+
+use super::evaluator::Evaluator;
+use super::event::Use;
+use crate::logic::{Id, Kind, Op};
+use crate::syntax::ir::BinaryOp;
+
+impl Evaluator<'_, '_> {
+    /// The integer in a tensor that `pointer[index]` reads, if `pointer` was moved within one.
+    pub(super) fn moved_element(&mut self, pointer: Id, index: Id) -> Option<Id> {
+        // A cast on the way may have changed the size of an element, so an exact walk claims nothing.
+        let is_moved = matches!(self.terms.op(pointer), Op::Call("operator") | Op::Sum(_)) && self.exact.is_none();
+        match &is_moved.then(|| self.terms.moved(pointer, index))?[..] {
+            [only] if self.terms.op(only.memory) == Op::Data(Kind::Integer) && only.premises.is_empty() => {
+                Some(self.terms.node(Op::Element, &[only.memory, only.offset]))
+            }
+            _ => None,
+        }
+    }
+
+    /// `&element`.
+    pub(super) fn address_of(&mut self, element: Id) -> Id {
+        let (list, index) = (self.terms.arg(element, 0), self.terms.arg(element, 1));
+        if matches!(self.terms.op(list), Op::Data(_)) && self.terms.op(index) != Op::List && self.exact.is_none() {
+            let plus = self.terms.int(BinaryOp::Add as i64);
+            return self.terms.node(Op::Call("operator"), &[plus, list, index]);
+        }
+        self.opaque()
+    }
+
+    /// Eigen runs `a * b` over the sizes of `a`, and compares them with those of `b` only in debug builds.
+    pub(super) fn pair_elements(&mut self, a: Id, b: Id) {
+        if let Some(pointer) = self.whole_tensor(b)
+            && let Some(first) = self.whole_tensor(a)
+        {
+            let count = self.terms.numel(first);
+            self.emit_use(Use::Span { pointer, count });
+        }
+    }
+
+    /// A tensor that has one element for each element of the expression `value`.
+    fn whole_tensor(&mut self, value: Id) -> Option<Id> {
+        let (terms, elementwise) = (&*self.terms, &self.dialect.names.elementwise);
+        let keeps_sizes = |id: Id| match terms.op(id) {
+            Op::Call(name) => ["operator", "arithmetic"].contains(&name) || elementwise.has(name),
+            op => matches!(op, Op::Sum(_) | Op::Mul | Op::Div | Op::Real | Op::AtMostZero),
+        };
+        let is_whole = |id: &Id| matches!(terms.op(*id), Op::Data(_) | Op::Grid(..)) && terms.args(*id).len() == 1;
+        let view = terms.reachable(value, keeps_sizes).into_iter().find(is_whole)?;
+        Some(self.terms.node(Op::Untyped, &[self.terms.owner(view)]))
+    }
+}

@@ -1,0 +1,49 @@
+//! Where a pointer points, after choices and arithmetic.
+
+use super::term::{Id, Op, Terms};
+
+/// A place in a tensor's memory.
+pub struct Address {
+    /// The pointer has this value where all of these hold.
+    pub premises: Vec<Id>,
+    /// A pointer to the tensor's first element.
+    pub memory: Id,
+    pub offset: Id,
+}
+
+impl Terms<'_> {
+    /// The places in tensors that `pointer` may point to.
+    pub fn addresses(&mut self, pointer: Id) -> Vec<Address> {
+        let args = self.args(pointer);
+        match self.op(pointer) {
+            Op::Data(_) | Op::Untyped => vec![Address { premises: vec![], memory: pointer, offset: self.int(0) }],
+            Op::Ite => {
+                let mut all = vec![];
+                for (test, arm) in [(args[0], args[1]), (self.not(args[0]), args[2])] {
+                    let mut own = self.addresses(arm);
+                    own.iter_mut().for_each(|address| address.premises.push(test));
+                    all.append(&mut own);
+                }
+                all
+            }
+            // The first sum of a typed pointer and a number is not linear. Its operator is `+`, whose number is 0.
+            Op::Call("operator") if self.as_int(args[0]) == Some(0) => self.moved(args[1], args[2]),
+            Op::Sum(_) => {
+                let bases = self.linear(pointer).parts.into_iter().filter(|(_, coefficient)| *coefficient == 1);
+                let from = |(base, _)| {
+                    let rest = self.sub(pointer, base);
+                    self.moved(base, rest)
+                };
+                bases.map(from).find(|addresses| !addresses.is_empty()).unwrap_or_default()
+            }
+            _ => vec![],
+        }
+    }
+
+    /// The places that `pointer + distance` may point to.
+    pub fn moved(&mut self, pointer: Id, distance: Id) -> Vec<Address> {
+        let mut addresses = self.addresses(pointer);
+        addresses.iter_mut().for_each(|address| address.offset = self.add(address.offset, distance));
+        addresses
+    }
+}
