@@ -4,7 +4,7 @@ use super::evaluator::{CALL_BUDGET, Evaluator, MAX_CALL_DEPTH};
 use crate::base::source::mentions;
 use crate::logic::{Id, Kind};
 use crate::program::Callable;
-use crate::syntax::ir::{Expr, Param, unqualified};
+use crate::syntax::ir::{Expr, Param, split_path};
 
 #[derive(Clone, Copy)]
 pub struct Argument<'p> {
@@ -15,11 +15,10 @@ pub struct Argument<'p> {
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn candidates(&self, path: &str) -> Vec<Callable<'p>> {
         let here = self.frame().callable;
-        let name = unqualified(path);
-        let qualifier = unqualified(path[..path.len() - name.len()].trim_end_matches([':', '.']));
         if self.is_python() {
-            return self.python_candidates(here, qualifier, name);
+            return self.program.python_functions(here, path);
         }
+        let (qualifier, name) = split_path(path);
         let lineage = here.function.class.as_ref().map(|class| self.program.lineage(class)).unwrap_or_default();
         let mut found = self.program.visible(here.unit, name);
         found.extend(if qualifier == "at" { self.kernels_of(name) } else { vec![] });
@@ -42,36 +41,6 @@ impl<'p> Evaluator<'_, 'p> {
         };
         let kernels = registry.overloads(operator).iter().filter_map(|overload| overload.kernel(reading.backend));
         kernels.flat_map(|kernel| self.program.visible(self.frame().callable.unit, kernel)).collect()
-    }
-
-    fn python_candidates(&self, here: Callable<'p>, qualifier: &str, name: &str) -> Vec<Callable<'p>> {
-        let is_free = |callee: &Callable| {
-            callee.function.class.is_none()
-                && callee.function.decorators.iter().all(|decorator| !decorator.contains("overload"))
-        };
-        let in_scope = |callee: &Callable| {
-            here.function.full_name.starts_with(callee.function.full_name.trim_end_matches(name).trim_end_matches('.'))
-        };
-        let wanted = if qualifier.is_empty() { name } else { qualifier };
-        let Some(import) = here.unit.module.imports.iter().find(|import| import.alias.as_deref() == Some(wanted))
-        else {
-            return here
-                .unit
-                .named(name)
-                .filter(|callee| qualifier.is_empty() && is_free(callee) && in_scope(callee))
-                .collect();
-        };
-        let (module, name) = match &import.item {
-            Some(item) if qualifier.is_empty() => (import.module.clone(), item.as_str()),
-            Some(item) => (format!("{}.{item}", import.module), name),
-            None => (import.module.clone(), name),
-        };
-        let suffix = format!("/{}.py", module.trim_start_matches('.').replace('.', "/"));
-        let units = self.program.units.iter().filter(|unit| format!("/{}", unit.file.path).ends_with(&suffix));
-        units
-            .flat_map(|unit| unit.named(name))
-            .filter(|callee| is_free(callee) && callee.function.full_name == name)
-            .collect()
     }
 
     /// The overload that fits best, if the walk may enter it.

@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::base::source::Language;
-use crate::program::{Callable, Program, Reach, with_callers};
+use crate::program::{Callable, Program, Reach, leading_to, with_callers};
 
 #[derive(Clone, Copy)]
 pub struct Root<'p> {
@@ -31,8 +31,12 @@ pub fn for_each_root<'p>(
         names.into_iter().filter_map(|name| callers.get(name)).flatten().any(|caller| !caller.is(callable))
     };
     // Entries go first, and a function that nothing walked into is then walked on its own.
-    let mut order: Vec<(Callable, Reach, bool)> =
-        relevant.iter().map(|callable| (*callable, program.reach(*callable), is_called(*callable))).collect();
+    let leading = leading_to(program, focused, &relevant);
+    let mut order: Vec<(Callable, Reach, bool)> = relevant
+        .iter()
+        .filter(|callable| leading.contains(&callable.key()))
+        .map(|callable| (*callable, program.reach(*callable), is_called(*callable)))
+        .collect();
     order.sort_by_key(|(_, reach, is_called)| (*reach != Reach::Entry, *is_called));
     let mut walked = FxHashSet::default();
     for (callable, reach, is_called) in order {

@@ -1,10 +1,12 @@
 //! Which functions of a program call which, going by the names that they mention.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::reach::Reach;
 use super::scope::Program;
 use super::unit::Callable;
+use crate::base::source::{Language, identifiers};
+use crate::syntax::ir::{Expr, walk_exprs};
 
 /// How many levels of callers are looked for above a function.
 const CALLER_LEVELS: usize = 5;
@@ -49,4 +51,53 @@ pub fn with_callers<'p>(program: &'p Program, functions: &[Callable<'p>]) -> Vec
         level = start..found.len();
     }
     found
+}
+
+/// The keys of those of `candidates` from which a walk may get to one of `functions`.
+/// A name such as `shape` or `Run` has many callers, and most of them mean something else by it.
+pub fn leading_to<'p>(
+    program: &'p Program,
+    functions: &[Callable<'p>],
+    candidates: &[Callable<'p>],
+) -> FxHashSet<usize> {
+    let mut known: FxHashSet<usize> = functions.iter().map(|callable| callable.key()).collect();
+    let mut level = functions.to_vec();
+    for _ in 0..CALLER_LEVELS {
+        let mut named: FxHashMap<&str, Vec<Callable>> = FxHashMap::default();
+        for callee in level {
+            program
+                .call_names(callee.function)
+                .into_iter()
+                .for_each(|name| named.entry(name).or_default().push(callee));
+        }
+        let leads_on = |caller: &Callable<'p>| {
+            let mut callees = caller.function.mentions.iter().filter_map(|name| named.get(name.as_str())).flatten();
+            !known.contains(&caller.key()) && callees.any(|callee| may_resolve(program, *caller, *callee))
+        };
+        level = candidates.iter().copied().filter(leads_on).collect();
+        known.extend(level.iter().map(|callable| callable.key()));
+    }
+    known
+}
+
+/// Whether the evaluator may take a call in `caller`, which mentions the name, to mean `callee`.
+fn may_resolve<'p>(program: &'p Program, caller: Callable<'p>, callee: Callable<'p>) -> bool {
+    if let Some(class) = &callee.function.class {
+        let inherits = |name: &str| program.lineage(name).contains(&class.as_str());
+        let own = caller.function.class.as_deref().map(|own| program.lineage(own)).unwrap_or_default();
+        if own.contains(&class.as_str()) {
+            return true;
+        }
+        let fields = own.iter().filter_map(|name| program.class(name)).flat_map(|own| &own.fields);
+        let words = fields.map(|(_, ty)| ty.as_str()).chain([caller.text()]).flat_map(identifiers);
+        return words.collect::<FxHashSet<_>>().into_iter().any(inherits);
+    }
+    let mut is_called = program.dialect().language != Language::Python;
+    walk_exprs(if is_called { &[] } else { &caller.function.body }, &mut |expr| {
+        let call = expr.as_call().filter(|call| call.name() == callee.function.name);
+        let Some(path) = call.and_then(|call| call.callee.dotted()) else { return };
+        let path = program.constant(caller.unit, &path).and_then(Expr::dotted).unwrap_or(path);
+        is_called |= program.python_functions(caller, &path).iter().any(|found| found.is(callee));
+    });
+    is_called
 }

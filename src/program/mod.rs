@@ -9,7 +9,7 @@ mod reach;
 mod scope;
 mod unit;
 
-pub use callers::{calls, with_callers};
+pub use callers::{calls, leading_to, with_callers};
 pub use duties::{Duties, Duty, Lapse, Reading};
 pub use profile::{Profile, Requirement};
 pub use reach::Reach;

@@ -8,7 +8,7 @@ use crate::base::cancel::Cancellation;
 use crate::base::source::{Language, SourceFile, is_included_text};
 use crate::library::dialect::Dialect;
 use crate::library::operators::{Registry, tensorflow};
-use crate::syntax::ir::{Class, Expr, Function, Macro};
+use crate::syntax::ir::{Class, Expr, Function, Macro, split_path};
 
 #[derive(Clone)]
 pub struct Program {
@@ -77,6 +77,38 @@ impl Program {
         let others = self.units.iter().filter(|unit| !std::ptr::eq(&***unit, from)).flat_map(|unit| unit.named(name));
         own.into_iter()
             .chain(others.filter(|callable| !callable.function.private || is_header(callable.unit)))
+            .collect()
+    }
+
+    /// The Python functions that `path` may name within `here`.
+    pub fn python_functions<'p>(&'p self, here: Callable<'p>, path: &str) -> Vec<Callable<'p>> {
+        let (qualifier, name) = split_path(path);
+        let is_free = |callee: &Callable| {
+            callee.function.class.is_none()
+                && callee.function.decorators.iter().all(|decorator| !decorator.contains("overload"))
+        };
+        let in_scope = |callee: &Callable| {
+            here.function.full_name.starts_with(callee.function.full_name.trim_end_matches(name).trim_end_matches('.'))
+        };
+        let wanted = if qualifier.is_empty() { name } else { qualifier };
+        let Some(import) = here.unit.module.imports.iter().find(|import| import.alias.as_deref() == Some(wanted))
+        else {
+            return here
+                .unit
+                .named(name)
+                .filter(|callee| qualifier.is_empty() && is_free(callee) && in_scope(callee))
+                .collect();
+        };
+        let (module, name) = match &import.item {
+            Some(item) if qualifier.is_empty() => (import.module.clone(), item.as_str()),
+            Some(item) => (format!("{}.{item}", import.module), name),
+            None => (import.module.clone(), name),
+        };
+        let suffix = format!("/{}.py", module.trim_start_matches('.').replace('.', "/"));
+        let units = self.units.iter().filter(|unit| format!("/{}", unit.file.path).ends_with(&suffix));
+        units
+            .flat_map(|unit| unit.named(name))
+            .filter(|callee| is_free(callee) && callee.function.full_name == name)
             .collect()
     }
 

@@ -278,6 +278,12 @@ pub fn unqualified(name: &str) -> &str {
     name.bytes().rposition(|byte| byte == b':' || byte == b'.').map_or(name, |at| &name[at + 1..])
 }
 
+/// The last two components of a `::` or dotted path. The first is empty if there is only one.
+pub fn split_path(path: &str) -> (&str, &str) {
+    let name = unqualified(path);
+    (unqualified(path[..path.len() - name.len()].trim_end_matches([':', '.'])), name)
+}
+
 impl Call {
     /// The function's or method's own name.
     pub fn name(&self) -> &str {
