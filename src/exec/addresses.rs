@@ -1,4 +1,4 @@
-//! Memory that is reached through a moved pointer, or by an expression over whole tensors.
+//! Memory that is reached through a moved pointer or iterator, or by an expression over whole tensors.
 
 use super::evaluator::Evaluator;
 use super::event::Use;
@@ -26,6 +26,26 @@ impl Evaluator<'_, '_> {
             return self.terms.node(Op::Call("operator"), &[plus, list, index]);
         }
         self.opaque()
+    }
+
+    /// `list.begin() + distance` and `list.end() - distance` pass over that many elements, which must be there.
+    pub(super) fn advance(&mut self, iterator: Id, op: BinaryOp, distance: Id) {
+        let terms = &mut *self.terms;
+        let (list, furthest) = match (terms.iterated(iterator), op) {
+            _ if self.exact.is_some() => return,
+            (Some((list, true)), BinaryOp::Add) => (list, terms.offset(distance, -1)),
+            (Some((list, false)), BinaryOp::Sub) => {
+                let len = terms.len(list);
+                (list, terms.sub(len, distance))
+            }
+            _ => return,
+        };
+        let (moves, entry) = (terms.at_least(distance, 1), self.state.clone());
+        self.assume(moves);
+        self.emit_use(Use::Element { list, index: furthest });
+        if self.terms.as_bool(moves) != Some(true) {
+            self.state = entry;
+        }
     }
 
     /// Eigen runs `a * b` over the sizes of `a`, and compares them with those of `b` only in debug builds.

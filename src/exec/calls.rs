@@ -70,6 +70,9 @@ impl<'p> Evaluator<'_, 'p> {
         let args = self.arguments(call);
         self.launch(expr, call);
         self.at(expr);
+        if names.argument_parsers.has(path) {
+            return self.parse_arguments(&args);
+        }
         if names.dispatchers.has(path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
             let outer = self.require_dispatched(path, &args);
             let result = self.dispatch(&args);

@@ -188,6 +188,12 @@ impl<'p> Evaluator<'_, 'p> {
                 terms.present(instance)
             }
             ("iterator", &[list]) => terms.node(Op::Call(application.name), &[list]),
+            ("iterated", &[first]) => terms.iterated(first).map(|(list, _)| list).unwrap_or_else(|| self.opaque()),
+            ("prefix", []) => terms.leaf(Op::Text(application.name.split('_').next().unwrap_or(""))),
+            ("decoded", []) => {
+                let key = terms.leaf(Op::Const(application.name));
+                self.input(Role::Operand, Kind::List.into(), key)
+            }
             ("nullable", &[value]) => terms.node(Op::Nullable, &[value]),
             ("range", &[begin, end]) => terms.node(Op::Range, &[begin, end]),
             ("numbered", &[list]) => terms.node(Op::Numbered, &[list]),
@@ -234,6 +240,7 @@ impl<'p> Evaluator<'_, 'p> {
             ("need_rank", &[tensor, rank]) => self.emit_use(Use::Rank { tensor, rank }),
             ("need_single", &[tensor]) => self.emit_use(Use::Scalar { tensor }),
             ("need_present", &[value]) => self.emit_use(Use::Dereference { value, written: None }),
+            ("need_instance", &[object, is_instance]) => self.emit_use(Use::Instance { object, is_instance }),
             ("need_size", &[count]) => self.emit_use(Use::Allocation { count }),
             ("need_divisor", &[divisor]) => {
                 self.emit_use(Use::Division { op: BinaryOp::Mod, dividend: divisor, divisor, written: None });

@@ -143,6 +143,11 @@ pub enum Use<'p> {
         tensor: Id,
         ty: Id,
     },
+    /// A Python object is read as one type, which it has if `is_instance` holds.
+    Instance {
+        object: Id,
+        is_instance: Id,
+    },
     /// The process aborts unless the formula holds.
     Assertion {
         formula: Id,

@@ -4,6 +4,7 @@
 
 mod addresses;
 mod assignment;
+mod bindings;
 mod blocks;
 mod calls;
 mod closures;

@@ -35,6 +35,7 @@ impl<'p> Evaluator<'_, 'p> {
         {
             self.pair_elements(a, b);
         }
+        self.advance(a, op, b);
         if matches!(&expr.kind, ExprKind::Assign { .. }) {
             self.note_step(a, b);
         }

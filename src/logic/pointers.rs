@@ -40,6 +40,12 @@ impl Terms<'_> {
         }
     }
 
+    /// The list behind an iterator at one of its ends, and whether that is its start.
+    pub fn iterated(&self, iterator: Id) -> Option<(Id, bool)> {
+        let Op::Call(end @ ("begin" | "cbegin" | "end" | "cend")) = self.op(iterator) else { return None };
+        Some((*self.args(iterator).first()?, end.ends_with("begin")))
+    }
+
     /// The places that `pointer + distance` may point to.
     pub fn moved(&mut self, pointer: Id, distance: Id) -> Vec<Address> {
         let mut addresses = self.addresses(pointer);

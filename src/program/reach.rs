@@ -47,6 +47,8 @@ impl Program {
             return if self.prelude(callable).is_some() { Reach::Entry } else { Reach::Internal };
         }
         if decorated
+            || callable.unit.takes_one_object.contains(&function.name)
+            || function.mentions.iter().any(|name| names.argument_parsers.has(name))
             || names.entries.has(&function.name) && !(function.class.is_some() && takes_values)
             || matches!(&function.params[..], [only] if identifiers(&only.ty).any(|word| names.entry_parameters.has(word)))
             || function.params.iter().any(|param| {

@@ -24,6 +24,8 @@ pub struct Unit {
     /// The names that the file registers as operators.
     pub(super) registered: FxHashSet<String>,
     /// The pairs of dispatch stub and kernel that it registers.
+    /// The functions that Python calls with one object of any type.
+    pub takes_one_object: FxHashSet<String>,
     pub stubs: Vec<(String, String)>,
 }
 
@@ -60,9 +62,26 @@ impl Unit {
             .collect();
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
+        // A table of CPython's methods has each function just before its flags.
+        let tabled = file.text.match_indices("METH_O").filter_map(|(at, _)| {
+            file.text[..at].rsplit(|c: char| !c.is_alphanumeric() && c != '_').find(|word| !word.is_empty())
+        });
+        let takes_one_object = tabled.map(str::to_owned).collect();
         let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
         let (kernels, has_launches, profiles) = Default::default();
-        Self { dialect, file, module, functions, positions, kernels, has_launches, profiles, registered, stubs }
+        Self {
+            dialect,
+            file,
+            module,
+            functions,
+            positions,
+            kernels,
+            has_launches,
+            profiles,
+            registered,
+            stubs,
+            takes_one_object,
+        }
     }
 
     /// Whether any code of the file launches a kernel on a device.

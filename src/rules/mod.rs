@@ -31,6 +31,7 @@ mod lost_in_xla;
 mod miscopied;
 mod misleading;
 mod mismatch;
+mod object_type;
 mod optional;
 mod output;
 mod overflow;

@@ -8,8 +8,8 @@ use super::claim::{Claim, Watcher};
 use super::rule::Rule;
 use super::{
     aborting, aliases, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
-    ineffective, late, launch_counts, layout, lost, lost_in_xla, miscopied, misleading, mismatch, optional, output,
-    overflow, peers, rank, redundant, removed, size, statuses, twins, width,
+    ineffective, late, launch_counts, layout, lost, lost_in_xla, miscopied, misleading, mismatch, object_type,
+    optional, output, overflow, peers, rank, redundant, removed, size, statuses, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -45,6 +45,7 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&count::RULE, &[Source(count::inspect)]),
     (&external::UNCHECKED_OPTION, &[]),
     (&dtype::RULE, &[Events(dtype::claims)]),
+    (&object_type::RULE, &[Events(object_type::claims)]),
     (&layout::RULE, &[Events(layout::claims)]),
     (&device::RULE, &[Events(device::claims)]),
     (&output::RULE, &[Stateful(output::watcher)]),

@@ -105,6 +105,8 @@ pub struct Names {
     pub statuses: Patterns,
     /// Methods of an expression over whole tensors that give one element for each of its elements.
     pub elementwise: Patterns,
+    /// Calls that store a Python call's arguments in variables, as a format says.
+    pub argument_parsers: Patterns,
     pub exceptions: Patterns,
     /// Assertions that take a condition and then a message, so that a proper check can replace them.
     pub plain_assertions: Patterns,
@@ -239,6 +241,7 @@ impl Names {
         self.must_use.extend(more.must_use);
         self.statuses.extend(more.statuses);
         self.elementwise.extend(more.elementwise);
+        self.argument_parsers.extend(more.argument_parsers);
         self.exceptions.extend(more.exceptions);
         self.plain_assertions.extend(more.plain_assertions);
         self.error_recorders.extend(more.error_recorders);
