@@ -3,9 +3,16 @@
 use super::evaluator::Evaluator;
 use super::event::Use;
 use crate::logic::{Id, Kind, Op};
-use crate::syntax::ir::BinaryOp;
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
 
-impl Evaluator<'_, '_> {
+/// A pointer that a loop moves through a tensor.
+pub(super) struct Cursor<'p> {
+    variable: &'p Expr,
+    start: Id,
+    always_moves: bool,
+}
+
+impl<'p> Evaluator<'_, 'p> {
     /// The integer in a tensor that `pointer[index]` reads, if `pointer` was moved within one.
     pub(super) fn moved_element(&mut self, pointer: Id, index: Id) -> Option<Id> {
         // A cast on the way may have changed the size of an element, so an exact walk claims nothing.
@@ -18,12 +25,46 @@ impl Evaluator<'_, '_> {
         }
     }
 
+    /// The pointers into tensors that `body` changes only by moving them forward.
+    pub(super) fn cursors(&mut self, body: &'p [Stmt]) -> Vec<Cursor<'p>> {
+        let (mut targets, mut in_branches) = (Vec::<(&Expr, bool)>::new(), vec![]);
+        walk_exprs(if self.exact.is_none() && !self.is_python() { body } else { &[] }, &mut |expr| {
+            let is_step = matches!(expr.kind, ExprKind::Assign { op: Some(BinaryOp::Add), .. });
+            targets.extend(expr.written().filter(|target| target.as_name().is_some()).map(|target| (target, is_step)));
+        });
+        walk_stmts(if targets.is_empty() { &[] } else { body }, &mut |stmt| {
+            in_branches.extend(matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. }).then_some(stmt.span));
+        });
+        let mut cursors = vec![];
+        for &(variable, _) in &targets {
+            let only_steps = targets.iter().all(|(other, is_step)| *is_step || other.as_name() != variable.as_name());
+            if let Some(start) = self.peek(variable).filter(|start| only_steps && self.is_address(*start)) {
+                let always_moves = !in_branches.iter().any(|branch| branch.contains(variable.span));
+                cursors.push(Cursor { variable, start, always_moves });
+            }
+        }
+        cursors
+    }
+
+    /// Puts each cursor where it may be at the top of an iteration.
+    pub(super) fn move_cursors(&mut self, cursors: &[Cursor<'p>], counter: Option<Id>) {
+        for cursor in cursors {
+            let step = self.fresh("step", Kind::Integer);
+            let distance =
+                counter.filter(|_| cursor.always_moves).map_or(step, |counter| self.terms.mul(counter, step));
+            self.note_stepped(cursor.start, distance);
+            let (pointer, place) = (self.terms.shifted(cursor.start, distance), cursor.variable.as_name());
+            if let Some(place) = place.and_then(|name| self.place_of_name(name)) {
+                self.state.store(self.terms, place, pointer);
+            }
+        }
+    }
+
     /// `&element`.
     pub(super) fn address_of(&mut self, element: Id) -> Id {
         let (list, index) = (self.terms.arg(element, 0), self.terms.arg(element, 1));
         if matches!(self.terms.op(list), Op::Data(_)) && self.terms.op(index) != Op::List && self.exact.is_none() {
-            let plus = self.terms.int(BinaryOp::Add as i64);
-            return self.terms.node(Op::Call("operator"), &[plus, list, index]);
+            return self.terms.shifted(list, index);
         }
         self.opaque()
     }

@@ -68,7 +68,7 @@ impl<'p> Evaluator<'_, 'p> {
             ExprKind::Unary(UnaryOp::AddressOf, inner) => self.assign(inner, value),
             ExprKind::Unary(UnaryOp::Deref, inner) if inner.as_name().is_some() => {
                 let pointer = self.eval(inner);
-                if matches!(self.terms.op(pointer), Op::Data(_)) {
+                if self.is_address(pointer) && !self.declared_type(inner).is_some_and(|ty| ty.ends_with("**")) {
                     self.eval(target);
                 } else {
                     self.forget_referent(inner);

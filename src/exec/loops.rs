@@ -129,7 +129,9 @@ impl<'p> Evaluator<'_, 'p> {
     fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl Fn(&mut Self)) {
         let targets = assigned(body);
         let mut accumulators = self.accumulators(body, &targets);
+        let cursors = self.cursors(body);
         self.repeat(counter, &targets, |evaluator| {
+            evaluator.move_cursors(&cursors, counter);
             enter(evaluator);
             evaluator.start_totals(&mut accumulators);
             let known = evaluator.state.facts.len();

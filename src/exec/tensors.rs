@@ -210,7 +210,11 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// `value` as a variable or cast of type `ty` holds it.
     pub(super) fn convert(&mut self, value: Id, ty: &'p str) -> Id {
-        let kind = self.dialect.type_of(ty).kind;
+        let Type { kind, optional } = self.dialect.type_of(ty);
+        if optional && !self.is_python() && matches!(self.terms.op(value), Op::Input(_, own) if !own.optional) {
+            let given = self.terms.present(value);
+            self.assume(given);
+        }
         if self.terms.op(value) == Op::Numel && self.dialect.is_narrow(ty) {
             self.emit_use(Use::Narrow { value });
         }

@@ -87,12 +87,16 @@ impl<'p> Evaluator<'_, 'p> {
                 self.state.values.retain(|place, _| !matches!(place, Place::Field(_, field) if field == name))
             }
             ExprKind::Index(base, _) => self.forget_elements(base),
-            ExprKind::Unary(UnaryOp::Deref, inner)
-                if matches!(self.peek(inner).map(|old| self.terms.op(old)), Some(Op::Data(_))) => {}
+            ExprKind::Unary(UnaryOp::Deref, inner) if self.peek(inner).is_some_and(|old| self.is_address(old)) => {}
             ExprKind::Unary(_, inner) => self.forget(inner),
             ExprKind::List(targets) => targets.iter().for_each(|target| self.forget(target)),
             _ => {}
         }
+    }
+
+    /// Whether `value` points into a tensor's memory.
+    pub(super) fn is_address(&mut self, value: Id) -> bool {
+        !self.terms.addresses(value).is_empty()
     }
 
     pub(super) fn peek(&self, expr: &'p Expr) -> Option<Id> {

@@ -46,6 +46,12 @@ impl Terms<'_> {
         Some((*self.args(iterator).first()?, end.ends_with("begin")))
     }
 
+    /// `pointer + distance`.
+    pub fn shifted(&mut self, pointer: Id, distance: Id) -> Id {
+        let plus = self.int(0);
+        self.node(Op::Call("operator"), &[plus, pointer, distance])
+    }
+
     /// The places that `pointer + distance` may point to.
     pub fn moved(&mut self, pointer: Id, distance: Id) -> Vec<Address> {
         let mut addresses = self.addresses(pointer);

@@ -108,6 +108,7 @@ pub fn satisfy(terms: &mut Terms, formulas: &[Id]) -> Answer {
     }
     for atom in atoms.iter().filter(|atom| terms.op(**atom) == Op::Numel).copied().collect::<Vec<_>>() {
         nonempty_axioms(terms, atom, &atoms, &mut formulas);
+        table_axioms(terms, atom, &mut formulas);
     }
     solve(terms, &formulas)
 }
@@ -249,6 +250,29 @@ fn pair_axioms(terms: &mut Terms, a: Id, b: Id, out: &mut Vec<Id>) {
             out.push(terms.implies(&[same_index], equal));
         }
         _ => {}
+    }
+}
+
+/// The number of elements of a matrix is linear in one of its sizes, where a formula fixes the other.
+fn table_axioms(terms: &mut Terms, numel: Id, formulas: &mut Vec<Id>) {
+    let tensor = terms.arg(numel, 0);
+    let mut found = vec![];
+    for formula in formulas.iter().filter(|formula| terms.op(**formula) == Op::IsZero) {
+        let sum = terms.linear(terms.arg(*formula, 0));
+        if let [(size, 1)] = sum.parts[..]
+            && terms.op(size) == Op::Dim
+            && terms.arg(size, 0) == tensor
+            && let Some(axis @ (0 | 1)) = terms.as_int(terms.arg(size, 1))
+        {
+            found.push((1 - axis, -sum.constant));
+        }
+    }
+    for (other_axis, fixed) in found {
+        let (rank, other_axis, fixed) = (terms.rank(tensor), terms.int(other_axis), terms.int(fixed));
+        let other = terms.dim(tensor, other_axis);
+        let count = terms.mul(other, fixed);
+        let (is_matrix, has_count) = (terms.equals_int(rank, 2), terms.eq(numel, count));
+        formulas.push(terms.implies(&[is_matrix], has_count));
     }
 }
 

@@ -7,7 +7,7 @@ use super::claim::{Basis, Claim, Goal, Watcher};
 use super::growth::factors;
 use super::mismatch::UNTIED;
 use crate::exec::{Event, Point, Use};
-use crate::logic::{Address, Id, Kind, Op, Terms};
+use crate::logic::{Address, Id, Kind, Op, Role, Terms};
 use crate::program::Program;
 
 /// A size may exceed the number of elements by this factor, as a count of bytes or of packed bits does.
@@ -63,7 +63,10 @@ impl Extents {
             for factor in factors(terms, &point.state.facts, point.bounds, address.offset) {
                 let size = factor.size;
                 let is_own = terms.subterms(size).iter().any(|part| terms.is_size_of(*part, tensor));
-                if is_own || !self.0.insert((tensor, size)) {
+                // A kernel gives its output the sizes that it needs.
+                let is_of_output =
+                    terms.inputs(size).iter().any(|it| matches!(terms.op(*it), Op::Input(Role::Output, _)));
+                if is_own || is_of_output || !self.0.insert((tensor, size)) {
                     continue;
                 }
                 if point.state.facts.iter().any(|fact| compares(terms, *fact, tensor, size)) {
@@ -79,7 +82,11 @@ impl Extents {
                 claims.push(claim.unless(move |point| {
                     let trace = point.trace;
                     let is_compared = trace.guards.iter().any(|it| compares(point.terms, it.formula, tensor, size));
-                    is_compared || trace.handed_on.contains(&tensor) || trace.resized.values().any(|old| *old == tensor)
+                    // Code that is out of sight can compare the two only if it gets both.
+                    let is_handed_on =
+                        |input: &Id| trace.handed_on.contains(input) || point.terms.kind(*input) != Kind::Tensor;
+                    let are_handed_on = is_handed_on(&tensor) && point.terms.inputs(size).iter().any(is_handed_on);
+                    is_compared || are_handed_on || trace.resized.values().any(|old| *old == tensor)
                 }));
             }
         }

@@ -66,6 +66,9 @@ impl Growth<'_, '_> {
             let grows = sum.parts.iter().any(|part| part.1 > 0);
             return Vec::from_iter((is_linear && grows).then(|| Factor { size: value, premises: vec![] }));
         }
+        if sum.parts.iter().any(|part| part.1 < 0 && !self.is_fixed(part.0)) {
+            return found;
+        }
         for &(part, _) in sum.parts.iter().filter(|part| part.1 > 0) {
             match self.limits(part, &sum) {
                 Some(limits) if !limits.is_empty() => {
@@ -116,6 +119,10 @@ impl Growth<'_, '_> {
             Op::Mul => {
                 let mut found = vec![];
                 for (one, other) in [(args[0], args[1]), (args[1], args[0])] {
+                    // A larger step often means fewer iterations.
+                    if self.terms.is_user_value(one) && self.terms.is_counter(other) && self.of(other).is_empty() {
+                        continue;
+                    }
                     let counts = self.terms.is_understood(other).then(|| self.terms.at_least(other, 1));
                     found.extend(self.given(counts, one));
                 }

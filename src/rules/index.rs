@@ -54,7 +54,9 @@ fn read_index<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p
             && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
             && terms.is_user_value(*part)
     };
-    let index = terms.operands(offset).into_iter().find(is_read_index)?;
+    // A choice may wrap or clamp it.
+    let parts = terms.reachable(offset, |id| matches!(terms.op(id), Op::Sum(_) | Op::Mul | Op::Div));
+    let index = parts.into_iter().find(is_read_index)?;
     let zero = terms.int(0);
     // An index that is scaled picks a row.
     let rows = if index == offset { terms.numel(pointer) } else { terms.dim(pointer, zero) };
