@@ -20,7 +20,7 @@ use crate::syntax::ir::{Expr, Lambda, Stmt};
 pub(super) const MAX_CALL_DEPTH: usize = 5;
 
 /// Past this much work (see `Terms::work`), calls are no longer followed.
-pub(super) const CALL_BUDGET: usize = 300_000;
+const CALL_BUDGET: usize = 300_000;
 
 /// Past this much, the walk stops and the function counts as analysed in part.
 pub(super) const WALK_BUDGET: usize = 2_000_000;
@@ -128,6 +128,8 @@ pub(super) struct Evaluator<'a, 'p> {
     pub exact: Option<Exact<'p>>,
     /// `Terms::work` when the walk began.
     start: usize,
+    /// The part of the work that the observer has done.
+    observing: usize,
 }
 
 /// Syntax nests, so the evaluator recurses. It does so only through these two methods, which lets
@@ -146,7 +148,22 @@ impl<'a, 'p> Evaluator<'a, 'p> {
     ) -> Self {
         let (frames, flow, symbols, around, trace, exact) = Default::default();
         let (dialect, state, start) = (program.dialect(), State::new(), terms.work);
-        Self { program, dialect, terms, prover, observer, state, frames, flow, symbols, around, trace, exact, start }
+        Self {
+            program,
+            dialect,
+            terms,
+            prover,
+            observer,
+            state,
+            frames,
+            flow,
+            symbols,
+            around,
+            trace,
+            exact,
+            start,
+            observing: 0,
+        }
     }
 
     fn point(&mut self) -> Point<'_, 'p> {
@@ -166,7 +183,9 @@ impl<'a, 'p> Evaluator<'a, 'p> {
     /// Code that no path reaches has no events.
     pub(super) fn emit(&mut self, event: Event<'_, 'p>) {
         if let Some(observer) = self.observer.take_if(|_| self.state.live || matches!(event, Event::End)) {
+            let before = self.terms.work;
             observer.observe(&event, &mut self.point());
+            self.observing += self.terms.work - before;
             self.observer = Some(observer);
         }
     }
@@ -220,6 +239,11 @@ impl<'a, 'p> Evaluator<'a, 'p> {
 
     pub(super) fn work(&self) -> usize {
         self.terms.work - self.start
+    }
+
+    /// The observer's proofs do not count, or a function with many findings would hide those in its later calls.
+    pub(super) fn may_follow_calls(&self) -> bool {
+        self.work() - self.observing <= CALL_BUDGET
     }
 
     pub(super) fn is_python(&self) -> bool {

@@ -1,6 +1,6 @@
 //! Loops. A body is walked once, for an arbitrary iteration.
 
-use super::evaluator::{CALL_BUDGET, Descend, Evaluator, Jumps};
+use super::evaluator::{Descend, Evaluator, Jumps};
 use super::frame::Step;
 use super::mutation::assigned;
 use super::state::Place;
@@ -109,7 +109,7 @@ impl<'p> Evaluator<'_, 'p> {
         }
         let items = self.terms.args(list);
         let is_literal = self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED;
-        if is_literal && self.work() < CALL_BUDGET && !self.may_stop_early(body) {
+        if is_literal && self.may_follow_calls() && !self.may_stop_early(body) {
             for item in items.iter() {
                 self.flow.jumps.push(Jumps::default());
                 self.bind(target, *item);

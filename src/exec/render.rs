@@ -69,7 +69,7 @@ impl<'a, 'p> Renderer<'a, 'p> {
         self.variables.iter().filter(move |(_, value)| *value == id).map(|(name, _)| *name)
     }
 
-    /// The variables that hold a shape, a view or a pointer of `id`, or an object with it as a field.
+    /// The variables that hold a shape, a view or a pointer of `id`, and then those that do so on some paths.
     pub fn holders(&self, id: Id) -> Vec<&'p str> {
         let views = self
             .variables
@@ -80,7 +80,12 @@ impl<'a, 'p> Renderer<'a, 'p> {
         let mut written: Vec<&Expr> =
             self.frame.written.iter().filter(|(value, _)| is_view(value)).map(|(_, expr)| *expr).collect();
         written.sort_by_key(|expr| expr.span);
-        views.chain(written.into_iter().filter_map(|expr| expr.variables().first().copied())).collect()
+        let may_hold = |value: Id| {
+            let arms = self.terms.arms(self.terms.owner(value));
+            arms.len() > 1 && arms.into_iter().any(|arm| self.terms.owner(arm) == id)
+        };
+        let choices = self.variables.iter().filter(|(_, value)| may_hold(*value)).map(|(name, _)| *name);
+        views.chain(written.into_iter().filter_map(|expr| expr.variables().first().copied())).chain(choices).collect()
     }
 
     /// How the function wrote `id`, if every variable in that text is still in scope.

@@ -1,6 +1,6 @@
 //! Which definition a call means.
 
-use super::evaluator::{CALL_BUDGET, Evaluator, MAX_CALL_DEPTH};
+use super::evaluator::{Evaluator, MAX_CALL_DEPTH};
 use crate::base::source::mentions;
 use crate::logic::{Id, Kind};
 use crate::program::Callable;
@@ -45,7 +45,7 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// The overload that fits best, if the walk may enter it.
     pub(super) fn choose(&self, candidates: Vec<Callable<'p>>, args: &[Argument]) -> Option<Callable<'p>> {
-        if self.frames.len() > MAX_CALL_DEPTH || self.work() > CALL_BUDGET {
+        if self.frames.len() > MAX_CALL_DEPTH || !self.may_follow_calls() {
             return None;
         }
         let mismatches = |callee: &Callable<'p>| {

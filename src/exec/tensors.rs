@@ -17,8 +17,10 @@ impl<'p> Evaluator<'_, 'p> {
 
     pub(super) fn input(&mut self, role: Role, ty: Type, key: Id) -> Id {
         let input = self.terms.node(Op::Input(role, ty), &[key]);
-        // An input picked by a position that is not known may be any other, checked or not.
-        if role != Role::Inferred && !matches!(self.terms.op(key), Op::Int(_) | Op::Text(_) | Op::Const(_)) {
+        // An input at a position that is computed may be any other, checked or not. A member names one, as a constant does.
+        let is_named =
+            |part: &Id| matches!(self.terms.op(*part), Op::Text(_) | Op::Const(_) | Op::Field(_) | Op::Counter(..));
+        if role != Role::Inferred && !self.terms.operands(key).iter().all(is_named) {
             self.trace.maybe_checked.insert(input);
         }
         let frame = &self.frames[self.frames.len() - 1];

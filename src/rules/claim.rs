@@ -107,6 +107,12 @@ impl<'p> Claim<'p> {
         if terms.is_understood(value) { self } else { self.inconclusive(Reason::UnknownValue) }
     }
 
+    /// The claim holds only where `tests` do, and it is not known for which calls that is.
+    pub fn given(mut self, terms: &mut Terms, tests: &[Id]) -> Self {
+        self.goals.iter_mut().for_each(|goal| goal.needed = terms.implies(tests, goal.needed));
+        Self { mitigates: Some(Box::new(|_| Some("the input is used on only one side of a branch"))), ..self }
+    }
+
     pub fn with_peer(self, guard: usize, note: &'static str) -> Self {
         Self { peer: Some((guard, note)), ..self }
     }

@@ -54,8 +54,11 @@ fn read_index<'p>(terms: &mut Terms, pointer: Id, offset: Id) -> Option<Claim<'p
             && matches!(terms.op(terms.arg(*part, 0)), Op::Data(_))
             && terms.is_user_value(*part)
     };
-    // A choice may wrap or clamp it.
-    let parts = terms.reachable(offset, |id| matches!(terms.op(id), Op::Sum(_) | Op::Mul | Op::Div));
+    // A choice by its value may wrap or clamp it.
+    let parts = terms.reachable(offset, |id| match terms.op(id) {
+        Op::Ite => !terms.operands(terms.arg(id, 0)).iter().any(is_read_index),
+        op => matches!(op, Op::Sum(_) | Op::Mul | Op::Div),
+    });
     let index = parts.into_iter().find(is_read_index)?;
     let zero = terms.int(0);
     // An index that is scaled picks a row.

@@ -8,6 +8,7 @@ pub mod assertion;
 pub mod beliefs;
 mod bounds;
 mod candidate;
+mod choices;
 mod claim;
 mod count;
 mod device;

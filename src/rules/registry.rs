@@ -4,7 +4,8 @@ use Detector::{Elements, Events, Peers, Source, Stateful};
 
 use super::bounds::Access;
 use super::candidate::Candidate;
-use super::claim::{Claim, Watcher};
+use super::choices::understood_forms;
+use super::claim::{Basis, Claim, Watcher};
 use super::rule::Rule;
 use super::{
     aborting, aliases, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
@@ -128,13 +129,24 @@ impl<'p> Watchers<'p> {
 
     pub fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
         let mut claims: Vec<Claim> = self.0.iter_mut().flat_map(|watcher| watcher.claims(event, point)).collect();
-        if let Event::Use(Use::Element { list, index }) = *event {
-            claims.extend(match Access::of(point, list, index) {
-                Some(access) => detectors()
-                    .find_map(|detector| if let Elements(claim) = detector { claim(&access, point) } else { None }),
-                None => index::of_unknown_range(point, list, index),
-            });
+        let Event::Use(operation) = *event else { return claims };
+        claims.extend(of_element(point, operation));
+        for (tests, operation) in understood_forms(point.terms, operation) {
+            let mut own = Vec::from_iter(of_element(point, operation));
+            for detector in detectors() {
+                if let Events(claims) = detector {
+                    own.extend(claims(&Event::Use(operation), point));
+                }
+            }
+            own.retain(|claim| claim.basis == Basis::Use);
+            claims.extend(own.into_iter().map(|claim| claim.given(point.terms, &tests)));
         }
         claims
     }
+}
+
+fn of_element<'p>(point: &mut Point<'_, 'p>, operation: Use) -> Option<Claim<'p>> {
+    let Use::Element { list, index } = operation else { return None };
+    let Some(access) = Access::of(point, list, index) else { return index::of_unknown_range(point, list, index) };
+    detectors().find_map(|detector| if let Elements(claim) = detector { claim(&access, point) } else { None })
 }

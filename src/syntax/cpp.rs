@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use tree_sitter::Node;
 
 use super::cpp_body::Lowering;
-use super::cursor::{Cursor, Field, children, fields, first_error, integer, parse_tree};
+use super::cursor::{Cursor, Field, children, fields, first_error, parse_tree};
 use super::directives::Configuration;
 use super::ir::{Class, Expr, ExprKind, Function, Module, Stmt, StmtKind, unqualified};
 use super::mask::Masked;
@@ -239,19 +239,22 @@ impl Collector<'_> {
                 let (field, suffix) = self.lowering.declared(declarator);
                 class.fields.push((self.cursor().text(field).to_owned(), self.lowering.type_text(member) + &suffix));
             }
-            class.constants.extend(self.member_constant(member));
+            class.constants.extend(self.member_constants(member));
         }
         module.classes.push(class);
         self.collect(body, &Scope { class: Some(name), ..scope.clone() }, module);
     }
 
-    fn member_constant(&self, member: Node) -> Option<(String, i64)> {
-        let (cursor, value) = (self.cursor(), member.field("default_value")?);
+    /// One declaration may have several, each followed by its value.
+    fn member_constants(&self, member: Node) -> Vec<(String, i64)> {
+        let cursor = self.cursor();
         let is_constant = identifiers(cursor.text(member)).any(|word| ["const", "constexpr"].contains(&word));
-        match (integer(cursor.text(value)), &Vec::from_iter(fields(member, "declarator"))[..]) {
-            (ExprKind::Int(value), [name]) if is_constant => Some((cursor.text(*name).to_owned(), value)),
-            _ => None,
-        }
+        let constant = |value: Node| {
+            let name = value.prev_named_sibling().filter(|name| is_constant && name.kind() == "field_identifier")?;
+            let ExprKind::Int(number) = self.lowering.expr(value).kind else { return None };
+            Some((cursor.text(name).to_owned(), number))
+        };
+        fields(member, "default_value").into_iter().filter_map(constant).collect()
     }
 
     fn function(&self, node: Node, scope: &Scope, module: &mut Module) {
