@@ -41,7 +41,6 @@ pub(super) static UNTIED: Hazard = Hazard {
     confidence: Confidence::Medium,
     headline: "{} is indexed over {counterpart}, and no check compares the two",
     need: "that its shape fits the other arguments",
-    has_proof: false,
     belongs_at_entry: true,
     is_about_a_tensor: true,
     ..SIZES
