@@ -148,6 +148,7 @@ impl Lowering<'_> {
             }
             // `LOOP_MACRO(i, n) {...}` parses as a nested function.
             "do_statement" | "function_definition" => {
+                before.extend(node.field("declarator").map(|head| self.macro_call(head)));
                 let step = node.field("condition").map(|condition| self.expr(condition));
                 StmtKind::Loop { setup: vec![], test: None, step, body: self.field_block(node, "body") }
             }
@@ -191,6 +192,22 @@ impl Lowering<'_> {
         let arm: Vec<Node> =
             children(node).into_iter().filter(|child| *child != head && Some(*child) != alternative).collect();
         StmtKind::If { test, then: self.statements(&arm), otherwise: self.block(alternative) }
+    }
+
+    /// `MACRO(a, b)`, which was parsed as a function whose parameters have the types `a` and `b`.
+    fn macro_call(&self, head: Node) -> Stmt {
+        self.cursor.stmt(
+            head,
+            StmtKind::Expr(self.cursor.expr(head, call(self.field(head, "declarator"), self.misread_arguments(head)))),
+        )
+    }
+
+    fn misread_arguments(&self, declarator: Node) -> Vec<Expr> {
+        let as_argument = |param: Node| match param.field("type") {
+            Some(ty) if param.named_child_count() == 1 => self.cursor.expr(ty, ExprKind::Name(self.path(ty).0)),
+            _ => self.cursor.opaque(param),
+        };
+        declarator.field("parameters").map(children).unwrap_or_default().into_iter().map(as_argument).collect()
     }
 
     /// The test of an `if`, `while` or `switch`. What it declares goes into `before`.
@@ -258,12 +275,7 @@ impl Lowering<'_> {
             });
             if named.kind() == "function_declarator" {
                 // `T x(a, b);` parses as a function whose parameters have the types `a` and `b`.
-                let as_argument = |param: Node| match param.field("type") {
-                    Some(ty) if param.named_child_count() == 1 => self.cursor.expr(ty, ExprKind::Name(self.path(ty).0)),
-                    _ => self.cursor.opaque(param),
-                };
-                let params = named.field("parameters").map(children).unwrap_or_default();
-                value = Some(constructed(params.into_iter().map(as_argument).collect()));
+                value = Some(constructed(self.misread_arguments(named)));
                 named = named.field("declarator").unwrap_or(named);
             }
             let target = self.binding(named);
