@@ -3,16 +3,9 @@
 use super::evaluator::Evaluator;
 use super::event::Use;
 use crate::logic::{Id, Kind, Op};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
+use crate::syntax::ir::BinaryOp;
 
-/// A pointer that a loop moves through a tensor.
-pub(super) struct Cursor<'p> {
-    variable: &'p Expr,
-    start: Id,
-    always_moves: bool,
-}
-
-impl<'p> Evaluator<'_, 'p> {
+impl Evaluator<'_, '_> {
     /// The integer in a tensor that `pointer[index]` reads, if `pointer` was moved within one.
     pub(super) fn moved_element(&mut self, pointer: Id, index: Id) -> Option<Id> {
         // A cast on the way may have changed the size of an element, so an exact walk claims nothing.
@@ -22,41 +15,6 @@ impl<'p> Evaluator<'_, 'p> {
                 Some(self.terms.node(Op::Element, &[only.memory, only.offset]))
             }
             _ => None,
-        }
-    }
-
-    /// The pointers into tensors that `body` changes only by moving them forward.
-    pub(super) fn cursors(&mut self, body: &'p [Stmt]) -> Vec<Cursor<'p>> {
-        let (mut targets, mut in_branches) = (Vec::<(&Expr, bool)>::new(), vec![]);
-        walk_exprs(if self.exact.is_none() && !self.is_python() { body } else { &[] }, &mut |expr| {
-            let is_step = matches!(expr.kind, ExprKind::Assign { op: Some(BinaryOp::Add), .. });
-            targets.extend(expr.written().filter(|target| target.as_name().is_some()).map(|target| (target, is_step)));
-        });
-        walk_stmts(if targets.is_empty() { &[] } else { body }, &mut |stmt| {
-            in_branches.extend(matches!(stmt.kind, StmtKind::If { .. } | StmtKind::Switch { .. }).then_some(stmt.span));
-        });
-        let mut cursors = vec![];
-        for &(variable, _) in &targets {
-            let only_steps = targets.iter().all(|(other, is_step)| *is_step || other.as_name() != variable.as_name());
-            if let Some(start) = self.peek(variable).filter(|start| only_steps && self.is_address(*start)) {
-                let always_moves = !in_branches.iter().any(|branch| branch.contains(variable.span));
-                cursors.push(Cursor { variable, start, always_moves });
-            }
-        }
-        cursors
-    }
-
-    /// Puts each cursor where it may be at the top of an iteration.
-    pub(super) fn move_cursors(&mut self, cursors: &[Cursor<'p>], counter: Option<Id>) {
-        for cursor in cursors {
-            let step = self.fresh("step", Kind::Integer);
-            let distance =
-                counter.filter(|_| cursor.always_moves).map_or(step, |counter| self.terms.mul(counter, step));
-            self.note_stepped(cursor.start, distance);
-            let (pointer, place) = (self.terms.shifted(cursor.start, distance), cursor.variable.as_name());
-            if let Some(place) = place.and_then(|name| self.place_of_name(name)) {
-                self.state.store(self.terms, place, pointer);
-            }
         }
     }
 
@@ -86,6 +44,16 @@ impl<'p> Evaluator<'_, 'p> {
         self.emit_use(Use::Element { list, index: furthest });
         if self.terms.as_bool(moves) != Some(true) {
             self.state = entry;
+        }
+    }
+
+    /// `*list.begin()` and `*std::min_element(list.begin(), ...)` need an element.
+    pub(super) fn read_iterator(&mut self, iterator: Id) {
+        let searches = matches!(self.terms.op(iterator), Op::Call("min_element" | "max_element"));
+        let first = self.terms.args(iterator).first().copied().filter(|_| searches).unwrap_or(iterator);
+        if let Some((list, true)) = self.terms.iterated(first) {
+            let index = self.terms.int(0);
+            self.emit_use(Use::Element { list, index });
         }
     }
 

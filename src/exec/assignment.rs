@@ -101,6 +101,7 @@ impl<'p> Evaluator<'_, 'p> {
     pub(super) fn need_present(&mut self, value: Id, written: &'p Expr) {
         self.at(written);
         self.emit_use(Use::Dereference { value, written: Some(written) });
+        self.read_iterator(value);
     }
 
     /// Assigns to an expression whose uses were tested when it was evaluated.

@@ -229,6 +229,7 @@ impl<'p> Evaluator<'_, 'p> {
             && self.exact.is_none()
             && !self.is_python()
             && call.callee.as_name().is_some()
+            && call.args.iter().all(|arg| arg.as_name() != Some("__VA_ARGS__"))
         {
             return self.call_function(expr, call, path, discarded);
         }

@@ -188,7 +188,6 @@ impl<'p> Evaluator<'_, 'p> {
                 terms.present(instance)
             }
             ("iterator", &[list]) => terms.node(Op::Call(application.name), &[list]),
-            ("iterated", &[first]) => terms.iterated(first).map(|(list, _)| list).unwrap_or_else(|| self.opaque()),
             ("prefix", []) => terms.leaf(Op::Text(application.name.split('_').next().unwrap_or(""))),
             ("decoded", []) => {
                 let key = terms.leaf(Op::Const(application.name));

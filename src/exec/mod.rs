@@ -9,6 +9,7 @@ mod blocks;
 mod calls;
 mod closures;
 mod contracts;
+mod cursors;
 mod elements;
 mod evaluator;
 mod event;

@@ -96,6 +96,12 @@ impl Evaluator<'_, '_> {
                 let fits = self.terms.at_least(size, least);
                 self.assume(fits);
             }
+            let numel = self.terms.numel(source);
+            if self.terms.is_user_value(size) && self.terms.is_understood(numel) {
+                let (has_elements, is_within) = (self.terms.at_least(numel, 1), self.terms.le(size, numel));
+                let divides = self.terms.implies(&[has_elements], is_within);
+                self.assume(divides);
+            }
         }
     }
 }

@@ -2,6 +2,9 @@
 
 use super::term::{Id, Op, Terms};
 
+/// Each choice on the way to a pointer may double the places that it points to.
+const MAX_CHOICES: usize = 6;
+
 /// A place in a tensor's memory.
 pub struct Address {
     /// The pointer has this value where all of these hold.
@@ -14,6 +17,11 @@ pub struct Address {
 impl Terms<'_> {
     /// The places in tensors that `pointer` may point to.
     pub fn addresses(&mut self, pointer: Id) -> Vec<Address> {
+        let parts = self.reachable(pointer, |id| matches!(self.op(id), Op::Ite | Op::Sum(_) | Op::Call("operator")));
+        let count = |is_wanted: fn(Op) -> bool| parts.iter().filter(|part| is_wanted(self.op(**part))).count();
+        if count(|op| matches!(op, Op::Data(_) | Op::Untyped)) == 0 || count(|op| op == Op::Ite) > MAX_CHOICES {
+            return vec![];
+        }
         let args = self.args(pointer);
         match self.op(pointer) {
             Op::Data(_) | Op::Untyped => vec![Address { premises: vec![], memory: pointer, offset: self.int(0) }],

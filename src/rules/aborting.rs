@@ -50,7 +50,10 @@ static ADDRESSED: Hazard = Hazard { confidence: Confidence::Low, ..SETTING };
 fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     let parts = terms.operands(formula);
     let is_number = |part: &Id| terms.is_user_value(*part) || terms.is_extent(*part) && terms.is_understood(*part);
-    let subject = *parts.first().filter(|_| parts.iter().all(is_number))?;
+    // Assertions are how the library refuses a message that its own code should have written.
+    let is_message = |input: &Id| matches!(terms.op(*input), Op::Input(Role::Operand, ty) if ty.kind == Kind::List);
+    let is_users = parts.iter().all(is_number) && !terms.inputs(formula).iter().any(is_message);
+    let subject = *parts.first().filter(|_| is_users)?;
     let hazard = match terms.op(subject) {
         Op::Rank => &RANK,
         _ if terms.is_extent(subject) => &SHAPE,

@@ -26,6 +26,9 @@ Instead:
 
 The patch asks only for what the read needs. Equality is often what the operator means.
 
+Where an index is a product, as in `row * width + column`, each size that makes it grow must be
+tied to the indexed input by some check. Such a finding names the size, and has no patch.
+
 Also reported is an input that is read through a raw pointer although no size of it is ever
 looked at, so that nothing can keep the reads within it.",
 };
