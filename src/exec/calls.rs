@@ -13,7 +13,7 @@ use crate::library::dialect::Dialect;
 use crate::logic::{Id, Kind, Op};
 use crate::program::{Callable, Unit};
 use crate::syntax::ir::{
-    Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, unqualified, walk_stmts,
+    Call, Expr, ExprKind, Function, Macro, Param, Stmt, StmtKind, UnaryOp, outer_type, unqualified, walk_stmts,
 };
 
 fn can_succeed(dialect: &Dialect, function: &Function) -> bool {
@@ -122,7 +122,7 @@ impl<'p> Evaluator<'_, 'p> {
     /// `Object name{...}`, where the class has a constructor for those values.
     pub(super) fn construct_from_braces(&mut self, ty: &'p str, braces: &'p Expr) -> Option<Id> {
         let ExprKind::List(items) = &braces.kind else { return None };
-        let class = identifiers(ty.split('<').next()?).last().filter(|name| !self.dialect.has_contract(name))?;
+        let class = outer_type(ty).filter(|name| !self.dialect.has_contract(name))?;
         let mut constructors = self.candidates(class);
         constructors.retain(|callee| callee.is_constructor() && callee.function.params.len() == items.len());
         if constructors.is_empty() || self.dialect.names.modelled_classes.has(class) {

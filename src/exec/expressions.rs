@@ -2,9 +2,8 @@
 
 use super::evaluator::{Descend, Evaluator};
 use super::state::Place;
-use crate::base::source::identifiers;
 use crate::logic::{Id, Kind, Op};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, UnaryOp, outer_type};
 
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn evaluate_expression(&mut self, expr: &'p Expr) -> Id {
@@ -138,9 +137,7 @@ impl<'p> Evaluator<'_, 'p> {
             return self.terms.node(Op::Call("slice"), &[list, position]);
         }
         self.at(expr);
-        let is_checked = |ty: &str| {
-            self.dialect.names.checked_lists.has(identifiers(ty.split('<').next().unwrap_or("")).last().unwrap_or(""))
-        };
+        let is_checked = |ty: &str| outer_type(ty).is_some_and(|name| self.dialect.names.checked_lists.has(name));
         if self.declared_type(base).is_some_and(is_checked) {
             return self.terms.element(list, position);
         }

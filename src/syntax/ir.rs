@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use crate::base::source::Span;
+use crate::base::source::{Span, identifiers};
 
 /// The numbers reach fingerprints, through operations that are not understood, so they must not change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -276,6 +276,11 @@ pub struct Module {
 /// The last component of a `::` or dotted path.
 pub fn unqualified(name: &str) -> &str {
     name.bytes().rposition(|byte| byte == b':' || byte == b'.').map_or(name, |at| &name[at + 1..])
+}
+
+/// The name of a C++ type, without its qualifiers and template arguments.
+pub fn outer_type(ty: &str) -> Option<&str> {
+    identifiers(ty.split('<').next()?).last()
 }
 
 /// The last two components of a `::` or dotted path. The first is empty if there is only one.

@@ -18,7 +18,7 @@ use crate::base::source::{Language, SourceFile};
 pub use condition::{condition_source, parse_condition};
 pub use cursor::MAX_NESTING;
 pub use directives::{Configuration, conditionals};
-use ir::{ExprKind, Function, Macro, Module, Stmt};
+use ir::{Expr, ExprKind, Function, Macro, Module, Stmt, StmtKind};
 pub use mask::blank_literals;
 pub use normalise::normalise;
 pub use python::parse_statements;
@@ -61,6 +61,12 @@ fn note_mentions(function: &mut Function) {
     ir::walk_exprs(&function.body, &mut |expr| {
         if let ExprKind::Name(name) | ExprKind::Member { name, .. } = &expr.kind {
             names.push(ir::unqualified(name));
+        }
+    });
+    // `Object name{...}` calls a constructor.
+    ir::walk_stmts(&function.body, &mut |stmt| {
+        if let StmtKind::Declare { ty, value: Some(Expr { kind: ExprKind::List(_), .. }), .. } = &stmt.kind {
+            names.extend(ir::outer_type(ty));
         }
     });
     names.sort_unstable();
