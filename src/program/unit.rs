@@ -23,9 +23,9 @@ pub struct Unit {
     pub(super) profiles: OnceLock<Vec<Profile>>,
     /// The names that the file registers as operators.
     pub(super) registered: FxHashSet<String>,
-    /// The pairs of dispatch stub and kernel that it registers.
     /// The functions that Python calls with one object of any type.
     pub takes_one_object: FxHashSet<String>,
+    /// The pairs of dispatch stub and kernel that it registers.
     pub stubs: Vec<(String, String)>,
 }
 
