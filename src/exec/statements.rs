@@ -12,7 +12,7 @@ impl<'p> Evaluator<'_, 'p> {
     pub(super) fn execute_statement(&mut self, stmt: &'p Stmt) {
         match &stmt.kind {
             StmtKind::Expr(expr) => self.discard(expr),
-            StmtKind::Declare { name, ty, value } => {
+            StmtKind::Declare { name, ty, length, value } => {
                 let kind = self.dialect.type_of(ty).kind;
                 let initial =
                     |it: &mut Self, value| it.construct_from_braces(ty, value).unwrap_or_else(|| it.eval(value));
@@ -22,6 +22,7 @@ impl<'p> Evaluator<'_, 'p> {
                         Some(value) if !it.is_unknown(value) || kind == Kind::Other => it.convert(value, ty),
                         _ => it.fresh(name, kind),
                     });
+                let value = self.fixed_array(ty, length.as_deref(), value).unwrap_or(value);
                 self.declare(name, ty, stmt.span, value);
             }
             StmtKind::If { test, then, otherwise } => self.branch(test, then, otherwise),

@@ -1,11 +1,11 @@
 //! Inputs, pointers, shapes and allocations, and the conversions between values.
 
-use super::evaluator::Evaluator;
+use super::evaluator::{Descend, Evaluator};
 use super::event::Use;
 use crate::base::finding::Location;
 use crate::base::source::identifiers;
 use crate::logic::{Id, Kind, Op, Role, Type};
-use crate::syntax::ir::Expr;
+use crate::syntax::ir::{Expr, outer_type};
 
 impl<'p> Evaluator<'_, 'p> {
     pub(super) fn element_kind(&self, ty: &str) -> Kind {
@@ -188,6 +188,28 @@ impl<'p> Evaluator<'_, 'p> {
         self.emit_use(Use::Allocation { count });
         let number = self.next_number("list");
         self.terms.node(Op::Sized(number), &[count])
+    }
+
+    /// `T name[length]` or `std::array<T, N>`, unless it starts with the user's values.
+    pub(super) fn fixed_array(&mut self, ty: &'p str, length: Option<&'p Expr>, initial: Id) -> Option<Id> {
+        if !self.terms.inputs(initial).is_empty() || self.frame().callable.function.on_device {
+            return None;
+        }
+        let length = match length {
+            Some(length) => self.eval(length),
+            None if ty.ends_with('>') => self.array_length(ty)?,
+            None => return None,
+        };
+        let number = self.next_number("list");
+        Some(self.terms.node(Op::Sized(number), &[length]))
+    }
+
+    fn array_length(&mut self, ty: &'p str) -> Option<Id> {
+        let written = ty.split_once("array<")?.1.rsplit_once(',')?.1.trim_matches([' ', '>']);
+        match written.parse() {
+            Ok(length) => Some(self.terms.int(length)),
+            Err(_) => (outer_type(ty)? == "array" && !written.contains([' ', '('])).then(|| self.name(written)),
+        }
     }
 
     pub(super) fn truth(&mut self, value: Id) -> Id {

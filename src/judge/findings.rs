@@ -58,14 +58,17 @@ pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
     candidates
 }
 
-/// Whether a more specific claim about the same input is open.
+/// Whether a more specific claim about the same input is open, or one that names this place as its weak check.
 fn is_superseded(fallback: &Ruling, unproven: &Unproven, rulings: &[Ruling]) -> bool {
     let input = |unproven: &Unproven| unproven.origins.first().map(|at| (at.file.path.clone(), at.span));
-    rulings.iter().any(|other| {
-        !other.hazard.is_fallback
-            && other.hazard.property.is_akin(fallback.hazard.property)
-            && other.hazard.property != Property::Rank
-            && matches!(&other.verdict, Verdict::Open(theirs) if input(theirs) == input(unproven))
+    let is_here = |(guard, _): &(Location, &str)| {
+        guard.file.path == fallback.at.file.path && guard.span.contains(fallback.at.span)
+    };
+    rulings.iter().filter(|other| !other.hazard.is_fallback).any(|other| {
+        let Verdict::Open(theirs) = &other.verdict else { return false };
+        let property = other.hazard.property;
+        property.is_akin(fallback.hazard.property) && property != Property::Rank && input(theirs) == input(unproven)
+            || theirs.weak_guard.as_ref().is_some_and(is_here)
     })
 }
 

@@ -4,7 +4,7 @@ use super::planner::ranges;
 use super::verdict::Unproven;
 use super::views::view;
 use crate::base::finding::Location;
-use crate::exec::{GuardKind, Point, Step};
+use crate::exec::{Guard, GuardKind, Point, Step};
 use crate::logic::solver::Model;
 use crate::logic::{Id, Op, Terms};
 use crate::program::Reach;
@@ -22,8 +22,12 @@ pub fn describe<'p>(
     let residual = point.terms.and(open);
     let keys: Vec<Id> = claim.goals.iter().flat_map(|goal| point.terms.operands(goal.wanted)).collect();
     let shares_key = |formula: Id| point.terms.operands(formula).iter().any(|operand| keys.contains(operand));
-    let weak =
-        point.trace.guards.iter().rposition(|guard| guard.kind != GuardKind::Leaves && shares_key(guard.formula));
+    // A debug-only check may be the use itself.
+    let is_use = |guard: &Guard| {
+        guard.kind == GuardKind::DebugOnly && point.frame().statement().is_some_and(|it| std::ptr::eq(it, guard.stmt))
+    };
+    let is_weak = |guard: &Guard| guard.kind != GuardKind::Leaves && shares_key(guard.formula) && !is_use(guard);
+    let weak = point.trace.guards.iter().rposition(is_weak);
     let weak_guard = weak.map(|index| &point.trace.guards[index]).map(|guard| {
         let note = if guard.kind == GuardKind::DebugOnly {
             "this check is compiled out of release builds"

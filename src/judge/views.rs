@@ -5,7 +5,7 @@ use super::planner::{Planner, Range};
 use super::verdict::FrameView;
 use crate::exec::{Frame, Point, Renderer, Step};
 use crate::logic::solver::{Model, evaluate};
-use crate::logic::{Id, Kind};
+use crate::logic::{Id, Kind, Op};
 use crate::rules::{Basis, Claim};
 use crate::syntax::ir::{Expr, ExprKind, StmtKind};
 
@@ -31,6 +31,9 @@ pub fn view<'p>(
         Some(format!("{} = {}", renderer.value(key).filter(|_| is_known)?, evaluate(terms, key, model?)))
     };
     let example: Vec<String> = numbers(terms, residual).filter_map(assignment).take(3).collect();
+    // The prover picks any value for a constant that it does not know.
+    let has_example =
+        !example.is_empty() && !terms.operands(residual).iter().any(|part| matches!(terms.op(*part), Op::Const(_)));
     let function = frame.callable.function;
     let takes_objects = function.params.iter().any(|param| {
         !matches!(
@@ -51,7 +54,7 @@ pub fn view<'p>(
             .or_else(|| keys.iter().filter(|_| is_exact).find_map(|key| renderer.value(*key))),
         counterpart: claim.counterpart.and_then(|value| renderer.value(value)),
         subjects: subjects(point, frame, &renderer, claim.subject, &keys),
-        example: (!example.is_empty() && is_exact).then(|| example.join(", ")),
+        example: (has_example && is_exact).then(|| example.join(", ")),
         plan: is_exact.then(|| Planner { point, depth, claim, condition: residual, ranges }.plan()).flatten(),
         block: frame
             .trail

@@ -15,6 +15,18 @@ pub struct Address {
 }
 
 impl Terms<'_> {
+    /// The values that `value` may be, each with the tests that choose it.
+    pub fn choices(&mut self, value: Id) -> Vec<(Vec<Id>, Id)> {
+        let (Op::Ite, &[test, then, otherwise]) = (self.op(value), &self.args(value)[..]) else {
+            return vec![(vec![], value)];
+        };
+        let mut all = vec![];
+        for (test, arm) in [(test, then), (self.not(test), otherwise)] {
+            all.extend(self.choices(arm).into_iter().map(|(tests, value)| ([tests, vec![test]].concat(), value)));
+        }
+        all
+    }
+
     /// The places in tensors that `pointer` may point to.
     pub fn addresses(&mut self, pointer: Id) -> Vec<Address> {
         let parts = self.reachable(pointer, |id| matches!(self.op(id), Op::Ite | Op::Sum(_) | Op::Call("operator")));
@@ -27,9 +39,9 @@ impl Terms<'_> {
             Op::Data(_) | Op::Untyped => vec![Address { premises: vec![], memory: pointer, offset: self.int(0) }],
             Op::Ite => {
                 let mut all = vec![];
-                for (test, arm) in [(args[0], args[1]), (self.not(args[0]), args[2])] {
+                for (tests, arm) in self.choices(pointer) {
                     let mut own = self.addresses(arm);
-                    own.iter_mut().for_each(|address| address.premises.push(test));
+                    own.iter_mut().for_each(|address| address.premises.extend(&tests));
                     all.append(&mut own);
                 }
                 all

@@ -1,11 +1,11 @@
 //! `aborting-check`.
 
-use super::claim::Claim;
+use super::claim::{Basis, Claim};
 use super::queries::{is_out_of_sight, is_tensor_argument};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::base::source::identifiers;
-use crate::exec::{Event, Point, Use};
+use crate::exec::{Event, Guard, GuardKind, Point, Use};
 use crate::library::checks::as_check;
 use crate::logic::{Id, Kind, Op, Role, Terms};
 use crate::program::Reach;
@@ -29,7 +29,11 @@ Instead:
 An assertion that earlier checks imply is not reported. One of a flag, a mode, a dtype or a
 layout is reported only in the operator's own function, if nothing there has tested it before.
 Any other assertion of the operator's arguments is a low finding if its message tells the caller
-what is expected, since its author then had a user's mistake in mind.",
+what is expected, since its author then had a user's mistake in mind.
+
+`DCHECK` and `assert` are compiled out of release builds. One that a user's size or number can
+break is reported too, unless proper checks test the same values, or a use that needs it has
+a finding of its own.",
 };
 
 static RANGE: Hazard = Hazard {
@@ -45,9 +49,21 @@ static SHAPE: Hazard = Hazard { property: Property::Shape, ..RANGE };
 static SETTING: Hazard = Hazard { has_proof: false, ..RANGE };
 static DTYPE: Hazard = Hazard { property: Property::Dtype, ..SETTING };
 static LAYOUT: Hazard = Hazard { property: Property::Layout, ..SETTING };
+static DEBUG_ONLY: [Hazard; 3] = [debug_only(RANGE), debug_only(RANK), debug_only(SHAPE)];
 static ADDRESSED: Hazard = Hazard { confidence: Confidence::Low, ..SETTING };
 
-fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
+const fn debug_only(hazard: Hazard) -> Hazard {
+    Hazard {
+        headline: "{} comes from the user, and only a debug build checks it",
+        consequence: "a debug build aborts, and a release build goes on with a value that it was not written for",
+        is_assertion: false,
+        is_fallback: true,
+        ..hazard
+    }
+}
+
+/// The hazards are those for a number, a rank and another size.
+fn assertion<'p>(terms: &mut Terms, formula: Id, [range, rank, shape]: [&'static Hazard; 3]) -> Option<Claim<'p>> {
     let parts = terms.operands(formula);
     let is_number = |part: &Id| terms.is_user_value(*part) || terms.is_extent(*part) && terms.is_understood(*part);
     // Assertions are how the library refuses a message that its own code should have written.
@@ -55,11 +71,24 @@ fn assertion<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     let is_users = parts.iter().all(is_number) && !terms.inputs(formula).iter().any(is_message);
     let subject = *parts.first().filter(|_| is_users)?;
     let hazard = match terms.op(subject) {
-        Op::Rank => &RANK,
-        _ if terms.is_extent(subject) => &SHAPE,
-        _ => &RANGE,
+        Op::Rank => rank,
+        _ if terms.is_extent(subject) => shape,
+        _ => range,
     };
     Some(Claim::new(hazard, subject, terms.conjuncts(formula)))
+}
+
+/// A release build does not stop here, so later uses are still judged by themselves.
+fn only_in_debug_builds<'p>(terms: &mut Terms, formula: Id, nesting: usize) -> Option<Claim<'p>> {
+    // Most of these state what earlier code has seen to, and of products the prover often cannot show that.
+    let is_linear = !terms.subterms(formula).iter().any(|part| matches!(terms.op(*part), Op::Mul | Op::Div | Op::Mod));
+    let claim = assertion(terms, formula, DEBUG_ONLY.each_ref()).filter(|_| is_linear)?;
+    Some(Claim { basis: Basis::Necessary, ..claim }.unless(move |point| {
+        // A check in a deeper branch covers only some of the calls.
+        let is_proper = |guard: &&Guard| guard.kind == GuardKind::Rejects && guard.nesting <= nesting;
+        let (terms, checks) = (&*point.terms, point.trace.guards.iter().filter(is_proper));
+        terms.operands(formula).iter().all(|part| checks.clone().any(|it| terms.operands(it.formula).contains(part)))
+    }))
 }
 
 /// The properties of a tensor that a user chooses freely, each with the words for a tensor that has it.
@@ -131,8 +160,13 @@ fn addressed<'p>(point: &mut Point<'_, 'p>, formula: Id, subject: Option<Id>) ->
 }
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+    if let Event::Check(guard) = *event
+        && let Guard { kind: GuardKind::DebugOnly, formula, nesting, .. } = point.trace.guards[guard]
+    {
+        return Vec::from_iter(only_in_debug_builds(point.terms, formula, nesting));
+    }
     let Event::Use(Use::Assertion { formula }) = *event else { return vec![] };
-    let specific = assertion(point.terms, formula).or_else(|| choice(point, formula));
+    let specific = assertion(point.terms, formula, [&RANGE, &RANK, &SHAPE]).or_else(|| choice(point, formula));
     // With one subject, the two claims make one finding.
     let by_message = addressed(point, formula, specific.as_ref().map(|claim| claim.subject));
     specific.into_iter().chain(by_message).collect()

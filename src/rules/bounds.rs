@@ -21,6 +21,8 @@ pub enum Cause {
     Overrun,
     /// The list is a vector that the function has sized itself.
     OwnVector,
+    /// The length of the list is fixed, and the index runs over a size of an input.
+    Capacity,
     FirstOrLast,
     /// Another fixed position is read.
     Position,
@@ -59,7 +61,7 @@ impl Access {
         let zero = terms.int(0);
         let least = if is_python { terms.sub(zero, len) } else { zero };
         let lower = Goal { needed: terms.le(least, index), ..Goal::from(terms.le(least, first)) };
-        let upper = Goal {
+        let mut upper = Goal {
             needed: terms.lt(index, len),
             open_ended: !terms.is_understood(len),
             ..Goal::from(terms.lt(last, len))
@@ -71,11 +73,21 @@ impl Access {
         });
         let own_inputs = terms.inputs(len);
         let chosen = |value: Id, is_length_known| (Cause::ChosenIndex { is_length_known }, value);
+        let is_fixed = matches!((terms.op(list), terms.op(len)), (Op::Sized(1..), Op::Int(_) | Op::Const(_)));
+        // Such an array has room for every axis.
+        let holds_axes = is_fixed && point.dialect.limits_rank;
         let (cause, subject) = match parts.iter().copied().find(|part| terms.is_user_value(*part)) {
+            Some(_) if holds_axes => return None,
             // Of a Python argument with no declared type, too little is known.
             Some(value) if terms.kind(value) == Kind::Untyped && is_python => chosen(value, false),
             Some(value) if !upper.open_ended => chosen(value, true),
             Some(value) if value == index && !is_python => chosen(value, false),
+            _ if is_fixed => {
+                let is_free = |part: &Id| terms.is_extent(*part) && !(holds_axes && terms.op(*part) == Op::Rank);
+                let size = terms.operands(last).into_iter().find(is_free)?;
+                upper.about = upper.open_ended.then_some(size);
+                (Cause::Capacity, size)
+            }
             _ if upper.open_ended || own_inputs.is_empty() => return None,
             // The operator's declaration ties the lengths of its lists of inputs.
             _ if !parts.is_empty()
@@ -105,6 +117,7 @@ impl Access {
         let goals = match point.terms.as_int(self.index) {
             Some(0..) => vec![self.upper],
             Some(_) => vec![self.lower],
+            None if matches!(self.cause, Cause::Capacity) => vec![self.upper],
             None => vec![self.lower, self.upper],
         };
         let mitigates = (point.terms.op(self.list) == Op::Shape).then(|| stale_read(point, self.list, self.index));

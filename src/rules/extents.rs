@@ -47,7 +47,7 @@ impl Extents {
     fn reached<'p>(&mut self, point: &mut Point<'_, 'p>, address: Address) -> Vec<Claim<'p>> {
         let mut claims = vec![];
         let count = point.terms.numel(address.memory);
-        for (mut premises, count) in choices(point.terms, count) {
+        for (mut premises, count) in point.terms.choices(count) {
             let terms = &mut *point.terms;
             if terms.op(count) != Op::Numel
                 || !terms.is_input_list(terms.arg(count, 0))
@@ -92,18 +92,6 @@ impl Extents {
         }
         claims
     }
-}
-
-/// The values that `value` may be, each with the tests that choose it.
-fn choices(terms: &mut Terms, value: Id) -> Vec<(Vec<Id>, Id)> {
-    let (Op::Ite, &[test, then, otherwise]) = (terms.op(value), &terms.args(value)[..]) else {
-        return vec![(vec![], value)];
-    };
-    let mut all = vec![];
-    for (test, arm) in [(test, then), (terms.not(test), otherwise)] {
-        all.extend(choices(terms, arm).into_iter().map(|(tests, value)| ([tests, vec![test]].concat(), value)));
-    }
-    all
 }
 
 /// Whether a comparison in `formula` has a size of `tensor` and a part of `size`. The prover may be unable to use it.

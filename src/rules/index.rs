@@ -28,7 +28,8 @@ Instead:
 
 `maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.
 
-An argument that is added to a pointer needs an upper bound.",
+An argument that is added to a pointer needs an upper bound. So does a rank or a length that
+indexes an array of fixed length, as in `int64_t sizes[8]`.",
 };
 
 static UNBOUNDED: Hazard = Hazard {
@@ -44,6 +45,14 @@ static OVERRUN: Hazard = Hazard {
     violation: Violation::Improper,
     confidence: Confidence::Medium,
     headline: "the loop runs past the end of {}",
+    ..UNBOUNDED
+};
+
+static CAPACITY: Hazard = Hazard {
+    property: Property::Size,
+    confidence: Confidence::Medium,
+    headline: "{} has no limit, and indexes an array of fixed length",
+    need: "a size that the array has room for",
     ..UNBOUNDED
 };
 
@@ -102,6 +111,7 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
         Cause::ChosenIndex { is_length_known: true } => &UNBOUNDED,
         Cause::ChosenIndex { is_length_known: false } => &UNKNOWN_LENGTH,
         Cause::Overrun => &OVERRUN,
+        Cause::Capacity => &CAPACITY,
         _ => return None,
     };
     Some(access.claim(point, hazard))

@@ -53,7 +53,7 @@ impl<'p> Host<'p> {
         );
         let mut definitions = vec![];
         walk_stmts(&callable.function.body, &mut |stmt| match &stmt.kind {
-            StmtKind::Declare { name, ty, value: Some(value) } => {
+            StmtKind::Declare { name, ty, value: Some(value), .. } => {
                 definitions.push((name.as_str(), value, callable.unit.dialect.is_narrow(ty), false))
             }
             StmtKind::Expr(Expr {
@@ -161,7 +161,7 @@ fn narrow_variables<'p>(program: &'p Program, callable: Callable<'p>) -> Vec<Can
     let (host, mut found) = (Host::of(callable), vec![]);
     let names = &callable.unit.dialect.names;
     walk_stmts(&callable.function.body, &mut |stmt| {
-        let StmtKind::Declare { name, ty, value: Some(value) } = &stmt.kind else { return };
+        let StmtKind::Declare { name, ty, value: Some(value), .. } = &stmt.kind else { return };
         // Below a 32-bit limit, the number that wraps is the host's. A kernel that strides has few threads.
         let is_position = value.as_call().is_some_and(|call| names.global_positions.has(call.name()))
             && !callable.mentions("get_global_range")

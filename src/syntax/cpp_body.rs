@@ -281,7 +281,9 @@ impl Lowering<'_> {
             let target = self.binding(named);
             let kind = match (target.as_name(), value) {
                 (Some(name), value) => {
-                    StmtKind::Declare { name: name.to_owned(), ty: self.type_text(node) + &suffix, value }
+                    let size = named.parent().filter(|_| suffix == "[]").and_then(|array| array.field("size"));
+                    let length = size.map(|size| Box::new(self.expr(size)));
+                    StmtKind::Declare { name: name.to_owned(), ty: self.type_text(node) + &suffix, length, value }
                 }
                 (None, value) => {
                     let value = Box::new(value.unwrap_or_else(|| self.cursor.opaque(named)));

@@ -149,6 +149,8 @@ pub enum StmtKind {
     Declare {
         name: String,
         ty: String,
+        /// The `n` of `T name[n]`.
+        length: Option<Box<Expr>>,
         value: Option<Expr>,
     },
     If {

@@ -84,6 +84,47 @@ fn a_list_of_the_stable_abi_is_a_list() {
 }
 
 #[test]
+fn a_runtime_shape_is_its_tensors_shape() {
+    let matrix = "TF_LITE_ENSURE_EQ(context, NumDimensions(t), 2);";
+    for (read, rule) in [
+        ("use(GetTensorShape(t).Dims(1));", "assumed-rank"),
+        ("use(RuntimeShape::ExtendedShape(4, GetTensorShape(t)));", "aborting-check"),
+    ] {
+        assert_eq!(rules(LITE, read), [rule]);
+        assert!(rules(LITE, &format!("{matrix} {read}")).is_empty());
+    }
+}
+
+#[test]
+fn a_check_may_wait_until_a_tensor_is_resized() {
+    let check = "TF_LITE_ENSURE_EQ(context, NumDimensions(t), 2);";
+    let body = |put_off: &str| {
+        format!(
+            "if (IsConstantTensor(t)) {{ {check} }} else {{ {put_off} }}
+             if (IsDynamicTensor(t)) {{ {check} }} use(SizeOfDimension(t, 1));"
+        )
+    };
+    assert!(rules(LITE, &body("SetTensorToDynamic(t);")).is_empty());
+    assert_eq!(rules(LITE, &body("")), ["assumed-rank"]);
+}
+
+#[test]
+fn an_array_has_room_for_every_axis_only_in_executorch() {
+    let copy = |count: &str| format!("int64_t sizes[16]; for (int i = 0; i < {count}; ++i) sizes[i] = 1;");
+    assert_eq!(rules(TORCH, &copy("t.dim()")), ["unbounded-index"]);
+    assert!(rules(EXECUTORCH, &copy("t.dim()")).is_empty());
+    assert_eq!(rules(EXECUTORCH, &copy("t.numel()")), ["unbounded-index"]);
+}
+
+#[test]
+fn an_eigen_map_spans_its_rows_and_columns() {
+    let map = "const Tensor& u = ctx->input(1); ConstEigenMatrixMap view(u.flat<float>().data(), t.NumElements(), 2);";
+    assert_eq!(rules(TENSORFLOW, map), ["mismatched-sizes"]);
+    let same = "OP_REQUIRES(ctx, ctx->input(1).NumElements() == 2 * t.NumElements(), errors::InvalidArgument(\"u\"));";
+    assert!(rules(TENSORFLOW, &format!("{same} {map}")).is_empty());
+}
+
+#[test]
 fn setting_a_size_needs_its_axis() {
     let body = "TensorShape shape = t.shape(); shape.set_dim(1, 4);";
     assert_eq!(rules(TENSORFLOW, body).len(), 1);

@@ -39,6 +39,7 @@ pub struct Dialect {
     pub language: Language,
     pub public_is_entry: bool,
     pub inline_axes: i64,
+    pub limits_rank: bool,
     pub throws: bool,
     /// A tensor may have any strides, and lie on any device.
     pub strided: bool,
@@ -87,6 +88,7 @@ impl Dialect {
             language: FILES[index].1,
             public_is_entry: false,
             inline_axes: 0,
+            limits_rank: false,
             throws: true,
             strided: false,
             modelled_files: vec![],
@@ -114,6 +116,7 @@ impl Dialect {
         }
         self.public_is_entry = file.public_is_entry.unwrap_or(self.public_is_entry);
         self.inline_axes = file.inline_axes.unwrap_or(self.inline_axes);
+        self.limits_rank = file.limits_rank.unwrap_or(self.limits_rank);
         self.strided = file.strided.unwrap_or(self.strided);
         self.throws = file.throws.unwrap_or(self.throws);
         for (kind, names) in file.types {

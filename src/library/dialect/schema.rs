@@ -206,6 +206,8 @@ pub struct DialectFile {
     pub public_is_entry: Option<bool>,
     /// How many leading sizes can be read from any shape without a crash. Past its rank they are stale numbers.
     pub inline_axes: Option<i64>,
+    /// Whether the library makes no tensor with more axes than its arrays of sizes hold.
+    pub limits_rank: Option<bool>,
     /// Whether errors are exceptions. If not, a call can refuse a value only by its result or through a context.
     pub throws: Option<bool>,
     /// Whether a user's tensor may have any strides, and lie on any device.
