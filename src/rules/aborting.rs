@@ -79,14 +79,12 @@ fn assertion<'p>(terms: &mut Terms, formula: Id, [range, rank, shape]: [&'static
 }
 
 /// A release build does not stop here, so later uses are still judged by themselves.
-fn only_in_debug_builds<'p>(terms: &mut Terms, formula: Id, nesting: usize) -> Option<Claim<'p>> {
+fn only_in_debug_builds<'p>(terms: &mut Terms, formula: Id) -> Option<Claim<'p>> {
     // Most of these state what earlier code has seen to, and of products the prover often cannot show that.
     let is_linear = !terms.subterms(formula).iter().any(|part| matches!(terms.op(*part), Op::Mul | Op::Div | Op::Mod));
     let claim = assertion(terms, formula, DEBUG_ONLY.each_ref()).filter(|_| is_linear)?;
     Some(Claim { basis: Basis::Necessary, ..claim }.unless(move |point| {
-        // A check in a deeper branch covers only some of the calls.
-        let is_proper = |guard: &&Guard| guard.kind == GuardKind::Rejects && guard.nesting <= nesting;
-        let (terms, checks) = (&*point.terms, point.trace.guards.iter().filter(is_proper));
+        let (terms, checks) = (&*point.terms, point.trace.guards.iter().filter(|it| it.kind == GuardKind::Rejects));
         terms.operands(formula).iter().all(|part| checks.clone().any(|it| terms.operands(it.formula).contains(part)))
     }))
 }
@@ -161,9 +159,9 @@ fn addressed<'p>(point: &mut Point<'_, 'p>, formula: Id, subject: Option<Id>) ->
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     if let Event::Check(guard) = *event
-        && let Guard { kind: GuardKind::DebugOnly, formula, nesting, .. } = point.trace.guards[guard]
+        && let Guard { kind: GuardKind::DebugOnly, formula, .. } = point.trace.guards[guard]
     {
-        return Vec::from_iter(only_in_debug_builds(point.terms, formula, nesting));
+        return Vec::from_iter(only_in_debug_builds(point.terms, formula));
     }
     let Event::Use(Use::Assertion { formula }) = *event else { return vec![] };
     let specific = assertion(point.terms, formula, [&RANGE, &RANK, &SHAPE]).or_else(|| choice(point, formula));

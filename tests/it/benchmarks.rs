@@ -196,7 +196,7 @@ fn a_deleted_check_is_asked_for_again() {
     let (repo, work) = (Scratch::repo(), Scratch::folder());
     let helper = format!("static void check_parts(int64_t parts) {{\n{GUARD}}}\n\nint64_t part_size");
     let others = "  check_parts(parts);\n  if (self.dim() > 4) TORCH_CHECK(self.is_pinned(), \"é\"); else log();\n  \
-        TORCH_CHECK(!self.is_sparse(), \"sparse is not supported\");\n  DCHECK(self.dim() < 99);\n";
+        TORCH_CHECK(!self.is_sparse(), \"sparse is not supported\");\n  DCHECK(self.dim() >= 0);\n";
     repo.write(&format!("lib/{OPEN}"), operator(others).replace("int64_t part_size", &helper));
     repo.write(&format!("lib/{SEALED}"), operator(GUARD).replace("part_size", "secret"));
     let nested =
