@@ -106,6 +106,7 @@ struct Node<'p> {
     is_understood: OnceCell<bool>,
     operands: OnceCell<Box<[Id]>>,
     atoms: OnceCell<Box<[Id]>>,
+    subterms: OnceCell<Box<[Id]>>,
 }
 
 #[derive(Default, Clone, Copy)]
@@ -140,8 +141,9 @@ impl<'p> Terms<'p> {
             let parts = args.iter().filter(|_| matches!(op, Op::And | Op::Or | Op::Not | Op::Ite));
             let size = parts.fold(1, |size: u16, part| size.saturating_add(self.size(*part)));
             let has_forall = op == Op::Forall || args.iter().any(|arg| self.has_forall(*arg));
-            let (is_understood, operands, atoms) = Default::default();
-            self.nodes.push(Node { op, args: args.into(), depth, size, has_forall, is_understood, operands, atoms });
+            let (is_understood, operands, atoms, subterms) = Default::default();
+            let args = args.into();
+            self.nodes.push(Node { op, args, depth, size, has_forall, is_understood, operands, atoms, subterms });
         }
         id
     }
@@ -233,11 +235,15 @@ impl<'p> Terms<'p> {
     }
 
     pub fn subterms(&self, id: Id) -> Vec<Id> {
-        self.reachable(id, |_| true)
+        self.all_within(id).to_vec()
+    }
+
+    fn all_within(&self, id: Id) -> &[Id] {
+        self.nodes[id.0 as usize].subterms.get_or_init(|| self.reachable(id, |_| true).into())
     }
 
     pub fn contains(&self, id: Id, part: Id) -> bool {
-        id == part || id > part && self.reachable(id, |inner| inner > part).contains(&part)
+        id == part || id > part && self.all_within(id).contains(&part)
     }
 
     /// The quantities that a formula or sum relates: what the prover treats as variables.
