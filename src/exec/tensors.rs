@@ -192,13 +192,13 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// `T name[length]` or `std::array<T, N>`, unless it starts with the user's values.
     pub(super) fn fixed_array(&mut self, ty: &'p str, length: Option<&'p Expr>, initial: Id) -> Option<Id> {
-        if !self.terms.inputs(initial).is_empty() || self.frame().callable.function.on_device {
+        let may_be_array = length.is_some() || ty.ends_with('>');
+        if !may_be_array || self.frame().callable.function.on_device || !self.terms.inputs(initial).is_empty() {
             return None;
         }
         let length = match length {
             Some(length) => self.eval(length),
-            None if ty.ends_with('>') => self.array_length(ty)?,
-            None => return None,
+            None => self.array_length(ty)?,
         };
         let number = self.next_number("list");
         Some(self.terms.node(Op::Sized(number), &[length]))
