@@ -78,7 +78,11 @@ impl<'p> Evaluator<'_, 'p> {
             ExprKind::List(targets) => self.unpack(targets, value),
             ExprKind::Call(call) if call.name() == "tie" => self.unpack(&call.args, value),
             _ => {
-                self.eval(target);
+                let written = self.eval(target);
+                // Eigen assigns as many elements as the right side has.
+                if !self.dialect.names.elementwise.is_empty() {
+                    self.pair_elements(value, written);
+                }
                 self.forget(target);
             }
         }

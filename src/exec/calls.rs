@@ -73,6 +73,15 @@ impl<'p> Evaluator<'_, 'p> {
         if names.argument_parsers.has(path) {
             return self.parse_arguments(&args);
         }
+        if names.launch_calls.has(path)
+            && let [kernel, _grid, _block, _memory, _stream, passed @ ..] = &args[..]
+            && let Op::Const(kernel) = self.terms.op(kernel.value)
+            && let Some(kernel) = self.choose(self.candidates(kernel), passed)
+        {
+            self.trace.launches = true;
+            self.follow(kernel, None, passed);
+            return self.opaque();
+        }
         if names.dispatchers.has(path) && args.iter().any(|arg| matches!(self.terms.op(arg.value), Op::Closure(_))) {
             let outer = self.require_dispatched(path, &args);
             let result = self.dispatch(&args);
@@ -138,8 +147,12 @@ impl<'p> Evaluator<'_, 'p> {
         Some(object)
     }
 
+    fn is_context(&self, expr: &Expr) -> bool {
+        self.declared_type(expr).is_some_and(|ty| self.dialect.is_context(ty))
+    }
+
     fn passes_context(&self, call: &Call) -> bool {
-        call.args.iter().any(|arg| self.declared_type(arg).is_some_and(|ty| self.dialect.is_context(ty)))
+        call.args.iter().any(|arg| self.is_context(arg))
     }
 
     fn passes_any_context(&self, call: &Call) -> bool {
@@ -190,6 +203,10 @@ impl<'p> Evaluator<'_, 'p> {
                 return self.follow(kernel, None, &all);
             }
         }
+        args.iter().for_each(|arg| self.note_appended(name, arg.expr, arg.value));
+        if self.dialect.names.elementwise.has(name) {
+            args.iter().for_each(|arg| self.pair_elements(object, arg.value));
+        }
         let result = self.unknown(call, name, Some(object), &args, discarded);
         // An exact walk must keep every call that works, so it trusts no more than it has to.
         if let Some(contract) = self.dialect.results.find(name, args.len())
@@ -210,7 +227,9 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// The class in the program that a variable's declared type names.
     fn class_of(&self, expr: &Expr) -> Option<&'p str> {
+        let function = self.frame().callable.function;
         identifiers(self.declared_type(expr)?)
+            .map(|word| function.unaliased(word))
             .find(|word| self.program.class(word).is_some() && !self.dialect.names.modelled_classes.has(word))
     }
 
@@ -245,7 +264,9 @@ impl<'p> Evaluator<'_, 'p> {
                 self.index(callee, &values)
             }
             _ => {
-                let class = call.callee.as_call().map(Call::name).or_else(|| self.class_of(&call.callee));
+                let function = self.frame().callable.function;
+                let made = call.callee.as_call().map(|made| function.unaliased(made.name()));
+                let class = made.or_else(|| self.class_of(&call.callee));
                 match class.and_then(|class| self.choose(self.methods(class, "operator()"), &args)) {
                     Some(functor) => self.follow(functor, Some(callee), &args),
                     None => self.unknown(call, call.name(), Some(callee), &args, discarded),
@@ -379,7 +400,9 @@ impl<'p> Evaluator<'_, 'p> {
             return self.terms.node(Op::Property(call.name()), &values);
         }
         self.trace.has_context_escaped |= discarded && self.passes_context(call);
-        self.trace.are_operands_maybe_checked |= names.checkers.has(path) && self.passes_context(call);
+        let is_of_context = matches!(&call.callee.kind, ExprKind::Member { base, .. } if self.is_context(base));
+        self.trace.are_operands_maybe_checked |=
+            names.checkers.has(path) && (is_of_context || self.passes_context(call));
         let arguments: Vec<_> = args.iter().map(|arg| (arg.expr, arg.value)).collect();
         self.emit(Event::Escape { call, receiver, arguments: &arguments });
         // What a view checks protects only the reads through the view.

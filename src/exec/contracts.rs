@@ -159,6 +159,10 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ("len", &[list]) => terms.len(list),
             ("element", &[list, index]) => terms.element(list, index),
+            ("is_filled", &[tensor]) => {
+                let count = terms.numel(tensor);
+                terms.at_least(count, 1)
+            }
             ("has_axis", &[tensor, axis]) => terms.has_axis(tensor, axis),
             ("named", &[value, word]) => terms.boolean(
                 matches!((terms.op(value), terms.op(word)), (Op::Const(name), Op::Text(word)) if name.contains(word)),
@@ -171,11 +175,11 @@ impl<'p> Evaluator<'_, 'p> {
             }
             ("data", &[list]) if matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List) => list,
             ("data", &[tensor]) => terms.node(Op::Data(element_kind), &[terms.owner(tensor)]),
-            ("grid", &[tensor, rank]) => match terms.as_int(rank).and_then(|rank| u8::try_from(rank).ok()) {
-                Some(1) => terms.node(Op::Data(element_kind), &[terms.owner(tensor)]),
-                Some(rank) => terms.node(Op::Grid(element_kind, rank), &[terms.owner(tensor)]),
-                None => self.opaque(),
-            },
+            ("grid", &[tensor, rank]) => self.grid(tensor, element_kind, rank),
+            ("accessor", &[tensor, ty, rank]) => {
+                let kind = if let Op::Const(ty) = terms.op(ty) { self.element_kind(ty) } else { Kind::Real };
+                self.grid(tensor, kind, rank)
+            }
             ("dtype" | "device", &[tensor]) => {
                 let attribute = terms.attribute_of(if primitive == "dtype" { Op::Dtype } else { Op::Device }, tensor);
                 self.trace.examined.insert(attribute);
@@ -202,6 +206,11 @@ impl<'p> Evaluator<'_, 'p> {
                 terms.node(Op::Zipped, &[a, b].into_iter().chain(lists).collect::<Vec<_>>())
             }
             ("tensor", &[shape]) => self.new_tensor(shape),
+            ("per_axis", &[tensor]) => {
+                let (shape, list) = (terms.shape(tensor), self.fresh("per axis", Kind::Other));
+                self.symbols.per_axis.insert(list, shape);
+                list
+            }
             ("opaque", []) => self.opaque(),
             ("templated", []) => terms.boolean(!application.type_args.is_empty()),
             ("option", &[value]) => terms.node(Op::Property("option"), &[value]),
@@ -241,6 +250,8 @@ impl<'p> Evaluator<'_, 'p> {
             ("need_present", &[value]) => self.emit_use(Use::Dereference { value, written: None }),
             ("need_instance", &[object, is_instance]) => self.emit_use(Use::Instance { object, is_instance }),
             ("need_size", &[count]) => self.emit_use(Use::Allocation { count }),
+            ("need_position", &[view, axis, index]) => self.need_position(view, axis, index),
+            ("resize", &[_, count]) => argument(0).into_iter().for_each(|list| self.resize(list, count)),
             ("need_divisor", &[divisor]) => {
                 self.emit_use(Use::Division { op: BinaryOp::Mod, dividend: divisor, divisor, written: None });
             }
@@ -353,6 +364,7 @@ impl<'p> Evaluator<'_, 'p> {
                     self.terms.as_bool(checked) == Some(true),
                 ));
             }
+            ("shape_from", &[sizes]) => return Some(self.shape_from(sizes)),
             ("allocate", &[shape]) => return Some(self.allocate(shape)),
             ("vector", &[count]) => return Some(self.vector(count)),
             ("every" | "some", &[list, ref test @ ..]) => {

@@ -10,15 +10,13 @@ impl<'p> Evaluator<'_, 'p> {
         let list = self.chosen_arm(list);
         let Op::Grid(kind, rank) = self.terms.op(list) else {
             let [index] = *indices else { return self.opaque() };
-            self.need_element(list, index);
+            self.need_element(self.symbols.per_axis.get(&list).copied().unwrap_or(list), index);
             return self.moved_element(list, index).unwrap_or_else(|| self.terms.element(list, index));
         };
         let mut path = self.terms.args(list).to_vec();
         for index in indices {
             let axis = self.terms.int(path.len() as i64 - 1);
-            let extent = self.terms.dim(path[0], axis);
-            let axis_as_list = self.terms.node(Op::Sized(0), &[extent]);
-            self.need_element(axis_as_list, *index);
+            self.need_position(list, axis, *index);
             path.push(*index);
         }
         if path.len() <= usize::from(rank) {
@@ -26,6 +24,15 @@ impl<'p> Evaluator<'_, 'p> {
         }
         let (data, position) = (self.terms.node(Op::Data(kind), &path[..1]), self.terms.node(Op::List, &path[1..]));
         self.terms.element(data, position)
+    }
+
+    /// `index` must be a position on one axis of `view`.
+    pub(super) fn need_position(&mut self, view: Id, axis: Id, index: Id) {
+        if matches!(self.terms.op(view), Op::Grid(..)) && self.terms.as_int(axis).is_some() {
+            let extent = self.terms.dim(self.terms.arg(view, 0), axis);
+            let axis_as_list = self.terms.node(Op::Sized(0), &[extent]);
+            self.need_element(axis_as_list, index);
+        }
     }
 
     /// What a pointer such as `t.defined() ? t.data_ptr() : nullptr` is here, where its test may have been repeated.

@@ -78,6 +78,10 @@ pub(super) struct Symbols<'p> {
     /// The least and greatest value of each counter, and of each thread's position.
     pub bounds: FxHashMap<Id, (Id, Id)>,
     pub steps: FxHashMap<Id, Steps>,
+    /// The value that each argument of a `push_back` last had.
+    pub appended: FxHashMap<Span, Id>,
+    /// The lists of unknown numbers that have one for each axis of a tensor, with its shape.
+    pub per_axis: FxHashMap<Id, Id>,
     /// Where an operator is read: the dtypes of the tensors that it makes.
     pub dtypes: FxHashMap<Id, Id>,
 }
@@ -192,6 +196,10 @@ impl<'a, 'p> Evaluator<'a, 'p> {
 
     pub(super) fn watch(&self) -> Option<Watch<'p>> {
         self.observer.as_ref()?.watch()
+    }
+
+    pub(super) fn prefers(&self, definition: Callable<'p>) -> bool {
+        self.observer.as_ref().is_some_and(|observer| observer.prefers(definition))
     }
 
     pub(super) fn emit_use(&mut self, operation: Use<'p>) {

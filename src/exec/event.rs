@@ -12,6 +12,11 @@ pub trait Observer<'p> {
     fn watch(&self) -> Option<Watch<'p>> {
         None
     }
+
+    /// Whether the walk should enter `definition`, where a call may mean it or others.
+    fn prefers(&self, _definition: Callable<'p>) -> bool {
+        false
+    }
 }
 
 /// A condition to evaluate whenever a function gets to one of its statements, as in a debugger.

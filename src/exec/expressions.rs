@@ -55,6 +55,10 @@ impl<'p> Evaluator<'_, 'p> {
             ExprKind::Cast(ty, operand) => {
                 let value = self.eval(operand);
                 self.at(expr);
+                // A type that is not known may be a real one, and the evaluator sees through the cast.
+                if self.dialect.type_of(ty).kind == Kind::Other {
+                    self.terms.operands(value).iter().for_each(|operand| _ = self.trace.integers.remove(operand));
+                }
                 self.convert(value, ty)
             }
             ExprKind::List(items)

@@ -10,6 +10,18 @@ use crate::syntax::ir::{BinaryOp, Comprehension, Expr, ExprKind, Stmt, StmtKind,
 /// A loop over a literal list of at most this length is walked once for each item.
 const MAX_UNROLLED: usize = 12;
 
+/// Whether `variable` lies in a loop within `body` that declares one of its own by that name.
+fn is_shadowed(body: &[Stmt], variable: &Expr) -> bool {
+    let declares =
+        |stmt: &Stmt| matches!(&stmt.kind, StmtKind::Declare { name, .. } if Some(&**name) == variable.as_name());
+    let mut found = false;
+    walk_stmts(body, &mut |stmt| {
+        found |= stmt.span.contains(variable.span)
+            && matches!(&stmt.kind, StmtKind::Loop { setup, .. } if setup.iter().any(declares));
+    });
+    found
+}
+
 impl<'p> Evaluator<'_, 'p> {
     /// Whether an exact walk must allow for iterations of `body` that never run.
     fn may_stop_early(&self, body: &[Stmt]) -> bool {
@@ -30,7 +42,8 @@ impl<'p> Evaluator<'_, 'p> {
         setup.iter().for_each(|stmt| self.statement(stmt));
         let stepped = step.and_then(|step| match &step.kind {
             ExprKind::Assign { target, op: Some(op @ (BinaryOp::Add | BinaryOp::Sub)), value } => {
-                let is_steady = assigned(body).iter().all(|other| other.as_name() != target.as_name());
+                let changes = |other: &&Expr| other.as_name() == target.as_name() && !is_shadowed(body, other);
+                let is_steady = !assigned(body).iter().any(changes);
                 Some((
                     target.as_name().filter(|_| is_steady)?,
                     &**target,
@@ -129,7 +142,7 @@ impl<'p> Evaluator<'_, 'p> {
     fn iterate(&mut self, counter: Option<Id>, body: &'p [Stmt], enter: impl Fn(&mut Self)) {
         let targets = assigned(body);
         let mut accumulators = self.accumulators(body, &targets);
-        let cursors = self.cursors(body);
+        let (cursors, fillings) = (self.cursors(body), self.fillings(body, &targets));
         self.repeat(counter, &targets, |evaluator| {
             evaluator.move_cursors(&cursors, counter);
             enter(evaluator);
@@ -141,6 +154,7 @@ impl<'p> Evaluator<'_, 'p> {
             if evaluator.may_stop_early(body) { usize::MAX } else { known }
         });
         self.finish_totals(&accumulators);
+        self.finish_fillings(&fillings, counter);
         if self.is_python() {
             // What the body binds outlives it.
             for target in

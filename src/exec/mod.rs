@@ -19,6 +19,7 @@ mod frame;
 mod guards;
 mod insertions;
 mod iterators;
+mod lists;
 mod loops;
 mod mutation;
 mod operators;

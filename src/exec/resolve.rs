@@ -1,7 +1,7 @@
 //! Which definition a call means.
 
 use super::evaluator::{Evaluator, MAX_CALL_DEPTH};
-use crate::base::source::mentions;
+use crate::base::source::{Language, mentions};
 use crate::logic::{Id, Kind};
 use crate::program::Callable;
 use crate::syntax::ir::{Expr, Param, split_path};
@@ -19,14 +19,17 @@ impl<'p> Evaluator<'_, 'p> {
             return self.program.python_functions(here, path);
         }
         let (qualifier, name) = split_path(path);
+        let qualifier = here.function.unaliased(qualifier);
         let lineage = here.function.class.as_ref().map(|class| self.program.lineage(class)).unwrap_or_default();
+        let is_derived = |class: &'p str| lineage.first().is_some_and(|own| self.program.lineage(class).contains(own));
         let mut found = self.program.visible(here.unit, name);
         found.extend(if qualifier == "at" { self.kernels_of(name) } else { vec![] });
         found.dedup_by_key(|callee| callee.key());
         found.retain(|callee| match callee.function.class.as_deref() {
             _ if qualifier == "std" => false,
+            Some(class) if callee.is_constructor() || class == qualifier => true,
             Some(class) => {
-                callee.is_constructor() || class == qualifier || qualifier.is_empty() && lineage.contains(&class)
+                qualifier.is_empty() && (lineage.contains(&class) || self.exact.is_none() && is_derived(class))
             }
             None => true,
         });
@@ -44,7 +47,7 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// The overload that fits best, if the walk may enter it.
-    pub(super) fn choose(&self, candidates: Vec<Callable<'p>>, args: &[Argument]) -> Option<Callable<'p>> {
+    pub(super) fn choose(&mut self, candidates: Vec<Callable<'p>>, args: &[Argument]) -> Option<Callable<'p>> {
         if self.frames.len() > MAX_CALL_DEPTH || !self.may_follow_calls() {
             return None;
         }
@@ -70,11 +73,15 @@ impl<'p> Evaluator<'_, 'p> {
         };
         let is_open = |callee: &Callable| self.frames.iter().any(|frame| frame.callable.is(*callee));
         let fitting = candidates.iter().copied().filter(|callee| fits(callee) && !is_open(callee));
-        let best = fitting.clone().min_by_key(mismatches)?;
+        let first = fitting.clone().min_by_key(mismatches)?;
+        let equals: Vec<Callable> = fitting.filter(|callee| mismatches(callee) == mismatches(&first)).collect();
+        let variants = equals.iter().copied().filter(|callee| is_variant(*callee, first));
+        let best = variants.clone().find(|callee| self.prefers(*callee)).unwrap_or(first);
+        self.trace.variants.extend(variants.filter(|callee| !callee.is(best)).map(|callee| callee.key()));
         // An exact walk cannot guess, and another build, class or decorator may stand behind the same name.
         let is_guess = || {
             let header = best.text().split('(').next().unwrap_or("");
-            fitting.filter(|callee| mismatches(callee) == mismatches(&best)).count() > 1
+            equals.len() > 1
                 || best.function.name.starts_with("operator")
                 || mentions(header, "virtual")
                 || self.is_python() && (best.function.class.is_some() || !best.function.decorators.is_empty())
@@ -89,6 +96,13 @@ impl<'p> Evaluator<'_, 'p> {
             && params.first().is_some_and(|first| ["self", "cls"].contains(&first.name.as_str()));
         &params[usize::from(has_receiver)..]
     }
+}
+
+/// Whether only template arguments, the build or an object's class choose between two C++ definitions. Overloads name their parameters differently.
+fn is_variant(one: Callable, other: Callable) -> bool {
+    let (own, theirs) = (&one.function.params, &other.function.params);
+    let differences = own.iter().zip(theirs).filter(|(a, b)| a.name != b.name && a.ty != b.ty).count();
+    one.unit.dialect.language == Language::Cpp && own.len() == theirs.len() && 4 * differences <= own.len()
 }
 
 fn accepts(params: &[Param], count: usize) -> bool {

@@ -2,6 +2,7 @@
 
 use super::evaluator::{Descend, Evaluator};
 use super::event::Use;
+use super::state::Place;
 use crate::base::finding::Location;
 use crate::base::source::identifiers;
 use crate::logic::{Id, Kind, Op, Role, Type};
@@ -17,10 +18,13 @@ impl<'p> Evaluator<'_, 'p> {
 
     pub(super) fn input(&mut self, role: Role, ty: Type, key: Id) -> Id {
         let input = self.terms.node(Op::Input(role, ty), &[key]);
-        // An input at a position that is computed may be any other, checked or not. A member names one, as a constant does.
-        let is_named =
-            |part: &Id| matches!(self.terms.op(*part), Op::Text(_) | Op::Const(_) | Op::Field(_) | Op::Counter(..));
-        if role != Role::Inferred && !self.terms.operands(key).iter().all(is_named) {
+        // An input at a position that is computed may be any other, checked or not. A member names one, as a constant
+        // does, and the length of a list of inputs leads past that list.
+        let is_named = |part: &Id| {
+            matches!(self.terms.op(*part), Op::Text(_) | Op::Const(_) | Op::Field(_) | Op::Counter(..) | Op::Len)
+        };
+        let is_member = || self.state.values.iter().any(|(place, it)| matches!(place, Place::Field(..)) && *it == key);
+        if role != Role::Inferred && !self.terms.operands(key).iter().all(is_named) && !is_member() {
             self.trace.maybe_checked.insert(input);
         }
         let frame = &self.frames[self.frames.len() - 1];
@@ -103,6 +107,15 @@ impl<'p> Evaluator<'_, 'p> {
         self.terms.present(property)
     }
 
+    /// The elements of `tensor`, by `rank` axes.
+    pub(super) fn grid(&mut self, tensor: Id, kind: Kind, rank: Id) -> Id {
+        match self.terms.as_int(rank).and_then(|rank| u8::try_from(rank).ok()) {
+            Some(1) => self.terms.node(Op::Data(kind), &[self.terms.owner(tensor)]),
+            Some(rank) => self.terms.node(Op::Grid(kind, rank), &[self.terms.owner(tensor)]),
+            None => self.opaque(),
+        }
+    }
+
     /// A pointer to the elements of `tensor`. With `checked`, the library compares the dtype with `ty`.
     pub(super) fn pointer(&mut self, tensor: Id, ty: Option<&'p String>, checked: bool) -> Id {
         let tensor = self.terms.owner(tensor);
@@ -175,6 +188,11 @@ impl<'p> Evaluator<'_, 'p> {
         self.new_tensor(shape)
     }
 
+    pub(super) fn sized(&mut self, count: Id) -> Id {
+        let number = self.next_number("list");
+        self.terms.node(Op::Sized(number), &[count])
+    }
+
     /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.
     pub(super) fn vector(&mut self, count: Id) -> Id {
         let source =
@@ -186,8 +204,7 @@ impl<'p> Evaluator<'_, 'p> {
             return self.fresh("vector", Kind::List);
         }
         self.emit_use(Use::Allocation { count });
-        let number = self.next_number("list");
-        self.terms.node(Op::Sized(number), &[count])
+        self.sized(count)
     }
 
     /// `T name[length]` or `std::array<T, N>`, unless it starts with the user's values.
@@ -200,8 +217,7 @@ impl<'p> Evaluator<'_, 'p> {
             Some(length) => self.eval(length),
             None => self.array_length(ty)?,
         };
-        let number = self.next_number("list");
-        Some(self.terms.node(Op::Sized(number), &[length]))
+        Some(self.sized(length))
     }
 
     fn array_length(&mut self, ty: &'p str) -> Option<Id> {
@@ -241,6 +257,9 @@ impl<'p> Evaluator<'_, 'p> {
         }
         if self.terms.op(value) == Op::Numel && self.dialect.is_narrow(ty) {
             self.emit_use(Use::Narrow { value });
+        }
+        if matches!(kind, Kind::Integer | Kind::Unsigned) && !self.is_python() && !self.terms.is_understood(value) {
+            self.trace.integers.extend(self.terms.operands(value));
         }
         match self.terms.op(value) {
             Op::Untyped

@@ -80,6 +80,10 @@ pub struct Trace<'p> {
     pub launches: bool,
     /// The keys of the functions that the walk entered.
     pub walked: FxHashSet<usize>,
+    /// Those of the definitions that a call may mean just as well, such as a template's specialisations for other devices.
+    pub variants: FxHashSet<usize>,
+    /// Values of unknown origin that the code has kept in an integer.
+    pub integers: FxHashSet<Id>,
     /// It takes a pointer to some tensor's elements, and so gets no help from the library's own checks.
     pub uses_raw_memory: bool,
     /// The walk ran out of its budget before the end.

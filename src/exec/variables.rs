@@ -110,7 +110,9 @@ impl<'p> Evaluator<'_, 'p> {
             return;
         };
         let is_list = matches!(self.terms.kind(old), Kind::Integers | Kind::Tensors | Kind::List);
-        if is_list && !matches!(self.terms.op(old), Op::Data(_) | Op::Grid(..) | Op::Sized(_)) {
+        let has_unknown_elements =
+            matches!(self.terms.op(old), Op::Sized(_)) && !self.terms.elements.contains_key(&old);
+        if is_list && !has_unknown_elements && !matches!(self.terms.op(old), Op::Data(_) | Op::Grid(..)) {
             let (len, number) = (self.terms.len(old), self.next_number("list"));
             let sized = self.terms.node(Op::Sized(number), &[len]);
             self.state.values.insert(place, sized);

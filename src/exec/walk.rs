@@ -166,14 +166,13 @@ impl<'p> Evaluator<'_, 'p> {
             self.trace.maybe_checked.insert(input);
         }
         // The dispatcher picks a kernel by its tensors, so it never calls one with none, unless there is no choice.
-        let is_composite = || self.program.registry.as_ref().is_some_and(|it| it.is_composite(&callable.function.name));
         let holds_tensors =
             |other: &&Param| matches!(self.dialect.type_of(&other.ty).kind, Kind::Tensor | Kind::Tensors);
         if ty.kind == Kind::Tensors
             && !self.is_python()
             && self.exact.is_none()
             && callable.function.params.iter().filter(holds_tensors).count() == 1
-            && !is_composite()
+            && !self.program.is_composite(callable)
         {
             let filled = self.terms.at_least(len, 1);
             self.assume(filled);

@@ -1,22 +1,26 @@
 //! Analyses the functions of one file.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashSet;
 
 use super::findings::{candidates, holder};
 use super::observer::{Interest, judge_walk};
-use super::roots::for_each_root;
+use super::roots::{Root, for_each_root};
 use super::verdict::{Ruling, Verdict};
 use super::{beliefs, contract};
 use crate::base::finding::{Location, Skipped};
 use crate::base::outcome::{Decision, Reason, Undecided, UseOutcome};
-use crate::exec::guards_of;
+use crate::exec::{Trace, guards_of};
 use crate::logic::Terms;
 use crate::logic::prover::{Prover, satisfy};
 use crate::logic::solver::Answer;
-use crate::program::{Callable, Program};
+use crate::program::{Callable, Program, with_callers};
 use crate::rules::{self, Basis, Candidate};
+
+/// How many more specialisations of one template a root is walked into.
+const MAX_FURTHER_WALKS: usize = 3;
 
 /// `use_outcomes` gives the outcome of every use, with its subjects.
 #[derive(Default)]
@@ -50,12 +54,40 @@ fn outside_names(program: &Program, Callable { unit, function }: Callable) -> Ve
     names.into_iter().filter(|_| is_visible).map(str::to_owned).collect()
 }
 
+/// Walks from `root`, and then again into each relevant specialisation that a call may mean too.
+fn walk_variants<'p>(
+    program: &'p Program,
+    root: Root<'p>,
+    interest: Interest,
+    is_relevant: impl Fn(usize) -> bool,
+) -> (Trace<'p>, Vec<Ruling<'p>>) {
+    let walk =
+        |preferred: &_| judge_walk(program, root.callable, root.reach, interest, preferred, &mut Terms::default());
+    let (mut trace, mut rulings) = walk(&FxHashSet::default());
+    for _ in 0..MAX_FURTHER_WALKS {
+        trace.variants.retain(|key| !trace.walked.contains(key) && is_relevant(*key));
+        if trace.variants.is_empty() {
+            break;
+        }
+        let (further, found) = walk(&trace.variants);
+        rulings.extend(found.into_iter().filter(|ruling| !trace.walked.contains(&ruling.callable.key())));
+        trace.walked.extend(further.walked);
+        trace.variants.extend(further.variants);
+    }
+    (trace, rulings)
+}
+
 fn walk_all<'p>(program: &'p Program, focus: &dyn Fn(Callable) -> bool, interest: Interest) -> Walks<'p> {
     let mut walks = Walks::default();
-    for_each_root(program, &focused(program, focus), |root| {
-        let (trace, rulings) = judge_walk(program, root.callable, root.reach, interest, &mut Terms::default());
+    let (functions, relevant) = (focused(program, focus), OnceCell::new());
+    let is_relevant = |key: usize| {
+        let keys = || with_callers(program, &functions).into_iter().map(|it| it.key()).collect::<FxHashSet<_>>();
+        relevant.get_or_init(keys).contains(&key)
+    };
+    for_each_root(program, &functions, |root| {
+        let (trace, rulings) = walk_variants(program, root, interest, is_relevant);
         let is_open = |ruling: &Ruling| matches!(&ruling.verdict, Verdict::Open(unproven) if unproven.views.iter().any(|view| focus(view.callable)));
-        if root.lacks_callers && rulings.iter().any(is_open) {
+        if root.lacks_callers && (root.callable.takes_views() || rulings.iter().any(is_open)) {
             walks.wanted_callers.extend(outside_names(program, root.callable));
         }
         walks.exhausted.extend(trace.exhausted.then_some(root.callable.key()));

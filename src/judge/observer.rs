@@ -39,6 +39,8 @@ struct Judge<'i, 'p> {
     watchers: Watchers<'p>,
     reach: Reach,
     interest: Interest<'i>,
+    /// The keys of the definitions to enter, where a call may mean several.
+    preferred: &'i FxHashSet<usize>,
     omissions: FxHashSet<(&'static str, Id)>,
     /// The places, by function and span, that have an unknown verdict.
     undecided: FxHashSet<(usize, Span)>,
@@ -52,14 +54,20 @@ pub fn judge_walk<'p>(
     root: Callable<'p>,
     reach: Reach,
     interest: Interest,
+    preferred: &FxHashSet<usize>,
     terms: &mut Terms<'p>,
 ) -> (Trace<'p>, Vec<Ruling<'p>>) {
     let (omissions, undecided, pending, rulings) = Default::default();
-    let mut judge = Judge { watchers: Watchers::new(program), reach, interest, omissions, undecided, pending, rulings };
+    let mut judge =
+        Judge { watchers: Watchers::new(program), reach, interest, preferred, omissions, undecided, pending, rulings };
     (walk(program, root, terms, &mut judge), judge.rulings)
 }
 
 impl<'p> Observer<'p> for Judge<'_, 'p> {
+    fn prefers(&self, definition: Callable<'p>) -> bool {
+        self.preferred.contains(&definition.key())
+    }
+
     fn observe(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) {
         if let Event::End = event {
             for mut pending in self.pending.drain(..) {

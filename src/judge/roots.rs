@@ -15,6 +15,12 @@ pub struct Root<'p> {
     pub lacks_callers: bool,
 }
 
+/// Whether the constructor of the method's class reads anything from the library.
+fn has_attributes(program: &Program, method: Callable) -> bool {
+    let mentions = program.prelude(method).map_or(&[][..], |constructor| &constructor.function.mentions);
+    mentions.iter().any(|name| program.dialect().methods.names(name))
+}
+
 /// Calls `walk` for each root that leads to `focused`. It returns the keys of the functions that it entered.
 pub fn for_each_root<'p>(
     program: &'p Program,
@@ -45,15 +51,23 @@ pub fn for_each_root<'p>(
             || reach == Reach::Public
                 && program.dialect().language == Language::Python
                 && focused.iter().any(|own| own.is(callable));
-        if !is_exposed && walked.contains(&callable.key()) || program.cancel.is_cancelled() {
+        // Only a walk of its own gives an override the attributes that its constructor reads.
+        let is_given_tensors = callable.function.params.iter().any(|param| param.ty.starts_with("const Tensor"));
+        let is_covered = || {
+            walked.contains(&callable.key())
+                && (is_given_tensors || !has_attributes(program, callable) || !program.is_override(callable))
+        };
+        if !is_exposed && is_covered() || program.cancel.is_cancelled() {
             continue;
         }
         let reach = match reach {
             _ if is_exposed => reach,
             _ if program.is_override(callable) => {
-                let is_given_tensors =
-                    callable.function.params.iter().any(|param| param.ty.starts_with("const Tensor"));
-                if is_given_tensors { Reach::Public } else { Reach::Entry }
+                if is_given_tensors {
+                    Reach::Public
+                } else {
+                    Reach::Entry
+                }
             }
             _ if is_called => Reach::Internal,
             _ => reach,

@@ -3,7 +3,7 @@
 use crate::base::finding::Property;
 use crate::base::outcome::Reason;
 use crate::exec::{Point, Step};
-use crate::logic::{Id, Op, Role};
+use crate::logic::{Id, Kind, Op, Role, Terms};
 use crate::rules::Goal;
 
 /// Why values that break the goal would not show a bug, if there is such a reason. `property` is what the goal is about.
@@ -40,9 +40,18 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
     if about_emptiness && property != Property::Shape && in_unknown_loop() {
         return Some(Reason::UnknownLoop);
     }
+    if parts.iter().any(|part| is_earlier_item(point, *part)) {
+        return Some(Reason::UnknownTest);
+    }
+    // An unknown size can follow only from a tensor that the code has measured, or has let out of its sight.
+    let may_be_source = |input: &Id| {
+        terms.kind(*input) != Kind::Tensor
+            || point.trace.measured.contains(input)
+            || point.trace.handed_on.contains(input)
+    };
+    let may_be_derived = about_emptiness && property != Property::Shape && inputs.iter().any(may_be_source);
     let may_help = |fact: &Id| {
-        let unknowns: Vec<Id> =
-            terms.operands(*fact).into_iter().filter(|operand| !is_understood_operand(point, *operand)).collect();
+        let unknowns = unknown_operands(point, *fact, property, goal);
         // To refuse one value is to set no limit.
         let is_exception = terms.op(*fact) == Op::Not && terms.op(terms.arg(*fact, 0)) == Op::IsZero;
         if unknowns.is_empty() && (!goal.open_ended || is_exception) {
@@ -60,15 +69,56 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
                     || terms.operands(*part).iter().any(|operand| keys.contains(operand))
             })
         };
-        let hides_emptiness = |unknown: &Id| {
-            about_emptiness && matches!(terms.op(*unknown), Op::Numel | Op::Dim) && property != Property::Shape
-        };
+        let hides_emptiness = |unknown: &Id| may_be_derived && matches!(terms.op(*unknown), Op::Numel | Op::Dim);
         unknowns.iter().any(|unknown| wraps_key(unknown) || hides_emptiness(unknown))
             || goal.about.is_some_and(|count| sets_a_size(point, *fact, count))
             || (!unknowns.is_empty() || goal.open_ended)
                 && keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal))
     };
     point.state.facts.iter().any(may_help).then_some(Reason::UnknownTest)
+}
+
+/// Whether `value` is `tensors[i - 1]`, in a loop that has a check of `tensors[i]`.
+fn is_earlier_item(point: &Point, value: Id) -> bool {
+    let terms = &*point.terms;
+    if terms.op(value) != Op::Element || terms.kind(value) != Kind::Tensor {
+        return false;
+    }
+    let position = terms.linear(terms.arg(value, 1));
+    let ([(counter, 1)], ..0) = (&position.parts[..], position.constant) else { return false };
+    let is_current = |part: Id| terms.op(part) == Op::Element && *terms.args(part) == [terms.arg(value, 0), *counter];
+    point.state.facts.iter().any(|fact| terms.subterms(*fact).into_iter().any(is_current))
+}
+
+/// The comparisons and predicates that `formula` joins.
+fn literals(terms: &Terms, formula: Id) -> Vec<Id> {
+    let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
+    terms.reachable(formula, is_connective).into_iter().filter(|id| !is_connective(*id)).collect()
+}
+
+/// The operands of `fact` that are not understood, and that may therefore stand for something that helps `goal`.
+fn unknown_operands(point: &Point, fact: Id, property: Property, goal: &Goal) -> Vec<Id> {
+    let terms = &*point.terms;
+    // A type's greatest value is too large to keep anything within a tensor.
+    let is_harmless = |operand: Id| {
+        let is_limit = terms.op(operand) == Op::Call("max") && terms.args(operand).is_empty();
+        let is_beside_the_point = property == Property::Dtype && terms.is_extent(operand);
+        is_understood_operand(point, operand)
+            || is_beside_the_point
+            || is_limit && property != Property::Overflow && !goal.open_ended
+    };
+    if terms.operands(fact).into_iter().all(is_harmless) {
+        return vec![];
+    }
+    let (premises, mut found) = (literals(terms, goal.needed), vec![]);
+    // The claim says on which side of its own premises it stands.
+    for literal in literals(terms, fact).into_iter().filter(|literal| !premises.contains(literal)) {
+        let operands = terms.operands(literal);
+        let has_dtype = property != Property::Dtype && operands.iter().any(|it| terms.op(*it) == Op::Dtype);
+        let is_enumerator = |operand: Id| has_dtype && matches!(terms.op(operand), Op::Const(_));
+        found.extend(operands.into_iter().filter(|operand| !is_harmless(*operand) && !is_enumerator(*operand)));
+    }
+    found
 }
 
 /// Whether `count` is a tensor's number of elements, and `fact` makes a size of that tensor equal to an unknown value.
@@ -90,8 +140,15 @@ fn may_have_alias(point: &Point, input: Id) -> bool {
         (Op::Input(Role::Operand, _), Op::Int(1..)) => Some(false),
         _ => None,
     };
+    // The operator's declaration tells which name a position has.
+    let are_distinct = |other: Id| {
+        let keys = [input, other].map(|operand| point.terms.op(point.terms.arg(operand, 0)));
+        let ([Op::Text(name), Op::Int(position)] | [Op::Int(position), Op::Text(name)]) = keys else { return false };
+        let (registry, operators) = (point.program.registry.as_ref(), point.frames[0].callable.operators());
+        registry.and_then(|it| it.input_name(&operators, position as usize)).is_some_and(|declared| declared != name)
+    };
     let mut checked = point.trace.guards.iter().flat_map(|guard| point.terms.inputs(guard.formula));
-    is_named(input).is_some_and(|own| checked.any(|other| is_named(other) == Some(!own)))
+    is_named(input).is_some_and(|own| checked.any(|other| is_named(other) == Some(!own) && !are_distinct(other)))
 }
 
 /// Whether a check limits the goal's value on the side that the goal wants, by whatever amount.
@@ -121,9 +178,7 @@ fn bounds_as_wanted(point: &Point, fact: Id, key: Id, goal: &Goal) -> bool {
         Op::AtMostZero => polarity(point, terms.arg(literal, 0), key),
         _ => 0,
     };
-    let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
-    let literals = terms.reachable(fact, is_connective).into_iter().filter(|id| !is_connective(*id));
-    let mut about_key = literals.filter(|literal| {
+    let mut about_key = literals(terms, fact).into_iter().filter(|literal| {
         // Equal shapes say nothing of the elements.
         let holds_key = |list: &Id| {
             terms.contains(key, terms.owner(*list)) && (terms.op(*list) != Op::Shape || terms.op(key) != Op::Element)

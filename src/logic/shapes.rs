@@ -56,6 +56,11 @@ impl Terms<'_> {
                 self.args(shape).iter().fold(one, |product, size| self.mul(product, *size))
             }
             Op::Ite => self.map_choice(shape, Self::numel),
+            // The prover cannot tie this product to the elements, so it must not pass for understood.
+            Op::Sized(_) if self.elements.contains_key(&shape) => {
+                let sizes = self.node(Op::Call("sizes"), &[shape]);
+                self.node(Op::Numel, &[sizes])
+            }
             _ => self.node(Op::Numel, &[self.owner(shape)]),
         }
     }
@@ -97,6 +102,9 @@ impl Terms<'_> {
         match (self.op(list), item) {
             (Op::List, Some(item)) => *item,
             (Op::Shape, _) => self.node(Op::Dim, &[items[0], index]),
+            (Op::Sized(_), _) if let Some(&(counter, element)) = self.elements.get(&list) => {
+                self.at_position(element, counter, index)
+            }
             (Op::Range, _) => self.add(items[0], index),
             (Op::Numbered, _) => {
                 let value = self.element(items[0], index);
@@ -108,6 +116,25 @@ impl Terms<'_> {
             }
             _ => self.node(Op::Element, &[list, index]),
         }
+    }
+
+    /// Whether `value` is understood, and uses `counter` only to pick an input or a part of one.
+    pub fn is_accessor_of(&self, value: Id, counter: Id) -> bool {
+        use Op::*;
+        let only_picks = |part: &Id| {
+            let is_accessor = matches!(self.op(*part), Input(..) | Element | Data(_) | Grid(..) | Shape | Dim | Numel);
+            is_accessor || *part == counter || !self.contains(*part, counter)
+        };
+        self.is_understood(value) && self.subterms(value).iter().all(only_picks)
+    }
+
+    /// Such a value where its counter is `index`. Accessors need no simplifying.
+    fn at_position(&mut self, value: Id, counter: Id, index: Id) -> Id {
+        if value == counter || !self.contains(value, counter) {
+            return if value == counter { index } else { value };
+        }
+        let args: Vec<Id> = self.args(value).iter().map(|arg| self.at_position(*arg, counter, index)).collect();
+        self.node(self.op(value), &args)
     }
 
     /// `op` is `Dtype` or `Device`.

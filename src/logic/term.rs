@@ -55,7 +55,7 @@ pub enum Op<'p> {
     /// A pointer to its argument that may be null.
     Nullable,
     List,
-    /// A list of the given length, with unknown elements.
+    /// A list of the given length. Its elements are unknown, unless `Terms::elements` has them.
     Sized(u32),
     /// A new tensor of the given shape.
     Tensor(u32),
@@ -122,6 +122,8 @@ pub struct Terms<'p> {
     ids: hashbrown::HashTable<Id>,
     /// What is known of the tensors that calls give.
     pub results: rustc_hash::FxHashMap<Id, Sizes>,
+    /// For a list of `Op::Sized` whose elements are known: a counter, and the element at that position.
+    pub elements: rustc_hash::FxHashMap<Id, (Id, Id)>,
     /// Terms built and constraints solved so far: a clock that is the same on every machine.
     pub work: usize,
 }

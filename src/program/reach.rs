@@ -32,9 +32,10 @@ impl Program {
                 .any(|other| other.function.class == function.class && names.entries.has(&other.function.name))
         };
         // The framework gives a kernel its context, and nothing else that a user chooses.
-        let takes_values = function.params.iter().any(|param| {
-            param.ty.contains("Tensor") || matches!(dialect.type_of(&param.ty).kind, Kind::Integer | Kind::Unsigned)
-        });
+        let takes_values = callable.takes_views()
+            || function.params.iter().any(|param| {
+                param.ty.contains("Tensor") || matches!(dialect.type_of(&param.ty).kind, Kind::Integer | Kind::Unsigned)
+            });
         if function
             .class
             .as_ref()
@@ -56,7 +57,7 @@ impl Program {
                     && identifiers(&param.ty).any(|word| names.boxes.has(word))
             })
             || callable.is_constructor() && serves_entry()
-            || function.class.is_none() && self.is_registered(&function.name)
+            || self.is_registered(if function.class.is_some() { &function.full_name } else { &function.name })
         {
             return Reach::Entry;
         }
@@ -76,6 +77,18 @@ impl Program {
     /// Whether the library has a table of its operators. A function that is not listed there is then none.
     pub fn lists_operators(&self) -> bool {
         self.registry.as_ref().is_some_and(|registry| registry.lists_entries())
+    }
+
+    /// Whether generated code, or else its callers, make sure that a function's tensors are on one device.
+    pub fn compares_devices(&self, callable: Callable) -> bool {
+        let name = &callable.function.name;
+        let is_exempt = self.registry.as_ref().is_some_and(|registry| registry.skips_device_check(name));
+        self.lists_operators() && !self.is_registered_in_source(name) && !is_exempt && !self.is_composite(callable)
+    }
+
+    /// Whether the dispatcher runs the function for tensors on any device.
+    pub fn is_composite(&self, callable: Callable) -> bool {
+        self.registry.as_ref().is_some_and(|registry| registry.is_composite(&callable.function.name))
     }
 
     fn is_registered(&self, name: &str) -> bool {

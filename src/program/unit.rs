@@ -8,7 +8,7 @@ use super::profile::Profile;
 use crate::base::source::{Language, SourceFile, Span, identifiers};
 use crate::library::dialect::{Dialect, Dialects};
 use crate::library::operators::tensorflow::{Kernel, kernels};
-use crate::syntax::ir::{Function, Module};
+use crate::syntax::ir::{Function, Module, split_path, walk_exprs};
 use crate::syntax::{Configuration, parse_closely};
 
 /// A parsed file.
@@ -53,13 +53,20 @@ impl Unit {
         }
         let calls = module.registrations.iter().map(|(callee, words)| (callee, words));
         let blocks = module.functions.iter().map(|block| (&block.name, &block.mentions));
-        let registered = calls
+        let mut registered: FxHashSet<String> = calls
             .clone()
             .chain(blocks)
             .filter(|(name, _)| dialect.names.registrars.has(name))
             .flat_map(|(_, words)| words)
             .cloned()
             .collect();
+        // A method is registered with the name of its class.
+        for block in module.functions.iter().filter(|block| dialect.names.registrars.has(&block.name)) {
+            walk_exprs(&block.body, &mut |expr| {
+                let parts = expr.as_name().map(split_path).filter(|(class, _)| !class.is_empty());
+                registered.extend(parts.map(|(class, name)| format!("{class}::{name}")));
+            });
+        }
         let of_stubs = calls.filter(|(callee, _)| dialect.names.stub_registrars.has(callee));
         let stubs = of_stubs.filter_map(|(_, words)| Some((words.first()?.clone(), words.last()?.clone()))).collect();
         // A table of CPython's methods has each function just before its flags.
@@ -149,6 +156,12 @@ impl<'p> Callable<'p> {
         names.sort_unstable();
         names.dedup();
         names
+    }
+
+    /// Whether it is given views of tensors, of which only its callers know more.
+    pub fn takes_views(self) -> bool {
+        let mut words = self.function.params.iter().flat_map(|param| identifiers(&param.ty));
+        words.any(|word| self.unit.dialect.names.view_types.has(word))
     }
 
     pub fn is_constructor(self) -> bool {

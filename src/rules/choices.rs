@@ -8,6 +8,12 @@ const MAX_CHOICES: usize = 2;
 
 /// The forms of `operation` in which every choice has gone to a value that follows from the inputs, each with its tests.
 pub fn understood_forms<'p>(terms: &mut Terms<'p>, operation: Use<'p>) -> Vec<(Vec<Id>, Use<'p>)> {
+    if let Use::Element { list, index } = operation
+        && let positions @ [_, _, ..] = &terms.choices(index)[..]
+        && positions.iter().all(|(_, position)| terms.as_int(*position).is_some())
+    {
+        return positions.iter().map(|(tests, index)| (tests.clone(), Use::Element { list, index: *index })).collect();
+    }
     let mut forms = |value: Id, with: &dyn Fn(Id) -> Use<'p>| {
         let opened = if terms.is_understood(value) { vec![] } else { open(terms, value, MAX_CHOICES) };
         opened.into_iter().map(|(tests, value)| (tests, with(value))).collect()
@@ -15,6 +21,9 @@ pub fn understood_forms<'p>(terms: &mut Terms<'p>, operation: Use<'p>) -> Vec<(V
     match operation {
         Use::Element { list, index } => forms(list, &|list| Use::Element { list, index }),
         Use::Rank { tensor, rank } => forms(tensor, &|tensor| Use::Rank { tensor, rank }),
+        Use::Reinterpret { tensor, ty, dispatched } => {
+            forms(tensor, &|tensor| Use::Reinterpret { tensor, ty, dispatched })
+        }
         Use::Scalar { tensor } => forms(tensor, &|tensor| Use::Scalar { tensor }),
         Use::Division { op, dividend, divisor, written } => {
             forms(divisor, &|divisor| Use::Division { op, dividend, divisor, written })

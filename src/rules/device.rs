@@ -26,7 +26,8 @@ Instead:
 
 Also reported is host code that reads an element of a tensor which it has copied to a GPU, or
 checked to be there.
-ATen's own operators are not asked to compare devices, since generated code does that for them.",
+Generated code compares devices for ATen's own operators, so they are asked to only if they are
+composite, or are declared with `device_check: NoCheck`.",
 };
 
 static UNPLACED: Hazard = Hazard {
@@ -62,9 +63,8 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
 
 fn unplaced<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
     let (terms, program) = (&mut *point.terms, point.program);
-    let is_generated =
-        program.lists_operators() && !program.is_registered_in_source(&point.frames[0].callable.function.name);
-    if !is_tensor_argument(terms, tensor) || is_generated {
+    let root = point.frames[0].callable;
+    if !is_tensor_argument(terms, tensor) || program.compares_devices(root) {
         return None;
     }
     // Older code asks the tensor's type, as in `x.type().is_cuda()`.
@@ -76,7 +76,7 @@ fn unplaced<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
         let theirs = terms.attribute_of(Op::Device, first);
         terms.eq(device, theirs)
     });
-    let is_bound = program.is_bound(point.frames[0].callable);
+    let is_bound = program.is_bound(root) || program.is_composite(root);
     // The dispatcher goes by the first tensor if the others agree with it, and gives a CPU kernel no other tensors.
     let claim = (is_bound || first.is_some()).then(|| Claim::omission(&UNPLACED, tensor, goal).once_for(tensor))?;
     Some(claim.withdrawn_by(move |point| {

@@ -5,7 +5,7 @@ use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
 use crate::base::outcome::Reason;
 use crate::exec::{Event, Point, Use};
-use crate::logic::{Id, Kind, Op, Terms};
+use crate::logic::{Id, Kind, Op};
 use crate::syntax::ir::BinaryOp;
 
 pub static RULE: Rule = Rule {
@@ -40,8 +40,8 @@ static EXTENT: Hazard =
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Division { op, dividend, divisor, .. }) = *event else { return vec![] };
+    let is_from_user = is_from_user(point, op, dividend, divisor);
     let terms = &mut *point.terms;
-    let is_from_user = is_from_user(terms, op, dividend, divisor);
     let is_integral =
         [dividend, divisor].iter().all(|value| matches!(terms.kind(*value), Kind::Integer | Kind::Unsigned));
     if !is_from_user && (!is_integral || terms.as_int(divisor).is_some()) {
@@ -54,7 +54,8 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
 }
 
 /// Whether this is a division of integers, by a number that follows from the inputs alone.
-pub fn is_from_user(terms: &Terms, op: BinaryOp, dividend: Id, divisor: Id) -> bool {
+pub fn is_from_user(point: &Point, op: BinaryOp, dividend: Id, divisor: Id) -> bool {
+    let terms = &*point.terms;
     let is_integer = |id| matches!(terms.kind(id), Kind::Integer | Kind::Unsigned | Kind::Untyped);
     let operands = terms.operands(divisor);
     let is_computed = |id| {
@@ -62,7 +63,8 @@ pub fn is_from_user(terms: &Terms, op: BinaryOp, dividend: Id, divisor: Id) -> b
     };
     // Of a dividend with no known type, only `%` shows that it is an integer.
     let is_integral = terms.operands(dividend).into_iter().all(|part| {
-        is_integer(part) || terms.kind(part) == Kind::Truth || op == BinaryOp::Mod && terms.kind(part) != Kind::Real
+        let is_whole = op == BinaryOp::Mod || point.trace.integers.contains(&part);
+        is_integer(part) || terms.kind(part) == Kind::Truth || is_whole && terms.kind(part) != Kind::Real
     });
     // In Python, `%` after a string formats it.
     is_integral

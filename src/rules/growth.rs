@@ -153,7 +153,7 @@ impl Growth<'_, '_> {
                     axes.into_iter().flat_map(|axis| self.given(Some(has_elements), axis)).collect();
                 if each.is_empty() { whole() } else { each }
             }
-            Op::Dim | Op::Len if self.is_fixed(part) => whole(),
+            Op::Dim | Op::Len | Op::Rank if self.is_fixed(part) => whole(),
             _ if self.terms.is_user_value(part) && self.is_fixed(part) => whole(),
             _ => vec![],
         }

@@ -114,7 +114,11 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
         Cause::Capacity => &CAPACITY,
         _ => return None,
     };
-    Some(access.claim(point, hazard))
+    let mut claim = access.claim(point, hazard);
+    if point.frame().callable.function.on_device && point.terms.op(access.subject) == Op::Element {
+        claim.mitigates = Some(Box::new(|_| Some("kernels often trust a tensor of indices, since a test slows them")));
+    }
+    Some(claim)
 }
 
 /// A read that concerns an input, and that has no `Access`. It cannot be reported, but is proven or counted as undecided.

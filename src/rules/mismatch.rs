@@ -6,7 +6,7 @@ use super::queries::{is_out_of_sight, is_single, is_tensor_argument};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
 use crate::exec::{Event, Point, Use};
-use crate::logic::Op;
+use crate::logic::{Id, Kind, Op, Role};
 
 pub static RULE: Rule = Rule {
     id: "mismatched-sizes",
@@ -30,7 +30,7 @@ Where an index is a product, as in `row * width + column`, each size that makes 
 tied to the indexed input by some check. Such a finding names the size, and has no patch.
 
 Also reported is an input that is read through a raw pointer although no size of it is ever
-looked at, so that nothing can keep the reads within it.",
+looked at, so that nothing can keep the reads within it. The same goes for a list that a loop indexes.",
 };
 
 static SIZES: Hazard = Hazard {
@@ -58,16 +58,41 @@ static UNMEASURED: Hazard = Hazard {
     ..SIZES
 };
 
+static UNCOUNTED: Hazard = Hazard {
+    property: Property::Size,
+    headline: "{} is indexed in a loop, and its length is never looked at",
+    need: "a list that is long enough",
+    is_about_a_tensor: false,
+    ..UNMEASURED
+};
+
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-    let Event::Use(Use::Memory { tensor }) = *event else { return vec![] };
+    Vec::from_iter(match *event {
+        Event::Use(Use::Memory { tensor }) => unmeasured(point, tensor),
+        Event::Use(Use::Element { list, index }) => uncounted(point, list, index),
+        _ => None,
+    })
+}
+
+/// A loop whose end is not understood, such as a template's number of axes, reads a list that the user passes.
+fn uncounted<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>> {
+    let terms = &*point.terms;
+    let is_argument = matches!(terms.op(list), Op::Input(Role::Parameter | Role::Attribute, ty) if matches!(ty.kind, Kind::Integers | Kind::Tensors));
+    let is_counted = is_argument && terms.operands(index).iter().any(|part| terms.is_counter(*part));
+    let applies = is_counted && !point.is_python() && Access::of(point, list, index).is_none();
+    let claim = applies.then(|| Claim::omission(&UNCOUNTED, list, None).once_for(list))?;
+    Some(claim.unless(move |point| point.trace.measured.contains(&list) || is_out_of_sight(point, list)))
+}
+
+fn unmeasured<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
     if !is_tensor_argument(point.terms, tensor) {
-        return vec![];
+        return None;
     }
     let is_single = is_single(point.terms, tensor);
-    vec![Claim::omission(&UNMEASURED, tensor, None).once_for(tensor).unless(move |point| {
+    Some(Claim::omission(&UNMEASURED, tensor, None).once_for(tensor).unless(move |point| {
         let is_blind = point.trace.stepped.contains(&tensor) && !point.trace.measured.contains(&tensor);
         !is_blind || is_single(point) || is_out_of_sight(point, tensor)
-    })]
+    }))
 }
 
 pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {

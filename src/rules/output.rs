@@ -8,8 +8,9 @@ use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Symptom};
 use crate::exec::{Event, Point, Use};
 use crate::library::dialect::{Names, Patterns};
-use crate::logic::{Id, Op, Terms};
+use crate::logic::{Id, Kind, Op, Terms};
 use crate::program::{Callable, Program};
+use crate::syntax::ir::Param;
 
 pub static RULE: Rule = Rule {
     id: "unsafe-output",
@@ -32,7 +33,10 @@ Instead:
     at::assert_no_overlap(out, input);
     for (int64_t i = 0; i < n; ++i) out_data[i] = in_data[n - 1 - i];
 
-`TensorIterator` and `set_output_contiguous` take care of this, and are not reported.",
+`TensorIterator` and `set_output_contiguous` take care of this, and are not reported.
+
+In ExecuTorch a model file describes the outputs. One that is written with no `resize_tensor` and
+no look at its sizes, or with no look at its dtype, is reported too.",
 };
 
 static STRIDED: Hazard = Hazard {
@@ -61,6 +65,23 @@ static OVERLAP: Hazard = Hazard {
     ..STRIDED
 };
 
+static UNSIZED: Hazard = Hazard {
+    headline: "the output {} is written through a raw pointer, and is neither resized nor measured",
+    need: "an output of the right size",
+    consequence: "a smaller output is written past its end",
+    is_about_a_tensor: true,
+    belongs_at_entry: true,
+    ..Hazard::missing(&RULE, Property::Shape, Confidence::Medium)
+};
+
+static UNTYPED: Hazard = Hazard {
+    property: Property::Dtype,
+    headline: "the output {} is written through a raw pointer, and its dtype is never looked at",
+    need: "an output of the right dtype",
+    consequence: "an output with a narrower type is written past its end",
+    ..UNSIZED
+};
+
 /// An element that a loop reads or writes.
 #[derive(Clone, Copy, PartialEq)]
 struct Touch {
@@ -87,6 +108,7 @@ pub fn watcher<'p>(_: &'p Program) -> Box<dyn Watcher<'p> + 'p> {
 impl<'p> Watcher<'p> for Outputs {
     fn claims(&mut self, event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
         match *event {
+            Event::Use(Use::Pointer { tensor, .. }) if !point.dialect.strided => unfitted(point, tensor),
             _ if !point.dialect.strided => vec![],
             Event::Escape { call, arguments: [_, (_, shape), ..], .. } if call.name().starts_with("set_output") => {
                 self.shapes.push(*shape);
@@ -99,6 +121,33 @@ impl<'p> Watcher<'p> for Outputs {
             _ => vec![],
         }
     }
+}
+
+/// Where the runtime allocates outputs as a model file describes them, the kernel has to fit them to its inputs.
+fn unfitted<'p>(point: &mut Point, tensor: Id) -> Vec<Claim<'p>> {
+    let (versions, params) = (history(point, tensor), &point.frames[0].callable.function.params);
+    let given = versions[versions.len() - 1];
+    let is_output = |(param, value): (&Param, &Id)| *value == given && point.dialect.names.trusted.has(&param.name);
+    // The runtime calls only the overload that takes a context.
+    let is_kernel = params.first().is_some_and(|first| first.ty.contains("Context"));
+    if !is_kernel
+        || point.terms.kind(given) != Kind::Tensor
+        || !params.iter().zip(&point.trace.parameters).any(is_output)
+    {
+        return vec![];
+    }
+    let dtypes: Vec<Id> = versions.iter().map(|version| point.terms.attribute_of(Op::Dtype, *version)).collect();
+    let size = Claim::omission(&UNSIZED, given, None).once_for(given).unless(move |point| {
+        let trace = point.trace;
+        trace.resized.values().any(|old| *old == given)
+            || trace.measured.contains(&given)
+            || is_out_of_sight(point, given)
+    });
+    let dtype = Claim::omission(&UNTYPED, tensor, None).once_for(given).unless(move |point| {
+        dtypes.iter().any(|dtype| point.trace.examined.contains(dtype))
+            || versions.iter().any(|version| is_out_of_sight(point, *version))
+    });
+    vec![size, dtype]
 }
 
 /// `tensor`, and what it was before each resize.

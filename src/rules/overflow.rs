@@ -76,7 +76,7 @@ fn narrowed_in<'p>(point: &Point<'_, 'p>, expr: &'p Expr) -> Vec<Id> {
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     match *event {
         Event::Use(Use::Division { op, dividend, divisor, written: Some([_, right]) })
-            if divisor::is_from_user(point.terms, op, dividend, divisor) =>
+            if divisor::is_from_user(point, op, dividend, divisor) =>
         {
             let narrowed = narrowed_in(point, right);
             let wrapped = (narrowed.is_empty() && !point.is_python()).then(|| wrapped_divisor(point.terms, divisor));

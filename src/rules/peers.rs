@@ -90,8 +90,7 @@ fn raw_access<'p>(point: &mut Point, tensor: Id, hazard: &'static Hazard, aspect
     let checked: Vec<(usize, Id)> = siblings.iter().filter_map(guard_of).collect();
     let (guard, theirs) = *checked.first().filter(|_| checked.len() >= QUORUM)?;
     let (goal, is_moot) = if aspect == Op::Device {
-        // Generated code compares the devices of a listed operator.
-        (terms.eq(own, theirs), point.program.lists_operators())
+        (terms.eq(own, theirs), point.program.compares_devices(point.frames[0].callable))
     } else {
         // One element has no layout.
         let count = terms.numel(tensor);

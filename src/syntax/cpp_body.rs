@@ -2,7 +2,7 @@
 
 use tree_sitter::Node;
 
-use super::cursor::{Cursor, Field, children, fields, integer};
+use super::cursor::{Cursor, Field, children, fields, integer, type_argument};
 use super::ir::{BinaryOp, Call, Expr, ExprKind, Lambda, Param, Stmt, StmtKind, UnaryOp, walk_stmts};
 use crate::base::source::one_line;
 
@@ -310,6 +310,7 @@ impl Lowering<'_> {
             [inner] if node.kind() == "parenthesized_expression" => {
                 Expr { parenthesised: true, span: self.cursor.span(node), ..self.expr(inner) }
             }
+            _ if let Some(ty) = type_argument(node) => self.expr(ty),
             _ => self.cursor.expr(node, self.expr_kind(node)),
         });
         lowered.unwrap_or_else(|| self.cursor.opaque(node))
@@ -354,6 +355,7 @@ impl Lowering<'_> {
                 "&" => ExprKind::Unary(UnaryOp::AddressOf, field("argument")),
                 _ => ExprKind::Opaque(vec![*field("argument")]),
             },
+            "binary_expression" if let Some(call) = self.misread_method_call(node) => call,
             "binary_expression" => ExprKind::Binary(BinaryOp::parse(operator), field("left"), field("right")),
             "assignment_expression" => {
                 let op = operator.strip_suffix('=').filter(|op| !op.is_empty()).map(BinaryOp::parse);
@@ -385,6 +387,25 @@ impl Lowering<'_> {
             "decltype" | "type_descriptor" => ExprKind::Opaque(vec![]),
             _ => ExprKind::Opaque(self.all(node)),
         }
+    }
+
+    /// `view.chip<0>(i)`, which was parsed as two comparisons.
+    fn misread_method_call(&self, node: Node) -> Option<ExprKind> {
+        let (opening, argument) = (node.field("left")?, node.field("right")?);
+        let (method, number) = (opening.field("left")?, opening.field("right")?);
+        let operators = [opening, node].map(|comparison| self.cursor.field_text(comparison, "operator"));
+        let kinds = [method, number, argument].map(|part| part.kind());
+        (operators == ["<", ">"] && kinds == ["field_expression", "number_literal", "parenthesized_expression"]).then(
+            || {
+                let type_args = vec![self.cursor.text(number).to_owned()];
+                ExprKind::Call(Box::new(Call {
+                    callee: self.expr(method),
+                    type_args,
+                    args: self.all(argument),
+                    launch: vec![],
+                }))
+            },
+        )
     }
 
     fn call(&self, node: Node) -> ExprKind {

@@ -117,14 +117,23 @@ pub fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
 }
 
 /// The first place within `node` that the parser could not read.
-pub fn first_error(mut node: Node) -> Option<Node> {
-    while node.has_error() && !node.is_error() && !node.is_missing() {
-        match node.children(&mut node.walk()).find(Node::has_error) {
-            Some(child) => node = child,
-            None => break,
+pub fn first_error(root: Node) -> Option<Node> {
+    let mut open = Vec::from_iter(root.has_error().then_some(root));
+    while let Some(node) = open.pop() {
+        let inner: Vec<Node> = node.children(&mut node.walk()).filter(Node::has_error).collect();
+        match node {
+            _ if type_argument(node).is_some() => {}
+            _ if node.is_error() || node.is_missing() || inner.is_empty() => return Some(node),
+            _ => open.extend(inner.into_iter().rev()),
         }
     }
-    node.has_error().then_some(node)
+    None
+}
+
+/// The `float` of `MACRO(x, float)`. The grammar makes it an error, and reads all else as it should.
+pub fn type_argument(node: Node) -> Option<Node> {
+    let only = (node.is_error() && node.named_child_count() == 1).then(|| node.named_child(0))??;
+    (only.kind() == "primitive_type" && node.parent()?.kind() == "argument_list").then_some(only)
 }
 
 pub fn integer(literal: &str) -> ExprKind {

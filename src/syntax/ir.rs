@@ -224,6 +224,15 @@ pub struct Function {
     pub first_error: Option<usize>,
     /// Every name that it calls or refers to, unqualified and sorted.
     pub mentions: Vec<String>,
+    /// Each name that it gives to a template's instance, with the name of the template.
+    pub aliases: Vec<(String, String)>,
+}
+
+impl Function {
+    /// The template that `name` stands for here, or else `name` itself.
+    pub fn unaliased<'f>(&'f self, name: &'f str) -> &'f str {
+        self.aliases.iter().find(|(alias, _)| alias == name).map_or(name, |(_, template)| template)
+    }
 }
 
 #[derive(Debug, Clone, Default)]

@@ -197,6 +197,8 @@ impl Masked {
                 let end = self.word_end(at);
                 if self.code[at] == b'_' || self.code[at].is_ascii_uppercase() {
                     self.rewrite_word(at, end);
+                } else if matches!(&self.code[at..end], b"absl_nonnull" | b"absl_nullable") {
+                    self.blank(at, end);
                 } else if matches!(&self.code[at..end], b"class" | b"struct") {
                     let name = self.skip_space(end);
                     self.classes.push(Span::new(name, self.word_end(name)));
@@ -207,6 +209,8 @@ impl Masked {
             match self.code[at..] {
                 [b'<', b'<', b'<', ..] => self.rewrite_launch(at),
                 [b',', ..] if self.byte(self.skip_space(at + 1)) == b')' => self.blank(at, at + 1),
+                // A macro's argument may be empty.
+                [b' ', b',', ..] if self.previous(at) == Some(b',') => self.put(at, b"0"),
                 [b'@' | b'[' | b'^', ..] if objective_c => self.rewrite_objective_c(at),
                 _ => {}
             }
@@ -226,6 +230,10 @@ impl Masked {
 
     fn rewrite_word(&mut self, start: usize, end: usize) {
         let word = String::from_utf8_lossy(&self.code[start..end]).into_owned();
+        // The grammar may lose a whole function over `"%" PRId64 ", " PRId64`.
+        if self.previous(start) == Some(b'"') && (word.starts_with("PRI") || word.contains("_PRI")) {
+            return self.blank(start, end);
+        }
         if !word.starts_with('_') && !is_macro_name(&word) {
             return;
         }
@@ -238,6 +246,9 @@ impl Masked {
         }
         if !is_macro_name(&word) {
             return;
+        }
+        if word.ends_with("_LAMBDA") && self.previous(start) == Some(b']') {
+            return self.blank(start, end);
         }
         let opens_statement = matches!(self.previous(start), None | Some(b';' | b'{' | b'}' | b')'));
         match call_end {

@@ -14,6 +14,10 @@ mod properties;
 mod python;
 pub mod statements;
 
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 use crate::base::source::{Language, SourceFile};
 pub use condition::{condition_source, parse_condition};
 pub use cursor::MAX_NESTING;
@@ -29,7 +33,7 @@ pub fn parse(file: &SourceFile, language: Language) -> Module {
         Language::Cpp => cpp::parse(&file.text, file.path.ends_with(".mm")),
         Language::Python => python::parse(&file.text),
     };
-    module.functions.iter_mut().for_each(note_mentions);
+    module.functions.iter_mut().for_each(|function| note_mentions(function, file));
     module
 }
 
@@ -37,7 +41,7 @@ pub fn parse(file: &SourceFile, language: Language) -> Module {
 /// chooses, and makes functions also of lambdas, of the methods of local classes and of what macros define.
 pub fn parse_closely(file: &SourceFile, configuration: &Configuration) -> Module {
     let mut module = cpp::parse_closely(&file.text, file.path.ends_with(".mm"), configuration);
-    module.functions.iter_mut().for_each(note_mentions);
+    module.functions.iter_mut().for_each(|function| note_mentions(function, file));
     module
 }
 
@@ -47,7 +51,7 @@ impl Macro {
         let (name, params, body) = (self.name.clone(), self.params.clone(), self.body(file).to_vec());
         let mut function =
             Function { full_name: name.clone(), name, params, body, span: self.span, ..Function::default() };
-        note_mentions(&mut function);
+        note_mentions(&mut function, file);
         function
     }
 
@@ -56,17 +60,25 @@ impl Macro {
     }
 }
 
-fn note_mentions(function: &mut Function) {
-    let mut names = Vec::new();
+fn note_mentions(function: &mut Function, file: &SourceFile) {
+    static ALIAS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"using (\w+)\s*=\s*[\w:]*?(\w+)<[^;]*>;").expect("the pattern is valid"));
+    let aliases = ALIAS.captures_iter(file.slice(function.span));
+    function.aliases = aliases.map(|found| (found[1].to_owned(), found[2].to_owned())).collect();
+    let (mut names, mut called) = (Vec::new(), Vec::new());
     ir::walk_exprs(&function.body, &mut |expr| {
         if let ExprKind::Name(name) | ExprKind::Member { name, .. } = &expr.kind {
-            names.push(ir::unqualified(name));
+            let name = ir::unqualified(name);
+            names.extend([name, function.unaliased(name)]);
         }
+        called.extend(expr.as_call().and_then(|call| call.callee.as_name()));
     });
-    // `Object name{...}` calls a constructor.
+    // `Object name{...}` calls a constructor, and `Functor name; name(...)` an operator.
     ir::walk_stmts(&function.body, &mut |stmt| {
-        if let StmtKind::Declare { ty, value: Some(Expr { kind: ExprKind::List(_), .. }), .. } = &stmt.kind {
-            names.extend(ir::outer_type(ty));
+        if let StmtKind::Declare { name, ty, value, .. } = &stmt.kind
+            && (matches!(value, Some(Expr { kind: ExprKind::List(_), .. })) || called.contains(&name.as_str()))
+        {
+            names.extend(ir::outer_type(ty).map(|class| function.unaliased(class)));
         }
     });
     names.sort_unstable();

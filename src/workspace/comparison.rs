@@ -60,6 +60,10 @@ pub struct Comparer<'s> {
 }
 
 fn versions_in(unit: &Arc<Unit>) -> Vec<Version> {
+    // JAX has a `register_lowering` of its own, and no eager kernels to compare with.
+    if unit.dialect.name == "jax" {
+        return vec![];
+    }
     let functions = &unit.module.functions;
     let version = |it: versions::Registration| {
         let function = match &it.function {

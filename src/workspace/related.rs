@@ -5,14 +5,14 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::callers::{self, Callee};
-use super::imports::resolve;
+use super::imports::{ancestors, resolve};
 use super::peers;
 use super::snapshot::{Snapshot, stop_if_cancelled};
 use super::symbols::Name;
 use crate::base::error::Result;
 use crate::base::source::{Language, glob_matches, identifiers};
 use crate::change::paths::is_header;
-use crate::change::tree::{file_name, parent};
+use crate::change::tree::{file_name, join, parent};
 use crate::program::{Callable, Program, Reach, Unit, with_callers};
 
 const MAX_INCLUDED: usize = 60;
@@ -42,6 +42,7 @@ impl Snapshot {
             }
             program.peers = peers::files(self, &unit);
             program.registry = self.registry(&unit.dialect, parent(&unit.file.path));
+            add_with_helpers(self, prelude_files(self, &program, focus)?, &mut program.units);
         }
         Ok(program)
     }
@@ -110,6 +111,29 @@ fn kernel_files(snapshot: &Snapshot, unit: &Unit, focus: &dyn Fn(Callable) -> bo
     found.sort_by(|a, b| a.file.path.cmp(&b.file.path));
     found.dedup_by(|a, b| Arc::ptr_eq(a, b));
     found.truncate(MAX_KERNEL_FILES);
+    Ok(found)
+}
+
+/// The files with the meta functions of the structured kernels that lead to `focus`, where `program` lacks them.
+fn prelude_files(snapshot: &Snapshot, program: &Program, focus: &dyn Fn(Callable) -> bool) -> Result<Vec<Arc<Unit>>> {
+    let (unit, dialect, mut found) = (program.target(), program.dialect(), vec![]);
+    let is_lone = |it: &Callable| it.function.defined_by_macro && program.prelude(*it).is_none();
+    let has_table = |folder: &&str| dialect.registries.iter().any(|it| snapshot.has_file(&join(folder, &it.path)));
+    let (Some(registry), true) = (&program.registry, unit.callables().any(|it| is_lone(&it))) else { return Ok(found) };
+    let Some(folder) = ancestors(&unit.file.path).find(has_table) else { return Ok(found) };
+    let focused: Vec<Callable> = unit.callables().filter(|callable| focus(*callable)).collect();
+    for kernel in with_callers(program, &focused).into_iter().filter(is_lone) {
+        let rule = dialect.preludes.iter().find(|rule| kernel.function.decorators.contains(&rule.of));
+        let (Some(rule), Some(schema)) = (rule, registry.schema_of(&kernel.function.name)) else { continue };
+        let is_meta = |it: Callable| {
+            it.function.name == schema.name() && it.function.decorators.iter().any(|name| name.contains(&rule.is))
+        };
+        let index = snapshot.symbol_index(folder, dialect.language)?;
+        // Meta functions serve all backends, and so lie beside the table.
+        let paths = index.mentioning(Name::of(schema.name())).filter(|(path, _)| parent(path) == folder);
+        let mut units = paths.filter_map(|(path, _)| snapshot.unit(path).ok().flatten());
+        found.extend(units.find(|unit| unit.callables().any(is_meta)));
+    }
     Ok(found)
 }
 

@@ -79,7 +79,7 @@ pub fn witnesses(program: &Program, findings: &[&Finding]) -> Vec<Vec<Witness>> 
     for root in entries(program, &holders) {
         let mut terms = Terms::default();
         let interest = Interest { uses: &|_, _| false, wants_subjects: false };
-        let (trace, rulings) = judge_walk(program, root, Reach::Entry, interest, &mut terms);
+        let (trace, rulings) = judge_walk(program, root, Reach::Entry, interest, &Default::default(), &mut terms);
         for (finding, found) in findings.iter().zip(&mut found).filter(|(_, found)| found.len() < MAX_ENTRIES) {
             // Where several uses became one finding, the first needs the least and the last the most.
             let last =

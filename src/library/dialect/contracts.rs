@@ -69,7 +69,7 @@ impl Contracts {
             .find(|contract| takes(contract) && matches(&contract.pattern))
     }
 
-    pub(super) fn names(&self, name: &str) -> bool {
+    pub fn names(&self, name: &str) -> bool {
         self.by_name.contains_key(name)
     }
 

@@ -146,6 +146,10 @@ pub struct Names {
     pub global_positions: Patterns,
     /// Calls and macros that launch a kernel, beside CUDA's own syntax.
     pub launchers: Patterns,
+    /// Types through which a helper gets a tensor's elements, and not the tensor.
+    pub view_types: Patterns,
+    /// Functions that take a kernel, its grid, block, shared memory and stream, and then its arguments.
+    pub launch_calls: Patterns,
     /// Names that show that code keeps its tensors within 32-bit indices.
     pub width_checks: Patterns,
     /// Calls that compare the memory of two tensors.
@@ -271,6 +275,8 @@ impl Names {
         self.width_checks.extend(more.width_checks);
         self.global_positions.extend(more.global_positions);
         self.launchers.extend(more.launchers);
+        self.view_types.extend(more.view_types);
+        self.launch_calls.extend(more.launch_calls);
         self.overlap_checks.extend(more.overlap_checks);
         self.output_layouts.extend(more.output_layouts);
         self.boxes.extend(more.boxes);

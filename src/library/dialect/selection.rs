@@ -21,6 +21,12 @@ impl Default for Dialects {
     }
 }
 
+/// The `torch::` in `executorch::` is no sign of PyTorch.
+fn count(text: &str, marker: &str) -> usize {
+    let continues_word = |at: usize| marker.starts_with(char::is_lowercase) && text[..at].ends_with(char::is_lowercase);
+    text.match_indices(marker).filter(|(at, _)| !continues_word(*at)).count()
+}
+
 impl Dialects {
     pub fn with_checks(own_checks: Vec<(Failure, OwnCheck)>) -> Self {
         Self { own_checks: own_checks.into(), loaded: Arc::default() }
@@ -44,12 +50,22 @@ impl Dialects {
         static MARKERS: LazyLock<Vec<(Vec<String>, Vec<String>)>> =
             LazyLock::new(|| (0..FILES.len()).map(read).map(|file| (file.markers, file.folders)).collect());
         let score = |index: &usize| -> (bool, usize) {
-            let hits = |marker: &String| {
-                file.text.matches(marker.as_str()).count() + 3 * file.path.matches(marker.as_str()).count()
-            };
+            let hits = |marker: &String| count(&file.text, marker) + 3 * count(&file.path, marker);
             let (words, folders) = &MARKERS[*index];
             (file.path.split('/').any(|part| folders.iter().any(|folder| folder == part)), words.iter().map(hits).sum())
         };
         self.get((0..FILES.len()).rev().filter(|index| FILES[*index].1 == language).max_by_key(score).unwrap_or(0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_name_of_executorch_is_no_sign_of_pytorch() {
+        let text = "#include <executorch/a.h>\nusing executorch::aten::Tensor;\nusing torch::executor::IntArrayRef;\n";
+        let dialect = Dialects::default().of(&SourceFile::new("op_roll.cpp", text.into()), Language::Cpp);
+        assert_eq!(dialect.name, "executorch");
     }
 }

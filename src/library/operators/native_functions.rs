@@ -16,6 +16,8 @@ pub struct NativeFunction {
     pub structured_delegate: Option<String>,
     /// It is such an overload itself.
     pub is_structured: bool,
+    /// No code is generated to compare the devices of its tensors.
+    pub skips_device_check: bool,
 }
 
 impl NativeFunction {
@@ -102,6 +104,7 @@ fn functions(text: &str) -> Result<Vec<NativeFunction>, String> {
             }
             (Event::Scalar(text, ..), [_, Open::Mapping(Some(field))]) => match field.as_str() {
                 "func" => function.schema = Schema::parse(&text),
+                "device_check" => function.skips_device_check = text == "NoCheck",
                 "structured" => function.is_structured = text == "True",
                 "structured_delegate" => function.structured_delegate = Some(text),
                 _ => {}

@@ -25,6 +25,8 @@ pub struct Registry {
     arguments: FxHashSet<String>,
     /// The overloads of each operator.
     functions: FxHashMap<String, Vec<NativeFunction>>,
+    /// The kernels whose tensors no generated code has compared for their devices.
+    without_device_check: FxHashSet<String>,
     malformed: Vec<Malformed>,
 }
 
@@ -51,6 +53,7 @@ impl Registry {
                 .extend(["", "_out", "_symint"].map(|suffix| (schema.name().to_owned() + suffix, None)));
         };
         for row in rows {
+            self.without_device_check.extend(function.skips_device_check.then(|| row.kernel.clone()));
             let known = self.entries.entry(row.kernel).or_insert_with(|| Some(schema.clone()));
             known.take_if(|known| known.full_name != schema.full_name);
         }
@@ -100,9 +103,15 @@ impl Registry {
         self.entries.contains_key(function)
     }
 
-    /// Whether `function` is the one kernel of an operator that has no dispatch table.
+    /// Whether `function` is the kernel that an operator runs where no backend has one of its own.
     pub fn is_composite(&self, function: &str) -> bool {
-        self.overloads(function).iter().any(|it| it.dispatch.is_none() && it.structured_delegate.is_none())
+        self.overloads(function).iter().any(|it| {
+            it.dispatch.is_none() && it.structured_delegate.is_none() || it.kernel("Undefined") == Some(function)
+        })
+    }
+
+    pub fn skips_device_check(&self, function: &str) -> bool {
+        self.without_device_check.contains(function)
     }
 
     pub fn schema_of(&self, function: &str) -> Option<&Schema> {
