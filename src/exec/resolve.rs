@@ -21,7 +21,11 @@ impl<'p> Evaluator<'_, 'p> {
         let (qualifier, name) = split_path(path);
         let qualifier = here.function.unaliased(qualifier);
         let lineage = here.function.class.as_ref().map(|class| self.program.lineage(class)).unwrap_or_default();
-        let is_derived = |class: &'p str| lineage.first().is_some_and(|own| self.program.lineage(class).contains(own));
+        // Only a kernel's overrides are worth their cost: other hierarchies are large, and their values unknown.
+        let overrides = |callee: &Callable, class: &'p str| {
+            callee.function.params.iter().any(|param| self.dialect.is_context(&param.ty))
+                && lineage.first().is_some_and(|own| self.program.lineage(class).contains(own))
+        };
         let mut found = self.program.visible(here.unit, name);
         found.extend(if qualifier == "at" { self.kernels_of(name) } else { vec![] });
         found.dedup_by_key(|callee| callee.key());
@@ -29,7 +33,7 @@ impl<'p> Evaluator<'_, 'p> {
             _ if qualifier == "std" => false,
             Some(class) if callee.is_constructor() || class == qualifier => true,
             Some(class) => {
-                qualifier.is_empty() && (lineage.contains(&class) || self.exact.is_none() && is_derived(class))
+                qualifier.is_empty() && (lineage.contains(&class) || self.exact.is_none() && overrides(callee, class))
             }
             None => true,
         });

@@ -16,7 +16,7 @@ use crate::exec::{Trace, guards_of};
 use crate::logic::Terms;
 use crate::logic::prover::{Prover, satisfy};
 use crate::logic::solver::Answer;
-use crate::program::{Callable, Program, with_callers};
+use crate::program::{Callable, Program, Reach, with_callers};
 use crate::rules::{self, Basis, Candidate};
 
 /// How many more specialisations of one template a root is walked into.
@@ -66,7 +66,8 @@ fn walk_variants<'p>(
     let (mut trace, mut rulings) = walk(&FxHashSet::default());
     for _ in 0..MAX_FURTHER_WALKS {
         trace.variants.retain(|key| !trace.walked.contains(key) && is_relevant(*key));
-        if trace.variants.is_empty() {
+        // From a root that no user reaches, they would show no more than by themselves.
+        if trace.variants.is_empty() || root.reach == Reach::Internal {
             break;
         }
         let (further, found) = walk(&trace.variants);
