@@ -3,7 +3,7 @@
 use super::proposal::Assessment;
 use super::verdict::{Doubt, FrameView, Unproven};
 use crate::base::finding::{Confidence, Evidence, Property};
-use crate::base::source::Language;
+use crate::base::source::{Language, identifiers};
 use crate::library::operators::is_private;
 use crate::program::{Reach, Unit};
 use crate::rules::beliefs::Belief;
@@ -21,6 +21,13 @@ pub fn assess(candidate: &mut Candidate, hazard: &Hazard, unproven: &Unproven, v
     }
     if unproven.views.iter().any(|view| view.callable.function.is_registered_lambda) {
         candidate.cap(Confidence::Medium, "the framework may check what it gives a registered lambda");
+    }
+    let is_launch = |view: &FrameView| {
+        let mut words = identifiers(view.callable.unit.file.slice(view.span));
+        words.next().is_some_and(|called| unit.dialect.names.launch_calls.has(called))
+    };
+    if unproven.views.iter().any(is_launch) {
+        candidate.cap(Confidence::Medium, "the helper that launches the kernel has checks that were not followed");
     }
     if let Some(why) = unproven.mitigation {
         candidate.cap(Confidence::Medium, why);
