@@ -147,12 +147,12 @@ impl<'p> Evaluator<'_, 'p> {
         Some(object)
     }
 
-    fn is_context(&self, expr: &Expr) -> bool {
+    fn holds_context(&self, expr: &Expr) -> bool {
         self.declared_type(expr).is_some_and(|ty| self.dialect.is_context(ty))
     }
 
     fn passes_context(&self, call: &Call) -> bool {
-        call.args.iter().any(|arg| self.is_context(arg))
+        call.args.iter().any(|arg| self.holds_context(arg))
     }
 
     fn passes_any_context(&self, call: &Call) -> bool {
@@ -400,7 +400,7 @@ impl<'p> Evaluator<'_, 'p> {
             return self.terms.node(Op::Property(call.name()), &values);
         }
         self.trace.has_context_escaped |= discarded && self.passes_context(call);
-        let is_of_context = matches!(&call.callee.kind, ExprKind::Member { base, .. } if self.is_context(base));
+        let is_of_context = matches!(&call.callee.kind, ExprKind::Member { base, .. } if self.holds_context(base));
         self.trace.are_operands_maybe_checked |=
             names.checkers.has(path) && (is_of_context || self.passes_context(call));
         let arguments: Vec<_> = args.iter().map(|arg| (arg.expr, arg.value)).collect();
