@@ -113,8 +113,8 @@ impl<'p> Evaluator<'_, 'p> {
         let has_unknown_elements =
             matches!(self.terms.op(old), Op::Sized(_)) && !self.terms.elements.contains_key(&old);
         if is_list && !has_unknown_elements && !matches!(self.terms.op(old), Op::Data(_) | Op::Grid(..)) {
-            let (len, number) = (self.terms.len(old), self.next_number("list"));
-            let sized = self.terms.node(Op::Sized(number), &[len]);
+            let len = self.terms.len(old);
+            let sized = self.sized(len);
             self.state.values.insert(place, sized);
         }
     }

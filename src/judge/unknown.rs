@@ -3,7 +3,7 @@
 use crate::base::finding::Property;
 use crate::base::outcome::Reason;
 use crate::exec::{Point, Step};
-use crate::logic::{Id, Kind, Op, Role, Terms};
+use crate::logic::{Id, Kind, Op, Role};
 use crate::rules::Goal;
 
 /// Why values that break the goal would not show a bug, if there is such a reason. `property` is what the goal is about.
@@ -90,12 +90,6 @@ fn is_earlier_item(point: &Point, value: Id) -> bool {
     point.state.facts.iter().any(|fact| terms.subterms(*fact).into_iter().any(is_current))
 }
 
-/// The comparisons and predicates that `formula` joins.
-fn literals(terms: &Terms, formula: Id) -> Vec<Id> {
-    let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
-    terms.reachable(formula, is_connective).into_iter().filter(|id| !is_connective(*id)).collect()
-}
-
 /// The operands of `fact` that are not understood, and that may therefore stand for something that helps `goal`.
 fn unknown_operands(point: &Point, fact: Id, property: Property, goal: &Goal) -> Vec<Id> {
     let terms = &*point.terms;
@@ -110,9 +104,9 @@ fn unknown_operands(point: &Point, fact: Id, property: Property, goal: &Goal) ->
     if terms.operands(fact).into_iter().all(is_harmless) {
         return vec![];
     }
-    let (premises, mut found) = (literals(terms, goal.needed), vec![]);
+    let (premises, mut found) = (terms.literals(goal.needed), vec![]);
     // The claim says on which side of its own premises it stands.
-    for literal in literals(terms, fact).into_iter().filter(|literal| !premises.contains(literal)) {
+    for literal in terms.literals(fact).into_iter().filter(|literal| !premises.contains(literal)) {
         let operands = terms.operands(literal);
         let has_dtype = property != Property::Dtype && operands.iter().any(|it| terms.op(*it) == Op::Dtype);
         let is_enumerator = |operand: Id| has_dtype && matches!(terms.op(operand), Op::Const(_));
@@ -178,7 +172,7 @@ fn bounds_as_wanted(point: &Point, fact: Id, key: Id, goal: &Goal) -> bool {
         Op::AtMostZero => polarity(point, terms.arg(literal, 0), key),
         _ => 0,
     };
-    let mut about_key = literals(terms, fact).into_iter().filter(|literal| {
+    let mut about_key = terms.literals(fact).into_iter().filter(|literal| {
         // Equal shapes say nothing of the elements.
         let holds_key = |list: &Id| {
             terms.contains(key, terms.owner(*list)) && (terms.op(*list) != Op::Shape || terms.op(key) != Op::Element)

@@ -216,6 +216,12 @@ impl<'p> Terms<'p> {
         }
     }
 
+    /// The comparisons and predicates that `formula` joins.
+    pub fn literals(&self, formula: Id) -> Vec<Id> {
+        let is_connective = |id| matches!(self.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
+        self.reachable(formula, is_connective).into_iter().filter(|id| !is_connective(*id)).collect()
+    }
+
     /// `id` and every term within it, each once. `descend` says whether to look inside a term.
     pub fn reachable(&self, id: Id, descend: impl Fn(Id) -> bool) -> Vec<Id> {
         // A term's parts are older than it, so one bit for each older term says which were found.

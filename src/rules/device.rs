@@ -76,12 +76,13 @@ fn unplaced<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
         let theirs = terms.attribute_of(Op::Device, first);
         terms.eq(device, theirs)
     });
-    let is_bound = program.is_bound(root) || program.is_composite(root);
+    let takes_any_device = program.is_bound(root) || program.is_composite(root);
     // The dispatcher goes by the first tensor if the others agree with it, and gives a CPU kernel no other tensors.
-    let claim = (is_bound || first.is_some()).then(|| Claim::omission(&UNPLACED, tensor, goal).once_for(tensor))?;
+    let claim =
+        (takes_any_device || first.is_some()).then(|| Claim::omission(&UNPLACED, tensor, goal).once_for(tensor))?;
     Some(claim.withdrawn_by(move |point| {
         let is_examined = [device, of_type].iter().any(|aspect| point.trace.examined.contains(aspect));
-        let is_open = (is_bound || point.trace.launches) && !is_examined && !is_out_of_sight(point, tensor);
+        let is_open = (takes_any_device || point.trace.launches) && !is_examined && !is_out_of_sight(point, tensor);
         withdrawal(point, |part| [device, of_type].contains(&part), is_open)
     }))
 }

@@ -107,8 +107,7 @@ fn compares(terms: &Terms, formula: Id, tensor: Id, size: Id) -> bool {
         }
         _ => false,
     };
-    let is_connective = |id| matches!(terms.op(id), Op::And | Op::Or | Op::Not | Op::Forall);
-    terms.reachable(formula, is_connective).into_iter().filter(|id| !is_connective(*id)).any(|comparison| {
+    terms.literals(formula).into_iter().any(|comparison| {
         let found = terms.reachable(comparison, |id| !matches!(terms.op(id), Op::Shape | Op::Numel));
         found.iter().any(|it| terms.is_size_of(*it, tensor))
             && found.iter().any(|it| parts.iter().any(|part| stands_for(*it, *part)))

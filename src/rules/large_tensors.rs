@@ -1,53 +1,14 @@
-//! What the branches of `index-overflow` share: what keeps large tensors out, how large one must be, and how to widen.
+//! What the branches of `index-overflow` share: how large a tensor must be, and how to widen.
 
 use super::candidate::Candidate;
 use crate::base::finding::Confidence;
-use crate::base::source::{Edit, Span, identifiers};
-use crate::library::checks;
-use crate::library::dialect::Dialect;
-use crate::program::{Callable, Program};
+use crate::base::source::{Edit, Span};
+use crate::program::Callable;
 use crate::syntax::ir::{Stmt, StmtKind};
 
 pub const WIDE: &str = "int64_t";
 /// A tensor of more gibibytes leaves no room for a second one on most accelerators.
 const ORDINARY_GIB: u32 = 16;
-
-/// Whether `code` asks if 32 bits are enough.
-pub fn speaks_of_width(dialect: &Dialect, code: &str) -> bool {
-    let mut limits = code.split("numeric_limits<").skip(1).filter_map(|rest| rest.split('>').next());
-    limits.any(|ty| dialect.is_narrow(ty)) || identifiers(code).any(|name| dialect.names.width_checks.has(name))
-}
-
-pub fn limits_width(callable: Callable) -> bool {
-    speaks_of_width(&callable.unit.dialect, callable.text())
-}
-
-fn with_checkers<'p>(program: &'p Program, hosts: &[Callable<'p>]) -> Vec<Callable<'p>> {
-    let helpers = hosts.iter().flat_map(|host| {
-        let checkers = host.function.mentions.iter().filter(|name| host.unit.dialect.names.checkers.has(name));
-        checkers.flat_map(|name| program.visible(host.unit, name))
-    });
-    hosts.iter().copied().chain(helpers).collect()
-}
-
-/// Whether some function on the way asks if 32 bits are enough.
-pub fn is_limited(program: &Program, hosts: &[Callable]) -> bool {
-    with_checkers(program, hosts).into_iter().any(limits_width)
-}
-
-/// Whether one refuses the tensors for which they are not, or splits them.
-pub fn is_refused(program: &Program, hosts: &[Callable]) -> bool {
-    let refuses = |host: Callable| {
-        let (dialect, file) = (&host.unit.dialect, &host.unit.file);
-        let limits = |text: &str| text.contains("numeric_limits<") || speaks_of_width(dialect, text);
-        host.mentions("with_32bit_indexing")
-            || checks::find(dialect, host.function)
-                .iter()
-                .flat_map(|check| &check.tests)
-                .any(|test| limits(file.slice(test.span)))
-    };
-    with_checkers(program, hosts).into_iter().any(refuses)
-}
 
 /// The smallest tensor for which a number wraps.
 pub struct Smallest<'e> {

@@ -274,13 +274,14 @@ impl<'p> Comparison<'p> {
             Some(_) => "is weakened",
             None => "is removed",
         };
-        let is_edited = successor.is_some() || is_unchanged;
+        // In Python a wider input is refused later, or works, wherever the check now stands.
+        let is_widened = match self.new.program.dialect().language {
+            Language::Python => successor.is_some() || is_unchanged,
+            Language::Cpp => successor.is_some() && !is_unchanged,
+        };
         let intent = match () {
             () if self.is_handled_anew(&tests, &names) => Some("the function now does something new with the value"),
-            // There a wider input is refused later, or works. It does not crash.
-            () if is_edited && adds_feature && self.new.program.dialect().language == Language::Python => {
-                Some("the change adds code that may handle the new inputs")
-            }
+            () if is_widened && adds_feature => Some("the change adds code that may handle the new inputs"),
             () => None,
         };
         Some(Candidate { intent, ..self.candidate(stmt, &tests, successor, what, confidence) })

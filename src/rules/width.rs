@@ -2,17 +2,21 @@
 
 use super::candidate::Candidate;
 use super::claim::Claim;
-use super::kernel_indices::{Definition, Growth, KernelIndices, Memory, WIDE_ACCESSOR, Width, leaves};
-use super::large_tensors::{Smallest, WIDE, bytes_of, is_limited, is_refused, limits_width, widened};
+use super::given_counts::origin_of;
+use super::kernel_indices::{
+    Definition, Growth, KernelIndices, Memory, WIDE_ACCESSOR, Width, leaves, reads_tensors, runs_on_device,
+};
+use super::large_tensors::{Smallest, WIDE, bytes_of, widened};
 use super::queries::{has_walked, is_tensor_argument};
 use super::remedy::Remedy;
 use super::rule::{Hazard, Rule};
+use super::size_limits::{Way, limits_width};
 use crate::base::finding::{Confidence, Property, Symptom};
 use crate::base::source::{Edit, Span, identifiers, one_line, shorten};
 use crate::exec::{Event, Point, Use};
 use crate::library::checks::Check;
 use crate::library::dialect::Dialect;
-use crate::program::{Callable, Program, with_callers};
+use crate::program::{Callable, Program};
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
 pub static RULE: Rule = Rule {
@@ -33,6 +37,8 @@ Instead:
 
 Also reported are a thread's position that is computed in 32 bits and then stored in 64, and
 host code that narrows a number of elements to an `int`, on the way to a launch or to a loop.
+So are a 64-bit product that is stored in an `int`, and an `int` that counts up to a 64-bit count.
+On the CPU, the counter of an outermost loop takes the place of a thread's position.
 
 `canUse32BitIndexMath`, a comparison with the greatest 32-bit number and a 32-bit accessor on the
 way count as checks, and a template's `index_t` is trusted. The patch widens the arithmetic. It
@@ -85,13 +91,14 @@ struct Overflow<'k, 'p> {
 }
 
 /// The outermost products in a sum, and in the factors that are not 32-bit themselves.
-fn narrow_products<'p>(indices: &KernelIndices, expr: &'p Expr) -> Vec<&'p Expr> {
+/// If the sum `is_stored` in 32 bits, the width of its products does not help.
+fn narrow_products<'p>(indices: &KernelIndices, expr: &'p Expr, is_stored: bool) -> Vec<&'p Expr> {
     match &expr.kind {
-        ExprKind::Binary(BinaryOp::Mul, ..) if indices.width(expr) == Width::Narrow => vec![expr],
+        ExprKind::Binary(BinaryOp::Mul, ..) if is_stored || indices.width(expr) == Width::Narrow => vec![expr],
         ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right) => {
-            [narrow_products(indices, left), narrow_products(indices, right)].concat()
+            [narrow_products(indices, left, is_stored), narrow_products(indices, right, is_stored)].concat()
         }
-        ExprKind::Cast(_, inner) => narrow_products(indices, inner),
+        ExprKind::Cast(_, inner) => narrow_products(indices, inner, is_stored),
         _ => vec![],
     }
 }
@@ -140,6 +147,17 @@ fn is_side_table(dialect: &Dialect, indices: &KernelIndices, overflow: &Overflow
     dialect.is_narrow(overflow.memory.element) && data().next().is_some() && !factors.iter().all(is_shared)
 }
 
+/// Whether a row is multiplied by a width, in a tensor whose planes are found with 64 bits.
+fn is_within_a_plane<'p>(indices: &KernelIndices<'p>, overflow: &Overflow<'_, 'p>) -> bool {
+    let is_wide_product = |offset: &'p Expr| {
+        let terms = leaves(offset).into_iter().map(|leaf| indices.declared_as(leaf));
+        terms.chain([offset]).any(|term| indices.width(term) == Width::Wide && degree(indices, term) > 2)
+    };
+    degree(indices, overflow.product) == 2
+        && indices.width(overflow.product) == Width::Narrow
+        && indices.offsets.iter().any(|(offset, memory)| memory.name == overflow.memory.name && is_wide_product(offset))
+}
+
 fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
     let mut found: Vec<Overflow> = vec![];
     let mut pending: Vec<_> = indices.offsets.iter().rev().map(|(offset, memory)| (*offset, *memory, vec![])).collect();
@@ -152,7 +170,8 @@ fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
         .extend(counters.into_iter().map(|counter| (counter.value, widest_at(indices, counter.name), vec![counter])));
     while let Some((sum, memory, through)) = pending.pop() {
         let is_kept_wide = |last: &&Definition| indices.width_of_variable(last.name) == Width::Wide;
-        for product in narrow_products(indices, sum) {
+        let is_stored = through.last().is_some_and(|last| indices.width_of_variable(last.name) == Width::Narrow);
+        for product in narrow_products(indices, sum, is_stored) {
             let growths: Vec<Growth> = leaves(product).into_iter().map(|leaf| indices.growth(leaf)).collect();
             // A position times the size of a block stays below the count that the host gave, unless that has 64 bits.
             let is_scaled =
@@ -176,8 +195,7 @@ fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
 }
 
 pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidate> {
-    let names = &kernel.unit.dialect.names;
-    if !kernel.function.mentions.iter().any(|name| names.positions.has(name) || names.position_loops.has(name)) {
+    if !runs_on_device(kernel) && !reads_tensors(kernel) {
         return vec![];
     }
     let indices = KernelIndices::of(program, kernel);
@@ -185,7 +203,7 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
     if found.is_empty() {
         return vec![];
     }
-    let hosts = with_callers(program, &[kernel]);
+    let way = Way::to(program, kernel, kernel.function.span);
     // Code that is written for 64 bits has a path for large tensors, and only a check keeps them from it.
     let is_written_wide = |overflow: &Overflow| {
         let is_wide_counter = overflow
@@ -198,22 +216,30 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
                     && (overflow.memory.name.is_empty() || param.ty.contains(overflow.memory.element))
             })
     };
-    let (is_refused, is_limited) = (is_refused(program, &hosts), is_limited(program, &hosts));
+    let (is_refused, is_limited) = (way.is_refused(), way.is_limited());
     found.retain(|overflow| !is_refused && (!is_limited || is_written_wide(overflow)));
     let widening = widening(kernel, &indices, &found);
     let degrees: Vec<usize> = found.iter().map(|overflow| degree(&indices, overflow.product)).collect();
+    let has_a_thread_for_each_element = |overflow: &Overflow| {
+        let is_own = |counter: &Expr| overflow.through.first().is_some_and(|it| counter.as_name() == Some(it.name));
+        indices.bounds.iter().any(|(counter, count)| is_own(counter) && origin_of(program, kernel, count).is_some())
+    };
     let report = |overflow: &Overflow| {
         let mut candidate = candidate(kernel, &indices, overflow);
-        if kernel.function.class.is_none() && hosts.iter().all(|host| host.function.on_device) {
+        if kernel.function.class.is_none() && !way.has_host() {
             candidate.cap(Confidence::Low, "no launch of this kernel was found, so the host may limit its sizes");
         }
         let counts_threads = leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size);
         // A kernel that strides over the grid is launched with few blocks.
-        if counts_threads && (!is_written_wide(overflow) || kernel.mentions("gridDim")) {
+        if counts_threads && (kernel.mentions("gridDim") || !has_a_thread_for_each_element(overflow)) {
             candidate.cap(Confidence::Low, "it wraps only in a launch of more than 2^32 threads");
         }
         if is_side_table(&kernel.unit.dialect, &indices, overflow) {
             candidate.cap(Confidence::Low, "it addresses a table beside the data, and the data would be far larger");
+        }
+        if is_within_a_plane(&indices, overflow) {
+            candidate
+                .cap(Confidence::Low, "the tensor's outer axes have 64-bit offsets, and this one is within a plane");
         }
         // The stride of an inner axis is often 1, or too small to matter. The outermost axis is usually written first.
         let rivals = found.iter().zip(&degrees).filter(|(it, _)| it.memory.name == overflow.memory.name);
@@ -235,10 +261,10 @@ fn widening(kernel: Callable, indices: &KernelIndices, overflows: &[Overflow]) -
     let mut edits = vec![];
     for overflow in overflows {
         let first = first_operand(overflow.product);
-        edits.push(Edit {
-            span: first.span,
-            text: format!("static_cast<{WIDE}>({})", kernel.unit.file.slice(first.span)),
-        });
+        if indices.width(overflow.product) != Width::Wide {
+            let text = format!("static_cast<{WIDE}>({})", kernel.unit.file.slice(first.span));
+            edits.push(Edit { span: first.span, text });
+        }
         // Whatever is computed from the product must keep its width too.
         for name in carriers(indices, overflow) {
             let own = indices.definitions.iter().filter(|it| it.name == name).filter_map(|it| it.declaration);
@@ -257,7 +283,8 @@ fn widening(kernel: Callable, indices: &KernelIndices, overflows: &[Overflow]) -
 fn candidate(kernel: Callable, indices: &KernelIndices, overflow: &Overflow) -> Candidate {
     let (file, product) = (&kernel.unit.file, overflow.product);
     let written = shorten(&one_line(file.slice(product.span)), 70);
-    let message = format!("`{written}` is computed in 32 bits, and is an offset into a tensor");
+    let how = if indices.width(product) == Width::Narrow { "computed" } else { "stored" };
+    let message = format!("`{written}` is {how} in 32 bits, and is an offset into a tensor");
     let factors = leaves(product);
     let is_signed =
         !indices.is_unsigned(product) || overflow.through.iter().any(|it| indices.is_signed_and_narrow(it.name));

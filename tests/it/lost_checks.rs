@@ -567,6 +567,35 @@ fn a_check_that_goes_as_its_case_is_handled_is_low() {
 }
 
 #[test]
+fn a_check_in_cpp_that_is_widened_for_a_new_feature_is_low() {
+    let source =
+        |check: &str| format!("#include <ATen/ATen.h>\nvoid blur(int64_t mode) {{\n{check}  convolve(mode);\n}}\n");
+    let (check, wider) = ("  TORCH_CHECK(mode < 2, \"bad mode\");\n", "  TORCH_CHECK(mode < 3, \"bad mode\");\n");
+    let feature: String = (0..30).map(|n| format!("void pad_{n}(float* image) {{ pad(image, {n}); }}\n")).collect();
+    for (body, extra, level) in [(wider, "", "medium"), (wider, &*feature, "low"), ("", &*feature, "medium")] {
+        assert_eq!(levels_after("blur.cpp", &source(check), &source(body), extra), [level], "{body}");
+    }
+}
+
+#[test]
+fn experimental_code_blocks_only_where_it_loses_a_check() {
+    let source = |check: &str| {
+        format!(
+            "#include <ATen/ATen.h>\nint64_t share(const Tensor& self, int64_t parts) {{\n{check}  return self.numel() / parts;\n}}\n\
+             TORCH_LIBRARY(demo, m) {{ m.def(\"share\", share); }}\n"
+        )
+    };
+    let (empty, checked) = ("#include <ATen/ATen.h>\n", source("  TORCH_CHECK(parts > 0, \"no parts\");\n"));
+    for (folder, before, level) in
+        [("ops", empty, "high"), ("experimental", empty, "medium"), ("experimental", &checked, "high")]
+    {
+        let (scratch, path) = (Scratch::repo(), format!("{folder}/share.cpp"));
+        scratch.write(&path, before).commit("Start");
+        assert_eq!(scratch.write(&path, source("")).review("scan").findings()[0]["confidence"], level, "{folder}");
+    }
+}
+
+#[test]
 fn an_annotation_loses_no_check() {
     let source = |parameters: &str| {
         format!(

@@ -166,6 +166,10 @@ impl Dialect {
         !ty.contains(['*', '<', '[']) && identifiers(ty).last().is_some_and(|word| self.names.narrow_types.has(word))
     }
 
+    pub fn is_wide(&self, ty: &str) -> bool {
+        !ty.contains(['*', '<', '[']) && identifiers(ty).any(|word| self.names.wide_types.has(word))
+    }
+
     pub fn is_context(&self, ty: &str) -> bool {
         ty.strip_suffix('*').is_some_and(|pointee| self.names.contexts.has(pointee))
     }

@@ -152,6 +152,10 @@ pub struct Names {
     pub launch_calls: Patterns,
     /// Names that show that code keeps its tensors within 32-bit indices.
     pub width_checks: Patterns,
+    /// Functions that refuse a tensor of 2^31 elements or more.
+    pub size_limiters: Patterns,
+    /// Types of the argument from which a kernel learns its position in the launch.
+    pub work_items: Patterns,
     /// Calls that compare the memory of two tensors.
     pub overlap_checks: Patterns,
     /// Calls by which a meta function asks for an output with certain strides.
@@ -273,6 +277,8 @@ impl Names {
         self.launch_variables.extend(more.launch_variables);
         self.position_loops.extend(more.position_loops);
         self.width_checks.extend(more.width_checks);
+        self.size_limiters.extend(more.size_limiters);
+        self.work_items.extend(more.work_items);
         self.global_positions.extend(more.global_positions);
         self.launchers.extend(more.launchers);
         self.view_types.extend(more.view_types);

@@ -5,14 +5,14 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edits::{Added, Edits, Lost};
+use super::minor::lower_minor_faults;
 use super::moves::Position;
 use super::sides::{NEW, OLD, Sides, analyse_named};
 use crate::base::error::Result;
-use crate::base::finding::{Confidence, Property, Skipped, Status};
+use crate::base::finding::{Confidence, Skipped, Status};
 use crate::base::source::Span;
 use crate::change::Change;
 use crate::judge::Analysis;
-use crate::logic::Kind;
 use crate::program::{Callable, Program, Unit};
 use crate::review::case::Case;
 use crate::review::matching::{assign_statuses, is_moved, merge_removed};
@@ -97,7 +97,7 @@ impl Scan<'_> {
             lost.extend(outcome.candidates);
             judged.extend(outcome.judged);
         }
-        lower_short_lists(&program, &pairs, &mut candidates);
+        lower_minor_faults(&program, &pairs, &mut candidates);
         merge_removed(&mut candidates, lost);
         earlier.iter_mut().for_each(|candidate| candidate.finding.status = Status::Fixed);
         candidates.extend(earlier);
@@ -205,26 +205,5 @@ impl Scan<'_> {
         candidates.extend(own);
         candidates.sort_by_key(|candidate| candidate.finding.at.span);
         Ok(())
-    }
-}
-
-/// ATen declares the length of a list such as `output_size`, and many of its kernels rely on that. A new kernel that
-/// does so too gets a comment. `pairs` has each function that the change keeps, before and after.
-fn lower_short_lists(program: &Program, pairs: &[[Span; 2]], candidates: &mut [Candidate]) {
-    if !program.lists_operators() {
-        return;
-    }
-    for candidate in candidates.iter_mut().filter(|it| it.finding.status == Status::Introduced) {
-        let finding = &candidate.finding;
-        let is_short = matches!(finding.property, Property::Empty | Property::Size) && candidate.use_site.is_some();
-        let function =
-            program.target().position_of(finding.function_span).map(|at| program.target().callable(at).function);
-        let is_list = function.iter().flat_map(|function| &function.params).any(|param| {
-            finding.subjects.first() == Some(&param.name)
-                && matches!(program.dialect().type_of(&param.ty).kind, Kind::Integers | Kind::Tensors)
-        });
-        if is_short && is_list && pairs.iter().all(|pair| pair[NEW] != finding.function_span) {
-            candidate.cap(Confidence::Medium, "only a list that is shorter than the operator declares gets here");
-        }
     }
 }

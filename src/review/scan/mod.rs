@@ -12,6 +12,7 @@ mod constants;
 mod counterparts;
 mod dependents;
 mod edits;
+mod minor;
 mod moves;
 mod rereading;
 mod sides;

@@ -1,0 +1,38 @@
+//! The faults of a new function for which its maintainers would not hold back a merge.
+
+use super::sides::NEW;
+use crate::base::finding::{Confidence, Finding, Property, Status};
+use crate::base::source::Span;
+use crate::logic::Kind;
+use crate::program::Program;
+use crate::rules::Candidate;
+
+/// The folders in which libraries keep code that they make no promises for.
+const UNSTABLE_FOLDERS: [&str; 3] = ["experimental", "prototype", "contrib"];
+
+/// `pairs` has each function that the change keeps, before and after.
+pub fn lower_minor_faults(program: &Program, pairs: &[[Span; 2]], candidates: &mut [Candidate]) {
+    let is_unstable = program.target().file.path.split('/').any(|part| UNSTABLE_FOLDERS.contains(&part));
+    let is_new_use = |candidate: &&mut Candidate| {
+        candidate.finding.status == Status::Introduced
+            && candidate.use_site.is_some()
+            && pairs.iter().all(|pair| pair[NEW] != candidate.finding.function_span)
+    };
+    for candidate in candidates.iter_mut().filter(is_new_use) {
+        if reads_past_declared_list(program, &candidate.finding) {
+            candidate.cap(Confidence::Medium, "only a list that is shorter than the operator declares gets here");
+        } else if is_unstable {
+            candidate.cap(Confidence::Medium, "the function is new, and in a folder for experimental code");
+        }
+    }
+}
+
+/// ATen declares the length of a list such as `output_size`, and many of its kernels rely on that.
+fn reads_past_declared_list(program: &Program, finding: &Finding) -> bool {
+    let function = program.target().position_of(finding.function_span).map(|at| program.target().callable(at).function);
+    let is_list = function.iter().flat_map(|function| &function.params).any(|param| {
+        finding.subjects.first() == Some(&param.name)
+            && matches!(program.dialect().type_of(&param.ty).kind, Kind::Integers | Kind::Tensors)
+    });
+    program.lists_operators() && matches!(finding.property, Property::Empty | Property::Size) && is_list
+}
