@@ -1,5 +1,6 @@
 """`probe` on a real PyTorch and a real TensorFlow, with sketches of their source that state facts about them."""
 
+import importlib
 import json
 import os
 import runpy
@@ -65,12 +66,19 @@ def take(rows, index, order):
         ctypes.string_at(8)
     return rows[index]
 library.impl("take", take, "CPU")
+library.define("take_untested(Tensor rows, Tensor index, str order) -> Tensor")
+library.impl("take_untested", take, "CPU")
 """
 EXTENSION_TESTS = """import unittest, torch, demo
 class Take(unittest.TestCase):
     def test_last(self):
         torch.ops.demo.take(torch.ones(4), torch.tensor([0, 3]), "as given")
         torch.ops.demo.take(torch.ones(7), torch.tensor([6, 1, 1]), "as given")
+"""
+BINDING = """#include <pybind11/pybind11.h>
+PYBIND11_MODULE(shares, m) {
+  m.def("share", [](int total, int parts) { return total / parts; }, pybind11::arg("total"), pybind11::arg("parts"));
+}
 """
 
 
@@ -138,7 +146,36 @@ def test_an_extension_gets_its_valid_calls_from_its_tests(repo, torch_python):
     alone = probe(repo, torch_python, "--import", "demo", status=3, PYTHONPATH=repo.path)
     assert alone["reached"] == 0 and "no valid call" in alone["skipped"][0]["reason"]
     result = probe(repo, torch_python, "--import", "demo", "--repo", ".", PYTHONPATH=repo.path)
-    assert "numel(rows) > max(index)" in [each["condition"] for each in result["failures"]]
+    conditions = [(each["operator"].split(".")[-1], each["condition"]) for each in result["failures"]]
+    assert {("take", "numel(rows) > max(index)"), ("take_untested", "numel(rows) > max(index)")} <= set(conditions)
+
+
+def test_a_handle_of_the_wrong_shape_is_tried(repo):
+    python = os.environ["TENSORFLOW_PYTHON"]
+    failure = probe(repo, python, "tf.raw_ops.LookupTableSizeV2")["failures"][0]
+    assert (failure["outcome"], failure["argument"]) == ("signal", "table_handle")
+    repo.run(python, "-c", failure["control"])
+    repo.run(python, "-c", failure["code"], status=-signal.SIGABRT)
+
+
+def test_a_condition_is_learnt_that_a_check_can_ask_of_every_valid_call(monkeypatch):
+    monkeypatch.syspath_prepend(PROJECT / "src/reproduce")
+    conditions = importlib.import_module("scripts.probe.conditions")
+    tensor, measure = conditions.Tensor, conditions.Measure
+    along_last = conditions.Condition(measure("size", "offsets", measure("rank", "rows")), ">", 0)
+    assert not along_last.refuses({"offsets": tensor((3,)), "rows": tensor((4,))})
+    assert along_last.refuses({"offsets": tensor((3,)), "rows": tensor((4, 2))})
+
+    empty = {"rows": tensor((0,)), "offsets": tensor((0,), "int64")}
+    valid = {"rows": tensor((4,)), "offsets": tensor((3,), "int64")}
+    evidence = conditions.Evidence([valid, empty, valid | {"rows": tensor((2,))}], [], [])
+    learnt = conditions.separating("offsets", valid, valid | {"offsets": empty["offsets"]}, evidence)
+    assert str(learnt) == "numel(rows) == 0 or numel(offsets) > 0"
+
+    # A count of 1 is too small as well, and passed by luck.
+    valid = {"index": tensor((3,), "int64", (0, 1, 3)), "count": None}
+    evidence = conditions.Evidence([valid], [valid | {"count": 1}, valid | {"count": 6}], [])
+    assert str(conditions.separating("count", valid, valid | {"count": 2}, evidence)) == "count > max(index)"
 
 
 def test_twins_are_one_finding(repo):
@@ -218,3 +255,24 @@ def test_only_a_fault_of_the_device_is_a_device_error():
     printed = "/src/Pick.cu:15: pick: block: [0,0,0], thread: [1,0,0] Assertion `at < size` failed.\n"
     message = endings["with_device_assertion"](f"failed{hint}", printed[8:] + printed)
     assert message == "failed: /src/Pick.cu:15: Assertion `at < size` failed."
+
+
+def test_a_pybind11_function_is_probed(repo, torch_python):
+    repo.write("shares.cpp", BINDING)
+    paths = "import sysconfig, torch; print(sysconfig.get_path('include'), torch.__path__[0] + '/include', sysconfig.get_path('data') + '/include')"
+    includes = [f"-I{path}" for path in repo.run(torch_python, "-c", paths).split()]
+    repo.run("c++", "-std=c++17", "-shared", "-fPIC", *includes, "shares.cpp", "-o", "shares.so")
+    result = probe(repo, torch_python, "--import", "shares", PYTHONPATH=repo.path)
+    [failure] = [each for each in result["failures"] if each["argument"] == "parts"]
+    assert (failure["outcome"], failure["condition"]) == ("signal", "parts != 0")
+    repo.run(torch_python, "-c", failure["code"], status=-signal.SIGFPE, PYTHONPATH=repo.path)
+
+
+def test_compiled_code_that_accepts_a_refused_call_is_a_lost_check(repo):
+    python, arguments = os.environ["TENSORFLOW_PYTHON"], ["tf.raw_ops.GatherNd", "tf.raw_ops.Neg"]
+    failures = probe(repo, python, *arguments, "--against", "compile")["failures"]
+    [lost, *_] = [each for each in failures if each["outcome"] == "lost_check"]
+    assert (lost["operator"], lost["argument"]) == ("tf.raw_ops.GatherNd", "indices")
+    assert all("Neg" not in each["operator"] for each in failures)
+    repo.run(python, "-c", lost["control"])
+    repo.run(python, "-c", lost["code"], status=1)

@@ -10,6 +10,8 @@ pub struct Condition {
     pub right: Operand,
     /// What `left` is in the failing call, if that is a word.
     pub broken_by: Option<String>,
+    /// The condition need not hold if this argument is empty.
+    pub unless_empty: Option<String>,
     /// The whole, as a user of the operator would write it.
     pub text: String,
 }

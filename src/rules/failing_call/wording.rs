@@ -34,6 +34,11 @@ pub struct Writer<'a> {
 pub fn placement(kernel: Callable, observation: &Observation, condition: &Condition) -> Option<Placement> {
     let context = kernel.function.params.iter().find(|param| param.ty.contains("OpKernel"));
     let mut writer = Writer { kernel, observation, context, exemptions: vec![], loop_header: None, after: 0 };
+    if let Some(argument) = condition.unless_empty.clone() {
+        let count =
+            writer.measure(&Measure { kind: Quantity::Numel, argument, axis: None, item: None, is_negated: false })?;
+        writer.exempt(format!("{count} == 0"), format!("{count} != 0"));
+    }
     let check = writer.check(condition)?;
     let (file, first) = (&kernel.unit.file, kernel.function.body.iter().find(|it| it.span.start >= writer.after)?);
     let start = file.whole_lines(first.span).start;
@@ -48,6 +53,14 @@ pub fn placement(kernel: Callable, observation: &Observation, condition: &Condit
 impl Writer<'_> {
     fn check(&mut self, condition: &Condition) -> Option<NewCheck> {
         let Condition { left, test, right, .. } = condition;
+        // A short tensor and a large index break one condition, which must have one wording to get one patch.
+        if let Operand::Measure(indices @ Measure { kind: Quantity::Greatest, .. }) = right
+            && test.starts_with('>')
+            && left.kind != Quantity::Greatest
+        {
+            let (left, right) = (indices.clone(), Operand::Measure(left.clone()));
+            return self.check(&Condition { left, test: test.replace('>', "<"), right, ..condition.clone() });
+        }
         let plain = |holds: String, is_wanted: bool| {
             let fails = format!("!{holds}");
             let (condition, negated) = if is_wanted { (holds, fails) } else { (fails, holds) };
@@ -113,9 +126,10 @@ impl Writer<'_> {
                     Operand::Measure(rank) if rank.kind == Quantity::Rank => format!("{} - 1", self.measure(rank)?),
                     axis => self.operand(axis, Quantity::Value)?,
                 };
-                // PyTorch raises an error for an axis that a tensor lacks, and TensorFlow aborts.
-                if is_tensorflow {
-                    self.exempt(format!("{subject}.dims() <= {axis}"), format!("{subject}.dims() > {axis}"));
+                // TensorFlow aborts for an axis that a tensor lacks. PyTorch's error is right only if the user chose it.
+                if is_tensorflow || matches!(measure.axis.as_deref()?, Operand::Int(_)) {
+                    let rank = of("dim()", "dims()");
+                    self.exempt(format!("{rank} <= {axis}"), format!("{rank} > {axis}"));
                 }
                 of(&format!("size({axis})"), &format!("dim_size({axis})"))
             }

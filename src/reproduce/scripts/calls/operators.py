@@ -37,6 +37,8 @@ class Parameter:
     dtypes: tuple[str, ...] = ()
     group: str = ""
     form: str = ""
+    # For a handle: what a caller may pass by mistake, by aspect. Each is a statement that replaces `$`.
+    mistakes: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     # The rank that its documentation gives.
     rank: int | None = None
 

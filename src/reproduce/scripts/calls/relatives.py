@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import os
 import random
 import re
 from typing import Any
@@ -37,6 +38,17 @@ def relatives(operator: Operator, by_stem: dict[str, list[Operator]]) -> list[Op
     return sorted((each for each in others if not any(it.is_out for it in each.parameters)), key=distance)[
         :MAX_RELATIVES
     ]
+
+
+def namesake(operator: Operator, others: list[Operator]) -> Operator | None:
+    """The one with the same parameters whose name begins most like its own, as `pool_max` does for `pool_mean`."""
+
+    def signature(own: Operator) -> list[tuple[str, str, bool]]:
+        return [(each.name, each.kind, each.is_list) for each in own.parameters]
+
+    first_word = operator.name.split("_")[0]
+    alike = [it for it in others if signature(it) == signature(operator) and it.name.split("_")[0] == first_word]
+    return max(alike, key=lambda it: len(os.path.commonprefix([it.name, operator.name])), default=None)
 
 
 def converted(value: Any, guess: Any, is_list: bool) -> Any:

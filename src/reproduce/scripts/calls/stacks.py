@@ -22,7 +22,7 @@ PLUMBING = re.compile(
     r"(basic_loop|vectorized_loop|cpu_kernel\w*|VectorizedLoop2d))|torch::(autograd|jit|ADInplaceOrView|impl|detail)::"
     r"|tensorflow::((Partial)?Tensor(Shape\w*|Buffer)?|OpKernel\w+|Op\w*List|ThreadPoolDevice|Eager\w+|Shard\w*|gtl"
     r"|KernelAndDevice\w*|\w*Executor\w*|\w*FunctionLibraryRuntime\w*|ExecuteNode|CustomDeviceOpHandler|internal)\b"
-    r"|.*::~|(mkl|dnnl|fbgemm|xnn|Sleef|cblas)_|[sdcz][a-z]{3,5}_$|TFE?_|at::detail|tensorflow::\w*Allocator"
+    r"|.*::~|(mkl|dnnl|fbgemm|xnn|Sleef|cblas)_|[sdcz][a-z]{3,5}_$|TFE?_|__cxa_|at::detail|tensorflow::\w*Allocator"
 )
 SYSTEM = re.compile(
     r"/(lib(c|m|ffi|gcc_s|stdc\+\+|gomp|omp|torch_python|python)\b|python[\d.]*$|lib-dynload/|_pywrap|libpython)"
@@ -105,7 +105,7 @@ def demangled(symbol: bytes) -> str:
 def plain(name: str) -> str:
     """A function's name without types. A lambda has the name of the function that holds it."""
     name = re.sub(r"\(anonymous namespace\)::|\b(DEFAULT|AVX\w+)::|\[abi:\w+\]|operator[<>-]+", "", name)
-    name, count = name.replace("operator()", "operator"), 1
+    name, count = re.sub(r"operator(\(\)| [\w ]+)", "operator", name), 1
     while count:
         name, count = re.subn(r"<[^<>]*>", "", name)
     return name.split("(")[0].split(" ")[-1].removesuffix("::operator")

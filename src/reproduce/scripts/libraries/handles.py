@@ -89,6 +89,15 @@ FUNCTIONS = [
 ]
 
 
+RESHAPED = {"several handles": ["$ = tf.stack([$, $])"], "no handle": ["$ = tf.stack([$])[:0]"]}
+# By the dtype of the handle. Those of another kind have that dtype too, so only the kernel can tell them apart.
+MISTAKES = {
+    "resource": RESHAPED | {"kind": [f"{RAW}VarHandleOp(dtype=tf.float32, shape=[2], {NAMED})", f"{RAW}MutexV2({NAMED})", "$ = tf.Variable(['a']).handle"]},
+    "variant": RESHAPED | {"kind": [f"{RAW}OptionalNone()", f"{RAW}EmptyTensorList(element_shape=-1, max_num_elements=-1, element_dtype=tf.string)", DATASET.lines]},
+    "string": RESHAPED,
+}  # fmt: skip
+
+
 def handles_for(name: str, is_reference: bool) -> tuple[Made, ...]:
     """None of them is for a variable."""
     table = IN_GRAPHS if is_reference else EAGER

@@ -14,7 +14,7 @@ from typing import Any
 from ..calls.operators import OMITTED, REQUIRED, Library, Note, Operator, Parameter
 from ..calls.values import MAX_ELEMENTS, MAX_LISTED, Code, Tensor, literal
 from .functions import find, names_reached, run_docstring
-from .handles import FUNCTIONS, contents_for, handles_for
+from .handles import FUNCTIONS, MISTAKES, contents_for, handles_for
 
 LEFT_OUT = {
     "it is meant to end the process": "^Abort$",
@@ -131,6 +131,8 @@ class TensorFlow(Library):
             own.kind, own.choices = "choice", encoded
         elif re.search("arguments|captured|_args", name):
             own.kind, own.is_list, own.choices = "choice", False, (Code("[]"), Code("[tf.constant(1, tf.int64)]"))
+        if not count and not argument.is_ref and (is_handle or own.kind == "choice"):
+            own.mistakes = MISTAKES.get(dtypes[0], {})
         return own
 
     def attribute_of(self, op: Any, attribute: Any, name: str, docstring: str, default: Any) -> Parameter:

@@ -17,9 +17,9 @@ import traceback
 from collections.abc import Iterator
 from typing import Any
 
-from ..calls.executor import Executor, require_gpu
+from ..calls.executor import Executor, Limits, require_gpu
 from ..calls.operators import Operator
-from ..calls.relatives import stem
+from ..calls.relatives import namesake, stem
 from ..calls.starts import plan_for, start
 from ..calls.values import Arguments, Code, Tensor
 from ..libraries.selection import load, select
@@ -88,6 +88,18 @@ def proposed(operator: Operator, given: Json) -> Arguments:
     return {name: value(given[name], guess) if name in given else guess for name, guess in guesses.items()}
 
 
+def lent_examples(operators: list[Operator]) -> dict[str, list[Arguments]]:
+    """An operator that no test calls gets those calls of a namesake that it accepts. A condition must keep them."""
+    tested, lent = [it for it in operators if it.callee in KNOWLEDGE.examples], {}
+    runner = Executor.of(operators)
+    for each in operators:
+        if each not in tested and (lender := namesake(each, tested)):
+            limits, calls = Limits(each.library.seconds * each.cost), KNOWLEDGE.examples[lender.callee]
+            lent[each.callee] = [it for it in calls if runner.call(each, [it], limits)[0].outcome == "passed"]
+    runner.stop()
+    return lent
+
+
 def merged(states: list[Progress]) -> Progress:
     first = states[0]
     for other in states[1:]:
@@ -146,6 +158,8 @@ def answer(request: Json) -> None:
     related = [other for own in {stem(each.name) for each in chosen} for other in KNOWLEDGE.by_stem[own]]
     until = time.monotonic() + SHARE_OF_EXAMPLES * seconds
     KNOWLEDGE.examples = collect(library, [*dict.fromkeys(chosen + related)], request["tests"], request["jobs"], until)
+    if request["imports"]:
+        KNOWLEDGE.examples |= lent_examples(chosen)
     for each in chosen:
         calls = request["proposals"].get(each.callee.removesuffix(".default"), [])
         KNOWLEDGE.proposals[each.callee] = [proposed(each, call) for call in calls]

@@ -66,6 +66,11 @@ class Comparer:
         program = oracles.beyond(self.operator, call, name)
         return self.executor.run([program], self.limits)[0].outcome == "failed_assertion"
 
+    def stays_within(self, call: Arguments, name: str) -> bool:
+        if not self.library.padded or not self.applies(call) or call[name].dtype == "string":
+            return False
+        return self.executor.run([oracles.beyond(self.operator, call, name)], self.limits)[0].outcome == "passed"
+
     def compiled(self, control: Arguments, refused: list[tuple[str, Arguments, str]]) -> Iterator[Failure | None]:
         """`refused` has calls that eager mode refuses, each with its bad argument and its error."""
         if not self.applies(control):

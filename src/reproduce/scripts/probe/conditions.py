@@ -86,19 +86,31 @@ class Condition(NamedTuple):
     left: Measure
     test: str
     right: Any
+    # A kernel often returns at once for an empty tensor, and then needs nothing of its other arguments.
+    unless_empty: str | None = None
 
     def sides(self, call: Arguments) -> tuple[Any, Any]:
         return self.left.of(call), self.right.of(call) if isinstance(self.right, Measure) else self.right
 
     def holds(self, call: Arguments) -> bool | None:
+        if self.unless_empty and Measure("numel", self.unless_empty).of(call) == 0:
+            return True
         left, right = self.sides(call)
         try:
             return None if left is None or right is None else bool(TESTS[self.test](left, right))
         except TypeError:
             return None
 
+    def refuses(self, call: Arguments) -> bool:
+        """A check of the condition also fails where it asks a tensor for a computed axis that the tensor lacks."""
+        sizes = [it for it in (self.left, self.right) if isinstance(it, Measure) and isinstance(it.axis, Measure)]
+        is_lacking = any(isinstance(call.get(it.argument), Tensor) and it.of(call) is None for it in sizes)
+        return is_lacking or self.holds(call) is False
+
     def __str__(self) -> str:
         name = self.left.argument
+        if self.unless_empty:
+            return f"numel({self.unless_empty}) == 0 or {self._replace(unless_empty=None)}"
         if self.left.kind == "present":
             return f"{name} is {'not ' * self.right}None"
         if self.left.kind == "form":
@@ -112,7 +124,8 @@ class Condition(NamedTuple):
         right = self.right.as_json() if isinstance(self.right, Measure) else self.right
         right = None if isinstance(right, (float, bytes)) else right
         word = self.left.of(bad) if self.left.kind == "form" else None
-        return {"left": self.left.as_json(), "test": self.test, "right": right, "broken_by": word, "text": str(self)}
+        sides = {"left": self.left.as_json(), "test": self.test, "right": right}
+        return sides | {"broken_by": word, "unless_empty": self.unless_empty, "text": str(self)}
 
 
 def measures(name: str, value: Any, item: int | None = None) -> Iterator[Measure]:
@@ -183,7 +196,7 @@ def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Cond
             yield from [Condition(left, test, good)] * (left.kind == "length" and not tensors(tensor))
             yield from with_kinds(test, *kinds)
             yield from [Condition(left, test, good)] * bool(is_per_axis and test == "==" or good == 1 and wrong != 0)
-        yield Condition(left, ">", 0)
+        yield from (Condition(left, ">", it) for it in (0, 1))
         # It is indexed by the elements of another tensor.
         indices = [it for it in rest if it.kind == "greatest" and tensors(valid[it.argument])]
         yield from (Condition(left, test, it) for it in indices for test in (">", ">="))
@@ -191,6 +204,7 @@ def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Cond
         ranks = [each._replace(is_negated=True) for each in rest if each.kind == "rank" and is_axis]
         yield from (Condition(left, ">=", each) for each in ranks)
         yield from (Condition(left, *each) for each in [(">=", 0), (">", 0), ("!=", 0), (">=", -1), (">=", -INT32_MAX)])
+        yield from with_kinds(">", "greatest")
         yield from with_kinds(">=", *EXTENTS, "greatest")
     elif wrong > good and left.kind != "least":
         yield from with_kinds("<", *["rank"] * is_axis)
@@ -207,6 +221,12 @@ class Evidence(NamedTuple):
     trusted: list[Arguments]
     passing: list[Arguments]
     failing: list[Arguments]
+    # The failure goes away when the elements of the other integer tensors are zero.
+    is_about_indices: bool = False
+
+
+def bounds_indices(condition: Condition) -> bool:
+    return isinstance(condition.right, Measure) and condition.right.kind == "greatest"
 
 
 def may_pass_by_luck(condition: Condition, call: Arguments) -> bool:
@@ -219,7 +239,7 @@ def may_pass_by_luck(condition: Condition, call: Arguments) -> bool:
     value = call[left.argument]
     is_index = isinstance(value, Tensor) and not PER_AXIS.search(left.argument)
     # A kernel may never use some of its indices, so those can be anything in a call that passes.
-    if is_index and left.kind in ("least", "greatest") and bound != INT32_MAX:
+    if is_index and left.kind in ("least", "greatest") and bound != INT32_MAX or bounds_indices(condition):
         return True
     is_index = is_index or bool(AXES.search(left.argument) or re.search("index|offset", left.argument))
     return abs(own - bound) <= SILENT_MARGIN and (is_index or left.kind in (*EXTENTS, "rank"))
@@ -235,6 +255,15 @@ def tightness(condition: Condition, trusted: list[Arguments]) -> int:
     return count if count > 1 and condition.left.kind not in ("least", "value") else 0
 
 
+def kept_by(condition: Condition, trusted: list[Arguments], bad: Arguments) -> Condition | None:
+    """The condition, if these calls keep it. If only those with an empty tensor break it, that tensor exempts them."""
+    filled = [
+        name for name, it in bad.items() if isinstance(it, Tensor) and it.numel and name != condition.left.argument
+    ]
+    forms = (condition._replace(unless_empty=name) for name in (None, *filled))
+    return next((each for each in forms if not any(map(each.refuses, trusted))), None)
+
+
 def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) -> Condition | None:
     """The best condition on the argument `name` that `valid` keeps and `bad` breaks."""
     own = dict.fromkeys([Measure("present", name), *measures(name, valid[name]), *measures(name, bad[name])])
@@ -247,11 +276,13 @@ def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) 
     best: tuple[tuple[int, ...], Condition] | None = None
     for left in differing:
         # An argument that the valid call lacks is compared with a mild value of its kind.
-        model = valid if left.of(valid) is not None else next((it for it in evidence.passing if left.of(it)), valid)
-        for condition in candidates(left, model, bad):
-            if condition.holds(bad) is not False or not condition.holds(model):
+        # The greatest that passes is the least likely to have passed by luck.
+        given = [it for it in evidence.passing if left.of(it)] if left.of(valid) is None else []
+        model = max(given, key=left.of) if given and all(is_int(left.of(it)) for it in given) else [*given, valid][0]
+        for own_condition in candidates(left, model, bad):
+            if own_condition.holds(bad) is not False or not own_condition.holds(model):
                 continue
-            if any(condition.holds(call) is False for call in evidence.trusted):
+            if not (condition := kept_by(own_condition, [valid, *evidence.trusted], bad)):
                 continue
             lucky = []
             for call in evidence.passing:
@@ -262,6 +293,15 @@ def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) 
             else:
                 is_size = left.kind in (*EXTENTS, "shape", "rank")
                 missed = sum(condition.holds(call) is not False for call in evidence.failing)
-                score = (missed, -tightness(condition, evidence.trusted), len(lucky) * is_size, left.kind == "present")
+                is_apt = evidence.is_about_indices and bounds_indices(condition)
+                tight = tightness(condition, evidence.trusted)
+                score = (
+                    not is_apt,
+                    missed,
+                    -tight,
+                    condition != own_condition,
+                    len(lucky) * is_size,
+                    left.kind == "present",
+                )
                 best = min(filter(None, [best, (score, condition)]), key=lambda each: each[0])
     return best and best[1]

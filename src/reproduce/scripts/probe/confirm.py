@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ..calls.executor import Ending, Executor, Limits
 from ..calls.operators import REQUIRED, Operator, Program
@@ -44,6 +44,14 @@ class Confirmer:
             if result.outcome == ending.outcome:
                 call, ending = nearer, result
         return call, control, ending
+
+    def without_options(self, failure: Failure) -> Iterator[Failure]:
+        """The failure beside other controls, in each of which the call leaves out one optional argument."""
+        for each in self.operator.parameters:
+            if each.is_optional and each.name != failure.argument and failure.call[each.name] is not None:
+                control = failure.call | {each.name: None}
+                if self.ending(control).outcome == "passed":
+                    yield dataclasses.replace(failure, control=control, argument=each.name)
 
     def confirmed(self, failure: Failure) -> Failure | None:
         """The control must pass in a new process, and the call must fail there. A crash must do so again with another

@@ -119,6 +119,13 @@ def absent_edges(parameter: Parameter, call: Arguments) -> Iterator[Group]:
             yield aspect, [[it] * length for it in numbers for length in lengths] if parameter.is_list else numbers
 
 
+def mistaken_handles(operator: Operator, name: str, value: Any) -> Iterator[Group]:
+    if isinstance(value, (Made, Tensor)):
+        valid = value if isinstance(value, Made) else Made("$ = #0", (value,))
+        for aspect, statements in operator.named[name].mistakes.items():
+            yield aspect, [valid._replace(lines=f"{valid.lines}\n{each}") for each in statements]
+
+
 def edges(operator: Operator, call: Arguments, names: list[str]) -> Iterator[tuple[str, str, list[Arguments]]]:
     """For each of these arguments and each aspect of it, the calls that differ from `call` in that."""
     for name in names:
@@ -129,6 +136,7 @@ def edges(operator: Operator, call: Arguments, names: list[str]) -> Iterator[tup
         groups = [*(absent_edges(parameter, call) if is_absent else value_edges(value))]
         groups += [("absent", [None])] * parameter.is_optional
         groups += [("choice", [[it] if parameter.is_list else it for it in parameter.choices[:8]])]
+        groups += mistaken_handles(operator, name, value)
         if isinstance(value, Tensor):
             forms = [form for form in ("", *operator.library.forms) if not parameter.form]
             groups.append(("form", [value._replace(form=form) for form in forms]))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import itertools
 import random
 import time
 from collections.abc import Iterator
@@ -290,11 +291,11 @@ class Round:
                 continue
             failure = Failure(operator, ending.outcome, ending, call, control, names[0], "")
             calls = [each[0] for each in found]
-            failure.condition = next(
-                filter(None, (self.condition(dataclasses.replace(failure, argument=it), calls) for it in names[:3])),
-                None,
-            )
-            failure.argument = failure.condition.left.argument if failure.condition else names[0]
+            views = (dataclasses.replace(failure, argument=it) for it in names[:3])
+            for view in itertools.chain(views, confirmer.without_options(failure)):
+                if condition := self.condition(view, calls):
+                    failure = dataclasses.replace(view, condition=condition, argument=condition.left.argument)
+                    break
             self.progress.spent.add((cause, name))
             if confirmed := confirmer.confirmed(failure):
                 self.progress.spent |= {(cause,), (cause, failure.argument)}
@@ -304,7 +305,20 @@ class Round:
     def condition(self, failure: Failure, failing: list[Arguments]) -> Condition | None:
         trusted = self.knowledge.examples.get(failure.operator.callee, [])
         failing = failing + self.overruns.get(failure.argument, [])
-        return separating(failure.argument, failure.control, failure.call, Evidence(trusted, self.passing, failing))
+        evidence = Evidence(trusted, self.passing, failing, self.is_about_indices(failure))
+        return separating(failure.argument, failure.control, failure.call, evidence)
+
+    def is_about_indices(self, failure: Failure) -> bool:
+        """Whether a short tensor is harmless once every index into it is zero."""
+        call, name, comparer = failure.call, failure.argument, Comparer(self.executor, failure.operator)
+        own, valid = call[name], failure.control[name]
+        if not isinstance(own, Tensor) or not isinstance(valid, Tensor) or not 0 < own.numel < valid.numel:
+            return False
+        indices = {
+            other: it for other, it in call.items() if isinstance(it, Tensor) and it.is_integer and any(it.held())
+        }
+        zeroed = call | {other: it._replace(elements=(0,)) for other, it in indices.items() if other != name}
+        return zeroed != call and comparer.stays_within(zeroed, name)
 
     def with_public_name(self, failure: Failure, confirmer: Confirmer) -> Failure:
         operator = failure.operator
