@@ -41,16 +41,15 @@ fn rounds_up(call: &Call) -> bool {
     ["ceil_div", "div_round_up", "CeilDiv"].contains(&call.name()) && call.args.len() == 2
 }
 
-fn calls_of<'p>(program: &'p Program, callable: Callable<'p>) -> Vec<(&'p Call, Span)> {
-    let mut calls = vec![];
+fn calls_of(callable: Callable<'_>) -> Vec<(&Call, Span)> {
+    let (unit, mut calls) = (callable.unit, vec![]);
+    // A macro that the function defines names the function's variables.
+    let macros: Vec<_> = unit.module.macros.iter().filter(|it| callable.function.span.contains(it.span)).collect();
     walk_exprs(&callable.function.body, &mut |expr| {
         let Some(call) = expr.as_call() else { return };
         calls.push((call, expr.span));
-        // A macro that the function defines names the function's variables.
-        let found = program.find_macro(callable.unit, call.name(), expr.span.start);
-        let is_own = |span: Span| callable.function.span.contains(span);
-        if let Some((unit, found)) = found.filter(|(unit, it)| std::ptr::eq(*unit, callable.unit) && is_own(it.span)) {
-            walk_exprs(found.body(&unit.file), &mut |inner| calls.extend(inner.as_call().map(|it| (it, expr.span))));
+        if let Some(used) = macros.iter().rfind(|it| it.name == call.name() && it.span.end <= expr.span.start) {
+            walk_exprs(used.body(&unit.file), &mut |inner| calls.extend(inner.as_call().map(|it| (it, expr.span))));
         }
     });
     calls
@@ -58,7 +57,7 @@ fn calls_of<'p>(program: &'p Program, callable: Callable<'p>) -> Vec<(&'p Call, 
 
 impl<'p> Host<'p> {
     pub fn of(program: &'p Program, callable: Callable<'p>) -> Self {
-        let (dialect, calls) = (&callable.unit.dialect, calls_of(program, callable));
+        let (dialect, calls) = (&callable.unit.dialect, calls_of(callable));
         let wide = callable.function.params.iter().filter(|param| dialect.is_wide(&param.ty));
         let magnitudes = wide.map(|param| (param.name.as_str(), Magnitude::Given)).collect();
         let mut host = Self { program, callable, magnitudes, axes: vec![], calls };

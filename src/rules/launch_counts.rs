@@ -33,17 +33,13 @@ pub fn inspect(program: &Program, callable: Callable, found: &mut Vec<Candidate>
     if runs_on_device(callable) {
         new.extend(narrow_counters(program, callable));
     }
-    let (is_own, earlier) = (|it: &&Candidate| it.finding.rule == RULE.id, found.len());
-    for own in new {
-        // The parameters of one line are told apart by their places.
-        let repeats = |(at, it): (usize, &Candidate)| match at < earlier {
-            true => it.finding.at.line() == own.finding.at.line() && it.finding.confidence >= own.finding.confidence,
-            false => it.finding.at.span == own.finding.at.span,
-        };
-        if !found.iter().enumerate().filter(|(_, it)| is_own(it)).any(repeats) {
-            found.push(own);
-        }
-    }
+    new.sort_by_key(|own| own.finding.at.span);
+    new.dedup_by_key(|own| own.finding.at.span);
+    new.retain(|Candidate { finding: own, .. }| {
+        let mut known = found.iter().map(|it| &it.finding).filter(|it| it.rule == RULE.id);
+        !known.any(|it| it.at.line() == own.at.line() && it.confidence >= own.confidence)
+    });
+    found.append(&mut new);
 }
 
 fn narrow_variables<'p>(program: &'p Program, callable: Callable<'p>) -> Vec<Candidate> {

@@ -75,6 +75,24 @@ def run_backward(info: Any, note: Callable[[Any, list[Any]], None], count: int |
                 torch.autograd.backward(outputs, gradients)
 
 
+def run_module(info: Any, note: Callable[[Any, list[Any]], None], count: int) -> None:
+    """Some operators, such as those of recurrent layers, are called only by a module."""
+    torch = sys.modules["torch"]
+    torch.manual_seed(0)
+    for sample in info.module_inputs_func(info, "cpu", torch.float32, requires_grad=False, training=False)[:count]:
+        with contextlib.suppress(Exception), torch.inference_mode():
+            module = info.module_cls(*sample.constructor_input.args, **sample.constructor_input.kwargs).eval()
+            with recorder(note):
+                module(*sample.forward_input.args, **sample.forward_input.kwargs)
+
+
+def module_infos() -> list[Any]:
+    try:
+        return list(importlib.import_module("torch.testing._internal.common_modules").module_db)
+    except ImportError:
+        return []
+
+
 def spread(calls: Calls, count: int | None) -> Iterable[tuple[str, Callable[[], object]]]:
     """About `count` of the first calls, or all of them."""
     if count is None:

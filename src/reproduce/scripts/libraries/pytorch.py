@@ -28,6 +28,7 @@ LEFT_OUT = {
     "its contract leaves the checks to its caller": "_unsafe|as_strided|_reshape_alias|^set_?$|^_?sparse_.*_with_dims",
 }
 SAMPLES_OF_AN_INFO = 8
+SAMPLES_OF_A_MODULE = 2
 # Above this many overloads, it is quicker to run all of the samples than to look for the related ones.
 MANY = 200
 KEYS = {"SparseCPU": "sparse", "SparseCsrCPU": "sparse_csr", "QuantizedCPU": "quint8", "MkldnnCPU": "mkldnn"}
@@ -253,6 +254,10 @@ class PyTorch(Library):
         for info in op_infos.infos() if len(operators) > MANY else {id(it): it for it in related}.values():
             yield functools.partial(op_infos.run_forward, info, self.noting(operators, note), SAMPLES_OF_AN_INFO)
             yield functools.partial(op_infos.run_backward, info, self.noting(operators, note), SAMPLES_OF_AN_INFO // 2)
+        for info in op_infos.module_infos() if names else ():
+            word = info.module_cls.__name__.lower()
+            if len(operators) > MANY or any(word in name.replace("_", "") for name in names):
+                yield functools.partial(op_infos.run_module, info, self.noting(operators, note), SAMPLES_OF_A_MODULE)
 
     @contextlib.contextmanager
     def recording(self, operators: list[Operator], note: Note) -> Iterator[None]:

@@ -19,7 +19,7 @@ NUMBERS = {
     "large": [5, 100, FAR, 2**31 - 1, 2**31, 2**32, 2**62, 2**63 - 1],
 }
 REALS = {"zero": [0.0], "negative": [-1.0, -1e30], "large": [1e10, 1e30, math.inf], "nan": [math.nan, 1e-30]}
-SHAPES = ("lower rank", "higher rank", "empty", "vast")
+SHAPES = ("lower rank", "higher rank", "empty", "empty axis added", "vast")
 MAX_AXES = 5
 LARGE_COUNT = 1 << 21
 
@@ -62,6 +62,8 @@ def tensor_edges(tensor: Tensor) -> Iterator[Group]:
     yield "higher rank", shaped((*shape, 2), (1, *shape), (*shape, 1, 1), (*shape, *(1,) * 7))
     empty = [tensor.resized(axis, 0) for axis in axes]
     yield "empty", [*empty, *shaped((0,) * len(shape), (0,), (0, 0))]
+    # Every size that the kernel looks at is as before, and the tensor has no memory.
+    yield "empty axis added", shaped((*shape, 0))
     # An empty tensor can have any sizes, whose products then overflow.
     vast = [tensor.resized(axis, 0).resized(other, size) for axis, other in sorted(pairs) for size in (2**31, 2**62)]
     yield "vast", [*vast, *shaped(*((*(2**31,) * axis, 0, *(2**31,) * (len(shape) - axis - 1)) for axis in axes[:2]))]
@@ -86,6 +88,9 @@ def list_edges(items: list[Any]) -> Iterator[Group]:
         for at in {0, len(items) - 1}:
             for aspect, values in value_edges(items[at]):
                 yield aspect, [[*items[:at], value, *items[at + 1 :]] for value in values]
+        # The tensors of a list are often checked against each other, and for nothing else.
+        for aspect, values in value_edges(items[0]) if len(items) > 1 else ():
+            yield f"all {aspect}", [[value] * len(items) for value in values if aspect in SHAPES]
 
 
 def value_edges(value: Any) -> Iterator[Group]:
