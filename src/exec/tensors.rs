@@ -188,11 +188,6 @@ impl<'p> Evaluator<'_, 'p> {
         self.new_tensor(shape)
     }
 
-    pub(super) fn sized(&mut self, count: Id) -> Id {
-        let number = self.next_number("list");
-        self.terms.node(Op::Sized(number), &[count])
-    }
-
     /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.
     pub(super) fn vector(&mut self, count: Id) -> Id {
         let source =

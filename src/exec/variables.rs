@@ -118,4 +118,9 @@ impl<'p> Evaluator<'_, 'p> {
             self.state.values.insert(place, sized);
         }
     }
+
+    pub(super) fn sized(&mut self, count: Id) -> Id {
+        let number = self.next_number("list");
+        self.terms.node(Op::Sized(number), &[count])
+    }
 }

@@ -269,10 +269,10 @@ def test_a_pybind11_function_is_probed(repo, torch_python):
 
 
 def test_compiled_code_that_accepts_a_refused_call_is_a_lost_check(repo):
-    python, arguments = os.environ["TENSORFLOW_PYTHON"], ["tf.raw_ops.GatherNd", "tf.raw_ops.Neg"]
+    python, arguments = os.environ["TENSORFLOW_PYTHON"], ["tf.raw_ops.UnsortedSegmentSum", "tf.raw_ops.Neg"]
     failures = probe(repo, python, *arguments, "--against", "compile")["failures"]
     [lost, *_] = [each for each in failures if each["outcome"] == "lost_check"]
-    assert (lost["operator"], lost["argument"]) == ("tf.raw_ops.GatherNd", "indices")
+    assert (lost["operator"], lost["argument"]) == ("tf.raw_ops.UnsortedSegmentSum", "segment_ids")
     assert all("Neg" not in each["operator"] for each in failures)
     repo.run(python, "-c", lost["control"])
     repo.run(python, "-c", lost["code"], status=1)
