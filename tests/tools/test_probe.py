@@ -154,6 +154,7 @@ def test_a_handle_of_the_wrong_shape_is_tried(repo):
     python = os.environ["TENSORFLOW_PYTHON"]
     failure = probe(repo, python, "tf.raw_ops.LookupTableSizeV2")["failures"][0]
     assert (failure["outcome"], failure["argument"]) == ("signal", "table_handle")
+    assert failure["condition"] == "numel(table_handle) == 1"
     repo.run(python, "-c", failure["control"])
     repo.run(python, "-c", failure["code"], status=-signal.SIGABRT)
 

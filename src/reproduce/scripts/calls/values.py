@@ -55,6 +55,8 @@ class Made(NamedTuple):
 
     lines: str
     parts: tuple[Any, ...] = ()
+    # How many handles the value holds.
+    handles: int = 1
 
 
 def tensors(value: Any) -> list[Tensor]:

@@ -25,7 +25,7 @@ EXTENTS = ("size", "numel", "length")
 class Measure(NamedTuple):
     """One number, or one word, that a call gives."""
 
-    # One of rank, shape, size, numel, length, value, least, greatest, dtype, form, present, finite and contiguous.
+    # One of rank, shape, size, numel, length, value, least, greatest, dtype, form, present, finite, contiguous, handles.
     kind: str
     argument: str
     # For a size: the axis, or the measure that gives it. The rank of a tensor gives its last axis.
@@ -37,6 +37,8 @@ class Measure(NamedTuple):
     def of(self, call: Arguments) -> Any:
         """None where the call has no such thing."""
         value = call.get(self.argument)
+        if self.kind == "handles":
+            return value.handles if isinstance(value, Made) else 1
         value = value.parts[0] if isinstance(value, Made) and value.parts else value
         if self.item is not None:
             value = value[self.item] if isinstance(value, list) and self.item < len(value) else None
@@ -75,11 +77,13 @@ class Measure(NamedTuple):
             "shape": f"{name}.shape",
             "least": f"min({name})",
             "greatest": f"max({name})",
+            "handles": f"numel({name})",
         }
         return words.get(self.kind) or f"{self.kind.replace('length', 'len')}({name})"
 
     def as_json(self) -> dict[str, Any]:
-        return self._asdict() | {"axis": self.axis.as_json() if isinstance(self.axis, Measure) else self.axis}
+        axis = self.axis.as_json() if isinstance(self.axis, Measure) else self.axis
+        return self._asdict() | {"kind": self.kind.replace("handles", "numel"), "axis": axis}
 
 
 class Condition(NamedTuple):
@@ -129,6 +133,8 @@ class Condition(NamedTuple):
 
 
 def measures(name: str, value: Any, item: int | None = None) -> Iterator[Measure]:
+    if isinstance(value, Made) and value.handles != 1:
+        yield Measure("handles", name)
     value = value.parts[0] if isinstance(value, Made) and value.parts else value
     if isinstance(value, Tensor):
         yield from (Measure(kind, name, item=item) for kind in ("form", "contiguous", "dtype", "rank", "shape"))
@@ -173,6 +179,8 @@ def candidates(left: Measure, valid: Arguments, bad: Arguments) -> Iterator[Cond
 
     if left.kind in ("present", "finite", "contiguous"):
         yield Condition(left, "==", good)
+    elif left.kind == "handles":
+        yield from (Condition(left, "==", 1), Condition(left, ">", 0))
     elif left.kind == "shape":
         yield from with_kinds("==", "shape")
     elif not all(isinstance(it, (int, float)) and not isinstance(it, bool) for it in (good, wrong)):

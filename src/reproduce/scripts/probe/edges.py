@@ -20,6 +20,7 @@ NUMBERS = {
 }
 REALS = {"zero": [0.0], "negative": [-1.0, -1e30], "large": [1e10, 1e30, math.inf], "nan": [math.nan, 1e-30]}
 SHAPES = ("lower rank", "higher rank", "empty", "empty axis added", "vast")
+HANDLES = {"several handles": 2, "no handle": 0}
 MAX_AXES = 5
 LARGE_COUNT = 1 << 21
 
@@ -128,7 +129,8 @@ def mistaken_handles(operator: Operator, name: str, value: Any) -> Iterator[Grou
     if isinstance(value, (Made, Tensor)):
         valid = value if isinstance(value, Made) else Made("$ = #0", (value,))
         for aspect, statements in operator.named[name].mistakes.items():
-            yield aspect, [valid._replace(lines=f"{valid.lines}\n{each}") for each in statements]
+            count = HANDLES.get(aspect, 1)
+            yield aspect, [valid._replace(lines=f"{valid.lines}\n{each}", handles=count) for each in statements]
 
 
 def edges(operator: Operator, call: Arguments, names: list[str]) -> Iterator[tuple[str, str, list[Arguments]]]:
