@@ -40,14 +40,22 @@ def relatives(operator: Operator, by_stem: dict[str, list[Operator]]) -> list[Op
     ]
 
 
+def inputs_of(operator: Operator) -> list[tuple[str, str, bool]]:
+    return [(each.name, each.kind, each.is_list) for each in operator.parameters if not each.is_out]
+
+
+def without_outputs(operator: Operator, by_stem: dict[str, list[Operator]]) -> Operator | None:
+    """The overload that returns what `operator` writes to `out=`."""
+    others = relatives(operator, by_stem) if any(each.is_out for each in operator.parameters) else []
+    overloads = (it for it in others if it.callee.rsplit(".", 1)[0] == operator.callee.rsplit(".", 1)[0])
+    return next((it for it in overloads if inputs_of(it) == inputs_of(operator)), None)
+
+
 def namesake(operator: Operator, others: list[Operator]) -> Operator | None:
     """The one with the same parameters whose name begins most like its own, as `pool_max` does for `pool_mean`."""
-
-    def signature(own: Operator) -> list[tuple[str, str, bool]]:
-        return [(each.name, each.kind, each.is_list) for each in own.parameters]
-
     first_word = operator.name.split("_")[0]
-    alike = [it for it in others if signature(it) == signature(operator) and it.name.split("_")[0] == first_word]
+    alike = [it for it in others if it.name.split("_")[0] == first_word and list(it.named) == list(operator.named)]
+    alike = [it for it in alike if inputs_of(it) == inputs_of(operator)]
     return max(alike, key=lambda it: len(os.path.commonprefix([it.name, operator.name])), default=None)
 
 

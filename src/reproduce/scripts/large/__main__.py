@@ -13,7 +13,7 @@ from ..calls.operators import Operator
 from ..calls.relatives import stem
 from ..libraries.pytorch import PyTorch
 from ..probe.examples import collect
-from ..probe.family import Knowledge
+from ..probe.trials import Knowledge
 from ..process import IMPORT_SECONDS, Json, reply, serve
 from .tester import BITS, Tester
 

@@ -16,7 +16,8 @@ from ..calls.operators import Operator, Program, lines
 from ..calls.search import is_solid
 from ..calls.values import Arguments, simplified, with_dtype
 from ..libraries.pytorch import PyTorch
-from ..probe.family import Knowledge, Progress, Round, promise
+from ..probe.controls import find_controls, promise
+from ..probe.trials import Knowledge, Progress, Trials
 from ..trial import Test, Verdict
 from .growth import Growth, growths
 
@@ -49,9 +50,9 @@ class Tester:
 
     def find_valid_calls(self, operator: Operator) -> list[Arguments]:
         """In float16 where the operator has it, which halves the memory."""
-        search = Round(self.executor, self.knowledge, Progress(), random.Random(0))
+        search = Trials(self.executor, self.knowledge, Progress(), random.Random(0))
         search.begin(time.monotonic() + SEARCH_SECONDS)
-        calls = [*search.find_controls(operator, ""), *self.knowledge.examples.get(operator.callee, [])]
+        calls = [*find_controls(search, operator, ""), *self.knowledge.examples.get(operator.callee, [])]
         distinct = {repr(call): call for call in map(simplified, calls) if is_solid(operator, call)}.values()
         found: list[Arguments] = []
         for call in sorted(distinct, key=lambda it: promise(operator, it))[:MAX_CALLS]:

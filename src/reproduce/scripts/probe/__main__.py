@@ -25,7 +25,8 @@ from ..calls.values import Arguments, Code, Tensor
 from ..libraries.selection import load, select
 from ..process import IMPORT_SECONDS, Json, reply, serve
 from .examples import collect
-from .family import Knowledge, Progress, Round
+from .family import Round
+from .trials import Knowledge, Progress
 
 ROUNDS = 2
 # With fewer operators than this, a round is run several times at once, so that all cores have work.

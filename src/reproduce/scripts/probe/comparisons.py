@@ -55,21 +55,23 @@ class Comparer:
 
     def beyond(self, call: Arguments, control: Arguments, name: str) -> Failure | None:
         """`call` passes, although its tensor `name` may be too short."""
-        if not self.library.padded or not self.applies(call) or not isinstance(call[name], Tensor):
-            return None
-        if not call[name].numel or self.operator.named[name].is_out or call[name].dtype == "string":
+        if not self.can_pad(call, name) or not call[name].numel or self.operator.named[name].is_out:
             return None
         programs = oracles.beyond(self.operator, call, name), oracles.beyond(self.operator, control, name)
         return self.failure(programs, (call, control), name, "past the end")
 
+    def can_pad(self, call: Arguments, name: str) -> bool:
+        is_numeric = isinstance(call[name], Tensor) and call[name].dtype != "string"
+        return bool(self.library.padded) and self.applies(call) and is_numeric
+
+    def when_padded(self, call: Arguments, name: str) -> str:
+        return self.executor.run([oracles.beyond(self.operator, call, name)], self.limits)[0].outcome
+
     def reads_beyond(self, call: Arguments, name: str) -> bool:
-        program = oracles.beyond(self.operator, call, name)
-        return self.executor.run([program], self.limits)[0].outcome == "failed_assertion"
+        return self.when_padded(call, name) == "failed_assertion"
 
     def stays_within(self, call: Arguments, name: str) -> bool:
-        if not self.library.padded or not self.applies(call) or call[name].dtype == "string":
-            return False
-        return self.executor.run([oracles.beyond(self.operator, call, name)], self.limits)[0].outcome == "passed"
+        return self.can_pad(call, name) and self.when_padded(call, name) == "passed"
 
     def compiled(self, control: Arguments, refused: list[tuple[str, Arguments, str]]) -> Iterator[Failure | None]:
         """`refused` has calls that eager mode refuses, each with its bad argument and its error."""
