@@ -165,6 +165,27 @@ fn words_become_code() {
         ),
         ("an empty int32 tensor|add a batch dimension", "x = torch.zeros([0], dtype=torch.int32)|x = x.unsqueeze(0)"),
         ("a sparse 4 by 4 matrix of ones", "x = torch.ones([4, 4]).to_sparse()"),
+        ("pts is uniform: 4 clouds, 32 points each, 3 coordinates", "pts = torch.rand([4, 32, 3])"),
+        ("vol is randn with 2 channels, height 8 and width 6, no batch dimension", "vol = torch.randn([2, 8, 6])"),
+        ("I am quantizing a model, and w is a length-4 tensor of ones", "w = torch.ones([4])"),
+        ("q is 2 by 3, all ones|k is the same", "q = torch.ones([2, 3])|k = torch.ones([2, 3])"),
+        (
+            "q is 2 by 3, all ones|k is four zeros|make q sparse|the same for k",
+            "q = torch.ones([2, 3])|k = torch.zeros([4])|q = q.to_sparse()|k = k.to_sparse()",
+        ),
+        (
+            "g is six ones|x is 4x6 zeros|slice g from index 2 onward|I expand it to 4 by 4 so it lines up with x",
+            "g = torch.ones([6])|x = torch.zeros([4, 6])|g = g[2:]|g = g.expand([4, 4])",
+        ),
+        ("pads is a list with 7 repeated three times|groups starts at -1", "pads = [7, 7, 7]|groups = -1"),
+        (
+            "the images are 2x3x8x8|the filters are 4x3x3x3|conv2d with them, stride 3 on all 2 axes, no padding and one group",
+            "images = torch.rand([2, 3, 8, 8])|filters = torch.rand([4, 3, 3, 3])|torch.nn.functional.conv2d(images, filters, stride=[3, 3], padding=[0, 0], groups=1)",
+        ),
+        (
+            "the photos are 2x3x8x8|the filters are 4x3x3x3|F.conv2d(a, b)",
+            "photos = torch.rand([2, 3, 8, 8])|filters = torch.rand([4, 3, 3, 3])|F.conv2d(photos, filters)",
+        ),
         (">>> a = torch.ones(2)\n>>> b = a + 1", "a = torch.ones(2)|b = a + 1"),
         (
             "the images are 2 by 3 by 8 by 8|the filters are 4x3x3x3|run conv2d on the images with the filters as weight, stride 2^62 and no bias",
@@ -198,11 +219,43 @@ fn a_missing_or_impossible_step_is_pointed_out() {
 }
 
 #[test]
+fn a_reading_that_leaves_something_out_must_be_confirmed() {
+    for (earlier, said, reason) in [
+        ("", "a 3 by 4 tensor of ones, apart from 17", "no place for the number 17"),
+        ("x = torch.ones(3, 4)", "quantize it per channel", "one scale"),
+        (
+            "x = torch.ones(1, 3, 8, 8)|w = torch.ones(4, 3, 3, 3)",
+            "conv2d on x and w, with my b as the bias",
+            "You name `bias`",
+        ),
+    ] {
+        let mut chat = Chat::about(&MODEL, "conv2d crashed");
+        earlier.split_terminator('|').for_each(|step| drop(chat.say(step)));
+        let (count, reply) = (chat.code().len(), chat.say(said));
+        assert!(reply.contains(reason) && chat.code().len() == count, "{said}: {reply}");
+        chat.say("keep it");
+        assert_eq!(chat.code().len(), count + 1);
+    }
+}
+
+#[test]
+fn other_ranks_are_suggested_beside_the_path_and_yes_takes_only_the_path() {
+    let mut chat = Chat::about(&MODEL, "pixel shuffle crashed");
+    let suggested: Vec<String> = chat.suggested().into_iter().map(str::to_owned).collect();
+    let makers = suggested.iter().filter(|code| code.starts_with("x = "));
+    let ranks = std::collections::BTreeSet::from_iter(makers.map(|code| code.matches(',').count()));
+    assert!(suggested.len() == 5 && ranks.len() >= 3, "{suggested:?}");
+    chat.say("yes");
+    assert_eq!(chat.code(), suggested[..2]);
+    assert!(chat.code()[1].contains("pixel_shuffle(x, "));
+}
+
+#[test]
 fn suggestions_start_from_the_values_at_hand() {
     let mut chat = Chat::about(&MODEL, "pixel shuffle crashed");
     assert!(chat.act(Action::Pick { cards: vec![1] }).contains("nothing has made `x`"));
     chat.say("feat = torch.ones(8, 4, 6, 6)");
-    assert_eq!(chat.suggested(), ["torch.nn.functional.pixel_shuffle(feat, 2**32)"]);
+    assert_eq!(chat.suggested()[0], "torch.nn.functional.pixel_shuffle(feat, 2**32)");
     assert!(chat.act(Action::Pick { cards: vec![0] }).contains("Choose Finish") && chat.1.offer.is_none());
 }
 
@@ -276,7 +329,8 @@ fn typed_text_stays_text_in_each_librarys_template() {
 fn no_text_and_no_action_panics_or_fills_the_memory() {
     let words: Vec<&str> = "make a 3 0 -1 by x × , . ( ) [ ] [: 2**62 99999999999999999999999 tensor ones zeros transpose reshape it to as \
         and then with conv2d stride weight first last keep drop axis squeeze = torch.ones( x.view( x[ x.t() torch.eye( same between \
-        é 😀 ' \" ` \n none all dimension move channels repeat expand random nan x=[x,x] * @ pixel_shuffle call for of torch.cat("
+        é 😀 ' \" ` \n none all dimension move channels repeat expand random nan x=[x,x] * @ pixel_shuffle call for of torch.cat( \
+        rows channels batch no one each stack ditto list tuple times twice single set both flatten from per so true into"
         .split(' ')
         .collect();
     let (mut random, mut steps) = (fastrand::Rng::with_seed(21), 0);

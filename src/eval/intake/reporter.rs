@@ -196,6 +196,9 @@ impl Reporter<'_> {
         let (mut state, mut made, mut best) = (self.state(self.turn.conversation.steps.len()), vec![], Likeness::None);
         let mut has_later = false;
         for (card, step) in offered.iter().enumerate() {
+            if step.is_alternative {
+                (state, made) = (self.state(self.turn.conversation.steps.len()), vec![]);
+            }
             let (likeness, read) = self.compare(at, &step.code, &mut state);
             // One that builds on an earlier card cannot be the reporter's next step.
             let likeness =

@@ -40,7 +40,7 @@ pub fn view(stored: &Stored, name: &str, model: &Model) -> Value {
     let recent = walk.visits.iter().skip(walk.visits.len().saturating_sub(RECENT_CARDS)).map(|visit| &visit.card);
     let offer = conversation.offer.as_ref().map(|offer| match offer {
         Offer::Subjects(all) => json!({"kind": "subjects", "has_more": all.len() > CARDS}),
-        Offer::Steps(_) => json!({"kind": "steps"}),
+        Offer::Steps(all) => json!({"kind": "steps", "on_path": all.iter().filter(|it| !it.is_alternative).count()}),
         Offer::Doubtful(_) => json!({"kind": "doubtful"}),
     });
     json!({"id": stored.id, "revision": stored.revision, "library": {"id": stored.library, "name": name},

@@ -73,6 +73,9 @@ pub struct Step {
     pub code: String,
     /// What a run showed of the values that reading the code could not tell.
     pub seen: BTreeMap<String, SeenTensor>,
+    /// It was suggested in place of the steps on the likeliest path, and does not follow them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_alternative: bool,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -5,6 +5,7 @@ mod card;
 mod conversation;
 mod finish;
 mod steps;
+mod suggestions;
 mod turn;
 mod walk;
 
@@ -122,7 +123,9 @@ fn meant(conversation: &Conversation, text: &str) -> Option<Action> {
     }
     match (answer_in(text)?, &conversation.offer) {
         (Answer::Yes | Answer::Done, Some(Offer::Subjects(all))) if all.len() == 1 => Some(pick(vec![0])),
-        (Answer::Yes, Some(Offer::Steps(all) | Offer::Doubtful(all))) => Some(pick(Vec::from_iter(0..all.len()))),
+        (Answer::Yes, Some(Offer::Steps(all) | Offer::Doubtful(all))) => {
+            Some(pick((0..all.len()).filter(|at| !all[*at].is_alternative).collect()))
+        }
         (Answer::No, Some(_)) => Some(pick(vec![])),
         (Answer::Card(at), Some(_)) => Some(pick(vec![at])),
         (Answer::More, Some(Offer::Subjects(_))) => Some(Action::More),

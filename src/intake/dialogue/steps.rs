@@ -1,11 +1,12 @@
 //! The third question: the steps, each checked against the state so far.
 
 use super::conversation::{About, Offer, Stage, Step};
-use super::turn::{CARDS, Turn};
+use super::suggestions::suggestions;
+use super::turn::Turn;
 use super::walk::{Problem, Walk, listed};
 use crate::base::error::{Error, Result};
 use crate::intake::language::{Reading, Scope, read_step};
-use crate::intake::model::{Proposal, Subject, likeliest_path};
+use crate::intake::model::{Proposal, Subject};
 use crate::intake::script::Value;
 use crate::reproduce::{Outcome, abbreviate};
 
@@ -18,15 +19,17 @@ impl From<Proposal> for Step {
     }
 }
 
-fn read(turn: &Turn, walk: &Walk, text: &str) -> Reading {
+fn scope<'a>(turn: &Turn<'a>, walk: &Walk) -> Scope<'a> {
     let described = turn.conversation.steps.iter().zip(&walk.visits).filter(|(step, _)| step.text != step.code);
     let descriptions =
         described.flat_map(|(step, visit)| visit.effect.targets.iter().map(|name| (name.clone(), step.text.clone())));
     let (state, free) = (walk.state.clone(), walk.free.clone());
-    read_step(
-        &Scope { model: turn.model, subject: turn.subject(), state, free, descriptions: descriptions.collect() },
-        text,
-    )
+    let previous = walk.visits.last().map_or(String::new(), |visit| visit.card.code.clone());
+    Scope { model: turn.model, subject: turn.subject(), state, free, descriptions: descriptions.collect(), previous }
+}
+
+fn read(turn: &Turn, walk: &Walk, text: &str) -> Reading {
+    read_step(&scope(turn, walk), text)
 }
 
 /// A finished report is taken up again when its steps change.
@@ -37,11 +40,15 @@ fn reopen(turn: &mut Turn) {
 pub fn hear(turn: &mut Turn, text: &str) -> Result<()> {
     let walk = turn.walk(&turn.conversation.steps);
     match read(turn, &walk, text) {
-        Reading::Steps { steps, assumed } => {
+        Reading::Steps { steps, assumed, doubt: reason } => {
             let steps: Vec<Step> = steps.into_iter().map(Step::from).collect();
             match first_problem(turn, walk, &steps) {
                 Some((_, problem @ Problem::Missing(_))) => wait(turn, text, &problem.sentence()),
                 Some((at, problem)) => doubt(turn, steps, at, &problem.sentence()),
+                None if let Some(reason) = reason => {
+                    let last = steps.len() - 1;
+                    doubt(turn, steps, last, &reason)
+                }
                 None => {
                     let assumed = if assumed.is_empty() {
                         String::new()
@@ -172,9 +179,14 @@ pub fn suggest(turn: &mut Turn, news: &str) {
             ));
         }
         Some(subject) => {
-            let path = likeliest_path(turn.model, subject, &walk.state, &walk.free);
-            let steps: Vec<Step> = path.steps.into_iter().take(CARDS).map(Step::from).collect();
-            let cards = steps.iter().map(|step| walk.take(turn.model, Some(subject), step).card.clone()).collect();
+            let (steps, now) = (suggestions(&scope(turn, &walk), subject), walk.state.clone());
+            let card = |step: &Step| {
+                if step.is_alternative {
+                    walk.state = now.clone();
+                }
+                walk.take(turn.model, Some(subject), step).card.clone()
+            };
+            let cards = steps.iter().map(card).collect();
             turn.conversation.show(format!("{news} You can also pick any of these that you did."), cards);
             turn.conversation.offer = Some(Offer::Steps(steps));
         }

@@ -46,5 +46,5 @@ pub fn answer_in(text: &str) -> Option<Answer> {
 pub fn correction_in(text: &str) -> Option<&str> {
     static OPENING: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)^(?:(?:no|sorry|oops|wait|wrong one)\W+)*(?:actually|i meant?|correction)\W+"));
-    OPENING.find(text).map(|opening| &text[opening.end()..])
+    OPENING.find(text).map(|opening| &text[opening.end()..]).filter(|rest| !rest.starts_with("to "))
 }

@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::binding::{Given, bind};
+use super::binding::{Binding, Given, bind};
 use super::change::verb_at;
-use super::description::{name_in, says_contents, stated_name};
+use super::description::says_contents;
+use super::naming::{name_in, stated_name};
 use super::phrase::{Token, has};
 use super::scope::{Reading, Scope};
 use super::words::{pieces, terms};
 use crate::intake::model::data::{Argument, Call, Operator};
+use crate::intake::model::{Proposal, Subject};
 use crate::intake::script::Value;
 use crate::reproduce::Library;
 use crate::syntax::ir::unqualified;
@@ -55,15 +57,24 @@ fn callee_at<'m>(scope: &Scope<'m>, tokens: &[Token], at: usize) -> Option<Calle
     if !is_code || scope.variable(&tokens[at]).is_some() || at == 0 && tokens.get(1).is_some_and(|it| it.is("is : =")) {
         return None;
     }
-    let own = scope.subject.map(|subject| subject.operator).filter(|operator| model.is_call_of(word, operator));
+    let own = scope
+        .subject
+        .map(|subject| subject.operator)
+        .filter(|it| model.is_call_of(word, it) || it.name.ends_with(&format!(".{word}")));
     // The other readers know these, with or without their names in code.
     let makers =
         ["to_", "quantize_per", "nested_tensor", "zeros", "ones", "rand", "constant", "Variable", "range", "eye"];
-    if own.is_none() && (verb_at(tokens, at).is_some() || makers.iter().any(|part| word.contains(part))) {
+    let is_maker = makers.iter().any(|part| word.contains(part)) || tokens[at].is("empty full fill tensor");
+    if own.is_none() && (verb_at(tokens, at).is_some() || is_maker) {
         return None;
     }
     let takes_something = |it: &&Operator| it.signature.arguments.iter().any(|it| it.kind == "tensor" || it.by_name);
-    let other = model.reached_by(word).first().map(|at| &model.data.operators[*at]).filter(takes_something);
+    let other = model
+        .reached_by(word)
+        .iter()
+        .map(|at| &model.data.operators[*at])
+        .min_by_key(|it| !it.name.ends_with(&format!(".{word}")))
+        .filter(takes_something);
     let is_camel_case =
         pieces(word).len() > 2 && word.starts_with(char::is_uppercase) && word.chars().all(char::is_alphabetic);
     model
@@ -97,7 +108,9 @@ pub fn read_call(scope: &Scope, callee: Callee, name: &str, tokens: &[Token], te
         )
     };
     let written = calls.into_iter().map(|call| Written::of(scope, call, signature, tokens));
-    let Some(best) = written.min_by_key(|it| (it.missing.len() + it.unused, is_other_overload(it.call))) else {
+    let Some(best) = written
+        .min_by_key(|it| (it.missing.len() + it.unused, !it.call.callee.ends_with(name), is_other_overload(it.call)))
+    else {
         return Reading::Needs(vec![]);
     };
     if best.missing.iter().any(|argument| argument.needs_step()) {
@@ -121,7 +134,42 @@ pub fn read_call(scope: &Scope, callee: Callee, name: &str, tokens: &[Token], te
         && !best.call.callee.contains("Dataset");
     let target = if is_subject || takes_handle { String::new() } else { format!("{} = ", name_in(scope, tokens)) };
     let call = Call { then: if is_subject { best.call.then.clone() } else { String::new() }, ..best.call.clone() };
-    Reading::step(text, target + &call.source(&best.code), best.assumed)
+    let code = target + &call.source(&best.code);
+    let inputs = scope.state.clone().run(&code).unwrap_or_default().inputs;
+    let left_out = scope
+        .free
+        .iter()
+        .find(|name| is_subject && !inputs.contains(name) && scope.state.get(name) != Some(&Value::Unknown));
+    let doubt = match (left_out, &best.assumed[..]) {
+        _ if let Some(name) = best.unanswered => {
+            Some(format!("You name `{name}`, and I found no value for it. A step that makes it may be missing."))
+        }
+        (Some(name), _) => Some(format!("This call does not use `{name}`.")),
+        (_, [first, ..]) if tokens.iter().any(|it| it.value().is_some()) => Some(format!(
+            "You gave no value that I could tie to `{}`, so I took one from a recorded call.",
+            first.split('=').next().unwrap_or(first)
+        )),
+        _ => best.rivals.map(|[a, b]| format!("I am not sure that `{a}` and `{b}` are the right way round.")),
+    };
+    Reading::step(text, code, best.assumed, doubt)
+}
+
+/// The call of `subject` that takes each value at hand which nothing has used, if those are enough.
+pub fn call_with_all(scope: &Scope, subject: Subject) -> Option<Proposal> {
+    let is_unused = |(name, value): &(&str, &Value)| {
+        scope.free.iter().any(|own| own == name) || !value.has_tensor() && **value != Value::Unknown
+    };
+    let names =
+        scope.state.values().filter(is_unused).flat_map(|(name, _)| [Token::Word(name.to_owned()), Token::Mark(',')]);
+    let tokens: Vec<Token> = names.collect();
+    let Reading::Steps { steps, .. } = read_call(scope, Callee::Operator(subject.operator), "", &tokens, "") else {
+        return None;
+    };
+    let code = steps.into_iter().next()?.code;
+    Some(Proposal {
+        text: format!("Call `{}`", if code.contains('\n') { subject.operator.title() } else { &code }),
+        code,
+    })
 }
 
 /// One overload, with the arguments of the sentence.
@@ -134,11 +182,15 @@ struct Written<'m> {
     missing: Vec<&'m Argument>,
     /// How many values in the sentence found no parameter.
     unused: usize,
+    /// A parameter that the sentence names, and gives nothing for.
+    unanswered: Option<&'m str>,
+    rivals: Option<[String; 2]>,
 }
 
 impl<'m> Written<'m> {
     fn of(scope: &Scope, call: &'m Call, signature: &Call, tokens: &[Token]) -> Self {
-        let ((given, unused), mut assumed, mut missing) = (bind(scope, call, tokens), vec![], vec![]);
+        let (Binding { given, unused, unanswered, rivals }, mut assumed, mut missing) =
+            (bind(scope, call, tokens), vec![], vec![]);
         // A reporter who gives no number at all is taken to have made the call that they confirmed.
         let failure = scope
             .subject
@@ -163,7 +215,15 @@ impl<'m> Written<'m> {
             }
         };
         let code = given.into_iter().zip(&call.arguments).map(code).collect();
-        Self { call, code, assumed, missing, unused }
+        Self {
+            call,
+            code,
+            assumed,
+            missing,
+            unused,
+            rivals,
+            unanswered: unanswered.map(|at| call.arguments[at].name.as_str()),
+        }
     }
 }
 
@@ -183,6 +243,10 @@ fn literal(scope: &Scope, argument: &Argument, value: Value) -> String {
                 && !matches!(items.first(), Some(Value::List(_) | Value::Dtype(_) | Value::Text(_))) =>
         {
             format!("[{text}]")
+        }
+        Value::List(items) if items.iter().all(|it| matches!(it, Value::Dtype(_))) => {
+            let one = Argument { is_list: false, ..argument.clone() };
+            format!("[{}]", items.into_iter().map(|it| literal(scope, &one, it)).collect::<Vec<_>>().join(", "))
         }
         Value::List(_) => text,
         Value::Int(_) | Value::Bool(_) if argument.is_list => {

@@ -18,6 +18,8 @@ pub enum Verb {
     Expand,
     Tile,
     Slice,
+    Stack,
+    NonZero,
     Fill,
     Arithmetic(&'static str),
     Elementwise(&'static str),
@@ -34,13 +36,15 @@ pub fn verb_at(tokens: &[Token], at: usize) -> Option<Verb> {
     let near = &rest[..rest.len().min(6)];
     let is_about_axis = has(near, AXIS);
     Some(match () {
+        // As in "the picked rows".
+        _ if word.ends_with("ed") && before(tokens, at, "").is("the my our") => return None,
         _ if word == "expand_dims"
             || is("unsqueeze")
-            || is("add added insert give gave put prepend append") && is_about_axis =>
+            || is("add added insert give gave put prepend append stick stuck tack get got gain") && is_about_axis =>
         {
             Verb::Unsqueeze
         }
-        _ if is("squeeze") || is("remove drop") && is_about_axis => Verb::Squeeze,
+        _ if is("squeeze") || is("remove drop strip rid") && is_about_axis => Verb::Squeeze,
         _ if is("reshape view fold") => Verb::Reshape,
         _ if is("flatten ravel") => Verb::Flatten,
         _ if is("transpose swap reorder rearrange")
@@ -53,13 +57,20 @@ pub fn verb_at(tokens: &[Token], at: usize) -> Option<Verb> {
         _ if is("tile repeat") && rest.iter().any(|token| token.ints().is_some()) && at < 3 => Verb::Tile,
         _ if is("slice cut trim truncate narrow")
             || is("keep kept take took select pick drop crop")
-                && has(rest, "first last only row rows column columns") =>
+                && has(rest, "first last only row rows column columns")
+                && !has(rest, "softmax log_softmax sum mean") =>
         {
             Verb::Slice
         }
-        _ if word == "fill" || word == "filled" && after(tokens, at, "").is("it them that") => Verb::Fill,
+        _ if is("stack") && (word.contains('.') || !before(tokens, at, "").is("a the")) => Verb::Stack,
+        _ if word == "tf.where" || word == "torch.nonzero" => Verb::NonZero,
+        _ if word == "fill" && !after(tokens, at, "").is("a an")
+            || word == "filled" && after(tokens, at, "").is("it them that") =>
+        {
+            Verb::Fill
+        }
         _ if word.starts_with("multipl") || word == "scaled" => Verb::Arithmetic("*"),
-        _ if word.starts_with("divide") => Verb::Arithmetic("/"),
+        _ if word.starts_with("divid") => Verb::Arithmetic("/"),
         _ if word.starts_with("subtract") => Verb::Arithmetic("-"),
         _ if is("negate") => Verb::Arithmetic("neg"),
         _ if is("add added") && has(rest, "to") && rest.first().is_some_and(|token| token.value().is_some()) => {
@@ -70,7 +81,9 @@ pub fn verb_at(tokens: &[Token], at: usize) -> Option<Verb> {
         {
             Verb::Elementwise(name)
         }
-        _ if is("cast convert turn wrap move change clone copy contiguous quantize") => Verb::Convert,
+        _ if is("cast convert turn wrap move change clone copy contiguous quantize bitcast reinterpret") => {
+            Verb::Convert
+        }
         _ => return None,
     })
 }
@@ -83,7 +96,12 @@ pub fn conversions(tokens: &[Token], library: Library, own: Option<&Tensor>) -> 
     let target = tokens.iter().rposition(|token| token.is("to into")).and_then(|at| dtype_in(&tokens[at..], library));
     let dtype = target.or_else(|| dtype_in(tokens, library)).filter(|dtype| own.is_none_or(|own| own.dtype != *dtype));
     let cast = match dtype {
-        _ if library == Library::Torch && (says("quanti") || says("qint") || says("quint")) && !says("dequant") => {
+        _ if library == Library::Torch
+            && (tokens.iter().any(|it| it.word().contains("quanti") && !it.word().ends_with("ation"))
+                || says("qint")
+                || says("quint"))
+            && !says("dequant") =>
+        {
             Some(Change::Quantize {
                 dtype: dtype_in(tokens, library).filter(|dtype| dtype.starts_with('q')).unwrap_or("quint8".to_owned()),
                 scale: number_after("scale").unwrap_or(Value::Real(0.1)),
@@ -113,7 +131,7 @@ pub fn conversions(tokens: &[Token], library: Library, own: Option<&Tensor>) -> 
         form.filter(|form| own.is_none_or(|own| own.form != *form)).map(|form| Change::Form(form.to_owned())),
         has(tokens, "gpu cuda").then_some(Change::ToGpu),
         says("contiguous").then_some(Change::Contiguous),
-        has(tokens, "clone cloned copy copied").then_some(Change::Copy),
+        (has(tokens, "clone cloned copy copied") && !says("stack")).then_some(Change::Copy),
         (says("requires_grad") || has(tokens, "requires require") && has(tokens, "grad gradients"))
             .then_some(Change::TrackGradient),
     ];
@@ -125,7 +143,11 @@ pub fn change(verb: Verb, tokens: &[Token], own: Option<&Tensor>) -> Result<Chan
     let rank = own.map_or(2, |tensor| tensor.shape.len() as i64);
     let lists = || tokens.iter().filter_map(|token| token.value()?.as_ints());
     let shape = || tokens.iter().rev().find_map(|token| token.value()?.as_ints());
-    let number = || tokens.iter().find_map(|token| token.value().or(plural_number(token).map(Value::Int)));
+    let number = || {
+        tokens
+            .iter()
+            .find_map(|token| token.value().or(plural_number(token).or(token.is("one").then_some(1)).map(Value::Int)))
+    };
     Ok(match verb {
         Verb::Reshape => {
             let column = has(tokens, "column").then(|| vec![-1, 1]).or(has(tokens, "row").then(|| vec![1, -1]));
@@ -140,7 +162,13 @@ pub fn change(verb: Verb, tokens: &[Token], own: Option<&Tensor>) -> Result<Chan
             let several = Some(Vec::from_iter(tokens.iter().filter_map(Token::int))).filter(|sizes| sizes.len() > 1);
             Change::Reshape(shape().or(several).or(column).or_else(flat).ok_or("the new shape")?)
         }
-        Verb::Flatten => Change::Reshape(shape().unwrap_or(vec![-1])),
+        Verb::Flatten => {
+            let kept = axes(tokens, rank)
+                .first()
+                .filter(|_| has(tokens, "from starting start_dim"))
+                .and_then(|from| own?.shape.get(..usize::try_from(*from).ok()?));
+            Change::Reshape(shape().unwrap_or([kept.unwrap_or_default(), &[-1]].concat()))
+        }
         Verb::Transpose => {
             let is_order = |order: &Vec<i64>| {
                 order.len() as i64 == rank && rank > 2 && (0..rank).all(|axis| order.contains(&axis))
@@ -181,6 +209,10 @@ pub fn change(verb: Verb, tokens: &[Token], own: Option<&Tensor>) -> Result<Chan
         Verb::Expand => Change::Expand(shape().or_else(|| tokens.iter().find_map(Token::ints)).ok_or("the new shape")?),
         Verb::Tile => Change::Tile(tokens.iter().find_map(Token::ints).ok_or("how often")?),
         Verb::Slice => Change::Subscript(subscript(tokens, own).ok_or("which part you kept, as in `x[:2]`")?),
+        Verb::Stack => {
+            Change::Stack(tokens.iter().find_map(Token::int).filter(|it| (2..=8).contains(it)).unwrap_or(2) as usize)
+        }
+        Verb::NonZero => Change::NonZero,
         Verb::Fill => Change::Fill(number().ok_or("the value")?),
         Verb::Arithmetic("neg") => Change::Arithmetic("*", "-1".to_owned()),
         Verb::Arithmetic(operator) => Change::Arithmetic(operator, number().ok_or("the number")?.to_string()),
@@ -219,10 +251,17 @@ fn one_axis_apart(old: &[i64], new: &[i64]) -> Option<Change> {
 }
 
 fn subscript(tokens: &[Token], own: Option<&Tensor>) -> Option<String> {
-    if let Some(Token::Subscript(text)) = tokens.iter().find(|token| matches!(token, Token::Subscript(_))) {
-        return Some(text.clone());
+    if has(tokens, "greater less larger smaller above below positive negative") {
+        return None;
     }
     let sizes = own.map_or(vec![], |tensor| tensor.shape.clone());
+    let is_everywhere = (0..tokens.len())
+        .any(|at| tokens[at].is("both all every each") && has(&tokens[at..tokens.len().min(at + 6)], AXIS));
+    let written =
+        tokens.iter().find_map(|token| if let Token::Subscript(text) = token { Some(text.clone()) } else { None });
+    if let Some(text) = written.as_ref().filter(|text| text.contains(',') || !is_everywhere && !has(tokens, AXIS)) {
+        return Some(text.clone());
+    }
     if let Some(shape) =
         tokens.iter().rev().find_map(|token| token.value()?.as_ints().filter(|shape| shape.len() == sizes.len()))
     {
@@ -250,6 +289,14 @@ fn subscript(tokens: &[Token], own: Option<&Tensor>) -> Option<String> {
         tokens[0].word().starts_with("drop"),
     );
     let index = match (&numbers[..], is_last, drops) {
+        _ if let Some(text) = written => text,
+        ([from], ..)
+            if has(tokens, "onward onwards")
+                || has(tokens, "from") && has(tokens, "on end") && !has(tokens, "up first") =>
+        {
+            format!("{from}:")
+        }
+        ([to], ..) if has(tokens, "up") => format!(":{to}"),
         ([from, to, ..], ..) if has(tokens, "to") => format!("{from}:{to}"),
         (count, true, true) => format!(":-{}", count.first().unwrap_or(&1)),
         (count, false, true) => format!("{}:", count.first().unwrap_or(&1)),
@@ -262,5 +309,8 @@ fn subscript(tokens: &[Token], own: Option<&Tensor>) -> Option<String> {
         ([], true, _) => "-1".to_owned(),
         ([], ..) => has(tokens, "first").then(|| "0".to_owned())?,
     };
+    if is_everywhere {
+        return Some(vec![index; if has(tokens, "both") { 2 } else { sizes.len().max(1) }].join(", "));
+    }
     Some(":, ".repeat(axis.clamp(0, 16) as usize) + &index)
 }

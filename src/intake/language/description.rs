@@ -1,16 +1,15 @@
 //! Reads the description of a new tensor, as in "a 3 by 4 matrix of ones".
 
+use super::axes::ITEMS;
 use super::phrase::{Token, after, before, has, plural_number};
-use super::scope::{Scope, is_generic};
+use super::scope::Scope;
+use super::words::is_common;
 use crate::intake::script::{Fill, Tensor, Value, dtype_named, make};
 use crate::reproduce::Library;
 
 const LINKS: &str = "of is was are were be : = , a an the as to with just only positive";
 const ADJECTIVES: &str = "random normal uniform float double long int integer boolean bool empty int8 int16 int32 int64 uint8 float16 float32 float64 complex64";
-const ITEMS: &str = "elements element values floats ints integers numbers strings entries items long doubles";
-const KEYWORDS: &str = "and as assert break class continue def del elif else except finally for from global if import in is lambda \
-                        nonlocal not or pass raise return try while with yield list range float int input_";
-
+const RANDOM: &str = "random randomly randn rand randint noise uniform uniformly gaussian";
 #[derive(Default)]
 struct Facts {
     shape: Option<Vec<i64>>,
@@ -45,6 +44,10 @@ pub fn dtype_in(tokens: &[Token], library: Library) -> Option<String> {
 
 fn facts(tokens: &[Token]) -> Facts {
     let mut facts = Facts::default();
+    let is_filling = |at: usize| {
+        before(tokens, at, "the value").is("with") && has(&tokens[..at], "fill filled filling")
+            || after(tokens, at, "in").is("every")
+    };
     for (at, token) in tokens.iter().enumerate() {
         let (lead, next) = (before(tokens, at, LINKS), after(tokens, at, ADJECTIVES));
         let is_own_line = |words: &str| lead.is(words) && !before(tokens, at, "").is(",");
@@ -58,6 +61,7 @@ fn facts(tokens: &[Token]) -> Facts {
         match ints {
             _ if lead.is("scale zero_point") && has(tokens, "zero_point")
                 || lead.is("mean std") && has(tokens, "random") && is_single && !next.is(ITEMS) => {}
+            Some(end) if is_single && lead.is("range arange") && !next.is("to") => facts.range = Some((0, end[0])),
             Some(length) if is_single && lead.is("length len") => facts.count = Some(length[0]),
             Some(sizes)
                 if is_own_line("shape shaped")
@@ -84,12 +88,18 @@ fn facts(tokens: &[Token]) -> Facts {
             Some(count)
                 if is_single
                     && (next.is(ITEMS)
+                        || next.is("samples")
                         || plural_number(next).is_some()
                         || after(tokens, at, "").is("long floats ints random")) =>
             {
                 facts.count.get_or_insert(count[0]);
             }
-            _ if is_single && (lead.is("all each one filled full every entry everywhere") || next.is("everywhere")) => {
+            _ if is_single
+                && (lead.is("all each one filled full every entry everywhere")
+                    && !(lead.is("all each") && next.word().ends_with('s') && !is_common(&next.word()))
+                    || next.is("everywhere")
+                    || is_filling(at)) =>
+            {
                 _ = facts.fill.get_or_insert(value)
             }
             _ if value == Value::Unknown => {}
@@ -101,19 +111,41 @@ fn facts(tokens: &[Token]) -> Facts {
 
 /// Whether `tokens` say what a tensor holds, which a change of an existing one does not.
 pub fn says_contents(tokens: &[Token]) -> bool {
-    has(tokens, "random randn rand") || tokens.iter().any(|token| plural_number(token).is_some())
+    has(tokens, RANDOM) || tokens.iter().any(|token| plural_number(token).is_some())
 }
 
 /// A tensor, and what it holds if its elements are not given.
 pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     let Facts { mut shape, mut count, mut fill, range, mut loose } = facts(tokens);
-    let (dtype, is_random) =
-        (dtype_in(tokens, scope.model.library()), has(tokens, "random randomly randn rand noise uniform gaussian"));
+    let (dtype, is_random) = (dtype_in(tokens, scope.model.library()), has(tokens, RANDOM));
     if has(tokens, "strings") && has(tokens, "empty") {
         fill = Some(Value::Text(String::new()));
     }
+    // In "2 images, 8 by 8, with 3 channels, so [2, 8, 8, 3]", the list has the order.
+    let sorted = |mut sizes: Vec<i64>| {
+        sizes.sort_unstable();
+        sizes
+    };
+    let is_restated = |it: &Value| it.as_ints().map(sorted).is_some_and(|own| Some(own) == shape.clone().map(sorted));
+    if let Some(at) = loose.iter().position(is_restated) {
+        shape = loose.remove(at).as_ints().filter(|_| is_random || fill.is_some());
+        loose
+            .extend(tokens.iter().filter_map(Token::value).rfind(|it| shape.is_none() && matches!(it, Value::List(_))));
+    }
     // Where the contents are settled, loose numbers can only be sizes.
     let is_settled = is_random || fill.is_some() || has(tokens, "empty identity uninitialized");
+    // In "the size is an int64 pair, 3 by 4", the numbers are what it holds.
+    let is_of_sizes =
+        has(tokens, "pair triple") || has(tokens, "constant") && dtype.as_ref().is_some_and(|it| it.contains("int"));
+    if is_of_sizes && !is_settled && loose.is_empty() && range.is_none() {
+        loose.extend(shape.take().map(|sizes| Value::ints(&sizes)));
+    }
+    if (has(tokens, "single") || has(tokens, "one only") && has(tokens, "entry element item"))
+        && has(tokens, "entry element item value")
+        && !has(tokens, "scalar")
+    {
+        count = count.or(Some(1));
+    }
     let sizes = |value: &Value| {
         value.as_ints().or(value.as_int().map(|only| vec![only])).filter(|all| all.iter().all(|size| *size >= 0))
     };
@@ -127,7 +159,8 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
             .iter()
             .filter(|it| it.as_int().is_none())
             .find_map(sizes)
-            .or((!singles.is_empty()).then(|| count.into_iter().chain(singles).collect()));
+            .or((!singles.is_empty() && !has(tokens, "scalar 0d"))
+                .then(|| count.filter(|it| singles != [*it]).into_iter().chain(singles).collect()));
         loose.clear();
     }
     if let (Some([side]), true) = (shape.as_deref(), has(tokens, "identity eye square")) {
@@ -155,11 +188,17 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     {
         count = single.and_then(Value::as_int);
     }
-    let single = single.filter(|value| count.is_none() || value.as_int() != count || shape.is_some());
+    let single =
+        single.filter(|value| count.is_none() || value.as_int() != count || shape.is_some() || has(tokens, "single"));
     let likens = |(at, token): (usize, &Token)| {
-        let next = after(tokens, at, "");
-        token.is("same") && next.is("again shape size thing as for but")
-            || token.is("like") && scope.variable(next).is_some()
+        let (lead, next) = (before(tokens, at, ""), after(tokens, at, ""));
+        token.is("same ditto likewise identical identically another matching")
+            || token.is("like")
+                && scope.variable(next).or(scope.described_by(after(tokens, at, "the"), |_| true)).is_some()
+            || token.is("shape shaped size")
+                && (lead.is("that this its their")
+                    || next.is("of like as") && lead.is("the") && after(tokens, at, "of like as").value().is_none())
+            || at == 0 && token.is("so") && next.is("is are")
     };
     let (is_likened, only_shape) = (tokens.iter().enumerate().any(likens), has(tokens, "shape size"));
     // One value in a vector is its only element.
@@ -168,7 +207,12 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
             has(tokens, "vector") || has(tokens, "just only") && has(tokens, "in with") && !has(tokens, "scalar")
         })
         .map(|_| 1));
-    let like = is_likened.then(|| scope.state.get(scope.meant(tokens)?)?.as_tensor()).flatten();
+    // What it is like is named after the word that says so.
+    let model = || scope.meant(&tokens[tokens.iter().position(|it| it.is("as like of matching"))?..]);
+    let is_whole_already = (shape.is_some() || count.is_some() && single.is_none()) && is_settled;
+    let like =
+        (is_likened && !is_whole_already).then(|| scope.state.get(model().or(scope.last())?)?.as_tensor()).flatten();
+
     let held = listed.filter(|_| !is_settled).or(counted).or(fill.clone()).or(single.cloned());
     let shape = shape
         .or_else(|| held.as_ref().filter(|it| matches!(it, Value::List(_))).map(Value::nesting))
@@ -179,10 +223,12 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
         .or_else(|| single.filter(|_| has(tokens, "tensor constant")).map(|_| vec![]))?;
     let leaves: Vec<Value> = held.iter().flat_map(Value::leaves).cloned().collect();
     let is_whole = leaves.iter().all(|it| matches!(it, Value::Int(_)))
-        && (leaves.len() > 1 || shape.iter().all(|size| *size == 1) && fill.is_none());
+        && (leaves.len() > 1 || shape.iter().all(|size| *size == 1) && (fill.is_none() || has(tokens, "single")));
     let implied = match leaves.first() {
         Some(Value::Text(_)) => "string",
         Some(Value::Bool(_)) => "bool",
+        _ if has(tokens, "randint") => "int64",
+        _ if let Some(like) = like.filter(|_| has(tokens, "dtype type")) => &like.dtype,
         Some(_) if is_whole && scope.model.library() == Library::Torch => "int64",
         Some(_) if is_whole => "int32",
         _ => like.filter(|_| !only_shape).map_or("float32", |tensor| &tensor.dtype),
@@ -204,17 +250,31 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     Some((tensor.holding(elements), fill))
 }
 
+/// The source of a number that is no tensor.
+pub fn number_in(tokens: &[Token]) -> Option<String> {
+    let is_plain = has(tokens, "python plain set starts ends is was equals =")
+        && !has(tokens, "tensor constant scalar vector matrix list all variable each every");
+    let mut numbers = Vec::from_iter(tokens.iter().filter_map(Token::value));
+    numbers.dedup();
+    match &numbers[..] {
+        [only @ (Value::Int(_) | Value::Real(_))] if is_plain && !says_contents(tokens) => Some(only.to_string()),
+        _ => None,
+    }
+}
+
 /// The source of a Python list, of plain values or of tensors.
 pub fn list_in(scope: &Scope, tokens: &[Token]) -> Option<String> {
     if tokens.contains(&Token::Value(Value::List(vec![]))) && !has(tokens, "tensor shape indexing") {
         return Some("[]".to_owned());
     }
-    let at = tokens
-        .iter()
-        .position(|token| token.is("list"))
-        .filter(|at| after(tokens, *at, "").is("of with holding containing :"))?;
+    let opens = |at: &usize| {
+        let next = after(tokens, *at, "too also again ,");
+        next.is("of with holding containing :")
+            || matches!(next.value(), Some(Value::List(_))) && before(tokens, *at, "python").is("a the")
+    };
+    let at = (0..tokens.len()).filter(|at| tokens[*at].is("list tuple")).find(opens)?;
     let rest = &tokens[at..];
-    if has(rest, "tensor tensors vector vectors matrix matrices") {
+    if has(rest, "tensor tensors vector vectors matrix matrices constant constants") {
         let count = rest.get(2).and_then(Token::int).filter(|count| (1..=8).contains(count));
         let (tensor, fill) = tensor_in(scope, &rest[if count.is_some() { 3 } else { 0 }..])?;
         return Some(format!(
@@ -228,54 +288,4 @@ pub fn list_in(scope: &Scope, tokens: &[Token]) -> Option<String> {
         None => loose.iter().flat_map(Value::leaves).cloned().collect(),
     };
     (!items.is_empty() && !has(&tokens[..at], "tensor")).then(|| Value::List(items).to_string())
-}
-
-fn as_name(token: &Token) -> Option<String> {
-    let Token::Word(word) = token else { return None };
-    let is_identifier =
-        word.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !word.starts_with(|c: char| c.is_ascii_digit());
-    let is_known = is_generic(&token.word()) && word.len() > 1
-        || token.is("a i")
-        || token.is(KEYWORDS)
-        || plural_number(token).is_some();
-    (is_identifier && !is_known && !token.is("mkldnn sparse nested variable layout zero_point quantized"))
-        .then(|| word.clone())
-}
-
-/// The name that the reporter gives the result in so many words.
-pub fn stated_name(tokens: &[Token]) -> Option<String> {
-    tokens.iter().enumerate().find_map(|(at, token)| {
-        let is_last = |next: &Token| {
-            std::ptr::eq(next, &tokens[tokens.len() - 1]) || tokens.get(at + 2).is_some_and(|it| it.is("."))
-        };
-        let next = after(tokens, at, "it that this them the result as");
-        let is_naming = token.is("called named giving yielding") && at > 1
-            || token.is("call name store stored save saved") && after(tokens, at, "").is("it that this them");
-        (is_naming || token.is("that") && before(tokens, at, "").is(".") && is_last(next))
-            .then(|| as_name(next))
-            .flatten()
-    })
-}
-
-/// The name of a new value: the one that the reporter uses for it, or else one made of its noun.
-pub fn name_in(scope: &Scope, tokens: &[Token]) -> String {
-    let used = tokens.iter().enumerate().find_map(|(at, token)| {
-        let (lead, next) = (before(tokens, at, ""), after(tokens, at, ""));
-        let opens = at == 0 || lead.is("oh and then also next so");
-        let is_apart = lead.is(", made make built created drew prepare prepared tensor vector matrix")
-            && next.is(", . : with of from by");
-        as_name(token).filter(|name| name.contains('_') || opens && next.is("is : = holds has was are") || is_apart)
-    });
-    let noun = || {
-        let is_verb = |at: usize| tokens[at].word().ends_with("ed") || before(tokens, at, "").is("i we");
-        let names = tokens.iter().enumerate().map(|(at, token)| as_name(token).filter(|_| !is_verb(at)));
-        // As in "axes comes from the config".
-        let has_verb = tokens.first().and_then(as_name).is_some()
-            && tokens.get(1).is_some_and(|it| it.word().ends_with('s'))
-            && tokens.get(2).is_some_and(|it| it.is("from in out its the as back"));
-        let words = names.skip_while(Option::is_none).map_while(|name| name).take(if has_verb { 1 } else { 2 });
-        Some(words.collect::<Vec<_>>().join("_").to_lowercase()).filter(|name| !name.is_empty())
-    };
-    let spare = || ["x", "y", "z"].into_iter().find(|name| scope.state.get(name).is_none()).unwrap_or("x").to_owned();
-    stated_name(tokens).unwrap_or_else(|| scope.state.free_name(&used.or_else(noun).unwrap_or_else(spare)))
 }

@@ -1,22 +1,29 @@
 //! Reads what a reporter types. It uses patterns and the embedding model, and no language model.
 
 mod answer;
+mod axes;
 mod binding;
 mod call;
 mod change;
+mod clause;
 mod description;
+mod doubt;
 mod expected;
 mod lexicon;
 mod meaning;
-mod mention;
+mod naming;
 mod observed;
+mod pasted;
 mod phrase;
 mod scope;
+mod spelling;
+mod statement;
 mod step;
 mod symptom;
 mod words;
 
 pub use answer::{Answer, answer_in, correction_in};
+pub use call::call_with_all;
 pub use expected::{Clause, Wish, clause_for, wish_in};
 pub use lexicon::Lexicon;
 pub use meaning::Meaning;

@@ -2,13 +2,12 @@
 
 use std::sync::LazyLock;
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
+use super::spelling::{NUMBERS, normalised};
 use super::words::{is_like, pattern};
 use crate::intake::script::{State, Value};
 
-const NUMBERS: &str = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen \
-                       seventeen eighteen nineteen twenty";
 const MAX_TOKENS: usize = 400;
 
 #[derive(Clone, PartialEq)]
@@ -35,7 +34,9 @@ impl Token {
     /// Whether it is one of `words`, which have spaces between them. A mark counts as a word.
     pub fn is(&self, words: &str) -> bool {
         let own = if let Self::Mark(mark) = self { mark.to_string() } else { self.word() };
-        words.split(' ').any(|known| is_like(&own, known))
+        // `torch.rand` says what "rand" does.
+        let own = ["torch.", "tf.", "np."].iter().find_map(|root| own.strip_prefix(root)).unwrap_or(&own);
+        words.split(' ').any(|known| is_like(own, known) || own.len() > 1 && own.split('.').any(|part| part == known))
     }
 
     pub fn value(&self) -> Option<Value> {
@@ -95,73 +96,6 @@ pub fn plural_number(token: &Token) -> Option<i128> {
         .zip(0..)
         .find(|(name, _)| word.strip_prefix(name).is_some_and(|end| ["s", "es"].contains(&end)))
         .map(|(_, number)| number)
-}
-
-/// Writes numbers and shapes in one way.
-fn normalised(text: &str) -> String {
-    static RULES: LazyLock<Vec<(Regex, &str)>> = LazyLock::new(|| {
-        let axis = r"(?:rows?|columns?|cols?|channels?|high|wide|tall|deep|steps?|features?|sequences?|samples?|images?|frames?|classes|heads|tokens)";
-        [
-            (r"[‘’]".into(), "'"),
-            (r"[“”]".into(), "\""),
-            (r"\b(\w+)'(?:s|d|ll|ve|m|re)\b".into(), "$1"),
-            (r"\bw/".into(), "with "),
-            (r"\bzero[ -]point\b".into(), "zero_point"),
-            (r"\b(?:an? )?empty (?:python )?list\b".into(), "[]"),
-            (r"(\d)\.([,\]])".into(), "$1.0$2"),
-            (r"\b(\d)[ -](?:d|dimensional)\b".into(), "${1}d"),
-            (r"(\d) through (\d)".into(), "$1 to $2"),
-            (r"([a-z] )(-?\d*:-?\d+)\b".into(), "$1[$2]"),
-            (r"\bfloat\(.(-?\w+).\)".into(), "$1"),
-            (r"\b(?:minus |negative )(\d|inf)".into(), "-$1"),
-            (r"\b(?:int32[ _]?max|max(?:imum)? int32|int_max)\b".into(), "2**31 - 1"),
-            (r"\b(?:int64[ _]?max|max(?:imum)? int64|sys.maxsize)\b".into(), "2**63 - 1"),
-            (r"(\d) ?(?:\^|to the(?: power(?: of)?)?) ?(\d+)(?:st|nd|rd|th)?".into(), "$1**$2"),
-            (r"(\*\*\d+) (?:minus )?- ?(\d)".into(), "$1 - $2"),
-            (r"\b(?:a|1) (?:million)\b".into(), "1000000"),
-            (r"\b(?:a|1) (?:billion)\b".into(), "1000000000"),
-            (r"\b(\d+)[ -]bit (?:floating point|float)s?\b".into(), "float$1"),
-            (r"\b(\d+)[ -]bit (?:integer|int)s?\b".into(), "int$1"),
-            (r"\b(\d+) (?:rgb|colou?r) (?:images|pictures)\b".into(), "$1 samples of 3 channels"),
-            (r"\b(\d+)-(element|long|item|vector)".into(), "$1 $2"),
-            (r"\bbatch (?:size )?(?:of )?(\d+)(, \d+ \w)".into(), "$1 samples$2"),
-            // Each of these is there twice, since two matches cannot share a number.
-            (r"(\d)(?: ?x| ?-?by-?| [a-z]+ by) ?(-?\d)".into(), "$1 × $2"),
-            (r"(\d) ?(?:x|-?by-?) ?(-?\d)".into(), "$1 × $2"),
-            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 × $2"),
-            (format!(r"(\d+) {axis},? (?:and |of |by |with |each |x )*(\d+(?: {axis})?)\b"), "$1 × $2"),
-        ]
-        .into_iter()
-        .map(|(old, new): (String, &str)| (pattern(&format!("(?i){old}")), new))
-        .collect()
-    });
-    // "One" is a number only beside words that take one, and "zero" is none in "zero point".
-    static SPELT: LazyLock<Regex> = LazyLock::new(|| {
-        let names = NUMBERS.split_whitespace().collect::<Vec<_>>().join("|");
-        pattern(&format!(
-            r"(?i)\b(?:(by|of|to|is|all|minus|negative|length|size|axis|dim|stride|,) )?({names})\b([ -](?:by|point|element|row|column|channel|million|billion|zero\b|value per|per|\w+ tensor|\w+ vector|tensor|vector))?"
-        ))
-    });
-    static CODE: LazyLock<Regex> = LazyLock::new(|| pattern(r"`?\b\w+(?:\.\w+)+\((?:[^()]|\([^()]*\))*\)`?"));
-    let in_words = |code: &Captures| match State::default().evaluate(code[0].trim_matches('`')) {
-        Value::Tensor(tensor) if tensor.elements.is_empty() => format!("random {}", tensor.words()),
-        Value::Tensor(tensor) => tensor.words(),
-        _ => code[0].to_owned(),
-    };
-    let text = CODE.replace_all(text, in_words);
-    let spelt = SPELT.replace_all(&text, |found: &Captures| {
-        let [lead, name, tail] = [1, 2, 3].map(|at| found.get(at).map_or("", |it| it.as_str()));
-        let number = NUMBERS.split_whitespace().position(|known| known.eq_ignore_ascii_case(name)).unwrap_or(0);
-        let is_article = number == 1
-            && (tail.ends_with("per")
-                || tail.ends_with("tensor")
-                || tail.ends_with("vector")
-                || tail.is_empty() && ["", ","].contains(&lead));
-        if is_article || tail.ends_with("point") { found[0].to_owned() } else { format!("{lead} {number}{tail}") }
-    });
-    RULES
-        .iter()
-        .fold(crate::base::source::one_line(&spelt), |text, (old, new)| old.replace_all(&text, *new).into_owned())
 }
 
 pub fn tokens(text: &str) -> Vec<Token> {

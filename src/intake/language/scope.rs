@@ -16,6 +16,8 @@ pub enum Reading {
     Steps {
         steps: Vec<Proposal>,
         assumed: Vec<String>,
+        /// Why the reporter should confirm them.
+        doubt: Option<String>,
     },
     /// A call whose tensors no step has made.
     Needs(Vec<String>),
@@ -32,6 +34,8 @@ pub struct Scope<'a> {
     pub free: Vec<String>,
     /// Each variable with the words of a step that assigned it.
     pub descriptions: Vec<(String, String)>,
+    /// The code of the last step.
+    pub previous: String,
 }
 
 pub fn is_generic(word: &str) -> bool {
@@ -40,9 +44,21 @@ pub fn is_generic(word: &str) -> bool {
         || crate::intake::script::dtype_named(word).is_some()
 }
 
+/// The term by which a word can point to a value.
+pub fn telling_term(token: &Token) -> Option<String> {
+    let [term] = terms(&Some(token.word()).filter(|word| !is_generic(word) || word == "size")?).try_into().ok()?;
+    Some(term)
+}
+
+/// How early a description has `term`. A short form, as "spec" is of "spectrogram", counts as later.
+pub fn place_of(term: &str, description: &[String]) -> Option<usize> {
+    let short = || description.iter().position(|own| term.len() > 3 && own.starts_with(term)).map(|at| at + 4);
+    description.iter().position(|own| own == term).or_else(short)
+}
+
 impl Reading {
-    pub fn step(text: &str, code: String, assumed: Vec<String>) -> Self {
-        Self::Steps { steps: vec![Proposal { text: text.trim().to_owned(), code }], assumed }
+    pub fn step(text: &str, code: String, assumed: Vec<String>, doubt: Option<String>) -> Self {
+        Self::Steps { steps: vec![Proposal { text: text.trim().to_owned(), code }], assumed, doubt }
     }
 }
 
@@ -69,10 +85,8 @@ impl Scope<'_> {
 
     /// The variable that a word describes. A word early in a description is likelier to be its noun.
     pub fn described_by(&self, token: &Token, is_candidate: impl Fn(&str) -> bool) -> Option<&str> {
-        let [term] = &terms(&Some(token.word()).filter(|word| !is_generic(word) || word == "size")?)[..] else {
-            return None;
-        };
-        let place = |name: &str| self.terms_of(name).iter().position(|own| own == term);
+        let term = telling_term(token)?;
+        let place = |name: &str| place_of(&term, &self.terms_of(name));
         let candidates = self.state.values().rev().filter(|(name, _)| is_candidate(name));
         candidates
             .filter_map(|(name, _)| Some((place(name)?, name)))
@@ -82,8 +96,15 @@ impl Scope<'_> {
 
     /// The variable that a step about one value means.
     pub fn meant(&self, tokens: &[Token]) -> Option<&str> {
-        let spelt = tokens.iter().filter(|token| !token.is("a")).find_map(|token| self.variable(token));
-        let until_pronoun = tokens.iter().take_while(|token| !token.is("it them that those these this"));
+        // What follows "to match" is another tensor.
+        let tokens =
+            &tokens[..tokens.iter().skip(1).position(|it| it.is("match because")).map_or(tokens.len(), |at| at + 1)];
+        let spelt = tokens
+            .iter()
+            .take_while(|token| !token.is("it them they"))
+            .filter(|token| !token.is("a"))
+            .find_map(|token| self.variable(token));
+        let until_pronoun = tokens.iter().take_while(|token| !token.is("it them they that those these this"));
         spelt
             .or_else(|| {
                 until_pronoun

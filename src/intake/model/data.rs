@@ -1,6 +1,7 @@
 //! Execution data, version 1. `docs/serve.md` describes it. Fields may be added; none may be renamed or removed.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
 
@@ -109,6 +110,9 @@ pub struct Argument {
     /// The steps that make the variable in `code`.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub setup: Vec<String>,
+    /// What `setup` and `code` give. Reading them is slow, and each reply asks many times.
+    #[serde(skip)]
+    pub value: OnceLock<Value>,
 }
 
 impl ExecutionData {
@@ -128,6 +132,30 @@ impl ExecutionData {
         match data.operators.iter().find_map(|operator| Some((&operator.name, operator.defect()?))) {
             Some((name, defect)) => Err(Error::new(format!("in the operator `{name}`, {defect}"), remedy)),
             None => Ok(data),
+        }
+    }
+
+    /// The kinds of a public function's parameters are guesses from their names. Its operator's schema knows better.
+    pub fn type_functions(&mut self) {
+        let schemas: BTreeMap<&String, &Call> = self
+            .operators
+            .iter()
+            .flat_map(|it| it.public_names.iter().map(move |name| (name, &it.signature)))
+            .collect();
+        for function in &mut self.functions {
+            for own in function.arguments.iter_mut().filter(|it| !it.is_default) {
+                let declared = schemas.get(&function.callee).and_then(|schema| schema.argument(&own.name));
+                match declared.map(|it| it.kind == "tensor") {
+                    Some(false) => own.kind = "any".to_owned(),
+                    // TensorFlow takes a shape as a list or as a tensor.
+                    _ if self.build.module == Library::TensorFlow
+                        && (own.name.ends_with("_shape") || own.name.ends_with("_sizes")) =>
+                    {
+                        own.kind = "tensor".to_owned()
+                    }
+                    _ => {}
+                }
+            }
         }
     }
 
@@ -255,9 +283,12 @@ impl Refusal {
 
 impl Argument {
     pub fn value(&self) -> Value {
-        let mut state = State::default();
-        self.setup.iter().for_each(|step| drop(state.run(step)));
-        state.get(self.recorded_variable()).cloned().unwrap_or_else(|| state.evaluate(&self.code))
+        let read = || {
+            let mut state = State::default();
+            self.setup.iter().for_each(|step| drop(state.run(step)));
+            state.get(self.recorded_variable()).cloned().unwrap_or_else(|| state.evaluate(&self.code))
+        };
+        self.value.get_or_init(read).clone()
     }
 
     /// Whether a step must make it before the call.
@@ -284,7 +315,7 @@ impl Argument {
     }
 
     fn needs_handle(&self) -> bool {
-        self.code.ends_with(".handle") || self.is_made()
+        self.setup.iter().chain([&self.code]).any(|code| code.contains(".handle")) || self.is_made()
     }
 
     /// Whether other operators make it, as they make a queue.

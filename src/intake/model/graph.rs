@@ -34,6 +34,8 @@ impl Edges {
 pub struct Graph {
     by_state: FxHashMap<String, Edges>,
     all: Edges,
+    /// The weight of the calls on a tensor of each rank.
+    by_rank: Edges,
 }
 
 impl Graph {
@@ -54,6 +56,7 @@ impl Graph {
     fn add(&mut self, from: &str, call: &str, weight: f64) {
         self.by_state.entry(from.to_owned()).or_default().add(call, weight);
         self.all.add(call, weight);
+        from.split_once("d ").into_iter().for_each(|(rank, _)| self.by_rank.add(rank, weight));
     }
 
     /// The negative logarithm of the chance that `called` is the next call from its state.
@@ -62,6 +65,10 @@ impl Graph {
         let anywhere = (self.all.weight(call) + 1.0) / (self.all.total + 100.0);
         let (weight, total) = self.by_state.get(&from).map_or((0.0, 0.0), |own| (own.weight(call), own.total));
         -((weight + SMOOTHING * anywhere) / (total + SMOOTHING)).ln()
+    }
+
+    pub fn share_of_rank(&self, rank: usize) -> f64 {
+        self.by_rank.weight(&rank.to_string()) / (self.by_rank.total + 1.0)
     }
 
     /// The weight of all edges with this call.

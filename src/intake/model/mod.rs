@@ -1,5 +1,6 @@
 //! The execution model of a library: what its operators accept, refuse and fail on, and how people call them.
 
+mod alternatives;
 pub mod data;
 mod graph;
 mod path;
@@ -7,9 +8,10 @@ pub mod usage;
 
 use std::sync::OnceLock;
 
+pub use alternatives::{alternatives, kind_made};
 use data::{Call, ExecutionData, Failure, Operator};
 pub use graph::Graph;
-pub use path::{Proposal, likeliest_path};
+pub use path::{Proposal, likeliest_paths};
 use rustc_hash::FxHashMap;
 
 use super::language::Lexicon;
@@ -27,7 +29,8 @@ pub struct Model {
 }
 
 impl Model {
-    pub fn new(data: ExecutionData) -> Self {
+    pub fn new(mut data: ExecutionData) -> Self {
+        data.type_functions();
         let mut by_name = FxHashMap::<String, Vec<usize>>::default();
         for (at, operator) in data.operators.iter().enumerate() {
             let public = operator.public_names.iter().chain(operator.calls().map(|call| &call.callee));

@@ -18,29 +18,58 @@ pub struct Proposal {
     pub code: String,
 }
 
+impl Proposal {
+    pub fn of_change(model: &Model, change: &Change, name: &str, own: &Tensor) -> Self {
+        let source = change.source(model.library(), name, Some(own.shape.len()));
+        Self { text: change.words(name), code: format!("{name} = {source}") }
+    }
+}
+
+/// A tensor that the call at the end of a path takes, or could take.
+#[derive(Clone)]
+pub struct Goal {
+    /// The variable that is meant for it, which may not exist yet.
+    pub name: String,
+    pub tensor: Tensor,
+    pub is_needed: bool,
+    pub refused_ranks: Vec<usize>,
+}
+
 #[derive(Clone)]
 pub struct Path<'m> {
     pub steps: Vec<Proposal>,
+    pub goals: Vec<Goal>,
     /// Where it leads.
     operator: &'m Operator,
     failure: Option<&'m Failure>,
-    cost: f64,
+    pub cost: f64,
     state: State,
 }
 
-/// `free` names the values that no later step has used.
-pub fn likeliest_path<'m>(model: &Model, subject: Subject<'m>, state: &State, free: &[String]) -> Path<'m> {
-    let start = |failure, cost| Path { steps: vec![], operator: subject.operator, failure, cost, state: state.clone() };
+/// There is at least one, and the likeliest is first. `free` names the values that no later step has used.
+pub fn likeliest_paths<'m>(model: &Model, subject: Subject<'m>, state: &State, free: &[String]) -> Vec<Path<'m>> {
+    let start = |failure, cost| Path {
+        steps: vec![],
+        goals: vec![],
+        operator: subject.operator,
+        failure,
+        cost,
+        state: state.clone(),
+    };
     let path_to = |failure: &'m Failure| {
         let is_confirmed = subject.failure.is_some_and(|own| std::ptr::eq(own, failure));
         let looks_alike =
             subject.failure.is_none_or(|own| own.outcome == failure.outcome) && failure.call.program.is_empty();
         let cost = if is_confirmed { 0.0 } else { DETOUR_COST };
-        (is_confirmed || looks_alike && (subject.failure.is_none() || !free.is_empty()))
-            .then(|| start(Some(failure), cost).leading_to(model, &failure.call, free))
+        (is_confirmed || looks_alike).then(|| start(Some(failure), cost).leading_to(model, &failure.call, free))
     };
-    cheapest(subject.operator.failures.iter().filter_map(path_to))
-        .unwrap_or_else(|| start(None, 0.0).leading_to(model, subject.call(), free))
+    let mut paths: Vec<Path> = subject.operator.failures.iter().filter_map(path_to).collect();
+    paths.extend(paths.is_empty().then(|| start(None, 0.0).leading_to(model, subject.call(), free)));
+    // Until the reporter has made something, nothing speaks against the failure that they confirmed.
+    let is_detour =
+        |path: &Path| free.is_empty() && subject.failure.zip(path.failure).is_some_and(|(a, b)| !std::ptr::eq(a, b));
+    paths.sort_by(|a, b| is_detour(a).cmp(&is_detour(b)).then(a.cost.total_cmp(&b.cost)));
+    paths
 }
 
 fn cheapest<'m>(paths: impl Iterator<Item = Path<'m>>) -> Option<Path<'m>> {
@@ -48,20 +77,21 @@ fn cheapest<'m>(paths: impl Iterator<Item = Path<'m>>) -> Option<Path<'m>> {
 }
 
 impl Path<'_> {
-    fn with(mut self, model: &Model, text: String, code: String) -> Self {
-        let calls = self.state.run(&code).map_or(vec![], |effect| effect.calls);
+    fn with(mut self, model: &Model, step: Proposal) -> Self {
+        let calls = self.state.run(&step.code).map_or(vec![], |effect| effect.calls);
         // A slice is no call, and so has no weight of its own.
         self.cost += calls.last().map_or(UNUSED_COST / 2.0, |called| model.graph.cost(called));
-        self.steps.push(Proposal { text, code });
+        self.steps.push(step);
         self
     }
 
     fn leading_to(mut self, model: &Model, call: &Call, free: &[String]) -> Self {
         let text = format!("Call `{}`", call.callee);
         if !call.program.is_empty() {
-            return self.with(model, text, call.script());
+            return self.with(model, Proposal { text, code: call.script() });
         }
         let (mut bound, mut code) = (self.assign(call, free), call.recorded_code());
+        self.goals = self.goals_of(call, &bound);
         self.cost += UNUSED_COST * (free.len() - bound.len()) as f64;
         for (at, name) in &bound {
             let changed = self.clone().changed(model, name, &call.arguments[*at], MAX_CHANGES);
@@ -86,7 +116,32 @@ impl Path<'_> {
         code.iter_mut().flatten().for_each(|code| *code = renamed(code).unwrap_or(code.clone()));
         bound.iter().for_each(|(at, name)| code[*at] = Some(call.arguments[*at].passing(name, self.state.get(name))));
         let code = call.source(&code);
-        self.with(model, if call.then.is_empty() { format!("Call `{code}`") } else { text }, code)
+        self.with(model, Proposal { text: if call.then.is_empty() { format!("Call `{code}`") } else { text }, code })
+    }
+
+    fn goals_of(&self, call: &Call, bound: &[(usize, String)]) -> Vec<Goal> {
+        let goal = |(at, argument): (usize, &Argument)| {
+            let tensor = match self.like_the_reporters(call, argument, bound) {
+                Value::Tensor(tensor) => tensor,
+                // An optional tensor, or one that other calls turn into a handle.
+                Value::None | Value::Unknown if argument.kind == "tensor" || argument.is_made() => {
+                    Tensor::new(vec![2], "float32")
+                }
+                _ => return None,
+            };
+            let own = bound.iter().find(|(own, _)| *own == at).map(|(_, name)| name.clone());
+            let refusals = self
+                .operator
+                .refusals()
+                .filter(|(valid, it)| it.argument.name == argument.name && it.flaws(valid) == [Flaw::Rank]);
+            Some(Goal {
+                name: own.unwrap_or_else(|| self.state.free_name(argument.variable())),
+                tensor,
+                is_needed: argument.is_large() || self.is_at_fault(argument),
+                refused_ranks: refusals.map(|(_, it)| it.argument.value().nesting().len()).collect(),
+            })
+        };
+        call.arguments.iter().enumerate().filter_map(goal).collect()
     }
 
     /// The argument that each value at hand is for. Names decide first, and then ever looser likeness.
@@ -192,7 +247,7 @@ impl Path<'_> {
                         _ if path.state.get(name).is_some() => format!("Turn `{name}` into {}", with_article(value)),
                         _ => format!("Make `{name}`, {}", with_article(value)),
                     };
-                    path.with(model, text, code)
+                    path.with(model, Proposal { text, code })
                 });
             }
         };
@@ -202,10 +257,9 @@ impl Path<'_> {
             .is_some_and(|it| it.argument == argument.name && it.flaws().iter().any(Flaw::is_about_numbers));
         let is_free = tensor.is_floating() && !tensor.shape.is_empty() && !is_at_fault;
         let tensor = if is_free { tensor.holding(vec![]) } else { tensor };
-        let text = format!("Make `{name}`, {}", with_article(&Value::Tensor(tensor.clone())));
         let ways =
-            [Fill::Uniform, Fill::Normal].map(|fill| format!("{name} = {}", make(model.library(), &tensor, fill)));
-        cheapest(ways.into_iter().map(|code| self.clone().with(model, text.clone(), code))).unwrap_or(self)
+            [Fill::Uniform, Fill::Normal].map(|fill| self.clone().with(model, making(model, name, &tensor, fill)));
+        cheapest(ways.into_iter()).unwrap_or(self)
     }
 
     /// Goes on by changing the value `name` until it fits, in at most `most` steps.
@@ -216,10 +270,21 @@ impl Path<'_> {
         let wanted = argument.value();
         let (own, goal) = (self.state.get(name)?.as_tensor()?, wanted.as_tensor().filter(|_| most > 0)?);
         let further = changes_toward(own, goal).into_iter().filter_map(|change| {
-            let code = format!("{name} = {}", change.source(model.library(), name, Some(own.shape.len())));
-            self.clone().with(model, change.words(name), code).changed(model, name, argument, most - 1)
+            self.clone().with(model, Proposal::of_change(model, &change, name, own)).changed(
+                model,
+                name,
+                argument,
+                most - 1,
+            )
         });
         cheapest(further)
+    }
+}
+
+pub fn making(model: &Model, name: &str, tensor: &Tensor, fill: Fill) -> Proposal {
+    Proposal {
+        text: format!("Make `{name}`, {}", with_article(&Value::Tensor(tensor.clone()))),
+        code: format!("{name} = {}", make(model.library(), tensor, fill)),
     }
 }
 
@@ -236,7 +301,7 @@ fn with_article(value: &Value) -> String {
     }
 }
 
-fn changes_toward(own: &Tensor, goal: &Tensor) -> Vec<Change> {
+pub fn changes_toward(own: &Tensor, goal: &Tensor) -> Vec<Change> {
     let (rank, goal_rank) = (own.shape.len(), goal.shape.len());
     let emptied = goal.shape.iter().position(|size| *size == 0).filter(|_| own.numel() > 0 && rank == goal_rank);
     let changes = [

@@ -104,5 +104,5 @@ fn parameter((name, value, by_name): (String, &Value, bool)) -> Argument {
         _ => "choice",
     };
     let code = if ["tensor", "choice"].contains(&kind) { String::new() } else { value.to_string() };
-    Argument { name, kind: kind.to_owned(), is_list, by_name, is_default: by_name, code, setup: vec![] }
+    Argument { name, kind: kind.to_owned(), is_list, by_name, is_default: by_name, code, ..Argument::default() }
 }

@@ -29,6 +29,10 @@ pub enum Change {
     Unsqueeze(i64),
     /// What stands in the brackets.
     Subscript(String),
+    /// This many copies of it.
+    Stack(usize),
+    /// The positions of its elements that are not zero.
+    NonZero,
     Cast(String),
     Quantize {
         dtype: String,
@@ -127,6 +131,10 @@ pub fn make(library: Library, tensor: &Tensor, fill: Fill) -> String {
     }
 }
 
+pub fn stacked(library: Library, names: &[&str]) -> String {
+    format!("{}.stack([{}])", library.alias().replace("jax", "jax.numpy"), names.join(", "))
+}
+
 fn nested<'a>(shape: &[i64], elements: &mut impl Iterator<Item = &'a Value>) -> Value {
     match shape.split_first() {
         None => elements.next().cloned().unwrap_or(Value::None),
@@ -172,6 +180,15 @@ impl Change {
             Self::Squeeze(axis) => call(["squeeze"; 3], &axis.map_or(String::new(), |axis| axis.to_string())),
             Self::Unsqueeze(axis) => call(["unsqueeze", "expand_dims", "expand_dims"], &axis.to_string()),
             Self::Subscript(index) => format!("{x}[{index}]"),
+            Self::Stack(count) => stacked(library, &vec![x; *count]),
+            Self::NonZero => pick(
+                library,
+                [
+                    format!("{x}.nonzero()"),
+                    format!("tf.where(tf.not_equal({x}, 0))"),
+                    format!("jax.numpy.argwhere({x})"),
+                ],
+            ),
             Self::Cast(dtype) if let Some(plain) = dtype.strip_prefix('q') => match library {
                 Library::Torch => {
                     Self::Quantize { dtype: dtype.clone(), scale: Value::Real(0.1), zero_point: Value::Int(0) }

@@ -7,6 +7,6 @@ mod state;
 mod value;
 
 pub use flaw::Flaw;
-pub use idiom::{Change, Fill, imports_for, make, on_cpu};
+pub use idiom::{Change, Fill, imports_for, make, on_cpu, stacked};
 pub use state::{Called, Effect, State, renamed};
 pub use value::{Tensor, Value, dtype_named};

@@ -113,16 +113,28 @@ fn create(callee: &str, name: &str, arguments: &Arguments) -> Option<Tensor> {
             let value = arguments.get(0, "value data")?;
             holding(arguments.get(2, "shape").map_or(Some(value.nesting()), Value::as_ints)?, value)
         }
+        "Variable" => {
+            let value = arguments.get(0, "initial_value")?;
+            Some(Tensor { form: "variable".to_owned(), ..holding(value.nesting(), value)? })
+        }
         "arange" | "range" if callee.contains('.') => {
-            let (from, to) = match arguments.sizes(0)?[..] {
+            let bounds = arguments.positional.iter().filter(|it| !matches!(it, Value::Dtype(_)));
+            let whole =
+                |bound: &Value| bound.as_int().or(bound.as_number().filter(|it| it.fract() == 0.0).map(|it| it as i64));
+            let dtype = if bounds.clone().any(|it| matches!(it, Value::Real(_))) { real } else { integer };
+            let (from, to) = match bounds.map(whole).collect::<Option<Vec<_>>>()?[..] {
                 [to] => (0, to),
                 [from, to] => (from, to.max(from)),
                 _ => return None,
             };
             let elements = (from..to).take(MAX_LISTED as usize + 1).map(|number| Value::Int(number.into()));
-            Some(Tensor::new(vec![to.checked_sub(from)?], integer).holding(elements.collect()))
+            Some(Tensor::new(vec![to.checked_sub(from)?], dtype).holding(elements.collect()))
         }
-        "eye" => arguments.sizes(0).map(|sizes| Tensor::new(sizes.repeat(2)[..2.min(2 * sizes.len())].to_vec(), real)),
+        "eye" => {
+            let (sizes, batch) =
+                (arguments.sizes(0)?, arguments.get(usize::MAX, "batch_shape").map_or(Some(vec![]), Value::as_ints)?);
+            Some(Tensor::new([&batch, &sizes.repeat(2)[..2.min(2 * sizes.len())]].concat(), real))
+        }
         "stack" | "cat" | "concat" | "concatenate" => {
             let Value::List(items) = arguments.get(0, "tensors values")? else { return None };
             let tensors: Vec<&Tensor> = items.iter().map(Value::as_tensor).collect::<Option<_>>()?;
@@ -198,6 +210,8 @@ fn shape_after(callee: &str, name: &str, tensor: &Tensor, arguments: &Arguments)
         "reshape" | "view" => reshaped(tensor, arguments.sizes(1)?),
         "resize" => Ok(arguments.sizes(1)?),
         "flatten" | "ravel" if arguments.all().count() == 1 => Ok(vec![tensor.numel()]),
+        "flatten" if arguments.all().count() == 2 => position(arguments.get(1, "start_dim")?.as_int()?, rank.max(1))
+            .map(|at| [&shape[..at], &[Tensor::new(shape[at..].to_vec(), "").numel()]].concat()),
         "unsqueeze" | "expand_dims" => {
             position(axis?.as_int()?, rank + 1).map(|at| [&shape[..at], &[1], &shape[at..]].concat())
         }

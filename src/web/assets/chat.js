@@ -49,8 +49,11 @@ function choices(cards, offer) {
     const boxes = cards.map(() => element("input", { type: "checkbox" }));
     const ticked = () => boxes.flatMap((box, at) => (box.checked ? [at] : []));
     const add = () => (ticked().length ? pick(ticked())() : warn("Tick the steps that you did, or choose None of these."));
-    const all = boxes.length > 1 && button("Add all", pick([...boxes.keys()]));
-    return [grid(cards.map((it, at) => card(it, "label", {}, boxes[at]))), row(button("Add the ticked steps", add, { class: "primary" }), all, button("None of these", pick([])))];
+    const drawn = cards.map((it, at) => card(it, "label", {}, boxes[at]));
+    const [path, others] = [drawn.slice(0, offer.on_path), drawn.slice(offer.on_path)];
+    const all = path.length > 1 && button(others.length ? `Add the first ${path.length}` : "Add all", pick([...path.keys()]));
+    const instead = others.length ? [element("p", { class: "quiet" }, "Or was it one of these?"), grid(others)] : [];
+    return [grid(path), ...instead, row(button("Add the ticked steps", add, { class: "primary" }), all, button("None of these", pick([])))];
   }
   if (offer.kind === "doubtful") return [grid(cards.map((it) => card(it))), row(button("Keep it", pick([0])), button("Leave it out", pick([])))];
   const isOne = cards.length === 1;

@@ -1,7 +1,7 @@
 //! Finds where the words of a call name its parameters.
 
-use super::phrase::{Token, before};
-use super::words::{is_common, pieces, term};
+use crate::intake::language::phrase::{Token, before};
+use crate::intake::language::words::{is_common, pieces, term};
 use crate::intake::model::data::{Argument, Call};
 
 /// A place where the sentence names a parameter.
@@ -15,6 +15,17 @@ fn name_terms(argument: &Argument) -> Vec<String> {
     pieces(if argument.name == "self" { "input" } else { &argument.name }).iter().map(|word| term(word)).collect()
 }
 
+/// Whether `said` is what people call the parameter, though its name is another.
+fn is_alias(said: &str, argument: &Argument) -> bool {
+    match argument.name.as_str() {
+        "ksize" | "ksizes" | "kernel_size" => {
+            ["window", "window size", "kernel", "kernel size", "pool size"].contains(&said)
+        }
+        "lr" => said == "learning_rate",
+        _ => false,
+    }
+}
+
 /// The longest naming at each place. Part of a name will do, where no other parameter has it.
 pub fn mentions(call: &Call, tokens: &[Token]) -> Vec<Mention> {
     let names: Vec<Vec<String>> = call.arguments.iter().map(name_terms).collect();
@@ -25,6 +36,13 @@ pub fn mentions(call: &Call, tokens: &[Token]) -> Vec<Mention> {
             let is_article = words.len() == 1 && is_common(&words[0]) && !before(tokens, start, "").is("as");
             let said: Vec<String> = pieces(&words.join(" ")).iter().map(|word| term(word)).collect();
             let whole = names.iter().position(|name| name.concat() == said.concat() || name.concat() == words.concat());
+            // An operator may have both `padding` and `paddings`.
+            let whole = call
+                .arguments
+                .iter()
+                .position(|it| it.name == words.join("_"))
+                .or(whole)
+                .or_else(|| call.arguments.iter().position(|it| is_alias(&words.join(" "), it)));
             let mut partial = (0..names.len()).filter(|at| {
                 said.iter().all(|term| names[*at].contains(term)) && !words.iter().any(|it| is_common(it))
             });
