@@ -10,6 +10,7 @@ use crate::reproduce::Library;
 const LINKS: &str = "of is was are were be : = , a an the as to with just only positive";
 const ADJECTIVES: &str = "random normal uniform float double long int integer boolean bool empty int8 int16 int32 int64 uint8 float16 float32 float64 complex64";
 const RANDOM: &str = "random randomly randn rand randint noise uniform uniformly gaussian";
+
 #[derive(Default)]
 struct Facts {
     shape: Option<Vec<i64>>,
@@ -106,6 +107,18 @@ fn facts(tokens: &[Token]) -> Facts {
             _ => facts.loose.push(value),
         }
     }
+    // In "2 images, 8 by 8, with 3 channels, so [2, 8, 8, 3]", the list has the order.
+    let sorted = |mut sizes: Vec<i64>| {
+        sizes.sort_unstable();
+        sizes
+    };
+    let is_restated =
+        |it: &Value| it.as_ints().map(sorted).is_some_and(|own| Some(own) == facts.shape.clone().map(sorted));
+    if let Some(at) = facts.loose.iter().position(is_restated) {
+        // With no other contents, the list is what the tensor holds.
+        let has_contents = has(tokens, RANDOM) || facts.fill.is_some();
+        facts.shape = has_contents.then(|| facts.loose.remove(at).as_ints()).flatten();
+    }
     facts
 }
 
@@ -114,23 +127,24 @@ pub fn says_contents(tokens: &[Token]) -> bool {
     has(tokens, RANDOM) || tokens.iter().any(|token| plural_number(token).is_some())
 }
 
+/// Whether the word at `at` says that the tensor is like an earlier one.
+fn likens(scope: &Scope, tokens: &[Token], at: usize) -> bool {
+    let token = &tokens[at];
+    let (lead, next) = (before(tokens, at, ""), after(tokens, at, ""));
+    token.is("same ditto likewise identical identically another matching")
+        || token.is("like") && scope.variable(next).or(scope.described_by(after(tokens, at, "the"), |_| true)).is_some()
+        || token.is("shape shaped size")
+            && (lead.is("that this its their")
+                || next.is("of like as") && lead.is("the") && after(tokens, at, "of like as").value().is_none())
+        || at == 0 && token.is("so") && next.is("is are")
+}
+
 /// A tensor, and what it holds if its elements are not given.
 pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     let Facts { mut shape, mut count, mut fill, range, mut loose } = facts(tokens);
     let (dtype, is_random) = (dtype_in(tokens, scope.model.library()), has(tokens, RANDOM));
     if has(tokens, "strings") && has(tokens, "empty") {
         fill = Some(Value::Text(String::new()));
-    }
-    // In "2 images, 8 by 8, with 3 channels, so [2, 8, 8, 3]", the list has the order.
-    let sorted = |mut sizes: Vec<i64>| {
-        sizes.sort_unstable();
-        sizes
-    };
-    let is_restated = |it: &Value| it.as_ints().map(sorted).is_some_and(|own| Some(own) == shape.clone().map(sorted));
-    if let Some(at) = loose.iter().position(is_restated) {
-        shape = loose.remove(at).as_ints().filter(|_| is_random || fill.is_some());
-        loose
-            .extend(tokens.iter().filter_map(Token::value).rfind(|it| shape.is_none() && matches!(it, Value::List(_))));
     }
     // Where the contents are settled, loose numbers can only be sizes.
     let is_settled = is_random || fill.is_some() || has(tokens, "empty identity uninitialized");
@@ -166,14 +180,6 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     if let (Some([side]), true) = (shape.as_deref(), has(tokens, "identity eye square")) {
         shape = Some(vec![*side; 2]);
     }
-    // As in "a batch of 32 images of 8 by 8".
-    let is_batch_size =
-        |at: usize| before(tokens, at, "of size").is("batch") && tokens[at].int().is_some() && !has(tokens, "shape");
-    if let (Some(sizes), Some(at)) = (shape.as_mut(), (0..tokens.len()).find(|at| is_batch_size(*at)))
-        && let Some(own) = loose.iter().position(|it| Some(it) == tokens[at].value().as_ref())
-    {
-        sizes.splice(..0, loose.remove(own).as_int());
-    }
     let lists: Vec<Value> = loose.iter().filter(|value| matches!(value, Value::List(_))).cloned().collect();
     let listed = match &lists[..] {
         [first, _, ..] if lists.iter().all(|list| list.nesting() == first.nesting()) => Some(Value::List(lists)),
@@ -190,17 +196,7 @@ pub fn tensor_in(scope: &Scope, tokens: &[Token]) -> Option<(Tensor, Fill)> {
     }
     let single =
         single.filter(|value| count.is_none() || value.as_int() != count || shape.is_some() || has(tokens, "single"));
-    let likens = |(at, token): (usize, &Token)| {
-        let (lead, next) = (before(tokens, at, ""), after(tokens, at, ""));
-        token.is("same ditto likewise identical identically another matching")
-            || token.is("like")
-                && scope.variable(next).or(scope.described_by(after(tokens, at, "the"), |_| true)).is_some()
-            || token.is("shape shaped size")
-                && (lead.is("that this its their")
-                    || next.is("of like as") && lead.is("the") && after(tokens, at, "of like as").value().is_none())
-            || at == 0 && token.is("so") && next.is("is are")
-    };
-    let (is_likened, only_shape) = (tokens.iter().enumerate().any(likens), has(tokens, "shape size"));
+    let (is_likened, only_shape) = ((0..tokens.len()).any(|at| likens(scope, tokens, at)), has(tokens, "shape size"));
     // One value in a vector is its only element.
     count = count.or(single
         .filter(|_| {

@@ -3,39 +3,35 @@
 use super::clause::{without_context, without_remark};
 use super::phrase::{Token, after, before, has, tokens};
 use super::scope::Scope;
-use crate::intake::script::Value;
+use crate::intake::script::{Tensor, Value};
 
 fn numbers(tokens: &[Token]) -> Vec<Value> {
     let values: Vec<Value> = tokens.iter().filter_map(Token::value).collect();
     values.iter().flat_map(Value::leaves).filter(|it| it.as_number().is_some()).cloned().collect()
 }
 
+/// The numbers that a reporter may give in telling of `code`.
+fn numbers_of(scope: &Scope, code: &str) -> Vec<Value> {
+    let mut state = scope.state.clone();
+    let effect = state.run(code).unwrap_or_default();
+    let written = numbers(&tokens(&code.replace(['(', ')', '[', ']', ':'], " ")));
+    // A range is told by its last number, and written with the one after it.
+    let is_range = code.contains("randint") || code.contains(':');
+    let mut more: Vec<i64> =
+        written.iter().filter_map(Value::as_int).filter(|_| is_range).map(|it| it.saturating_sub(1)).collect();
+    // Axes, and the bounds of random numbers, are told in many ways.
+    more.extend(if effect.inputs.is_empty() && !code.contains("rand") { &[1][..] } else { &[0, 1] });
+    let inputs = effect.inputs.iter().filter_map(|name| scope.state.get(name));
+    let values: Vec<&Value> = inputs.chain(effect.targets.iter().filter_map(|name| state.get(name))).collect();
+    for shape in values.iter().map(|value| value.nesting()) {
+        more.extend([shape.len() as i64, Tensor::new(shape.clone(), "").numel()].into_iter().chain(shape));
+    }
+    let elements = values.into_iter().flat_map(Value::leaves).cloned();
+    written.into_iter().chain(elements).chain(more.into_iter().map(|it| Value::Int(it.into()))).collect()
+}
+
 /// Why `code`, which makes or changes a value, may not be what `said` means.
 pub fn doubt_about_value(scope: &Scope, said: &[Token], code: &str) -> Option<String> {
-    let mut state = scope.state.clone();
-    let effect = state.run(code)?;
-    let inputs = effect.inputs.iter().filter_map(|name| scope.state.get(name));
-    let mut known = numbers(&tokens(&code.replace(['(', ')', '[', ']', ':'], " ")));
-    // A range is told by its last number, and written with the one after it.
-    known.extend(
-        known
-            .iter()
-            .filter_map(Value::as_int)
-            .filter(|_| code.contains("randint") || code.contains(':'))
-            .map(|it| Value::Int(i128::from(it) - 1))
-            .collect::<Vec<_>>(),
-    );
-    for value in inputs.chain(effect.targets.iter().filter_map(|name| state.get(name))) {
-        let shape = value.nesting();
-        let count = shape.iter().fold(1i64, |count, size| count.saturating_mul(*size));
-        known.extend(shape.iter().chain(&[count, shape.len() as i64]).map(|it| Value::Int((*it).into())));
-        known.extend(value.leaves().into_iter().cloned());
-    }
-    // Axes, and the bounds of random numbers, are told in many ways.
-    known.push(Value::Int(1));
-    let is_free = |number: &Value| {
-        (!effect.inputs.is_empty() || code.contains("rand")) && number.as_number().is_some_and(|it| it == 0.0)
-    };
     if has(said, "identity eye diagonal") && code.contains("rand") {
         return Some("I can only write a single identity matrix, and no other diagonal one.".to_owned());
     }
@@ -51,10 +47,9 @@ pub fn doubt_about_value(scope: &Scope, said: &[Token], code: &str) -> Option<St
                 || has(&said[..at], "there") && after(said, at, "").value().is_none())
     };
     let said = numbers(&Vec::from_iter((0..said.len()).filter(|at| !is_count(*at)).map(|at| said[at].clone())));
+    let known = numbers_of(scope, code);
     let left = said.into_iter().find(|number| {
-        !is_free(number)
-            && number.as_number().is_some_and(|it| !it.is_infinite())
-            && !known.iter().any(|own| own.is_same(number))
+        number.as_number().is_some_and(|it| !it.is_infinite()) && !known.iter().any(|own| own.is_same(number))
     })?;
     Some(format!("I found no place for the number {left} in this step."))
 }

@@ -7,7 +7,7 @@ use super::description::{list_in, number_in, says_contents, tensor_in};
 use super::naming::{name_in, names_it, stated_name};
 use super::phrase::{Token, after, has};
 use super::scope::Scope;
-use crate::intake::script::{Change, Tensor, Value, make, renamed, stacked};
+use crate::intake::script::{Change, Fill, Tensor, Value, make, renamed, stacked};
 
 /// As in "the same for the weight", after a change of another tensor.
 pub fn repeated_change(scope: &Scope, tokens: &[Token]) -> Option<String> {
@@ -38,16 +38,8 @@ fn several_stacked(scope: &Scope, tokens: &[Token]) -> Option<String> {
     (names.len() > 1 && !has(rest, "itself twice copies")).then(|| stacked(scope.model.library(), &names))
 }
 
-/// The statement that makes a value, or changes one.
-pub fn value(scope: &Scope, whole_text: &[Token]) -> Result<String, String> {
-    let (tokens, library) = (without_context(whole_text), scope.model.library());
-    let new_name = || {
-        stated_name(whole_text).unwrap_or_else(|| name_in(scope, if names_it(tokens) { tokens } else { whole_text }))
-    };
-    if let Some(source) = several_stacked(scope, tokens).or_else(|| list_in(scope, tokens)) {
-        return Ok(format!("{} = {source}", new_name()));
-    }
-    let verbs: Vec<(usize, Verb)> = (0..tokens.len()).filter_map(|at| Some((at, verb_at(tokens, at)?))).collect();
+/// The tensor that `tokens` make, unless they change one at hand, and where the changes to it begin.
+fn new_tensor(scope: &Scope, tokens: &[Token], verbs: &[(usize, Verb)]) -> Option<((Tensor, Fill), usize)> {
     let first = verbs.iter().find(|(_, verb)| *verb != Verb::Convert).map_or(tokens.len(), |(at, _)| *at);
     let (head, is_changing) = (&tokens[..first], !verbs.is_empty() && scope.last().is_some());
     let described = tensor_in(scope, head).filter(|_| {
@@ -69,8 +61,20 @@ pub fn value(scope: &Scope, whole_text: &[Token]) -> Result<String, String> {
                     })
         })
     };
-    let (made, first) = described.map_or_else(|| (whole(), tokens.len()), |made| (Some(made), first));
-    let first = if made.is_some() { first } else { 0 };
+    described.map(|made| (made, first)).or_else(|| Some((whole()?, tokens.len())))
+}
+
+/// The statement that makes a value, or changes one.
+pub fn value(scope: &Scope, whole_text: &[Token]) -> Result<String, String> {
+    let (tokens, library) = (without_context(whole_text), scope.model.library());
+    let new_name = || {
+        stated_name(whole_text).unwrap_or_else(|| name_in(scope, if names_it(tokens) { tokens } else { whole_text }))
+    };
+    if let Some(source) = several_stacked(scope, tokens).or_else(|| list_in(scope, tokens)) {
+        return Ok(format!("{} = {source}", new_name()));
+    }
+    let verbs: Vec<(usize, Verb)> = (0..tokens.len()).filter_map(|at| Some((at, verb_at(tokens, at)?))).collect();
+    let (made, first) = new_tensor(scope, tokens, &verbs).map_or((None, 0), |(made, first)| (Some(made), first));
     let is_about_others = has(&tokens[..tokens.len().min(3)], CALLING)
         || tokens.iter().any(|it| !it.is("a") && scope.variable(it).is_some());
     if let Some(number) =

@@ -13,7 +13,7 @@ use super::pasted::{as_code, with_known_names};
 use super::phrase::{Token, has, tokens};
 use super::scope::{GENERIC, Reading, Scope};
 use super::statement::{repeated_change, value};
-use super::words::{pattern, terms};
+use super::words::{is_common, pattern, terms};
 use crate::intake::model::Subject;
 
 pub fn read_step(scope: &Scope, text: &str) -> Reading {
@@ -39,13 +39,11 @@ pub fn read_step(scope: &Scope, text: &str) -> Reading {
     static THEN: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)\n+\s*(?:\d+[.)] |- )?|[,.;]? (?:and )?then,? "));
     let parts: Vec<&str> = THEN.split(&parted).filter(|part| !part.trim().is_empty()).collect();
     // "Then" also stands within a step, as in "with x and then y", so each part must be a step by itself.
-    (parts.len() > 1
-        && !parts[1..]
-            .iter()
-            .any(|part| tokens(part).first().is_some_and(|it| it.value().is_some()) && !says_contents(&tokens(part))))
-    .then(|| read_each(scope.clone(), &parts))
-    .flatten()
-    .unwrap_or_else(|| read_words(scope, text, true))
+    let goes_on_a_list = |part: &[Token]| part.first().is_some_and(|it| it.value().is_some()) && !says_contents(part);
+    (parts.len() > 1 && !parts[1..].iter().any(|part| goes_on_a_list(&tokens(part))))
+        .then(|| read_each(scope.clone(), &parts))
+        .flatten()
+        .unwrap_or_else(|| read_words(scope, text, true))
 }
 
 fn read_each(mut scope: Scope, parts: &[&str]) -> Option<Reading> {
@@ -71,7 +69,7 @@ fn read_each(mut scope: Scope, parts: &[&str]) -> Option<Reading> {
 fn read_words(scope: &Scope, text: &str, guesses: bool) -> Reading {
     static IMPORT: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i)(?:^(?:\w+ ){0,2}|\b(?:I|we|by) )import(?:ed|ing)? ([\w.]*\w(?: as \w+)?)"));
-    if let Some(found) = IMPORT.captures(text) {
+    if let Some(found) = IMPORT.captures(text).filter(|found| !is_common(&found[1])) {
         return Reading::step(text, format!("import {}", &found[1]), vec![], None);
     }
     let tokens = tokens(text);
