@@ -1,6 +1,7 @@
 //! The requests that the page makes.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
 
 use axum::extract::multipart::{MultipartError, MultipartRejection};
 use axum::extract::rejection::JsonRejection;
@@ -12,6 +13,7 @@ use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use crate::base::error::Error;
 use crate::intake::desk::{Answer, Desk, MAX_ARCHIVE_BYTES, Refusal, Upload, icon_type};
@@ -19,6 +21,9 @@ use crate::intake::dialogue::{Action, MAX_MESSAGE_CHARS};
 
 /// JSON may spell one character with twelve bytes.
 const MAX_REQUEST_BYTES: usize = 16 * MAX_MESSAGE_CHARS;
+
+/// Work that takes longer, such as a run in the sandbox, goes on beside the others.
+const LONGEST_TURN: Duration = Duration::from_millis(100);
 
 type Shared = State<Arc<Desk>>;
 type Body<T> = Result<Json<T>, JsonRejection>;
@@ -77,7 +82,17 @@ async fn at_desk<T: Send + 'static>(
             "say it another way, and report the server's log",
         )))
     };
-    tokio::task::spawn_blocking(move || work(&desk)).await.unwrap_or_else(crashed)
+    // Replies take turns. If all ran at once, the one that holds the embedding model would get too little of a core.
+    static TURNS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(rayon::current_num_threads() + 1));
+    let turn = TURNS.acquire().await;
+    let mut task = tokio::task::spawn_blocking(move || work(&desk));
+    let early = tokio::time::timeout(LONGEST_TURN, &mut task).await;
+    drop(turn);
+    match early {
+        Ok(answer) => answer,
+        Err(_) => task.await,
+    }
+    .unwrap_or_else(crashed)
 }
 
 async fn libraries(State(desk): Shared) -> Json<Value> {
