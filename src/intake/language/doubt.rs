@@ -16,7 +16,7 @@ fn numbers_of(scope: &Scope, code: &str) -> Vec<Value> {
     let effect = state.run(code).unwrap_or_default();
     let written = numbers(&tokens(&code.replace(['(', ')', '[', ']', ':'], " ")));
     // A range is told by its last number, and written with the one after it.
-    let is_range = code.contains("randint") || code.contains(':');
+    let is_range = code.contains("rand") || code.contains(':');
     let mut more: Vec<i64> =
         written.iter().filter_map(Value::as_int).filter(|_| is_range).map(|it| it.saturating_sub(1)).collect();
     // Axes, and the bounds of random numbers, are told in many ways.
