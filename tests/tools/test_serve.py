@@ -134,7 +134,7 @@ def test_a_vague_sentence_ends_in_a_small_script_that_crashes_pytorch(browse, py
     expect(last(page)).to_contain_text("What did you expect")
     say(page, "a normal error message", "What did you do first")
     say(page, "make a 16 by 6 by 6 float tensor", "torch.rand([16, 6, 6])")
-    say(page, "add a batch dimension", "unsqueeze(0)")
+    say(page, "add a batch dimension", "I read that as x = x.unsqueeze(0)")
     say(page, "unused = torch.linalg.inv(torch.eye(3))", "I have added that step")
     expect(page.locator("#recent .card").last).to_contain_text("3 × 3")
     last(page).get_by_label("Call").check()
