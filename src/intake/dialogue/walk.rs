@@ -66,7 +66,7 @@ impl Walk {
         };
         self.free.retain(|name| (!effect.inputs.contains(name) || is_handle(name)) && !effect.targets.contains(name));
         for name in &effect.targets {
-            let is_tensor = |value: &Value| value.has_tensor() || *value == Value::Unknown;
+            let is_tensor = |value: &Value| !value.is_plain();
             let is_new = !self.free.contains(name) && self.state.get(name).is_some_and(is_tensor);
             self.free.extend(is_new.then(|| name.clone()));
         }

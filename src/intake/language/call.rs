@@ -156,9 +156,7 @@ pub fn read_call(scope: &Scope, callee: Callee, name: &str, tokens: &[Token], te
 
 /// The call of `subject` that takes each value at hand which nothing has used, if those are enough.
 pub fn call_with_all(scope: &Scope, subject: Subject) -> Option<Proposal> {
-    let is_unused = |(name, value): &(&str, &Value)| {
-        scope.free.iter().any(|own| own == name) || !value.has_tensor() && **value != Value::Unknown
-    };
+    let is_unused = |(name, value): &(&str, &Value)| scope.free.iter().any(|own| own == name) || value.is_plain();
     let names =
         scope.state.values().filter(is_unused).flat_map(|(name, _)| [Token::Word(name.to_owned()), Token::Mark(',')]);
     let tokens: Vec<Token> = names.collect();

@@ -3,7 +3,6 @@
 use super::change::{Verb, verb_at};
 use super::description::says_contents;
 use super::phrase::{Token, has};
-use crate::intake::script::dtype_named;
 
 /// Where each clause but the first begins.
 fn starts(tokens: &[Token]) -> impl Iterator<Item = usize> {
@@ -22,7 +21,7 @@ pub fn without_context(tokens: &[Token]) -> &[Token] {
             (0..head.len()).filter_map(|own| verb_at(head, own)).any(|it| it != Verb::Convert || has(head, "it them"));
         let names_a_tensor =
             has(head, "tensor matrix vector scalar list constant variable empty identity int integer boolean numpy")
-                || head.iter().any(|it| dtype_named(it.word().rsplit('.').next().unwrap_or_default()).is_some());
+                || head.iter().any(|it| it.dtype().is_some());
         let is_personal = has(head, "i we my our") || head[0].word().ends_with("ing") || head[head.len() - 1].is(".");
         is_personal
             && has_value(rest)

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::spelling::{NUMBERS, normalised};
 use super::words::{is_like, pattern};
-use crate::intake::script::{State, Value};
+use crate::intake::script::{State, Value, dtype_named};
 
 const MAX_TOKENS: usize = 400;
 
@@ -29,6 +29,11 @@ impl Token {
     /// The word in lower case, or nothing.
     pub fn word(&self) -> String {
         if let Self::Word(word) = self { word.to_lowercase() } else { String::new() }
+    }
+
+    /// The dtype that it names, as `int32` and `tf.int32` do.
+    pub fn dtype(&self) -> Option<String> {
+        dtype_named(self.word().rsplit('.').next()?)
     }
 
     /// Whether it is one of `words`, which have spaces between them. A mark counts as a word.

@@ -3,7 +3,7 @@
 use super::phrase::Token;
 use super::words::{is_common, terms};
 use crate::intake::model::{Model, Proposal, Subject};
-use crate::intake::script::{State, Value};
+use crate::intake::script::State;
 
 /// Every description has these, so they point to no value.
 pub const GENERIC: &str = "tensor tensors shape shaped size random normal uniform ones zeros zero float floats int ints integer integers \
@@ -65,7 +65,7 @@ impl Reading {
 impl Scope<'_> {
     /// The variable that "it" stands for.
     pub fn last(&self) -> Option<&str> {
-        self.state.values().rfind(|(_, value)| value.has_tensor() || **value == Value::Unknown).map(|(name, _)| name)
+        self.state.values().rfind(|(_, value)| !value.is_plain()).map(|(name, _)| name)
     }
 
     /// The variable that `token` spells.

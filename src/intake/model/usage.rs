@@ -67,7 +67,7 @@ pub fn learn_operators(data: &mut ExecutionData, calls: &[Called]) {
     for called in calls {
         let name = full_name(&called.callee);
         if is_of_library(data, called)
-            && called.arguments.positional.first().is_some_and(|it| it.has_tensor() || *it == Value::Unknown)
+            && called.arguments.positional.first().is_some_and(|it| !it.is_plain())
             && data.operators.iter().all(|own| own.name != name)
         {
             let positional = called.arguments.positional.iter().enumerate();

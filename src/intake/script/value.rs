@@ -191,6 +191,11 @@ impl Value {
     pub fn has_tensor(&self) -> bool {
         matches!(self, Self::Tensor(_)) || matches!(self, Self::List(items) if items.iter().any(Self::has_tensor))
     }
+
+    /// Whether it is known to hold no tensor.
+    pub fn is_plain(&self) -> bool {
+        !self.has_tensor() && *self != Self::Unknown
+    }
 }
 
 /// Python source for a plain value, and words for any other.

@@ -4,7 +4,7 @@ use crate::intake::language::phrase::{Token, after, before, plural_number};
 use crate::intake::language::scope::Scope;
 use crate::intake::language::words::is_common;
 use crate::intake::model::data::{Argument, Call};
-use crate::intake::script::{Value, dtype_named};
+use crate::intake::script::Value;
 use crate::reproduce::Library;
 
 #[derive(Clone)]
@@ -43,8 +43,7 @@ impl Binder<'_> {
             .variable(token)
             .filter(|_| word != "a" || !matches!(after(self.tokens, at, ""), Token::Word(next) if !is_common(next)))
         {
-            let is_plain =
-                self.scope.state.get(name).is_some_and(|value| !value.has_tensor() && *value != Value::Unknown);
+            let is_plain = self.scope.state.get(name).is_some_and(Value::is_plain);
             let is_labelled =
                 after(self.tokens, at, "").is("as") && self.scope.state.get(name) == Some(&Value::Unknown);
             return (is_tensor || is_plain || is_labelled || kind == "any").then(|| Given::Variable(name.to_owned()));
@@ -71,7 +70,7 @@ impl Binder<'_> {
             {
                 Value::Bool(token.is("true on enabled yes"))
             }
-            None if let Some(dtype) = dtype_named(word.rsplit('.').next()?).filter(|_| {
+            None if let Some(dtype) = token.dtype().filter(|_| {
                 ["choice", "any"].contains(&kind)
                     && !is_tensor
                     && (matches!(argument.value().leaves()[..], [Value::Dtype(_), ..])
@@ -176,7 +175,7 @@ impl Binder<'_> {
         }
         let (mut items, mut last) = (vec![item], at);
         while let Some(next) = (last + 1..tokens.len()).find(|own| !tokens[*own].is(", and")) {
-            items.push(match (&items[0], dtype_named(tokens[next].word().rsplit('.').next().unwrap_or_default())) {
+            items.push(match (&items[0], tokens[next].dtype()) {
                 (Value::Bool(_), _) if tokens[next].is("true false") => Value::Bool(tokens[next].is("true")),
                 (Value::Dtype(_), Some(dtype)) => Value::Dtype(dtype),
                 _ => break,

@@ -20,8 +20,7 @@ impl Binder<'_> {
             if let Some(Given::Variable(name)) = self.item(at, &any_tensor) {
                 let is_vague = is_pronoun && self.scope.free.len() > 1 && after(self.tokens, at, "").is(", .");
                 let is_new = !(named.contains(&name) || self.is_bound(&name) || is_vague);
-                let is_tensor =
-                    self.scope.state.get(&name).is_some_and(|value| value.has_tensor() || *value == Value::Unknown);
+                let is_tensor = self.scope.state.get(&name).is_some_and(|value| !value.is_plain());
                 self.is_taken[at] |= is_tensor;
                 named.extend((is_new && is_tensor).then_some(name));
             }
@@ -110,7 +109,7 @@ impl Binder<'_> {
 
     /// A number or a list that an earlier step has named after an open parameter is meant for it.
     pub fn bind_plain_variables(&mut self) {
-        let plain = self.scope.state.values().filter(|(_, value)| !value.has_tensor() && **value != Value::Unknown);
+        let plain = self.scope.state.values().filter(|(_, value)| value.is_plain());
         for name in plain.map(|(name, _)| name).filter(|name| !self.is_bound(name)).collect::<Vec<_>>() {
             let own = self.scope.terms_of(name);
             let is_it = |argument: &Argument| {
