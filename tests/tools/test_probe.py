@@ -173,6 +173,14 @@ def test_a_condition_is_learnt_that_a_check_can_ask_of_every_valid_call(monkeypa
     learnt = conditions.separating("offsets", valid, valid | {"offsets": empty["offsets"]}, evidence)
     assert str(learnt) == "numel(rows) == 0 or numel(offsets) > 0"
 
+    # Only an empty index fails. A short one passes, and no run shows it to read past its end.
+    valid = {"rows": tensor((4,)), "index": tensor((4,), "int64")}
+    short, none = (valid | {"index": tensor((size,), "int64")} for size in (2, 0))
+    evidence = conditions.Evidence([valid, {"rows": tensor((0,)), "index": none["index"]}], [short], [])
+    assert str(conditions.separating("index", valid, none, evidence)) == "index.shape == rows.shape"
+    harmless = evidence._replace(stays_within=lambda call: call is short)
+    assert str(conditions.separating("index", valid, none, harmless)) == "numel(rows) == 0 or numel(index) > 0"
+
     # A count of 1 is too small as well, and passed by luck.
     valid = {"index": tensor((3,), "int64", (0, 1, 3)), "count": None}
     evidence = conditions.Evidence([valid], [valid | {"count": 1}, valid | {"count": 6}], [])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator as comparisons
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 from ..calls.operators import OMITTED
@@ -231,6 +231,8 @@ class Evidence(NamedTuple):
     failing: list[Arguments]
     # The failure goes away when the elements of the other integer tensors are zero.
     is_about_indices: bool = False
+    # Runs a passing call, and tells whether it keeps within the tensor that the condition is about.
+    stays_within: Callable[[Arguments], bool] = lambda _: False
 
 
 def bounds_indices(condition: Condition) -> bool:
@@ -251,6 +253,13 @@ def may_pass_by_luck(condition: Condition, call: Arguments) -> bool:
         return True
     is_index = is_index or bool(AXES.search(left.argument) or re.search("index|offset", left.argument))
     return abs(own - bound) <= SILENT_MARGIN and (is_index or left.kind in (*EXTENTS, "rank"))
+
+
+def is_too_short(condition: Condition, call: Arguments) -> bool:
+    """Whether the call breaks `condition` by the size of a tensor, so that a read past its end would show."""
+    own, bound = (math.prod(it) if isinstance(it, tuple) else it for it in condition.sides(call))
+    is_size = condition.left.kind in ("size", "numel", "shape") and not bounds_indices(condition)
+    return is_size and is_int(own) and is_int(bound) and own < bound
 
 
 def tightness(condition: Condition, trusted: list[Arguments]) -> int:
@@ -296,7 +305,8 @@ def separating(name: str, valid: Arguments, bad: Arguments, evidence: Evidence) 
             for call in evidence.passing:
                 if condition.holds(call) is False:
                     lucky.append(call)
-                    if not may_pass_by_luck(condition, call):
+                    is_testable = is_too_short(condition, bad) and is_too_short(condition, call)
+                    if not may_pass_by_luck(condition, call) or is_testable and evidence.stays_within(call):
                         break
             else:
                 is_size = left.kind in (*EXTENTS, "shape", "rank")

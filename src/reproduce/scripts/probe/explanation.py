@@ -8,12 +8,15 @@ import itertools
 import time
 
 from ..calls.operators import Operator
-from ..calls.values import Arguments, Tensor
+from ..calls.values import Arguments, Tensor, tensors
 from .comparisons import Comparer
 from .conditions import Condition, Evidence, separating
 from .confirm import Confirmer
 from .failures import Failure, cause_of
 from .trials import MAX_FORKS, Trials, differences
+
+# How many passing calls are run again for one failure, to see whether they passed by luck.
+MAX_PADDED = 3
 
 
 def explain(trials: Trials, operator: Operator, controls: list[Arguments]) -> None:
@@ -53,7 +56,15 @@ def explain(trials: Trials, operator: Operator, controls: list[Arguments]) -> No
 def condition_of(trials: Trials, failure: Failure, failing: list[Arguments]) -> Condition | None:
     trusted = trials.knowledge.examples.get(failure.operator.callee, [])
     failing = failing + trials.overruns.get(failure.argument, [])
-    evidence = Evidence(trusted, trials.passing, failing, is_about_indices(trials, failure))
+    comparer, name = Comparer(trials.executor, failure.operator), failure.argument
+    tested: dict[int, bool] = {}
+
+    def stays_within(call: Arguments) -> bool:
+        if id(call) not in tested and len(tested) < MAX_PADDED and all(it.numel for it in tensors(call)):
+            tested[id(call)] = comparer.stays_within(call, name)
+        return tested.get(id(call), False)
+
+    evidence = Evidence(trusted, trials.passing, failing, is_about_indices(trials, failure), stays_within)
     return separating(failure.argument, failure.control, failure.call, evidence)
 
 
