@@ -28,7 +28,7 @@ fn span_of(block: &[Stmt]) -> Option<Span> {
     Some(Span::new(block.first()?.span.start, block.last()?.span.end))
 }
 
-fn leaves(block: &[Stmt]) -> bool {
+fn returns(block: &[Stmt]) -> bool {
     block.last().is_some_and(|last| matches!(last.kind, StmtKind::Return(_)))
 }
 
@@ -45,7 +45,7 @@ impl<'p> Leg<'p> {
         walk_stmts(&host.function.body, &mut |stmt| {
             let StmtKind::If { then, otherwise, .. } = &stmt.kind else { return };
             for (own, other) in [(then, otherwise), (otherwise, then)] {
-                let is_alternative = span_of(other).is_some_and(&leads_on) || leaves(own);
+                let is_alternative = span_of(other).is_some_and(&leads_on) || returns(own);
                 detours.extend(span_of(own).filter(|own| is_alternative && !leads_on(*own)));
             }
         });
@@ -99,7 +99,7 @@ impl<'p> Leg<'p> {
             StmtKind::If { test, then, otherwise } if let Some(truth) = self.fits_when(test) => {
                 let (small, large) = if truth { (then, otherwise) } else { (otherwise, then) };
                 is_kept |= span_of(small).is_some_and(|small| small.contains(site))
-                    || leaves(large) && stmt.span.end <= site.start;
+                    || returns(large) && stmt.span.end <= site.start;
                 understood.push(test.span);
             }
             _ => {}

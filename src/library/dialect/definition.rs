@@ -17,8 +17,9 @@ pub const COMPILED: &str = "pytorch-compiled";
 pub const XLA_KERNELS: &str = "tensorflow-compiled";
 
 /// The first of each language is the fallback, and an earlier one wins a tie.
-pub(super) const FILES: [(&str, Language, &str); 13] = [
+pub(super) const FILES: [(&str, Language, &str); 14] = [
     ("cpp", Language::Cpp, include_str!("cpp.toml")),
+    ("cuda", Language::Cpp, include_str!("cuda.toml")),
     ("pytorch", Language::Cpp, include_str!("pytorch.toml")),
     ("executorch", Language::Cpp, include_str!("executorch.toml")),
     ("tensorflow", Language::Cpp, include_str!("tensorflow.toml")),

@@ -206,6 +206,8 @@ pub struct DialectFile {
     pub extends: Option<String>,
     /// Text that marks a file, or its path, as belonging to the library.
     pub markers: Vec<String>,
+    /// These count only in a file that shows no marker of any dialect.
+    pub weak_markers: Vec<String>,
     /// Folders whose files belong to the library, whatever their text shows.
     pub folders: Vec<String>,
     /// Patterns for the library's own core files, which the dialect stands in for. They are not parsed.

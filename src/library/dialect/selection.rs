@@ -47,12 +47,14 @@ impl Dialects {
 
     /// The dialect whose folders hold the file, or else the one whose markers it shows most often.
     pub fn of(&self, file: &SourceFile, language: Language) -> Arc<Dialect> {
-        static MARKERS: LazyLock<Vec<(Vec<String>, Vec<String>)>> =
-            LazyLock::new(|| (0..FILES.len()).map(read).map(|file| (file.markers, file.folders)).collect());
-        let score = |index: &usize| -> (bool, usize) {
+        static MARKERS: LazyLock<Vec<[Vec<String>; 3]>> = LazyLock::new(|| {
+            (0..FILES.len()).map(read).map(|file| [file.folders, file.markers, file.weak_markers]).collect()
+        });
+        let score = |index: &usize| -> (bool, usize, usize) {
             let hits = |marker: &String| count(&file.text, marker) + 3 * count(&file.path, marker);
-            let (words, folders) = &MARKERS[*index];
-            (file.path.split('/').any(|part| folders.iter().any(|folder| folder == part)), words.iter().map(hits).sum())
+            let [folders, markers, weak] = &MARKERS[*index];
+            let is_inside = file.path.split('/').any(|part| folders.iter().any(|folder| folder == part));
+            (is_inside, markers.iter().map(hits).sum(), weak.iter().map(hits).sum())
         };
         self.get((0..FILES.len()).rev().filter(|index| FILES[*index].1 == language).max_by_key(score).unwrap_or(0))
     }
