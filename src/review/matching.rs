@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::case::Case;
-use crate::base::finding::{Confidence, Evidence, Finding, Property, Related, Status};
+use crate::base::finding::{Confidence, Evidence, Finding, Location, Property, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
 use crate::rules::ABORTING_CHECK;
@@ -65,9 +65,14 @@ fn has_same_use(a: &Finding, b: &Finding) -> bool {
 
 /// Whether `candidate` is `old`, moved here from another file. `remainder` is that file after the change.
 pub fn is_moved(old: &Candidate, candidate: &Candidate, remainder: Option<&Unit>) -> bool {
-    let count = |text: &str| text.matches(old.finding.at.text()).count();
-    let has_left = remainder.is_none_or(|unit| count(&unit.file.text) < count(&old.finding.at.file.text));
-    has_left && old.finding.rule == candidate.finding.rule && has_same_use(&old.finding, &candidate.finding)
+    let has_left = |was: &Location| {
+        let count = |text: &str| text.matches(was.text()).count();
+        remainder.is_none_or(|unit| count(&unit.file.text) < count(&was.file.text))
+    };
+    // With other callers in its file, a finding may stand in another function on the way to the same use.
+    let places = [[&old.finding.at, &candidate.finding.at], [old.place_of_use(), candidate.place_of_use()]];
+    old.finding.rule == candidate.finding.rule
+        && places.iter().any(|[was, is]| has_left(was) && squeeze(was.text()) == squeeze(is.text()))
 }
 
 /// A finding that moved to another file must not also be reported as fixed.
@@ -120,7 +125,11 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, mut removed: Vec<Candidate
             // These are found for nearly every raw pointer, so only a check of that very property was their guard.
             let is_unrelated =
                 matches!(used.property, Property::Layout | Property::Device) && used.property != lost.property;
-            !is_unrelated && used.subjects.iter().any(|subject| lost.subjects.contains(subject))
+            // What kind of tensor it is says nothing of its sizes.
+            let is_of_kind = matches!(lost.property, Property::Dtype | Property::Device | Property::Layout);
+            !is_unrelated
+                && !(is_of_kind && used.property == Property::Empty)
+                && used.subjects.iter().any(|subject| lost.subjects.contains(subject))
         };
         let uses: Vec<usize> =
             by_function.get(&check.finding.function).into_iter().flatten().copied().filter(shares_subject).collect();

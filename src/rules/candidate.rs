@@ -76,6 +76,10 @@ impl Candidate {
         }
     }
 
+    pub fn place_of_use(&self) -> &Location {
+        self.use_site.as_ref().unwrap_or(&self.finding.at)
+    }
+
     pub fn cap(&mut self, confidence: Confidence, why: &str) {
         if self.finding.confidence > confidence {
             self.finding.confidence = confidence;

@@ -539,44 +539,6 @@ fn a_restored_check_keeps_its_conditions() {
     assert_eq!(fix(&format!("  if axis:\n    log(x)\n  else:\n{check}"), "  if axis:\n    log(x)\n"), None);
 }
 
-/// The levels of what a scan finds when `path` goes from `before` to `after`, and `extra` is added beside it.
-fn levels_after(path: &str, before: &str, after: &str, extra: &str) -> Vec<String> {
-    let scratch = Scratch::repo();
-    scratch.write(path, before).write("extra.py", "").commit("Start");
-    let run = scratch.write(path, after).write("extra.py", extra).review("scan --min-confidence low");
-    run.findings().iter().map(|finding| finding["confidence"].as_str().unwrap().to_owned()).collect()
-}
-
-#[test]
-fn a_check_that_goes_as_its_case_is_handled_is_low() {
-    let source = |body: &str| format!("def blur(image, mode):\n{body}  return convolve(image, mode)\n");
-    let check = "  if mode != 'same':\n    raise ValueError('bad mode')\n";
-    let wider = "  if mode != 'same' and mode != 'full':\n    raise ValueError('bad mode')\n";
-    let feature: String = (0..30).map(|n| format!("def pad_{n}(image):\n  return pad(image, {n})\n")).collect();
-    let cases = [
-        ("", "", "medium"),
-        ("", &*feature, "medium"),
-        ("  print('odd mode', mode)\n", "", "medium"),
-        ("  image = pad_for(image, mode)\n", "", "low"),
-        (wider, "", "medium"),
-        (wider, &*feature, "low"),
-    ];
-    for (body, extra, level) in cases {
-        assert_eq!(levels_after("blur.py", &source(check), &source(body), extra), [level], "{body}");
-    }
-}
-
-#[test]
-fn a_check_in_cpp_that_is_widened_for_a_new_feature_is_low() {
-    let source =
-        |check: &str| format!("#include <ATen/ATen.h>\nvoid blur(int64_t mode) {{\n{check}  convolve(mode);\n}}\n");
-    let (check, wider) = ("  TORCH_CHECK(mode < 2, \"bad mode\");\n", "  TORCH_CHECK(mode < 3, \"bad mode\");\n");
-    let feature: String = (0..30).map(|n| format!("void pad_{n}(float* image) {{ pad(image, {n}); }}\n")).collect();
-    for (body, extra, level) in [(wider, "", "medium"), (wider, &*feature, "low"), ("", &*feature, "medium")] {
-        assert_eq!(levels_after("blur.cpp", &source(check), &source(body), extra), [level], "{body}");
-    }
-}
-
 #[test]
 fn experimental_code_blocks_only_where_it_loses_a_check() {
     let source = |check: &str| {
@@ -593,16 +555,6 @@ fn experimental_code_blocks_only_where_it_loses_a_check() {
         scratch.write(&path, before).commit("Start");
         assert_eq!(scratch.write(&path, source("")).review("scan").findings()[0]["confidence"], level, "{folder}");
     }
-}
-
-#[test]
-fn an_annotation_loses_no_check() {
-    let source = |parameters: &str| {
-        format!(
-            "def wrap({parameters}):\n  if not -rank <= axis < rank:\n    raise ValueError('bad axis')\n  return axis + rank\n"
-        )
-    };
-    assert_eq!(levels_after("axes.py", &source("axis, rank"), &source("axis: SupportsIndex, rank: int"), ""), [""; 0]);
 }
 
 #[test]

@@ -32,6 +32,7 @@ mod patches_on_a_build;
 mod policy;
 mod released;
 mod released_index;
+mod removals;
 mod reproduce;
 mod scan;
 mod serve;

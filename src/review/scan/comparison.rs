@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::edits::{Added, Edits, Lost};
-use super::minor::lower_minor_faults;
+use super::minor::{lower_habits, lower_minor_faults};
 use super::moves::Position;
 use super::sides::{NEW, OLD, Sides, analyse_named};
 use crate::base::error::Result;
@@ -18,7 +18,7 @@ use crate::review::case::Case;
 use crate::review::matching::{assign_statuses, is_moved, merge_removed};
 use crate::review::reviewer::Reviewer;
 use crate::rules::Candidate;
-use crate::rules::removed::{self, FEATURE_CHARS, Version};
+use crate::rules::removed::{self, Version};
 use crate::workspace::Snapshot;
 
 pub struct Scan<'a> {
@@ -60,7 +60,7 @@ impl Scan<'_> {
 
     /// Whether the change adds so much outside `span` that it may have added support for what a check refused.
     pub fn adds_feature(&self, file: &ChangedFile, span: Span) -> bool {
-        self.added.outside(file.position, span).map(str::len).iter().sum::<usize>() > FEATURE_CHARS
+        removed::is_feature(self.added.outside(file.position, span))
     }
 
     /// `sides` are those of `file`, or another parse of them.
@@ -98,6 +98,7 @@ impl Scan<'_> {
             judged.extend(outcome.judged);
         }
         lower_minor_faults(&program, &pairs, &mut candidates);
+        lower_habits(&mut candidates);
         merge_removed(&mut candidates, lost);
         earlier.iter_mut().for_each(|candidate| candidate.finding.status = Status::Fixed);
         candidates.extend(earlier);
@@ -121,7 +122,7 @@ impl Scan<'_> {
     /// A use that another file of the change had, with the same bug, is not new.
     fn recognise_moved_uses(&self, file: &ChangedFile, candidates: &mut [Candidate]) -> Result<()> {
         for candidate in candidates.iter_mut().filter(|candidate| candidate.finding.status == Status::Introduced) {
-            let used = candidate.finding.at.text().lines().next().unwrap_or("").trim().to_owned();
+            let used = candidate.place_of_use().text().lines().next().unwrap_or("").trim().to_owned();
             let had_it = |other: &&ChangedFile| {
                 let is_removed =
                     |old: &Unit| other.edits.hunks.iter().any(|hunk| old.file.slice(hunk[OLD]).contains(&used));

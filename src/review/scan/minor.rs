@@ -1,11 +1,11 @@
-//! The faults of a new function for which its maintainers would not hold back a merge.
+//! The faults of new code for which its maintainers would not hold back a merge.
 
 use super::sides::NEW;
 use crate::base::finding::{Confidence, Finding, Property, Status};
 use crate::base::source::Span;
 use crate::logic::Kind;
 use crate::program::Program;
-use crate::rules::Candidate;
+use crate::rules::{Candidate, MISMATCHED_SIZES};
 
 /// The folders in which libraries keep code that they make no promises for.
 const UNSTABLE_FOLDERS: [&str; 3] = ["experimental", "prototype", "contrib"];
@@ -23,6 +23,25 @@ pub fn lower_minor_faults(program: &Program, pairs: &[[Span; 2]], candidates: &m
             candidate.cap(Confidence::Medium, "only a list that is shorter than the operator declares gets here");
         } else if is_unstable {
             candidate.cap(Confidence::Medium, "the function is new, and in a folder for experimental code");
+        }
+    }
+}
+
+/// A function that already trusts an input, or the lengths of its inputs, has left that to its callers.
+pub fn lower_habits(candidates: &mut [Candidate]) {
+    let (old, new): (Vec<&mut Candidate>, Vec<_>) = candidates
+        .iter_mut()
+        .filter(|it| it.use_site.is_some())
+        .partition(|it| it.finding.status == Status::Preexisting);
+    for candidate in new {
+        let own = &candidate.finding;
+        let is_same_gap = |known: &Finding| {
+            (known.function_span, known.rule) == (own.function_span, own.rule)
+                && known.confidence > Confidence::Low
+                && (own.rule == MISMATCHED_SIZES.id || known.subjects.first() == own.subjects.first())
+        };
+        if old.iter().any(|known| is_same_gap(&known.finding)) {
+            candidate.cap(Confidence::Medium, "the function had such a gap before the change");
         }
     }
 }

@@ -1,68 +1,21 @@
-//! `removed-check`.
+//! Proves each check of a function's old version from what the new version enforces.
 
-use std::collections::BTreeMap;
-
-use super::candidate::Candidate;
-use super::remedy::Remedy;
-use super::{Hazard, Rule, restoring};
-use crate::base::finding::{Confidence, Evidence, Finding, Location, Property, Related, Status, Symptom, Violation};
+use super::heads::{Head, Heads};
+use super::intent::Removal;
+use super::restoring;
+use super::rule::{REMOVED, was_here};
+use super::version::Version;
+use crate::base::finding::{Confidence, Location, Property, Status, Violation};
 use crate::base::source::{Edit, Language, Span, identifiers, mentions, one_line, shorten, squeeze};
 use crate::exec::{Guard, GuardKind, Trace, guards_of};
-use crate::library::checks::{as_check, property_of, subjects};
+use crate::library::checks::{property_of, subjects};
 use crate::logic::prover::Prover;
 use crate::logic::{Id, Op, Terms};
-use crate::program::{Callable, Program};
+use crate::rules::{Candidate, Remedy};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_exprs, walk_stmts};
-
-pub static RULE: Rule = Rule {
-    id: "removed-check",
-    summary: "The change deletes or weakens a check whose value is still used.",
-    page: "\
-`scan` proves each check of the old function from what the new one enforces. A check that
-was reworded, split, or moved into a helper or elsewhere in the change is not reported.
-
-Reported:
-
-    -  TORCH_CHECK(stride > 0, \"stride must be positive\");
-    +  TORCH_CHECK(stride >= 0, \"stride must not be negative\");
-
-Where the analysis also finds the use that the check protected, the two are one finding,
-under that use's rule and at high confidence. Otherwise the removal may be meant, as when an
-operator learns a new case: it is medium, or low in a function that was largely rewritten or now
-does something new with the value, or in a change that removes checks from six or more. The patch
-puts the old check back, under the conditions that it had. Where those are gone, there is no patch.
-
-A check can also be lost while the code that relies on it reads the same. These are high:
-
-  - a check macro, a checking helper or a checking decorator is emptied;
-  - a check macro is weakened, or a checking decorator is removed;
-  - a check is put under `#ifndef NDEBUG`, `#if 0`, `if DEBUG:` or the like;
-  - a constant that only checks use is moved so that they accept more;
-  - an attribute of `REGISTER_OP` loses its minimum or its list of allowed values.
-
-The functions that depend on the definition are reviewed too, in any file.",
-};
-
-const REMOVED: Hazard = Hazard {
-    symptom: Symptom::UnexpectedBehavior,
-    evidence: &[Evidence::History],
-    ..Hazard::missing(&RULE, Property::Other, Confidence::Medium)
-};
 
 /// A function that gains more lines than this, or loses as many statements, has been reworked, and may handle the case now.
 const REWORK_LINES: usize = 12;
-
-/// A change that lifts a "not supported" and adds this much code elsewhere has added the support.
-pub const FEATURE_CHARS: usize = 400;
-
-const WAS_HERE: &str = "before the change, it was checked here";
-
-/// One function in one version.
-#[derive(Clone, Copy)]
-pub struct Version<'p> {
-    pub program: &'p Program,
-    pub callable: Callable<'p>,
-}
 
 struct Comparison<'p> {
     old: Version<'p>,
@@ -71,6 +24,8 @@ struct Comparison<'p> {
     prover: Prover,
     before: Trace<'p>,
     after: Trace<'p>,
+    old_heads: Heads<'p>,
+    new_heads: Heads<'p>,
 }
 
 #[derive(Default)]
@@ -93,7 +48,8 @@ pub fn compare(old: Version, new: Version, added_elsewhere: [&str; 2]) -> Outcom
     let judged =
         before.guards.iter().filter_map(statement).filter(|span| old.callable.function.span.contains(*span)).collect();
     let after = guards_of(new.program, new.callable, &mut terms, &mut prover);
-    let mut comparison = Comparison { old, new, terms, prover, before, after };
+    let (old_heads, new_heads) = (Heads::of(old, &before), Heads::of(new, &after));
+    let mut comparison = Comparison { old, new, terms, prover, before, after, old_heads, new_heads };
     let mut candidates: Vec<Candidate> = vec![];
     let mut reported = vec![];
     for index in 0..comparison.before.guards.len() {
@@ -115,25 +71,6 @@ pub fn compare(old: Version, new: Version, added_elsewhere: [&str; 2]) -> Outcom
     Outcome { candidates, judged }
 }
 
-/// A finding about a check that is lost outside the function that relied on it. `was` is its place before the change.
-pub fn weakened(home: Callable, span: Span, was: Location, message: String, confidence: Confidence) -> Candidate {
-    let cause = "The code that relies on this check reads as before, and inputs that it stopped now get through.";
-    let mut candidate = Candidate::new(&REMOVED, home, span, message, cause.to_owned());
-    let finding = &mut candidate.finding;
-    (finding.confidence, finding.status, finding.violation) = (confidence, Status::Introduced, Violation::Insufficient);
-    finding.related.push(was_here(was));
-    candidate
-}
-
-pub fn was_here(at: Location) -> Related {
-    Related { at, note: WAS_HERE.into() }
-}
-
-/// The places, before the change, of the checks whose loss `finding` reports.
-pub fn lost_checks(finding: &Finding) -> impl Iterator<Item = &Location> {
-    finding.related.iter().filter(|related| related.note == WAS_HERE).map(|related| &related.at)
-}
-
 fn absorb(first: &mut Candidate, other: Candidate) {
     let subjects = &mut first.finding.subjects;
     subjects.extend(other.finding.subjects.into_iter().filter(|name| !subjects.contains(name)).collect::<Vec<_>>());
@@ -146,23 +83,6 @@ fn absorb(first: &mut Candidate, other: Candidate) {
         let is_new = |edit: &&Edit| own.iter().all(|known| known.text != edit.text);
         own.extend(more.iter().filter(is_new).cloned().collect::<Vec<_>>());
     }
-}
-
-fn tests_of<'p>(version: Version, stmt: &'p Stmt) -> Vec<&'p Expr> {
-    match as_check(version.program.dialect(), stmt) {
-        Some(check) if !check.tests.is_empty() => check.tests,
-        _ => stmt.exprs(),
-    }
-}
-
-/// The statement up to its message or body, without white space.
-fn head(version: Version, stmt: &Stmt) -> String {
-    squeeze(written_head(version, stmt))
-}
-
-fn written_head<'p>(version: Version<'p>, stmt: &Stmt) -> &'p str {
-    let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
-    version.callable.unit.file.slice(Span::new(stmt.span.start, end))
 }
 
 impl<'p> Comparison<'p> {
@@ -179,7 +99,7 @@ impl<'p> Comparison<'p> {
         {
             return None;
         }
-        let tests = tests_of(self.old, stmt);
+        let tests = self.old.tests_of(stmt);
         // The status of an action goes when the action does. It was never a check of an input.
         let is_action = |test: &&Expr| {
             test.as_call()
@@ -205,11 +125,9 @@ impl<'p> Comparison<'p> {
             ));
         }
         let is_lost_copy = is_own && guard.nesting > 0 && self.is_lost_copy(stmt);
-        let counterpart = self
-            .after
-            .guards
-            .iter()
-            .find(|other| !is_lost_copy && other.root_stmt.is_some_and(|other| self.reads_the_same(stmt, other)));
+        let own = self.old_heads.at(stmt.span);
+        let namesakes = self.new_heads.all().filter(|other| !is_lost_copy && self.reads_the_same(own, other));
+        let counterpart = namesakes.map(|other| other.guard).min().map(|at| &self.after.guards[at]);
         let is_unchanged = counterpart.is_some();
         // Under a test of the value's type, it still covers every input that it was written for.
         let is_under_type_test = |other: &Guard| {
@@ -225,19 +143,15 @@ impl<'p> Comparison<'p> {
         };
         // Two walks number their counters apart, so checks over a list cannot be compared.
         let is_over_list = self.terms.subterms(formula).iter().any(|part| self.terms.op(*part) == Op::Forall);
-        // A parameter's type is part of its term, so a new annotation makes the same check look different.
-        let is_retyped = self.old.callable.function.params.iter().any(|old| {
-            let mut params = self.new.callable.function.params.iter();
-            self.old.program.dialect().language == Language::Python
-                && params.any(|new| new.name == old.name && new.ty != old.ty)
-        });
-        if counterpart.is_some_and(|other| is_over_list || is_retyped || is_under_type_test(other)) {
+        if counterpart.is_some_and(|other| is_over_list || self.is_retyped() || is_under_type_test(other)) {
             return None;
         }
+        let kept = counterpart.and_then(|other| other.root_stmt);
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
         if is_unchanged
             && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)
             || self.is_enforced(index, is_lost_copy)
+            || kept.is_some_and(|kept| self.has_same_way(stmt, kept))
         {
             return None;
         }
@@ -255,71 +169,55 @@ impl<'p> Comparison<'p> {
         if moved || is_newly_handed_over {
             return None;
         }
-        let successor = self.successor(formula, &names);
+        let successor = self.successor(stmt, formula, &names);
         let mut confidence = self.confidence(index, successor)?;
-        let message = self.old.callable.unit.file.slice(stmt.span).to_lowercase();
-        let is_restriction = ["notimplemented", "not implemented", "not supported", "unsupported"]
-            .iter()
-            .any(|words| message.contains(words));
         let is_replaced = successor.is_some_and(|other| {
             self.terms.is_understood(formula) && !self.terms.is_understood(self.after.guards[other].formula)
         });
-        let adds_feature = added[0].len() + added[1].len() > FEATURE_CHARS;
-        if is_replaced || is_restriction && adds_feature {
+        let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
+        let (old, new) = (self.old, self.new);
+        let removal = Removal { old, new, check: stmt, kind, successor, is_unchanged, names: &names, added };
+        if is_replaced || removal.lifts_restriction() {
             confidence = Confidence::Low;
         }
-        let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
         let what = match successor {
             _ if is_unchanged => "no longer runs on every path",
             Some(_) => "is weakened",
             None => "is removed",
         };
-        // In Python a wider input is refused later, or works, wherever the check now stands.
-        let is_widened = match self.new.program.dialect().language {
-            Language::Python => successor.is_some() || is_unchanged,
-            Language::Cpp => successor.is_some() && !is_unchanged,
-        };
-        let intent = match () {
-            () if self.is_handled_anew(&tests, &names) => Some("the function now does something new with the value"),
-            () if is_widened && adds_feature => Some("the change adds code that may handle the new inputs"),
-            () => None,
-        };
+        let intent = removal.intent();
         Some(Candidate { intent, ..self.candidate(stmt, &tests, successor, what, confidence) })
     }
 
-    /// Whether the new function computes something from one of `names` that the old one did not, apart from `tests`.
-    fn is_handled_anew(&self, tests: &[&Expr], names: &[String]) -> bool {
-        let (old_text, mut is_handled) = (squeeze(self.old.callable.text()), false);
-        let tests: Vec<String> =
-            tests.iter().map(|test| squeeze(self.old.callable.unit.file.slice(test.span))).collect();
-        walk_stmts(&self.new.callable.function.body, &mut |stmt| {
-            let value = match &stmt.kind {
-                StmtKind::Declare { value: Some(value), .. } | StmtKind::Return(Some(value)) => value,
-                StmtKind::Expr(Expr { kind: ExprKind::Assign { value, .. }, .. }) => value,
-                _ => return,
-            };
-            let written = squeeze(self.new.callable.unit.file.slice(value.span));
-            is_handled |= value.variables().iter().any(|name| names.iter().any(|own| own == name))
-                && !matches!(value.kind, ExprKind::Lambda(..))
-                && !old_text.contains(&written)
-                && !tests.iter().any(|test| written.contains(test));
-        });
-        is_handled
+    /// A parameter's type is part of its term, so a new annotation makes the same check look different.
+    fn is_retyped(&self) -> bool {
+        self.old.program.dialect().language == Language::Python
+            && self
+                .old
+                .callable
+                .function
+                .params
+                .iter()
+                .any(|old| self.new.param(&old.name).is_some_and(|new| new.ty != old.ty))
+    }
+
+    /// Behind the same exits and branches, an unchanged check differs only in the values that it is given.
+    fn has_same_way(&self, old: &Stmt, new: &Stmt) -> bool {
+        // A macro may hide its `return`.
+        let exits = |trace: &Trace, check: &Stmt| {
+            let is_above = |guard: &&Guard| guard.root_stmt.is_some_and(|it| it.span.end <= check.span.start);
+            trace.guards.iter().filter(is_above).filter(|guard| guard.kind == GuardKind::Leaves).count()
+        };
+        let way = self.old.way_to(old);
+        exits(&self.after, new) <= exits(&self.before, old) && self.new.way_to(new).iter().all(|it| way.contains(it))
     }
 
     /// Whether several branches had this check, and this branch alone lost it while the code around it stays.
     fn is_lost_copy(&self, stmt: &Stmt) -> bool {
-        let own = head(self.old, stmt);
-        let copies = |version: Version, trace: &Trace| {
-            let is_copy = |other: &&Stmt| other.span.end - other.span.start >= own.len() && head(version, other) == own;
-            trace
-                .guards
-                .iter()
-                .filter_map(|guard| Some((guard.root_stmt.filter(is_copy)?.span, guard.nesting)))
-                .collect::<BTreeMap<_, _>>()
-        };
-        let (before, after) = (copies(self.old, &self.before), copies(self.new, &self.after));
-        if after.is_empty() || after.len() >= before.len() || after.values().min() < before.values().min() {
+        let own = &self.old_heads.at(stmt.span).code;
+        let [before, after] = [&self.old_heads, &self.new_heads]
+            .map(|heads| heads.all().filter(|other| other.code == *own).map(|other| other.nesting).collect::<Vec<_>>());
+        if after.is_empty() || after.len() >= before.len() || after.iter().min() < before.iter().min() {
             return false;
         }
         let (file, function) = (&self.old.callable.unit.file, self.old.callable.function.span);
@@ -332,16 +230,15 @@ impl<'p> Comparison<'p> {
     }
 
     /// Whether two checks differ only in layout, and in variables that were renamed throughout the function.
-    fn reads_the_same(&self, old: &Stmt, new: &Stmt) -> bool {
-        let (before, after) = (written_head(self.old, old), written_head(self.new, new));
-        let signs = |text: &str| squeeze(&text.replace(|c: char| c.is_alphabetic() || c == '_', ""));
+    fn reads_the_same(&self, old: &Head, new: &Head) -> bool {
+        let (before, after) = (old.written, new.written);
         let is_renamed = |from: &str, to: &str| {
             self.is_variable(from)
                 && self.after.variables.contains(to)
                 && !mentions(self.new.callable.text(), from)
                 && !mentions(self.old.callable.text(), to)
         };
-        signs(before) == signs(after)
+        old.signs == new.signs
             && identifiers(before).count() == identifiers(after).count()
             && identifiers(before).zip(identifiers(after)).all(|(from, to)| from == to || is_renamed(from, to))
     }
@@ -357,7 +254,11 @@ impl<'p> Comparison<'p> {
                 .and_then(|class| self.old.program.class(class))
                 .is_some_and(|class| class.fields.iter().any(|field| field.0 == name))
         };
-        let is_kept = |name: &str| mentions(self.new.callable.text(), name);
+        // The name of a deleted parameter may live on as that of a field or a keyword.
+        let is_kept = |name: &str| {
+            mentions(self.new.callable.text(), name)
+                && (self.old.param(name).is_none() || self.after.variables.contains(name) || self.new.reads(name))
+        };
         let mut next = 0;
         while let Some(name) = names.get(next).cloned() {
             next += 1;
@@ -448,17 +349,19 @@ impl<'p> Comparison<'p> {
         )
     }
 
-    /// A guard of the new function that the old one lacks, about the same values.
-    fn successor(&self, formula: Id, names: &[String]) -> Option<usize> {
+    /// A guard of the new function that the old one lacks, about the same values or with the same message.
+    fn successor(&self, check: &Stmt, formula: Id, names: &[String]) -> Option<usize> {
         let operands = self.terms.operands(formula);
         let old_text = squeeze(self.old.callable.text());
+        let message = self.old.message(check);
         let is_related = |guard: &Guard, stmt: &Stmt| {
-            let own_names = subjects(tests_of(self.new, stmt));
+            let own_names = subjects(self.new.tests_of(stmt));
             self.terms.operands(guard.formula).iter().any(|operand| operands.contains(operand))
-                || !self.terms.is_understood(formula)
+                || message.is_some() && message == self.new.message(stmt)
+                || (!self.terms.is_understood(formula) || self.is_retyped())
                     && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
         };
-        let is_new = |stmt: &Stmt| !old_text.contains(&(head(self.new, stmt) + &closing(self.new, stmt)));
+        let is_new = |stmt: &Stmt| !old_text.contains(&(self.new.head(stmt) + &self.new.closing(stmt)));
         self.after
             .guards
             .iter()
@@ -544,8 +447,7 @@ impl<'p> Comparison<'p> {
         });
         finding.element = finding.property.element();
         finding.violation = if successor.is_some() { Violation::Insufficient } else { Violation::Missing };
-        (finding.confidence, finding.status, finding.predicate) =
-            (confidence, Status::Introduced, head(self.old, stmt));
+        (finding.confidence, finding.status, finding.predicate) = (confidence, Status::Introduced, self.old.head(stmt));
         finding.related.push(was_here(Location::new(old_file, stmt.span)));
         let edits = restoring::edits(self.old.callable, self.new.callable, stmt, successor);
         candidate.remedies.extend(edits.into_iter().map(|edit| Remedy::Rewrite(vec![edit])));
@@ -558,10 +460,4 @@ impl<'p> Comparison<'p> {
             .and_then(|call| self.old.program.dialect().functions.find(call.name(), call.args.len()));
         contract.is_none_or(|contract| contract.steps.iter().all(|step| step.as_name().is_some()))
     }
-}
-
-/// The character after a check's condition, so that `a < b` is not taken for the start of `a < b && c`.
-fn closing(version: Version, stmt: &Stmt) -> String {
-    let end = tests_of(version, stmt).last().map_or(stmt.span.end, |test| test.span.end);
-    version.callable.unit.file.text[end..].trim_start().chars().take(1).collect()
 }

@@ -1,0 +1,172 @@
+//! A check that is removed on purpose gets no comment, and one that is only lost does.
+
+use crate::support::{GUARD, Scratch, operator};
+
+/// The levels of what a scan finds when `path` goes from `before` to `after`, and `extra` is added beside it.
+fn levels_after(path: &str, before: &str, after: &str, extra: &str) -> Vec<String> {
+    let scratch = Scratch::repo();
+    scratch.write(path, before).write("extra.py", "").commit("Start");
+    let run = scratch.write(path, after).write("extra.py", extra).review("scan --min-confidence low");
+    run.findings().iter().map(|finding| finding["confidence"].as_str().unwrap().to_owned()).collect()
+}
+
+/// Each case replaces the first `from` in `source` by its own text, and must get the level that it names, or no finding.
+#[track_caller]
+fn expect(path: &str, source: &str, from: &str, cases: &[(&str, &str)]) {
+    assert!(source.contains(from), "{from}");
+    for (to, level) in cases {
+        assert_eq!(levels_after(path, source, &source.replacen(from, to, 1), "").join(" "), *level, "{to}");
+    }
+}
+
+fn feature() -> String {
+    (0..30).map(|n| format!("def pad_{n}(image):\n  return pad(image, {n})\n")).collect()
+}
+
+#[test]
+fn a_check_that_names_one_more_case_is_low() {
+    let source = "#include <ATen/ATen.h>\nvoid blur(const at::Tensor& image, bool is_fast) {\n  \
+                  TORCH_CHECK(image.scalar_type() == at::kFloat, \"bad type\");\n  convolve(image, is_fast);\n}\n";
+    let cases = [("kFloat || image.scalar_type() == at::kHalf", "low"), ("kFloat || is_fast", "medium")];
+    expect("blur.cpp", source, "kFloat", &cases);
+}
+
+#[test]
+fn a_check_that_another_function_gains_is_low() {
+    let check = "  if mode != 'same':\n    raise ValueError('the mode must be same')\n";
+    let source = format!("def blur(image, mode):\n{check}  return convolve(image, mode)\n");
+    let inner = "  def again(kind):\n    if kind != 'same':\n      raise ValueError('another text')\n";
+    expect("blur.py", &source, check, &[(&inner.replace("kind", "mode"), "low"), (inner, "medium")]);
+    let helper =
+        |message: &str| format!("def plan(kind):\n  if kind not in KINDS:\n    raise ValueError('{message}')\n");
+    for (message, level) in [("the mode must be same", "low"), ("this kind is not known", "medium")] {
+        assert_eq!(levels_after("blur.py", &source, &source.replace(check, ""), &helper(message)), [level]);
+    }
+}
+
+#[test]
+fn a_check_that_goes_with_its_branch_is_low() {
+    let (test, check) = ("  if is_old():\n", "    if mode != 'same':\n      raise ValueError('bad mode')\n");
+    let work = "    return slowly(image)\n";
+    let branch = [test, check, work].concat();
+    let source = format!("def blur(image, mode):\n{branch}  return convolve(image, mode)\n");
+    expect("blur.py", &source, &branch, &[("", "low"), (&[test, work].concat(), "medium")]);
+    expect("blur.py", &source.replace(work, ""), &[test, check].concat(), &[("", "medium")]);
+}
+
+#[test]
+fn a_check_of_a_parameter_that_goes_or_changes_its_type_is_not_lost() {
+    let head = "const at::Tensor& gain) {\n  TORCH_CHECK(gain.numel() == 1, \"bad gain\");\n";
+    let source = format!("#include <ATen/ATen.h>\nvoid blur({head}  convolve(gain);\n}}\n");
+    expect("blur.cpp", &source, head, &[("double gain) {\n", "low"), ("at::Tensor gain) {\n", "medium")]);
+    let head = ", space):\n  if space is None:\n    raise ValueError('no space')\n";
+    let source = format!("def empty(shape{head}  return allocate(shape, space=ANY)\n");
+    expect("empty.py", &source, head, &[("):\n", "")]);
+}
+
+#[test]
+fn an_early_return_counts_only_where_it_guards() {
+    let source = |test: &str, name: &str, result: &str| {
+        let exit = format!("  if ({test}) {{\n    return {result};\n  }}\n");
+        (format!("#include <ATen/ATen.h>\nbool {name}(int64_t rows) {{\n{exit}  return convolve(rows);\n}}\n"), exit)
+    };
+    for (test, name, result, level) in [
+        ("rows >= 4", "blur", "quickly(rows)", "low"),
+        ("rows == 0", "blur", "nothing(rows)", "medium"),
+        ("rows >= 4", "blur", "ffi::Error(\"too many\")", "medium"),
+        ("rows >= 4", "is_supported", "false", "low"),
+        ("rows >= 4", "check_rows", "false", "medium"),
+    ] {
+        let (source, exit) = source(test, name, result);
+        expect("blur.cpp", &source, &exit, &[("", level)]);
+    }
+}
+
+#[test]
+fn an_unchanged_check_is_lost_only_behind_something_new() {
+    let source = "#include <ATen/ATen.h>\nvoid blur(const at::Tensor& image, int64_t width) {\n  \
+                  const bool is_done = false;\n  if (is_done) return;\n  \
+                  const int64_t span = width + 2;\n  TORCH_CHECK(span < 9, \"too wide\");\n  convolve(image, width);\n}\n";
+    expect("blur.cpp", source, "width + 2", &[("width + 1", "")]);
+    expect("blur.cpp", source, "false", &[("width > 20", "medium")]);
+    expect("blur.cpp", source, "return;", &[("return;\n  if (width > 20) return;", "medium")]);
+}
+
+#[test]
+fn a_check_under_new_names_with_its_old_message_is_not_commented_on() {
+    let body = "  auto shift = amount.toLong();\n  TORCH_CHECK(shift < 32, \"the shift must be below 32\");\n";
+    let source = format!("#include <ATen/ATen.h>\nvoid blur(const Scalar& amount) {{\n{body}  convolve(amount);\n}}\n");
+    let reworded = "  TORCH_CHECK(bits(amount) < 32, \"the shift must be below 32\");\n";
+    let after = levels_after("blur.cpp", &source, &source.replace(body, reworded), "");
+    assert!(after.iter().all(|level| level == "low"), "{after:?}");
+    expect("blur.cpp", &source, body, &[("", "medium")]);
+}
+
+#[test]
+fn an_assert_that_goes_with_a_feature_is_low() {
+    let source = |check: &str| format!("def blur(image, width):\n{check}  return convolve(image, width)\n");
+    for (extra, level) in [("", "medium"), (&*feature(), "low")] {
+        assert_eq!(levels_after("blur.py", &source("  assert width < 9\n"), &source(""), extra), [level]);
+    }
+}
+
+#[test]
+fn no_sign_of_intent_excuses_a_check_that_a_use_needs() {
+    let helper = "def plan(n):\n  if n < 1:\n    raise ValueError('parts must be positive')\n";
+    assert_eq!(levels_after("op.cpp", &operator(GUARD), &operator(""), helper), ["high"]);
+}
+
+#[test]
+fn one_more_trusted_length_comments_and_the_first_blocks() {
+    let source = |terms: &str| {
+        format!(
+            "#include <ATen/ATen.h>\nint64_t total(IntArrayRef a, IntArrayRef b, IntArrayRef c) {{\n  int64_t sum = 0;\n  \
+             for (size_t i = 0; i < a.size(); i++) {{\n{terms}  }}\n  return sum;\n}}\n\
+             TORCH_LIBRARY(demo, m) {{ m.def(\"total\", total); }}\n"
+        )
+    };
+    let [a, b, c] = ["a", "b", "c"].map(|name| format!("    sum += {name}[i];\n"));
+    for (before, level) in [(a, "high"), (b, "medium")] {
+        assert_eq!(levels_after("total.cpp", &source(&before), &source(&(before.clone() + &c)), ""), [level]);
+    }
+}
+
+#[test]
+fn a_check_that_goes_as_its_case_is_handled_is_low() {
+    let source = |body: &str| format!("def blur(image, mode):\n{body}  return convolve(image, mode)\n");
+    let check = "  if mode != 'same':\n    raise ValueError('bad mode')\n";
+    let wider = "  if mode != 'same' and mode != 'full':\n    raise ValueError('bad mode')\n";
+    let feature = feature();
+    let cases = [
+        ("", "", "medium"),
+        ("", &*feature, "medium"),
+        ("  print('odd mode', mode)\n", "", "medium"),
+        ("  image = pad_for(image, mode)\n", "", "low"),
+        (wider, "", "medium"),
+        (wider, &*feature, "low"),
+    ];
+    for (body, extra, level) in cases {
+        assert_eq!(levels_after("blur.py", &source(check), &source(body), extra), [level], "{body}");
+    }
+}
+
+#[test]
+fn a_check_in_cpp_that_is_widened_for_a_new_feature_is_low() {
+    let source =
+        |check: &str| format!("#include <ATen/ATen.h>\nvoid blur(int64_t mode) {{\n{check}  convolve(mode);\n}}\n");
+    let (check, wider) = ("  TORCH_CHECK(mode < 2, \"bad mode\");\n", "  TORCH_CHECK(mode < 3, \"bad mode\");\n");
+    let feature: String = (0..30).map(|n| format!("void pad_{n}(float* image) {{ pad(image, {n}); }}\n")).collect();
+    for (body, extra, level) in [(wider, "", "medium"), (wider, &*feature, "low"), ("", &*feature, "medium")] {
+        assert_eq!(levels_after("blur.cpp", &source(check), &source(body), extra), [level], "{body}");
+    }
+}
+
+#[test]
+fn an_annotation_loses_no_check() {
+    let source = |parameters: &str| {
+        format!(
+            "def wrap({parameters}):\n  if not -rank <= axis < rank:\n    raise ValueError('bad axis')\n  return axis + rank\n"
+        )
+    };
+    assert_eq!(levels_after("axes.py", &source("axis, rank"), &source("axis: SupportsIndex, rank: int"), ""), [""; 0]);
+}
