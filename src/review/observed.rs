@@ -49,8 +49,11 @@ pub fn explain(calls: &[FailedCall], cases: &mut [Case]) -> Vec<Option<String>> 
     let mut fingerprints = vec![];
     for call in calls {
         let broken = all.iter().enumerate().flat_map(|(case, own)| {
-            let is_broken = |at: &usize| own[*at].iter().any(|witness| call.breaks(witness));
-            (0..own.len()).filter(is_broken).map(move |at| (case, at))
+            let is_broken = |at: &usize| match call.observation.refusal {
+                Some(_) => call.observation.was_refused_by(&cases[case].candidates[*at].finding),
+                None => own[*at].iter().any(|witness| call.breaks(witness)),
+            };
+            (0..own.len()).filter(is_broken).map(|at| (case, at)).collect::<Vec<_>>()
         });
         let surest = broken.min_by_key(|(case, at)| std::cmp::Reverse(cases[*case].candidates[*at].finding.confidence));
         let found = surest.or_else(|| add(&call.observation, cases));

@@ -21,7 +21,8 @@ use crate::program::{Callable, Duties, Duty, Lapse, Program, Reading, Unit};
 pub struct Version {
     pub kind: VersionKind,
     pub unit: Arc<Unit>,
-    function: usize,
+    /// Its position among the functions of `unit`.
+    pub function: usize,
     operators: Vec<OperatorName>,
 }
 

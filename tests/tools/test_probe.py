@@ -75,6 +75,23 @@ class Take(unittest.TestCase):
         torch.ops.demo.take(torch.ones(4), torch.tensor([0, 3]), "as given")
         torch.ops.demo.take(torch.ones(7), torch.tensor([6, 1, 1]), "as given")
 """
+LOSS_TABLE = """- func: smooth_l1_loss(Tensor self, Tensor target, int reduction=Mean, float beta=1.0) -> Tensor
+  dispatch:
+    CPU: bent_loss
+"""
+LOSS = """#include <ATen/ATen.h>
+Tensor bent_loss(const Tensor& input, const Tensor& target, int64_t reduction, double beta) {
+  TORCH_CHECK(CHECKED);
+  return input;
+}
+"""
+DECOMPOSITION = """import torch
+table = get_decompositions([aten.smooth_l1_loss])
+
+@register_decomposition(aten.smooth_l1_loss)
+def bent(x, target, reduction, beta):
+    return x - target
+"""
 BINDING = """#include <pybind11/pybind11.h>
 PYBIND11_MODULE(shares, m) {
   m.def("share", [](int total, int parts) { return total / parts; }, pybind11::arg("total"), pybind11::arg("parts"));
@@ -285,3 +302,18 @@ def test_compiled_code_that_accepts_a_refused_call_is_a_lost_check(repo):
     assert all("Neg" not in each["operator"] for each in failures)
     repo.run(python, "-c", lost["control"])
     repo.run(python, "-c", lost["code"], status=1)
+
+
+@pytest.mark.parametrize(
+    ("check", "rule"),
+    [('beta >= 0, "smooth_l1_loss does not support negative"', "lost-under-compile"), ("true", "failing-call")],
+)
+def test_a_lost_check_is_placed_in_the_decomposition(repo, torch_python, check, rule):
+    repo.write(f"{NATIVE}/native_functions.yaml", LOSS_TABLE).write(
+        f"{NATIVE}/Loss.cpp", LOSS.replace("CHECKED", check)
+    )
+    repo.write("torch/_decomp/decompositions.py", DECOMPOSITION)
+    result = probe(repo, torch_python, "aten::smooth_l1_loss", "--against", "compile", "--repo", ".", "--ungrouped")
+    [finding] = [each for each in result["findings"] if "beta" in each["subjects"]]
+    assert (finding["rule"], finding["function"], finding["condition"]) == (rule, "bent", "beta >= 0")
+    assert finding["trial"]["verdict"] == "confirmed"

@@ -22,7 +22,8 @@ use crate::reproduce::patches::value_of;
 use crate::reproduce::run::Runner;
 use crate::reproduce::sources::{Sources, is_for_accelerator, is_test};
 use crate::review::{FailedCall, Review, Reviewer};
-use crate::rules::failing_call::{Observation, Parameter};
+use crate::rules::failing_call::{Observation, Parameter, Refusal};
+use crate::workspace::Comparer;
 
 const MAX_TEST_FILES: usize = 12;
 
@@ -50,7 +51,14 @@ impl Source<'_> {
         let proposals = steering::proposals(&catalogue, &witnesses);
         let mut probing = run(runner, &Request { proposals, tests: self.tests(runner), ..request.clone() })?;
 
-        let places = probing.failures.par_iter().map(|failure| locator.places(failure)).collect::<Result<Vec<_>>>()?;
+        let is_lost = |failure: &Failure| failure.outcome == FailureKind::LostCheck;
+        let comparer =
+            probing.failures.iter().any(is_lost).then(|| Comparer::near(&snapshot, "")).transpose()?.flatten();
+        let place = |failure| match is_lost(failure) {
+            true => Places::of_lost_check(comparer.as_ref(), failure),
+            false => locator.places(failure),
+        };
+        let places = probing.failures.par_iter().map(place).collect::<Result<Vec<_>>>()?;
         let leads: Vec<usize> = (0..places.len()).map(|at| lead(at, &probing.failures, &places)).collect();
         let calls = leads.iter().enumerate().filter(|(at, lead)| at == *lead);
         let (owners, calls): (Vec<usize>, Vec<FailedCall>) =
@@ -145,6 +153,7 @@ fn failed_call(failure: &Failure, places: &Places) -> Option<FailedCall> {
         argument: failure.argument.clone(),
         condition: failure.condition.clone(),
         is_silent: failure.is_silent(),
+        refusal: failure.eager_error.clone().map(|error| Refusal { operator: failure.overload().to_owned(), error }),
         cause: failure.cause.clone(),
         trial: Trial {
             verdict: Verdict::Confirmed,
@@ -154,8 +163,7 @@ fn failed_call(failure: &Failure, places: &Places) -> Option<FailedCall> {
             test_by_model: false,
         },
     };
-    // The check that compiled code lacks belongs in no C++ kernel. `audit` places those.
-    (failure.outcome != FailureKind::LostCheck).then(|| FailedCall {
+    Some(FailedCall {
         observation,
         entry: places.entry.as_ref().map(|it| entry(&Program::of(it.unit.clone()), it.callable())),
         arguments: failure.arguments.iter().map(value_of).collect(),

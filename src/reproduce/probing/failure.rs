@@ -56,6 +56,8 @@ pub struct Failure {
     pub call: String,
     /// The public function that takes the same arguments.
     pub public_name: Option<String>,
+    /// For a lost check: the error that eager mode gives.
+    pub eager_error: Option<String>,
     /// The fingerprint of the finding that explains it.
     #[serde(skip)]
     pub finding: Option<String>,
@@ -89,6 +91,11 @@ impl Probing {
 }
 
 impl Failure {
+    /// As its schema names it, such as `aten.add.Tensor`.
+    pub fn overload(&self) -> &str {
+        self.operator.trim_start_matches("torch.ops.").trim_end_matches(".default")
+    }
+
     pub fn is_silent(&self) -> bool {
         self.outcome >= FailureKind::LostCheck
     }

@@ -10,7 +10,7 @@ use crate::change::tree::confined;
 use crate::program::{Callable, Unit};
 use crate::reproduce::operator::{Catalogue, Operator, short_name};
 use crate::reproduce::sources::is_for_accelerator;
-use crate::workspace::Snapshot;
+use crate::workspace::{Comparer, Snapshot};
 
 const MAX_FRAMES: usize = 10;
 const SPECIAL_FOLDERS: [&str; 4] = ["sparse", "quantized", "mkldnn", "nested"];
@@ -46,6 +46,21 @@ pub struct Places {
     pub frames: Vec<Definition>,
     /// The function that holds the assertion which failed, and its line.
     pub assertion: Option<(Definition, usize)>,
+}
+
+impl Places {
+    /// A check that compiled code lacks belongs in the Python versions that the compiler runs, and in no kernel.
+    pub fn of_lost_check(comparer: Option<&Comparer>, failure: &Failure) -> Result<Self> {
+        let declared =
+            comparer.and_then(|it| Some((it, it.overloads().find(|it| it.schema.path() == failure.overload())?)));
+        let mut frames = vec![];
+        if let Some(comparison) = declared.map(|(comparer, function)| comparer.compare(function)).transpose()?.flatten()
+        {
+            let run = [comparison.last, comparison.first].into_iter().flatten().map(|at| &comparison.versions[at].0);
+            frames.extend(run.map(|version| Definition { unit: version.unit.clone(), position: version.function }));
+        }
+        Ok(Self { entry: frames.first().cloned(), frames, assertion: None })
+    }
 }
 
 pub struct Locator<'s> {

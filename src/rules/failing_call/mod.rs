@@ -6,13 +6,13 @@ mod wording;
 
 pub use condition::Condition;
 use condition::Quantity;
-pub use observation::{Observation, Parameter};
+pub use observation::{Observation, Parameter, Refusal};
 
 use super::candidate::Candidate;
 use super::remedy::{GuardPlan, NewCheck, Placement, Remedy};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Location, Property, Related, Symptom, Violation};
-use crate::base::source::{Language, Span, one_line, replace_words};
+use crate::base::source::{Language, Span, one_line, replace_words, shorten};
 use crate::library::checks::{called, property_of, subjects};
 use crate::program::{Callable, Program};
 use crate::syntax::ir::{Expr, ExprKind, Stmt, StmtKind, walk_stmts};
@@ -71,6 +71,16 @@ pub fn candidate(program: &Program, callable: Callable, observation: &Observatio
     let name = observation.trial.operator.as_deref().unwrap_or_default();
     let effect = if observation.is_silent { "gives a wrong result" } else { "fails" };
     let (message, root_cause) = match &text {
+        _ if let Some(refusal) = &observation.refusal => (
+            match &text {
+                Some(text) => format!("eager `{name}` requires `{text}`, and compiled code does not"),
+                None => format!("eager `{name}` refuses a bad `{argument}`, and compiled code does not"),
+            },
+            format!(
+                "Eager mode says \"{}\", and compiled code accepts the call.",
+                shorten(&one_line(&refusal.error), 120)
+            ),
+        ),
         Some(text) => (
             format!("`{name}` {effect} unless `{text}`"),
             format!(

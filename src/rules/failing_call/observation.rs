@@ -1,7 +1,7 @@
 //! A call that failed on a build, and the function that should have refused it.
 
 use super::condition::Condition;
-use crate::base::finding::{Location, Trial};
+use crate::base::finding::{Finding, Location, Property, Trial};
 use crate::base::source::Span;
 
 #[derive(Clone)]
@@ -18,6 +18,7 @@ pub struct Observation {
     pub condition: Option<Condition>,
     /// It gives a wrong result, and no error.
     pub is_silent: bool,
+    pub refusal: Option<Refusal>,
     pub cause: String,
     pub trial: Trial,
 }
@@ -29,4 +30,25 @@ pub struct Parameter {
     /// For a tensor that is no list, variable or reference.
     pub dtype: Option<String>,
     pub is_list: bool,
+}
+
+/// Eager mode refuses the call, and compiled code accepts it.
+#[derive(Clone)]
+pub struct Refusal {
+    /// The overload, as in `aten.add.Tensor`.
+    pub operator: String,
+    pub error: String,
+}
+
+impl Observation {
+    /// Whether `finding` is about the check by which eager mode refused the call.
+    pub fn was_refused_by(&self, finding: &Finding) -> bool {
+        let Some((refusal, check)) = self.refusal.as_ref().zip(finding.eager_check.as_ref()) else { return false };
+        let gave_error = match &check.opening {
+            Some(opening) => refusal.error.contains(opening),
+            // The macros that dispatch on a dtype have no message in the kernel.
+            None => finding.property == Property::Dtype && refusal.error.contains("not implemented for"),
+        };
+        check.operator == refusal.operator && check.arguments.contains(&self.argument) && gave_error
+    }
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator
 
 from ..calls import oracles
@@ -79,11 +80,12 @@ class Comparer:
             return
         eager, compiled = self.operator.program(control), oracles.compiled_agrees(self.operator, control)
         yield self.failure((compiled, eager), (control, control), next(iter(control), ""), "compiled result")
-        by_error = {gist(message): (name, call) for name, call, message in reversed(refused) if self.applies(call)}
+        by_error = {gist(each[2]): each for each in reversed(refused) if self.applies(each[1])}
         tried = 0
-        for name, call in by_error.values():
+        for name, call, error in by_error.values():
             trace = self.library.may_compile(self.operator, call)
             if tried < MAX_COMPILED and (not trace or self.executor.run([trace], COMPILING)[0].outcome == "passed"):
                 tried += 1
                 programs = oracles.compiled_refuses(self.operator, call), eager
-                yield self.failure(programs, (call, control), name, f"compiled with a bad {name}")
+                failure = self.failure(programs, (call, control), name, f"compiled with a bad {name}")
+                yield failure and dataclasses.replace(failure, eager_error=error)

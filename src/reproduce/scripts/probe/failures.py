@@ -34,6 +34,8 @@ class Failure:
     condition: Condition | None = None
     # The name in the library's table of tests under which the same call fails in the same way.
     public_name: str | None = None
+    # For a lost check: the error that eager mode gives.
+    eager_error: str | None = None
 
     @property
     def cause(self) -> str:
@@ -71,6 +73,7 @@ class Failure:
             "setup": lines(setup),
             "call": lines(failing[len(setup) :]),
             "public_name": self.public_name,
+            "eager_error": self.eager_error,
         }
 
 
