@@ -40,6 +40,7 @@ mod output;
 mod overflow;
 mod peers;
 mod queries;
+mod quotients;
 mod rank;
 mod redundant;
 mod registry;

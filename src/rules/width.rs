@@ -8,6 +8,7 @@ use super::kernel_indices::{
 };
 use super::large_tensors::{Smallest, WIDE, bytes_of, widened};
 use super::queries::{has_walked, is_tensor_argument};
+use super::quotients::{rebuilds_position, undoes_division};
 use super::remedy::Remedy;
 use super::rule::{Hazard, Rule};
 use super::size_limits::{Way, limits_width};
@@ -106,15 +107,6 @@ fn narrow_products<'p>(indices: &KernelIndices, expr: &'p Expr, is_stored: bool)
 /// A grid has at most 65,535 blocks along its other axes.
 fn is_short_axis(product: &Expr) -> bool {
     product.any(|part| matches!(&part.kind, ExprKind::Member { name, .. } if name == "y" || name == "z"))
-}
-
-/// `row * width` is at most `i`, where `row` is `i / width`.
-fn undoes_division<'p>(indices: &KernelIndices<'p>, product: &'p Expr) -> bool {
-    let ExprKind::Binary(_, left, right) = &product.kind else { return false };
-    [(left, right), (right, left)].into_iter().any(|(quotient, factor)| {
-        matches!(&indices.declared_as(quotient).kind, ExprKind::Binary(BinaryOp::Div, dividend, divisor)
-            if factor.as_name().is_some() && divisor.as_name() == factor.as_name() && dividend.as_name().is_some())
-    })
 }
 
 /// How many sizes and positions `expr` multiplies.
@@ -229,6 +221,10 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
         if kernel.function.class.is_none() && !way.has_host() {
             candidate.cap(Confidence::Low, "no launch of this kernel was found, so the host may limit its sizes");
         }
+        if !kernel.unit.dialect.strided {
+            candidate
+                .cap(Confidence::Low, "the file takes no tensors, so what calls it and with what sizes is not known");
+        }
         let counts_threads = leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size);
         // A kernel that strides over the grid is launched with few blocks.
         if counts_threads && (kernel.mentions("gridDim") || !has_a_thread_for_each_element(overflow)) {
@@ -240,6 +236,9 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
         if is_within_a_plane(&indices, overflow) {
             candidate
                 .cap(Confidence::Low, "the tensor's outer axes have 64-bit offsets, and this one is within a plane");
+        }
+        if rebuilds_position(&indices, overflow.product) {
+            candidate.cap(Confidence::Low, "it puts a 32-bit position together again, which is likely to wrap first");
         }
         // The stride of an inner axis is often 1, or too small to matter. The outermost axis is usually written first.
         let rivals = found.iter().zip(&degrees).filter(|(it, _)| it.memory.name == overflow.memory.name);

@@ -133,3 +133,22 @@ fn setting_a_size_needs_its_axis() {
             .is_empty()
     );
 }
+
+#[test]
+fn a_kernel_is_read_in_a_file_that_names_no_library() {
+    let source = |limit: &str| {
+        format!(
+            "__global__ void clear_kernel(float* data, int width) {{\n  const int row = blockIdx.x;\n  \
+             data[row * width + threadIdx.x] = 0;\n}}\n\
+             void clear(float* data, int rows, int width) {{\n{limit}  clear_kernel<<<rows, 128>>>(data, width);\n}}\n"
+        )
+    };
+    let rules =
+        |source: String| Scratch::folder().write("clear.cu", source).review("audit --min-confidence low").rules();
+    assert_eq!(rules(source("")), ["index-overflow low"]);
+    assert_eq!(rules(format!("#include <ATen/ATen.h>\n{}", source(""))), ["index-overflow medium"]);
+    assert_eq!(
+        rules(source("  if (int64_t(rows) * width > INT32_MAX) throw std::length_error(\"large\");\n")),
+        [""; 0]
+    );
+}
