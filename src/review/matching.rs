@@ -69,10 +69,13 @@ pub fn is_moved(old: &Candidate, candidate: &Candidate, remainder: Option<&Unit>
         let count = |text: &str| text.matches(was.text()).count();
         remainder.is_none_or(|unit| count(&unit.file.text) < count(&was.file.text))
     };
-    // With other callers in its file, a finding may stand in another function on the way to the same use.
-    let places = [[&old.finding.at, &candidate.finding.at], [old.place_of_use(), candidate.place_of_use()]];
+    let is_same = |was: &Location, is: &Location| has_left(was) && squeeze(was.text()) == squeeze(is.text());
+    // With other callers in its file, a finding may stand in another function on the way from the same input to the same use.
+    let inputs = old.finding.related.first().zip(candidate.finding.related.first());
     old.finding.rule == candidate.finding.rule
-        && places.iter().any(|[was, is]| has_left(was) && squeeze(was.text()) == squeeze(is.text()))
+        && (is_same(&old.finding.at, &candidate.finding.at)
+            || is_same(old.place_of_use(), candidate.place_of_use())
+                && inputs.is_some_and(|(was, is)| is_same(&was.at, &is.at)))
 }
 
 /// A finding that moved to another file must not also be reported as fixed.

@@ -29,6 +29,8 @@ fn a_check_that_names_one_more_case_is_low() {
                   TORCH_CHECK(image.scalar_type() == at::kFloat, \"bad type\");\n  convolve(image, is_fast);\n}\n";
     let cases = [("kFloat || image.scalar_type() == at::kHalf", "low"), ("kFloat || is_fast", "medium")];
     expect("blur.cpp", source, "kFloat", &cases);
+    let always = "kFloat || image.scalar_type() != at::kHalf";
+    expect("blur.cpp", &source.replace("==", "!="), "kFloat", &[(always, "medium")]);
 }
 
 #[test]
@@ -37,11 +39,8 @@ fn a_check_that_another_function_gains_is_low() {
     let source = format!("def blur(image, mode):\n{check}  return convolve(image, mode)\n");
     let inner = "  def again(kind):\n    if kind != 'same':\n      raise ValueError('another text')\n";
     expect("blur.py", &source, check, &[(&inner.replace("kind", "mode"), "low"), (inner, "medium")]);
-    let helper =
-        |message: &str| format!("def plan(kind):\n  if kind not in KINDS:\n    raise ValueError('{message}')\n");
-    for (message, level) in [("the mode must be same", "low"), ("this kind is not known", "medium")] {
-        assert_eq!(levels_after("blur.py", &source, &source.replace(check, ""), &helper(message)), [level]);
-    }
+    let helper = "def plan(kind):\n  if kind not in KINDS:\n    raise ValueError('the mode must be same')\n";
+    assert_eq!(levels_after("blur.py", &source, &source.replace(check, ""), helper), ["medium"]);
 }
 
 #[test]
@@ -51,6 +50,10 @@ fn a_check_that_goes_with_its_branch_is_low() {
     let branch = [test, check, work].concat();
     let source = format!("def blur(image, mode):\n{branch}  return convolve(image, mode)\n");
     expect("blur.py", &source, &branch, &[("", "low"), (&[test, work].concat(), "medium")]);
+    let (test, reworded) = ("  if pad is not None:\n", "  if pad:\n    return slow(image)\n");
+    let padded = source.replace("  if is_old():\n", test).replace("blur(", "blur(pad, ");
+    expect("blur.py", &padded, &[test, check, work].concat(), &[(reworded, "medium")]);
+    let test = "  if is_old():\n";
     expect("blur.py", &source.replace(work, ""), &[test, check].concat(), &[("", "medium")]);
 }
 
@@ -71,9 +74,7 @@ fn an_early_return_counts_only_where_it_guards() {
         (format!("#include <ATen/ATen.h>\nbool {name}(int64_t rows) {{\n{exit}  return convolve(rows);\n}}\n"), exit)
     };
     for (test, name, result, level) in [
-        ("rows >= 4", "blur", "quickly(rows)", "low"),
-        ("rows == 0", "blur", "nothing(rows)", "medium"),
-        ("rows >= 4", "blur", "ffi::Error(\"too many\")", "medium"),
+        ("rows < 1", "blur", "nothing(rows)", "medium"),
         ("rows >= 4", "is_supported", "false", "low"),
         ("rows >= 4", "check_rows", "false", "medium"),
     ] {
@@ -87,7 +88,9 @@ fn an_unchanged_check_is_lost_only_behind_something_new() {
     let source = "#include <ATen/ATen.h>\nvoid blur(const at::Tensor& image, int64_t width) {\n  \
                   const bool is_done = false;\n  if (is_done) return;\n  \
                   const int64_t span = width + 2;\n  TORCH_CHECK(span < 9, \"too wide\");\n  convolve(image, width);\n}\n";
-    expect("blur.cpp", source, "width + 2", &[("width + 1", "")]);
+    expect("blur.cpp", source, "width + 2", &[("width + 1", "medium"), ("width + 3", "")]);
+    let check = "TORCH_CHECK(span < 9, \"too wide\");";
+    expect("blur.cpp", source, check, &[(&format!("if (is_strict()) {check}"), "medium")]);
     expect("blur.cpp", source, "false", &[("width > 20", "medium")]);
     expect("blur.cpp", source, "return;", &[("return;\n  if (width > 20) return;", "medium")]);
 }
@@ -100,6 +103,9 @@ fn a_check_under_new_names_with_its_old_message_is_not_commented_on() {
     let after = levels_after("blur.cpp", &source, &source.replace(body, reworded), "");
     assert!(after.iter().all(|level| level == "low"), "{after:?}");
     expect("blur.cpp", &source, body, &[("", "medium")]);
+    let source =
+        "def add(x, y):\n  if not is_real(y):\n    raise TypeError('the inputs must be real')\n  return x + y\n";
+    expect("add.py", source, "is_real(y)", &[("is_real(x)", "medium")]);
 }
 
 #[test]

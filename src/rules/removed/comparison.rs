@@ -151,8 +151,12 @@ impl<'p> Comparison<'p> {
         if is_unchanged
             && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)
             || self.is_enforced(index, is_lost_copy)
-            || kept.is_some_and(|kept| self.has_same_way(stmt, kept))
         {
+            return None;
+        }
+        // The two walks may name one unknown value apart, so a check whose code is all unchanged can look weaker.
+        let is_on_same_way = kept.is_some_and(|kept| self.has_same_way(stmt, kept));
+        if is_on_same_way && kept.is_some_and(|kept| self.old.values_of(stmt) == self.new.values_of(kept)) {
             return None;
         }
         let names = self.surviving(subjects(tests.iter().copied()));
@@ -176,11 +180,12 @@ impl<'p> Comparison<'p> {
         });
         let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
         let (old, new) = (self.old, self.new);
-        let removal = Removal { old, new, check: stmt, kind, successor, is_unchanged, names: &names, added };
+        let removal = Removal { old, new, check: stmt, successor, is_unchanged, names: &names, added };
         if is_replaced || removal.lifts_restriction() {
             confidence = Confidence::Low;
         }
         let what = match successor {
+            _ if is_on_same_way => "now tests values that are computed in another way",
             _ if is_unchanged => "no longer runs on every path",
             Some(_) => "is weakened",
             None => "is removed",
@@ -201,7 +206,7 @@ impl<'p> Comparison<'p> {
                 .any(|old| self.new.param(&old.name).is_some_and(|new| new.ty != old.ty))
     }
 
-    /// Behind the same exits and branches, an unchanged check differs only in the values that it is given.
+    /// Whether an unchanged check stands behind no new exit, and in no new branch.
     fn has_same_way(&self, old: &Stmt, new: &Stmt) -> bool {
         // A macro may hide its `return`.
         let exits = |trace: &Trace, check: &Stmt| {
@@ -353,7 +358,10 @@ impl<'p> Comparison<'p> {
     fn successor(&self, check: &Stmt, formula: Id, names: &[String]) -> Option<usize> {
         let operands = self.terms.operands(formula);
         let old_text = squeeze(self.old.callable.text());
-        let message = self.old.message(check);
+        // With all of its names still there, the same message on another test is more likely a slip than a renaming.
+        let is_lost = |name: &str| self.old.callable.mentions(name) && !self.new.callable.mentions(name);
+        let has_lost_name = identifiers(self.old.written_head(check)).any(is_lost);
+        let message = self.old.message(check).filter(|_| has_lost_name);
         let is_related = |guard: &Guard, stmt: &Stmt| {
             let own_names = subjects(self.new.tests_of(stmt));
             self.terms.operands(guard.formula).iter().any(|operand| operands.contains(operand))

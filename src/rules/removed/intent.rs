@@ -3,10 +3,9 @@
 use super::version::Version;
 use crate::base::finding::Property;
 use crate::base::source::{Language, squeeze};
-use crate::exec::GuardKind;
-use crate::library::checks::{callee_path, fails, may_check, property_of};
-use crate::program::Callable;
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
+use crate::library::checks::{fails, may_check, property_of};
+use crate::logic::Kind;
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_stmts};
 
 /// Whether a change adds so much code that it may now handle what a check refused.
 pub fn is_feature(added: [&str; 2]) -> bool {
@@ -19,7 +18,6 @@ pub struct Removal<'a, 'p> {
     pub old: Version<'p>,
     pub new: Version<'p>,
     pub check: &'p Stmt,
-    pub kind: GuardKind,
     /// The weaker check that took its place.
     pub successor: Option<&'p Stmt>,
     /// Its text stays, and some calls now get round it.
@@ -42,9 +40,9 @@ impl Removal<'_, '_> {
             () if self.is_handled_anew() => "the function now does something new with the value",
             () if self.is_loosened_for_feature() => "the change adds code that may handle the new inputs",
             () if self.accepts_another_case() => "the check names one more case that it accepts",
-            () if self.has_moved() => "the change has the check, or its message, in another function",
+            () if self.has_moved() => "another function of the file has the check now",
             () if self.went_with_its_branch() => "the branch that it guarded is gone too",
-            () if self.has_new_type() => "the value has another type now",
+            () if self.tensor_became_number() => "the tensor is a number now",
             () if self.refuses_nothing() => "the branch gave an answer, and refused no input",
             () => return None,
         })
@@ -83,36 +81,44 @@ impl Removal<'_, '_> {
 
     /// Whether the new test is the old one, and also compares a tested value with a named constant.
     fn accepts_another_case(&self) -> bool {
-        let Some(successor) = self.successor else { return false };
-        let [before, after] = [(self.old, self.check), (self.new, successor)]
-            .map(|(version, stmt)| version.tests_of(stmt).into_iter().flat_map(alternatives).collect::<Vec<_>>());
-        let old_parts: Vec<String> = before.iter().map(|part| self.old.code(part.span)).collect();
+        let (before, after) = (self.old.tests_of(self.check), self.successor.map(|it| self.new.tests_of(it)));
+        let (&[before], Some(&[after])) = (&before[..], after.as_deref()) else { return false };
+        // `!=` joined by `or` names no case. It makes the test always true.
+        let (joint, comparison) = match after.kind {
+            ExprKind::Binary(BinaryOp::Or, ..) => (BinaryOp::Or, BinaryOp::Eq),
+            _ => (BinaryOp::And, BinaryOp::Ne),
+        };
+        let old_parts: Vec<String> = joined(before, joint).iter().map(|part| self.old.code(part.span)).collect();
         let is_named_case = |part: &&Expr| {
-            let ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, value, case) = &part.kind else { return false };
-            let value = self.new.code(value.span);
-            case.dotted().is_some_and(|name| name.contains(char::is_uppercase))
-                && old_parts.iter().any(|old| old.contains(&value))
+            matches!(&part.kind, ExprKind::Binary(op, value, case) if *op == comparison
+                && case.dotted().is_some_and(|name| name.contains(char::is_uppercase))
+                && old_parts.iter().any(|old| old.contains(&self.new.code(value.span))))
         };
         let (kept, added): (Vec<&Expr>, Vec<_>) =
-            after.into_iter().partition(|part| old_parts.contains(&self.new.code(part.span)));
-        kept.len() == before.len() && !added.is_empty() && added.iter().all(is_named_case)
+            joined(after, joint).into_iter().partition(|part| old_parts.contains(&self.new.code(part.span)));
+        kept.len() == old_parts.len() && !added.is_empty() && added.iter().all(is_named_case)
     }
 
     /// When a function is split, the check's lines may stay where they are, and so be missing from what is added.
     fn has_moved(&self) -> bool {
         let (head, own) = (self.old.written_head(self.check), self.new.callable);
-        let has_gained_it = |other: Callable| {
+        own.unit.callables().any(|other| {
             !other.function.span.contains(own.function.span)
                 && other.text().contains(head)
                 && self.old.callable.unit.named(&other.function.name).all(|was| !was.text().contains(head))
-        };
-        own.unit.callables().any(has_gained_it)
-            || self.old.message(self.check).is_some_and(|message| self.added.iter().any(|it| it.contains(&message)))
+        })
     }
 
     /// Whether it stood in a branch that did some work, and that branch's test and all of its work are gone.
     fn went_with_its_branch(&self) -> bool {
-        let (dialect, new_text) = (self.old.program.dialect(), squeeze(self.new.callable.text()));
+        let [old_text, new_text] = [self.old, self.new].map(|it| squeeze(it.callable.text()));
+        let (dialect, mut newly_tested) = (self.old.program.dialect(), vec![]);
+        walk_stmts(&self.new.callable.function.body, &mut |stmt| match &stmt.kind {
+            StmtKind::If { .. } if !old_text.contains(&(self.new.head(stmt) + &self.new.closing(stmt))) => {
+                newly_tested.extend(stmt.exprs().into_iter().flat_map(Expr::variables))
+            }
+            _ => {}
+        });
         let is_gone = |expr: &Expr| !new_text.contains(&self.old.code(expr.span));
         self.old.around(self.check).into_iter().any(|outer| {
             let StmtKind::If { test, .. } = &outer.kind else { return false };
@@ -125,52 +131,33 @@ impl Removal<'_, '_> {
                     && !fails(dialect, stmt);
                 work.extend(stmt.exprs().into_iter().filter(|_| is_work));
             });
-            is_gone(test) && !work.is_empty() && work.into_iter().all(is_gone)
+            let is_reworded = test.variables().iter().any(|name| newly_tested.contains(name));
+            is_gone(test) && !is_reworded && !work.is_empty() && work.into_iter().all(is_gone)
         })
     }
 
-    fn has_new_type(&self) -> bool {
-        let kind = |version: Version, name: &str| {
-            let param = version.param(name).filter(|param| !param.ty.is_empty())?;
-            Some(version.program.dialect().type_of(&param.ty).kind)
-        };
-        self.names
-            .iter()
-            .any(|name| kind(self.old, name).zip(kind(self.new, name)).is_some_and(|(old, new)| old != new))
+    fn tensor_became_number(&self) -> bool {
+        let kind =
+            |version: Version, name: &str| Some(version.program.dialect().type_of(&version.param(name)?.ty).kind);
+        self.names.iter().any(|name| {
+            kind(self.old, name) == Some(Kind::Tensor)
+                && matches!(kind(self.new, name), Some(Kind::Integer | Kind::Real))
+        })
     }
 
-    /// An early return guards the code below it against an empty or absent input. One that computes a result is
-    /// the function's own logic, and so is the `false` of a function that compares or that says what is supported.
+    /// The `false` of a function that says what is supported, or that compares fields, is its answer and no refusal.
     fn refuses_nothing(&self) -> bool {
-        let StmtKind::If { test, .. } = &self.check.kind else { return false };
-        let (dialect, name) = (self.old.program.dialect(), self.old.callable.function.name.to_lowercase());
-        let is_degenerate = |part: &Expr| {
-            matches!(property_of(dialect, part), Property::Empty | Property::Null)
-                || matches!(&part.kind, ExprKind::Binary(_, _, limit) if matches!(limit.kind, ExprKind::Int(0)))
-        };
-        let mut answers = false;
-        walk_stmts(std::slice::from_ref(self.check), &mut |stmt| {
-            let StmtKind::Return(Some(value)) = &stmt.kind else { return };
-            answers |= match &value.kind {
-                ExprKind::Bool(_) => name.starts_with("operator") || name.contains("support"),
-                ExprKind::Call(call) => {
-                    self.kind == GuardKind::Leaves
-                        && !call.args.is_empty()
-                        && !callee_path(call).to_lowercase().contains("error")
-                        && !alternatives(test).into_iter().any(is_degenerate)
-                }
-                _ => false,
-            };
-        });
-        answers
+        let StmtKind::If { test, then, .. } = &self.check.kind else { return false };
+        let name = self.old.callable.function.name.to_lowercase();
+        let compares_fields = name == "operator==" && property_of(self.old.program.dialect(), test) == Property::Other;
+        matches!(then.last().map(|it| &it.kind), Some(StmtKind::Return(Some(Expr { kind: ExprKind::Bool(_), .. }))))
+            && (name.contains("support") || compares_fields)
     }
 }
 
-/// The parts of a test that `and`, `or` and `not` join.
-fn alternatives(test: &Expr) -> Vec<&Expr> {
+fn joined(test: &Expr, joint: BinaryOp) -> Vec<&Expr> {
     match &test.kind {
-        ExprKind::Binary(BinaryOp::And | BinaryOp::Or, a, b) => [alternatives(a), alternatives(b)].concat(),
-        ExprKind::Unary(UnaryOp::Not, inner) => alternatives(inner),
+        ExprKind::Binary(op, a, b) if *op == joint => [joined(a, joint), joined(b, joint)].concat(),
         _ => vec![test],
     }
 }

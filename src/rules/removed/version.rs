@@ -71,44 +71,61 @@ impl<'p> Version<'p> {
             .max_by_key(String::len)
     }
 
-    /// The branches and loops that enclose `inner`.
+    /// The statements that enclose `inner`: branches, loops, and those that hold its lambda.
     pub(super) fn around(self, inner: &Stmt) -> Vec<&'p Stmt> {
         let mut outer = vec![];
         walk_stmts(&self.callable.function.body, &mut |stmt| {
-            let holds = stmt.span != inner.span && stmt.span.contains(inner.span) && !stmt.blocks().is_empty();
-            outer.extend(holds.then_some(stmt));
+            outer.extend((stmt.span != inner.span && stmt.span.contains(inner.span)).then_some(stmt));
         });
         outer
     }
 
-    /// The code that decides whether `check` runs: the exits above it, the tests around those and around
-    /// the check, and what sets the variables of these tests.
-    pub(super) fn way_to(self, check: &Stmt) -> Vec<String> {
-        let (mut above, mut way) = (vec![], vec![]);
+    fn above(self, check: &Stmt) -> Vec<&'p Stmt> {
+        let mut above = vec![];
         walk_stmts(&self.callable.function.body, &mut |stmt| {
             above.extend((stmt.span.end <= check.span.start).then_some(stmt));
         });
+        above
+    }
+
+    /// The code that decides whether `check` runs: the exits above it, what encloses those and the check, and
+    /// what sets the variables of these tests.
+    pub(super) fn way_to(self, check: &Stmt) -> Vec<String> {
         let is_exit = |stmt: &&Stmt| matches!(stmt.kind, StmtKind::Return(_) | StmtKind::Break | StmtKind::Continue);
-        let mut tested = vec![];
-        for stmt in above.iter().copied().filter(is_exit).chain([check]) {
+        let (mut way, mut tested) = (vec![], vec![]);
+        for stmt in self.above(check).into_iter().filter(is_exit).chain([check]) {
             let mut step = String::from(if stmt.span == check.span { "check" } else { "exit" });
             for outer in self.around(stmt) {
-                step += if matches!(outer.kind, StmtKind::Try { .. }) { " try" } else { "" };
-                for test in outer.exprs() {
-                    tested.extend(test.variables());
-                    step = step + " " + &self.code(test.span);
-                }
+                let tests = if outer.blocks().is_empty() { vec![] } else { outer.exprs() };
+                let first_line = self.callable.unit.file.code_line(outer.span.start);
+                step += &self.code(tests.last().map_or(first_line, |it| Span::new(outer.span.start, it.span.end)));
+                tested.extend(tests.into_iter().flat_map(Expr::variables));
             }
             way.push(step);
         }
-        let sets_tested = |stmt: &&&Stmt| match &stmt.kind {
-            StmtKind::Declare { name, .. } => tested.contains(&name.as_str()),
-            StmtKind::Expr(expr) => {
-                expr.written().is_some_and(|it| it.variables().iter().any(|it| tested.contains(it)))
+        [way, self.setting(check, tested)].concat()
+    }
+
+    /// The code that computes the values which `check` tests.
+    pub(super) fn values_of(self, check: &'p Stmt) -> Vec<String> {
+        self.setting(check, self.tests_of(check).into_iter().flat_map(Expr::variables).collect())
+    }
+
+    /// The expressions above `check` that set `names`, or the variables that those are computed from.
+    fn setting(self, check: &Stmt, mut names: Vec<&'p str>) -> Vec<String> {
+        let (mut above, mut found) = (self.above(check), vec![]);
+        above.sort_by_key(|stmt| std::cmp::Reverse(stmt.span.start));
+        for stmt in above {
+            let targets = match &stmt.kind {
+                StmtKind::Declare { name, .. } => vec![name.as_str()],
+                StmtKind::Expr(expr) => expr.written().map(Expr::variables).unwrap_or_default(),
+                _ => vec![],
+            };
+            if targets.iter().any(|name| names.contains(name)) {
+                names.extend(stmt.exprs().into_iter().flat_map(Expr::variables));
+                found.extend(stmt.exprs().into_iter().map(|expr| self.code(expr.span)));
             }
-            _ => false,
-        };
-        way.extend(above.iter().filter(sets_tested).flat_map(|stmt| stmt.exprs()).map(|expr| self.code(expr.span)));
-        way
+        }
+        found
     }
 }
