@@ -125,14 +125,13 @@ pub fn merge_removed(candidates: &mut Vec<Candidate>, mut removed: Vec<Candidate
     for mut check in removed {
         let shares_subject = |at: &usize| {
             let (used, lost) = (&candidates[*at].finding, &check.finding);
-            // These are found for nearly every raw pointer, so only a check of that very property was their guard.
-            let is_unrelated =
-                matches!(used.property, Property::Layout | Property::Device) && used.property != lost.property;
-            // What kind of tensor it is says nothing of its sizes.
-            let is_of_kind = matches!(lost.property, Property::Dtype | Property::Device | Property::Layout);
-            !is_unrelated
-                && !(is_of_kind && used.property == Property::Empty)
-                && used.subjects.iter().any(|subject| lost.subjects.contains(subject))
+            let is_related = match used.property {
+                // These are found for nearly every raw pointer, so only a check of that very property was their guard.
+                Property::Layout | Property::Device => used.property == lost.property,
+                Property::Empty => !matches!(lost.property, Property::Dtype | Property::Device | Property::Layout),
+                _ => true,
+            };
+            is_related && used.subjects.iter().any(|subject| lost.subjects.contains(subject))
         };
         let uses: Vec<usize> =
             by_function.get(&check.finding.function).into_iter().flatten().copied().filter(shares_subject).collect();

@@ -222,8 +222,7 @@ pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidat
             candidate.cap(Confidence::Low, "no launch of this kernel was found, so the host may limit its sizes");
         }
         if !kernel.unit.dialect.strided {
-            candidate
-                .cap(Confidence::Low, "the file takes no tensors, so what calls it and with what sizes is not known");
+            candidate.cap(Confidence::Low, "the file names no library, so its callers and their sizes are not known");
         }
         let counts_threads = leaves(overflow.product).into_iter().all(|factor| indices.growth(factor) != Growth::Size);
         // A kernel that strides over the grid is launched with few blocks.

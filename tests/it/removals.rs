@@ -176,3 +176,21 @@ fn an_annotation_loses_no_check() {
     };
     assert_eq!(levels_after("axes.py", &source("axis, rank"), &source("axis: SupportsIndex, rank: int"), ""), [""; 0]);
 }
+
+#[test]
+fn splitting_a_file_brings_no_old_bug_in_and_hides_no_new_one() {
+    let helper = "inline int64_t share(int64_t count, int64_t parts) {\n  return count / parts;\n}\n";
+    let entry = |name: &str| {
+        format!(
+            "#include <ATen/ATen.h>\nint64_t {name}(const at::Tensor& self, int64_t {name}s) {{\n  \
+             return share(self.numel(), {name}s);\n}}\nTORCH_LIBRARY(demo, m) {{ m.def(\"{name}\", {name}); }}\n"
+        )
+    };
+    let repo = Scratch::repo();
+    repo.write("all.cpp", format!("{helper}{}", entry("part"))).commit("Start");
+    repo.write("all.cpp", "").write("share.h", format!("#include <ATen/ATen.h>\n{helper}"));
+    repo.write("part.cpp", format!("#include \"share.h\"\n{}", entry("part")));
+    assert_eq!(repo.review("scan").rules(), [""; 0]);
+    repo.write("group.cpp", format!("#include \"share.h\"\n{}", entry("group")));
+    assert_eq!(repo.review("scan").rules(), ["zero-divisor high"]);
+}

@@ -122,10 +122,12 @@ impl Scan<'_> {
     /// A use that another file of the change had, with the same bug, is not new.
     fn recognise_moved_uses(&self, file: &ChangedFile, candidates: &mut [Candidate]) -> Result<()> {
         for candidate in candidates.iter_mut().filter(|candidate| candidate.finding.status == Status::Introduced) {
-            let used = candidate.place_of_use().text().lines().next().unwrap_or("").trim().to_owned();
+            let lines = [&candidate.finding.at, candidate.place_of_use()]
+                .map(|at| at.text().lines().next().unwrap_or("").trim().to_owned());
             let had_it = |other: &&ChangedFile| {
-                let is_removed =
-                    |old: &Unit| other.edits.hunks.iter().any(|hunk| old.file.slice(hunk[OLD]).contains(&used));
+                let is_removed = |old: &Unit| {
+                    other.edits.hunks.iter().any(|hunk| lines.iter().any(|it| old.file.slice(hunk[OLD]).contains(it)))
+                };
                 other.position != file.position && other.sides.unit(OLD).is_some_and(is_removed)
             };
             for ChangedFile { sides, .. } in self.files.iter().filter(had_it) {

@@ -20,7 +20,7 @@ pub struct Removal<'a, 'p> {
     pub check: &'p Stmt,
     /// The weaker check that took its place.
     pub successor: Option<&'p Stmt>,
-    /// Its text stays, and some calls now get round it.
+    /// Its text stays, and the code above it changes.
     pub is_unchanged: bool,
     /// The tested variables that the new function still has.
     pub names: &'a [String],

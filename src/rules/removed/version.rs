@@ -31,7 +31,7 @@ impl<'p> Version<'p> {
         is_read
     }
 
-    pub(super) fn tests_of<'s>(self, stmt: &'s Stmt) -> Vec<&'s Expr> {
+    pub(super) fn tests_of(self, stmt: &Stmt) -> Vec<&Expr> {
         match as_check(self.program.dialect(), stmt) {
             Some(check) if !check.tests.is_empty() => check.tests,
             _ => stmt.exprs(),
