@@ -1,5 +1,7 @@
 //! Calls: by contract, by walking the callee, or as unknown code that may check its arguments.
 
+use rustc_hash::FxHashMap;
+
 use super::closures::MAX_EXPANSIONS;
 use super::evaluator::{Descend, Evaluator};
 use super::event::{Event, Use};
@@ -42,9 +44,8 @@ impl<'p> Evaluator<'_, 'p> {
     fn function_path(&self, callee: &'p Expr) -> Option<String> {
         let path = callee.dotted().filter(|_| self.is_python() || callee.as_name().is_some())?;
         let first = path.split('.').next().unwrap_or("");
-        let is_local = self.state.values.keys().any(
-            |place| matches!(place, Place::Variable(number, name) if *number == self.frame().number && *name == first),
-        );
+        let values: &FxHashMap<Place, Id> = &self.state.values;
+        let is_local = values.contains_key(&Place::Variable(self.frame().number, first));
         let alias = self.program.constant(self.frame().callable.unit, &path).and_then(Expr::dotted);
         (!is_local).then_some(alias.unwrap_or(path))
     }

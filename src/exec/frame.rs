@@ -67,7 +67,7 @@ impl<'p> Frame<'p> {
         let value = |class: &Class| class.constants.iter().find(|(field, _)| field == name).map(|(_, value)| *value);
         let lineage = program.lineage(self.callable.function.class.as_ref()?);
         let (owner, first) = lineage.into_iter().find_map(|it| Some((it, value(program.class(it)?)?)))?;
-        let mut namesakes = program.units.iter().flat_map(|unit| &unit.module.classes).filter(|it| it.name == owner);
+        let mut namesakes = program.units.iter().flat_map(|unit| unit.classes_named(owner));
         namesakes.all(|class| value(class) == Some(first)).then_some(first)
     }
 

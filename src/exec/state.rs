@@ -88,21 +88,38 @@ impl<'p> State<'p> {
                 sides[0]
             }
         };
-        let lopsided = [(&self, &other), (&other, &self)].map(|(one, other)| {
-            one.values.keys().filter(move |it| matches!(it, Place::Variable(..)) && !other.values.contains_key(it))
-        });
-        let mut unbound: Vec<Place> = lopsided.into_iter().flatten().chain(&other.maybe_unbound).copied().collect();
-        unbound.append(&mut self.maybe_unbound);
+        let mut differing = self.differences_in(&other);
+        let mut unbound: Vec<Place> =
+            differing.iter().map(|(place, _)| *place).filter(|place| !self.values.contains_key(place)).collect();
+        if self.values.len() + unbound.len() > other.values.len() {
+            unbound
+                .extend(other.differences_in(&self).iter().map(|it| it.0).filter(|it| !other.values.contains_key(it)));
+        }
+        unbound.retain(|place| matches!(place, Place::Variable(..)));
+        unbound.extend(other.maybe_unbound.into_iter().chain(self.maybe_unbound.drain(..)));
         unbound.sort_unstable();
         unbound.dedup();
-        let mut differing: Vec<_> =
-            other.values.into_iter().filter(|(place, value)| self.values.get(place) != Some(value)).collect();
         differing.sort();
         for (place, their_value) in differing {
             let value = self.values.get(&place).map_or(their_value, |own| terms.ite(test, *own, their_value));
             self.store(terms, place, value);
         }
         Self { maybe_unbound: unbound, ..self }
+    }
+
+    /// The values of `other` that this state lacks, or holds otherwise.
+    fn differences_in(&self, other: &Self) -> Vec<(Place<'p>, Id)> {
+        // Both are copies of one table, so most places come in the same order and need no lookup.
+        let mut own = self.values.iter().peekable();
+        let differs = |(place, value): &(&Place<'p>, &Id)| match own.next_if(|(next, _)| next == place) {
+            Some((_, known)) => known != *value,
+            None => {
+                let known = self.values.get(place);
+                own.next_if(|_| known.is_some());
+                known != Some(value)
+            }
+        };
+        other.values.iter().filter(differs).map(|(place, value)| (*place, *value)).collect()
     }
 }
 

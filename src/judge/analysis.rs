@@ -34,6 +34,24 @@ pub struct Analysis {
     pub wanted_callers: Vec<String>,
 }
 
+/// Which functions of the file under review an analysis covers.
+#[derive(Clone, Copy)]
+pub struct Scope<'s> {
+    /// Their findings are kept.
+    pub reported: &'s dyn Fn(Callable) -> bool,
+    /// Walks begin at them and at their callers. Other functions are seen only as these call them.
+    pub walked: &'s dyn Fn(Callable) -> bool,
+    /// They are also compared with their peers, and their undecided uses are listed.
+    pub examined: &'s dyn Fn(Callable) -> bool,
+}
+
+impl<'s> Scope<'s> {
+    /// Everything about the functions that `focus` accepts.
+    pub fn of(focus: &'s dyn Fn(Callable) -> bool) -> Self {
+        Self { reported: focus, walked: focus, examined: focus }
+    }
+}
+
 /// What the walks from all roots leave.
 #[derive(Default)]
 struct Walks<'p> {
@@ -78,14 +96,14 @@ fn walk_variants<'p>(
     (trace, rulings)
 }
 
-fn walk_all<'p>(program: &'p Program, focus: &dyn Fn(Callable) -> bool, interest: Interest) -> Walks<'p> {
-    let mut walks = Walks::default();
+fn walk_all<'p>(program: &'p Program, scope: Scope, interest: Interest) -> Walks<'p> {
+    let (mut walks, focus) = (Walks::default(), scope.reported);
     let (functions, relevant) = (focused(program, focus), OnceCell::new());
     let is_relevant = |key: usize| {
         let keys = || with_callers(program, &functions).into_iter().map(|it| it.key()).collect::<FxHashSet<_>>();
         relevant.get_or_init(keys).contains(&key)
     };
-    for_each_root(program, &functions, |root| {
+    for_each_root(program, &focused(program, scope.walked), |root| {
         let (trace, rulings) = walk_variants(program, root, interest, is_relevant);
         let is_open = |ruling: &Ruling| matches!(&ruling.verdict, Verdict::Open(unproven) if unproven.views.iter().any(|view| focus(view.callable)));
         if root.lacks_callers && (root.callable.takes_views() || rulings.iter().any(is_open)) {
@@ -98,27 +116,24 @@ fn walk_all<'p>(program: &'p Program, focus: &dyn Fn(Callable) -> bool, interest
     walks
 }
 
-/// Analyses the functions of the file under review that `focus` accepts.
-pub fn analyse(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Analysis {
-    analyse_for(program, focus, &|callable, _| program.is_target(callable.unit) && focus(callable))
+pub fn analyse(program: &Program, scope: Scope) -> Analysis {
+    analyse_for(program, scope, &|callable, _| program.is_target(callable.unit) && (scope.examined)(callable))
 }
 
 /// The same, where `proven` and `undecided` need to be complete only for the uses that `is_wanted`.
-pub fn analyse_for(
-    program: &Program,
-    focus: &dyn Fn(Callable) -> bool,
-    is_wanted: &dyn Fn(Callable, &Location) -> bool,
-) -> Analysis {
+pub fn analyse_for(program: &Program, scope: Scope, is_wanted: &dyn Fn(Callable, &Location) -> bool) -> Analysis {
     let Walks { rulings, exhausted, mut wanted_callers } =
-        walk_all(program, focus, Interest { uses: is_wanted, wants_subjects: false });
-    let (functions, mut found, mut skipped) = (focused(program, focus), candidates(&rulings), vec![]);
+        walk_all(program, scope, Interest { uses: is_wanted, wants_subjects: false });
+    let (functions, mut found, mut skipped) = (focused(program, scope.reported), candidates(&rulings), vec![]);
     found
         .retain(|candidate| functions.iter().any(|callable| callable.function.span == candidate.finding.function_span));
     for callable in functions {
         rules::inspect(program, callable, &mut found);
         contract::judge(program, callable, &mut found);
-        let uncalled = beliefs::judge(program, callable, &mut found);
-        wanted_callers.extend(uncalled.into_iter().flat_map(|root| outside_names(program, root)));
+        if (scope.examined)(callable) {
+            let uncalled = beliefs::judge(program, callable, &mut found);
+            wanted_callers.extend(uncalled.into_iter().flat_map(|root| outside_names(program, root)));
+        }
         skipped.extend(shortfall(callable, exhausted.contains(&callable.key())));
     }
     found.sort_by_key(|candidate| candidate.finding.at.span);
@@ -162,7 +177,7 @@ fn undecided<'r>(rulings: impl Iterator<Item = &'r Ruling<'r>>) -> Vec<Undecided
 /// What became of each use that the functions in `focus` lead to, on each way to it. It walks them again.
 pub fn use_outcomes(program: &Program, focus: &dyn Fn(Callable) -> bool) -> Vec<UseOutcome> {
     let mut outcomes = vec![];
-    for ruling in walk_all(program, focus, Interest { uses: &|_, _| true, wants_subjects: true }).rulings {
+    for ruling in walk_all(program, Scope::of(focus), Interest { uses: &|_, _| true, wants_subjects: true }).rulings {
         let (Some(decision), property) = (decision(&ruling), ruling.hazard.property) else { continue };
         outcomes.extend(ruling.subjects.into_iter().map(|(function, subjects)| UseOutcome {
             property,
@@ -196,7 +211,7 @@ pub fn can_return(program: &Program, callable: Callable) -> bool {
 mod tests {
     use std::sync::Arc;
 
-    use super::analyse;
+    use super::{Scope, analyse};
     use crate::base::source::{Language, SourceFile};
     use crate::library::dialect::{COMPILED, Dialects, EAGER, XLA_KERNELS};
     use crate::program::{Program, Reading, Unit};
@@ -224,7 +239,7 @@ mod tests {
                     let is_read = [EAGER, COMPILED, XLA_KERNELS].contains(&dialect.name);
                     let reading =
                         is_read.then(|| Reading { dialect: dialect.clone(), backend: "CPU", meta_functions: vec![] });
-                    let skipped = analyse(&Program { reading, ..program }, &|_| true).skipped;
+                    let skipped = analyse(&Program { reading, ..program }, Scope::of(&|_| true)).skipped;
                     assert!(skipped.is_empty() || used == "sizeof()", "{}: {used}", dialect.name);
                 }
             }

@@ -29,7 +29,7 @@ mod verdict;
 mod views;
 pub mod witness;
 
-pub use analysis::{Analysis, analyse, analyse_for, can_return, use_outcomes};
+pub use analysis::{Analysis, Scope, analyse, analyse_for, can_return, use_outcomes};
 pub use condition::statement_at;
 pub use condition_observer::ConditionVerdict;
 pub use confidence::{of_lesson, of_model_claim};

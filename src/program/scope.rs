@@ -113,7 +113,7 @@ impl Program {
     }
 
     pub fn class(&self, name: &str) -> Option<&Class> {
-        self.units.iter().flat_map(|unit| &unit.module.classes).find(|class| class.name == name)
+        self.units.iter().find_map(|unit| unit.classes_named(name).next())
     }
 
     /// A class and its bases.
@@ -132,27 +132,22 @@ impl Program {
 
     /// The definition that is in force at `offset` in `from`, which may define one name several times.
     pub fn find_macro<'p>(&'p self, from: &'p Unit, name: &str, offset: usize) -> Option<(&'p Unit, &'p Macro)> {
-        let is_in_force = |found: &&Macro| found.name == name && found.body_span.start < offset;
         // The arms of an `#if` stand together, and the first is taken.
         let latest = from
-            .module
-            .macros
-            .iter()
-            .rfind(is_in_force)
+            .macros_named(name)
+            .rfind(|found| found.body_span.start < offset)
             .filter(|latest| from.module.functions.iter().any(|function| function.span.contains(latest.body_span)));
         if let Some(latest) = latest {
             return Some((from, latest));
         }
-        let units = std::iter::once(from).chain(self.units.iter().map(Arc::as_ref));
-        units
-            .flat_map(|unit| unit.module.macros.iter().map(move |found| (unit, found)))
-            .find(|(_, found)| found.name == name)
+        let mut units = std::iter::once(from).chain(self.units.iter().map(Arc::as_ref));
+        units.find_map(|unit| Some((unit, unit.macros_named(name).next()?)))
     }
 
     pub fn constant<'p>(&'p self, from: &'p Unit, name: &str) -> Option<&'p Expr> {
         let shared = self.units.iter().map(Arc::as_ref).filter(|_| from.dialect.language == Language::Cpp);
         let find = |unit: &'p Unit| {
-            let mut values = unit.module.constants.iter().filter(|(known, _)| known == name).map(|(_, value)| value);
+            let mut values = unit.constants_named(name);
             // A name with several definitions depends on a namespace or on the build.
             values.next().map(|first| values.next().is_none().then_some(first))
         };

@@ -8,16 +8,37 @@ use super::profile::Profile;
 use crate::base::source::{Language, SourceFile, Span, identifiers};
 use crate::library::dialect::{Dialect, Dialects};
 use crate::library::operators::tensorflow::{Kernel, kernels};
-use crate::syntax::ir::{Function, Module, split_path, walk_exprs};
+use crate::syntax::ir::{Class, Expr, Function, Macro, Module, split_path, walk_exprs};
 use crate::syntax::{Configuration, parse_closely};
+
+/// Finds the items of a list by their names.
+#[derive(Default)]
+struct Names(FxHashMap<String, Vec<usize>>);
+
+impl Names {
+    fn of<T>(items: &[T], name: impl Fn(&T) -> Option<&String>) -> Self {
+        let mut names = Self::default();
+        for (index, name) in items.iter().enumerate().filter_map(|(index, item)| Some((index, name(item)?))) {
+            names.0.entry(name.clone()).or_default().push(index);
+        }
+        names
+    }
+
+    fn find<'a, T>(&'a self, name: &str, items: &'a [T]) -> impl DoubleEndedIterator<Item = &'a T> + use<'a, T> {
+        self.0.get(name).into_iter().flatten().map(|index| &items[*index])
+    }
+}
 
 /// A parsed file.
 pub struct Unit {
     pub file: Arc<SourceFile>,
     pub module: Module,
     pub dialect: Arc<Dialect>,
-    functions: FxHashMap<String, Vec<usize>>,
+    functions: Names,
     positions: FxHashMap<Span, usize>,
+    classes: Names,
+    macros: Names,
+    constants: Names,
     kernels: OnceLock<Vec<Kernel>>,
     has_launches: OnceLock<bool>,
     pub(super) profiles: OnceLock<Vec<Profile>>,
@@ -46,11 +67,6 @@ impl Unit {
     }
 
     fn new(file: Arc<SourceFile>, module: Module, dialect: Arc<Dialect>) -> Self {
-        let mut functions: FxHashMap<String, Vec<usize>> = FxHashMap::default();
-        for (index, function) in module.functions.iter().enumerate().filter(|(_, function)| !function.defined_by_macro)
-        {
-            functions.entry(function.name.clone()).or_default().push(index);
-        }
         let calls = module.registrations.iter().map(|(callee, words)| (callee, words));
         let blocks = module.functions.iter().map(|block| (&block.name, &block.mentions));
         let mut registered: FxHashSet<String> = calls
@@ -77,10 +93,13 @@ impl Unit {
         let positions = module.functions.iter().enumerate().rev().map(|(index, it)| (it.span, index)).collect();
         let (kernels, has_launches, profiles) = Default::default();
         Self {
+            functions: Names::of(&module.functions, |it| (!it.defined_by_macro).then_some(&it.name)),
+            classes: Names::of(&module.classes, |it| Some(&it.name)),
+            macros: Names::of(&module.macros, |it| Some(&it.name)),
+            constants: Names::of(&module.constants, |it| Some(&it.0)),
             dialect,
             file,
             module,
-            functions,
             positions,
             kernels,
             has_launches,
@@ -119,8 +138,19 @@ impl Unit {
     }
 
     pub fn named(&self, name: &str) -> impl Iterator<Item = Callable<'_>> + use<'_> {
-        let indices = self.functions.get(name).into_iter().flatten();
-        indices.map(|index| Callable { unit: self, function: &self.module.functions[*index] })
+        self.functions.find(name, &self.module.functions).map(|function| Callable { unit: self, function })
+    }
+
+    pub fn classes_named(&self, name: &str) -> impl Iterator<Item = &Class> + use<'_> {
+        self.classes.find(name, &self.module.classes)
+    }
+
+    pub(super) fn macros_named(&self, name: &str) -> impl DoubleEndedIterator<Item = &Macro> + use<'_> {
+        self.macros.find(name, &self.module.macros)
+    }
+
+    pub(super) fn constants_named(&self, name: &str) -> impl Iterator<Item = &Expr> + use<'_> {
+        self.constants.find(name, &self.module.constants).map(|(_, value)| value)
     }
 }
 

@@ -10,8 +10,8 @@ use super::synthesise::Attempt;
 use super::trial::{Trial, Verifier};
 use crate::base::finding::{Evidence, Finding, Fix, Location, Verification};
 use crate::base::source::{Edit, Language, Span, identifiers, mentions};
-use crate::judge::{Analysis, Proposal, analyse_for, can_return, follows_pragma};
-use crate::program::Unit;
+use crate::judge::{Analysis, Proposal, Scope, analyse_for, can_return, follows_pragma};
+use crate::program::{Callable, Unit};
 use crate::rules::Candidate;
 use crate::rules::removed::{self, Version};
 
@@ -128,8 +128,9 @@ impl Verifier<'_> {
         let uses = trials.iter().filter_map(|trial| trial.candidate.use_site.as_ref()).map(place);
         let starts: FxHashSet<usize> = uses.flat_map(|place| place.start..=place.end).collect();
         let focus: FxHashSet<usize> = sharers.keys().map(|position| patched.callable(*position).key()).collect();
+        let is_patched = |callable: Callable| focus.contains(&callable.key());
         let Analysis { candidates, mut proven, .. } =
-            analyse_for(&patched.program, &|it| focus.contains(&it.key()), &|_, at| starts.contains(&at.span.start));
+            analyse_for(&patched.program, Scope::of(&is_patched), &|_, at| starts.contains(&at.span.start));
         proven.sort_by_key(|(_, at)| at.span.start);
         let (old, new) = (counts(in_functions(before, self.known)), counts(in_functions(after, &candidates)));
         let mut faults: BTreeMap<usize, String> =

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::case::Case;
+use crate::base::error::Result;
 use crate::base::finding::{Confidence, Evidence, Finding, Location, Property, Related, Status};
 use crate::base::source::{is_word_char, squeeze};
 use crate::program::Unit;
@@ -44,6 +45,19 @@ pub fn assign_statuses(candidates: &mut [Candidate], earlier: &mut Vec<Candidate
             }
         }
     }
+}
+
+/// Those of `candidates` that are not among the `earlier` ones, which are worked out only if there are any.
+pub fn introduced(
+    candidates: &[Candidate],
+    earlier: impl FnOnce() -> Result<Vec<Candidate>>,
+) -> Result<Vec<Candidate>> {
+    let mut candidates = candidates.to_vec();
+    if !candidates.is_empty() {
+        assign_statuses(&mut candidates, &mut earlier()?);
+    }
+    candidates.retain(|candidate| candidate.finding.status == Status::Introduced);
+    Ok(candidates)
 }
 
 fn use_without_subjects(finding: &Finding) -> String {

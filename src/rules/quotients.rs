@@ -23,7 +23,8 @@ pub fn rebuilds_position<'p>(indices: &KernelIndices<'p>, product: &'p Expr) -> 
         let is_named_once = |name| all.iter().filter(|leaf| leaf.as_name() == Some(name)).count() == 1;
         size.as_name().is_some_and(|name| divisors.contains(&name) && is_named_once(name))
     };
-    let sizes: Vec<&Expr> = factors(product).into_iter().filter(|it| indices.growth(it) == Growth::Size).collect();
+    let sizes: Vec<&Expr> =
+        product.joined_by(BinaryOp::Mul).into_iter().filter(|it| indices.growth(it) == Growth::Size).collect();
     is_divided && sizes.len() > 1 && sizes.iter().all(is_divisor)
 }
 
@@ -34,11 +35,4 @@ fn read_divisors<'p>(indices: &KernelIndices<'p>, expr: &'p Expr, divisors: &mut
     };
     divisors.extend(divisor.variables());
     read_divisors(indices, dividend, divisors) || indices.width(dividend) == Width::Narrow
-}
-
-fn factors(product: &Expr) -> Vec<&Expr> {
-    match &product.kind {
-        ExprKind::Binary(BinaryOp::Mul, left, right) => [factors(left), factors(right)].concat(),
-        _ => vec![product],
-    }
 }

@@ -362,6 +362,14 @@ impl Expr {
         found
     }
 
+    /// The operands of a chain such as `a * b * c`, where `joint` is its operator.
+    pub fn joined_by(&self, joint: BinaryOp) -> Vec<&Expr> {
+        match &self.kind {
+            ExprKind::Binary(op, a, b) if *op == joint => [a.joined_by(joint), b.joined_by(joint)].concat(),
+            _ => vec![self],
+        }
+    }
+
     /// What it assigns to, or takes the address of.
     pub fn written(&self) -> Option<&Expr> {
         match &self.kind {

@@ -8,7 +8,7 @@ use super::related::add_with_helpers;
 use super::snapshot::{Snapshot, stop_if_cancelled};
 use super::xla_kernels::eager_kernels;
 use crate::base::error::Result;
-use crate::judge::{Analysis, analyse};
+use crate::judge::{Analysis, Scope, analyse};
 use crate::program::{Callable, Program, Unit};
 
 /// How many files of callers one round of the analysis may add.
@@ -19,10 +19,15 @@ const CALLER_ROUNDS: usize = 2;
 impl Snapshot {
     /// Analyses the functions of `unit` that `focus` accepts. Callers are added where they could clear a finding.
     pub fn analyse_in(&self, unit: Arc<Unit>, focus: &dyn Fn(Callable) -> bool) -> Result<(Program, Analysis)> {
+        self.analyse_scope(unit, Scope::of(focus))
+    }
+
+    pub fn analyse_scope(&self, unit: Arc<Unit>, scope: Scope) -> Result<(Program, Analysis)> {
+        let focus = scope.reported;
         let mut program = self.program(unit, focus)?;
         program.duties = Comparer::duties(self, &program.units[0], focus)?;
         program.eager_kernels = eager_kernels(self, &program.units[0], focus)?.into();
-        let mut analysis = analyse(&program, focus);
+        let mut analysis = analyse(&program, scope);
         let rounds = if program.target().file.fragment_offset.is_none() { CALLER_ROUNDS } else { 0 };
         for _ in 0..rounds {
             let callee = |name: &String| {
@@ -43,7 +48,7 @@ impl Snapshot {
                 break;
             }
             add_with_helpers(self, found, &mut program.units);
-            analysis = analyse(&program, focus);
+            analysis = analyse(&program, scope);
         }
         stop_if_cancelled(&self.cancel).map(|()| (program, analysis))
     }

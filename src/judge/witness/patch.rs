@@ -59,7 +59,8 @@ TORCH_LIBRARY(demo, m) { m.def("part", part); }
     fn response(place: &str, check: &str, (count, ids): (i64, &[i64]), mode: i64) -> Response {
         let file = SourceFile::new("op.cpp", KERNEL.into());
         let program = Program::of(Arc::new(Unit::parse(file, Language::Cpp, &Default::default())));
-        let mut finding = crate::judge::analyse(&program, &|_| true).candidates.remove(0).finding;
+        let mut finding =
+            crate::judge::analyse(&program, crate::judge::Scope::of(&|_| true)).candidates.remove(0).finding;
         let edits = vec![Edit::insert(KERNEL.find(&format!("/*{place}*/")).unwrap(), check.into())];
         finding.fix =
             Some(Fix { edits, diff: String::new(), checked: true, verified: vec![], caveat: None, by_model: false });

@@ -10,11 +10,11 @@ use crate::syntax::ir::unqualified;
 pub struct Pattern {
     pub text: String,
     /// The characters that a name must have, which rules out most names at once.
-    needed: u128,
+    needed: u64,
 }
 
-fn characters(text: &str) -> u128 {
-    text.bytes().filter(|byte| *byte != b'*').fold(0, |set, byte| set | 1 << (byte % 128))
+fn characters(text: &str) -> u64 {
+    text.bytes().filter(|byte| *byte != b'*').fold(0, |set, byte| set | 1 << (byte % 64))
 }
 
 impl Pattern {
@@ -59,6 +59,7 @@ impl Patterns {
     }
 
     pub fn has(&self, name: &str) -> bool {
-        self.plain.contains(unqualified(name)) || self.others.iter().any(Pattern::matching(name))
+        self.plain.contains(unqualified(name))
+            || !self.others.is_empty() && self.others.iter().any(Pattern::matching(name))
     }
 }

@@ -12,10 +12,10 @@ use crate::base::error::Result;
 use crate::base::finding::{Confidence, Skipped, Status};
 use crate::base::source::Span;
 use crate::change::Change;
-use crate::judge::Analysis;
+use crate::judge::{Analysis, Scope};
 use crate::program::{Callable, Program, Unit};
 use crate::review::case::Case;
-use crate::review::matching::{assign_statuses, is_moved, merge_removed};
+use crate::review::matching::{assign_statuses, introduced, is_moved, merge_removed};
 use crate::review::reviewer::Reviewer;
 use crate::rules::Candidate;
 use crate::rules::removed::{self, Version};
@@ -66,14 +66,16 @@ impl Scan<'_> {
     /// `sides` are those of `file`, or another parse of them.
     pub fn compare(&self, file: &ChangedFile, sides: &Sides, new: Arc<Unit>) -> Result<Compared> {
         let names = sides.affected();
-        let (program, mut analysis) = analyse_named(&self.after, new.clone(), names)?;
+        let harmless = self.analyse_if_harmless(sides, &new)?;
+        let is_harmless = harmless.is_some();
+        let (program, mut analysis) = harmless.map_or_else(|| analyse_named(&self.after, new.clone(), names), Ok)?;
         let is_changed = |skipped: &Skipped| {
             sides.changed[NEW].iter().any(|span| {
                 skipped.line.is_some_and(|line| (new.file.line(span.start)..=new.file.line(span.end)).contains(&line))
             })
         };
         let skipped = std::mem::take(&mut analysis.skipped).into_iter().filter(is_changed).collect();
-        let mut candidates = analysis.candidates.clone();
+        let mut candidates = if is_harmless { vec![] } else { analysis.candidates.clone() };
         let is_needless = candidates.is_empty() && !self.reviewer.all_statuses;
         let mut earlier = if is_needless { vec![] } else { sides.earlier(&self.before)?.to_vec() };
         assign_statuses(&mut candidates, &mut earlier);
@@ -105,6 +107,23 @@ impl Scan<'_> {
         candidates.retain(|candidate| self.reviewer.all_statuses || candidate.finding.status == Status::Introduced);
         let case = self.case(program, previous, sides.changed[NEW].clone(), analysis, candidates);
         Ok(Compared { case, skipped, judged, gone, pairs })
+    }
+
+    /// The analysis of the new side along the walks through its changed functions, if those bring in no finding.
+    /// Other walks are the same on both sides. They only tell whose a finding is, and most changes have none.
+    fn analyse_if_harmless(&self, sides: &Sides, new: &Arc<Unit>) -> Result<Option<(Program, Analysis)>> {
+        let Some(old) = sides.old.as_ref().filter(|_| !self.reviewer.all_statuses) else { return Ok(None) };
+        if sides.affected().len() <= sides.changed[NEW].len() {
+            return Ok(None);
+        }
+        let analyse = |side: usize, snapshot: &Snapshot, unit: &Arc<Unit>| {
+            let is_affected = |callable: Callable| sides.affected().contains(&callable.function.full_name);
+            let is_changed = |callable: Callable| sides.is_changed(side, callable.function.span);
+            snapshot.analyse_scope(unit.clone(), Scope { reported: &is_affected, ..Scope::of(&is_changed) })
+        };
+        let (program, analysis) = analyse(NEW, &self.after, new)?;
+        let earlier = || Ok(analyse(OLD, &self.before, old)?.1.candidates);
+        Ok(introduced(&analysis.candidates, earlier)?.is_empty().then_some((program, analysis)))
     }
 
     pub fn case(

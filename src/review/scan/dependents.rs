@@ -9,13 +9,13 @@ use rustc_hash::FxHashSet;
 use super::comparison::Scan;
 use super::sides::{NEW, Sides};
 use crate::base::error::Result;
-use crate::base::finding::{Confidence, Location, Related, Skipped, Status};
+use crate::base::finding::{Confidence, Location, Related, Skipped};
 use crate::base::source::{Language, identifiers};
 use crate::change::paths::is_header;
-use crate::judge::{Analysis, analyse};
+use crate::judge::{Analysis, Scope, analyse};
 use crate::program::{Callable, Program, Reach, Unit};
 use crate::review::case::{Analysed, Case};
-use crate::review::matching::{assign_statuses, merge_repeats};
+use crate::review::matching::{introduced, merge_repeats};
 use crate::workspace::Snapshot;
 
 const MAX_CAUSES: usize = 32;
@@ -200,23 +200,29 @@ fn compare(scan: &Scan, path: &str, dependences: &[Dependence]) -> Result<Option
     let parts: Vec<Sides> = dependences.iter().map(focus).collect();
     let is_affected = |it: Callable| parts.iter().any(|part| part.affected().contains(&it.function.full_name));
     let needed: Vec<&String> = dependences.iter().flat_map(|dependence| &dependence.through).collect();
-    let (program, analysis) = analyse_with(&scan.after, new, &is_affected, &needed)?;
-    let mut candidates = analysis.candidates.clone();
-    if !candidates.is_empty() {
-        // The rest of the change stays in place, so that only what the causes bring in is new.
-        let homes: BTreeSet<usize> = dependences.iter().map(|dependence| dependence.cause.file).collect();
-        let undone = homes.into_iter().filter_map(|at| scan.files[at].sides.both());
-        let undone =
-            undone.fold(scan.after.clone(), |it, [old, new]| it.edited(&new.file.path, old.file.text.clone().into()));
-        let Ok(Some(old)) = undone.unit(path) else { return Ok(None) };
-        assign_statuses(&mut candidates, &mut analyse_with(&undone, old, &is_affected, &needed)?.1.candidates);
-    }
-    // A changed function has had its own review.
-    candidates.retain(|it| {
-        it.finding.status == Status::Introduced
-            && it.use_site.is_some()
-            && !whole.is_changed(NEW, it.finding.function_span)
-    });
+    // The rest of the change stays in place, so that only what the causes bring in is new.
+    let homes: BTreeSet<usize> = dependences.iter().map(|dependence| dependence.cause.file).collect();
+    let undone = homes.into_iter().filter_map(|at| scan.files[at].sides.both());
+    let undone =
+        undone.fold(scan.after.clone(), |it, [old, new]| it.edited(&new.file.path, old.file.text.clone().into()));
+    let exposed_along = |walked: &dyn Fn(Callable) -> bool| {
+        let scope = Scope { reported: &is_affected, walked, examined: &|_| false };
+        let (program, analysis) = analyse_with(&scan.after, new.clone(), scope, &needed)?;
+        let earlier = || match undone.unit(path) {
+            Ok(Some(old)) => Ok(analyse_with(&undone, old, scope, &needed)?.1.candidates),
+            _ => Ok(analysis.candidates.clone()),
+        };
+        let mut exposed = introduced(&analysis.candidates, earlier)?;
+        // A changed function has had its own review.
+        exposed.retain(|it| it.use_site.is_some() && !whole.is_changed(NEW, it.finding.function_span));
+        Ok((program, analysis, exposed))
+    };
+    // Only a walk through a dependent function can find anything new. The others tell whose it is.
+    let is_dependent = |it: Callable| dependences.iter().any(|own| own.functions.contains(&it.function.full_name));
+    let (program, analysis, mut candidates) = match exposed_along(&is_dependent)? {
+        (.., exposed) if !exposed.is_empty() => exposed_along(&is_affected)?,
+        harmless => harmless,
+    };
     for candidate in &mut candidates {
         let finding = &mut candidate.finding;
         let Some(at) = parts.iter().position(|part| part.affected().contains(&finding.function)) else { continue };
@@ -232,20 +238,15 @@ fn compare(scan: &Scan, path: &str, dependences: &[Dependence]) -> Result<Option
     Ok(Some(Case { undecided: vec![], ..scan.case(program, None, functions, analysis, candidates) }))
 }
 
-/// As `analyse_in`, and with the files of `needed` also where a long chain of includes leads to them.
-fn analyse_with(
-    snapshot: &Snapshot,
-    unit: Arc<Unit>,
-    focus: &dyn Fn(Callable) -> bool,
-    needed: &[&String],
-) -> Result<(Program, Analysis)> {
-    let (mut program, analysis) = snapshot.analyse_in(unit, focus)?;
+/// As `analyse_scope`, and with the files of `needed` also where a long chain of includes leads to them.
+fn analyse_with(snapshot: &Snapshot, unit: Arc<Unit>, scope: Scope, needed: &[&String]) -> Result<(Program, Analysis)> {
+    let (mut program, analysis) = snapshot.analyse_scope(unit, scope)?;
     let known = program.units.len();
     for path in needed {
         if program.units.iter().all(|unit| unit.file.path != **path) {
             program.units.extend(snapshot.unit(path).ok().flatten());
         }
     }
-    let analysis = if program.units.len() > known { analyse(&program, focus) } else { analysis };
+    let analysis = if program.units.len() > known { analyse(&program, scope) } else { analysis };
     Ok((program, analysis))
 }

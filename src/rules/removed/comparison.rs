@@ -369,7 +369,7 @@ impl<'p> Comparison<'p> {
                 || (!self.terms.is_understood(formula) || self.is_retyped())
                     && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
         };
-        let is_new = |stmt: &Stmt| !old_text.contains(&(self.new.head(stmt) + &self.new.closing(stmt)));
+        let is_new = |stmt: &Stmt| self.new.is_missing_from(&old_text, stmt);
         self.after
             .guards
             .iter()

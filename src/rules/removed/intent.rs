@@ -88,14 +88,14 @@ impl Removal<'_, '_> {
             ExprKind::Binary(BinaryOp::Or, ..) => (BinaryOp::Or, BinaryOp::Eq),
             _ => (BinaryOp::And, BinaryOp::Ne),
         };
-        let old_parts: Vec<String> = joined(before, joint).iter().map(|part| self.old.code(part.span)).collect();
+        let old_parts: Vec<String> = before.joined_by(joint).iter().map(|part| self.old.code(part.span)).collect();
         let is_named_case = |part: &&Expr| {
             matches!(&part.kind, ExprKind::Binary(op, value, case) if *op == comparison
                 && case.dotted().is_some_and(|name| name.contains(char::is_uppercase))
                 && old_parts.iter().any(|old| old.contains(&self.new.code(value.span))))
         };
         let (kept, added): (Vec<&Expr>, Vec<_>) =
-            joined(after, joint).into_iter().partition(|part| old_parts.contains(&self.new.code(part.span)));
+            after.joined_by(joint).into_iter().partition(|part| old_parts.contains(&self.new.code(part.span)));
         kept.len() == old_parts.len() && !added.is_empty() && added.iter().all(is_named_case)
     }
 
@@ -114,7 +114,7 @@ impl Removal<'_, '_> {
         let [old_text, new_text] = [self.old, self.new].map(|it| squeeze(it.callable.text()));
         let (dialect, mut newly_tested) = (self.old.program.dialect(), vec![]);
         walk_stmts(&self.new.callable.function.body, &mut |stmt| match &stmt.kind {
-            StmtKind::If { .. } if !old_text.contains(&(self.new.head(stmt) + &self.new.closing(stmt))) => {
+            StmtKind::If { .. } if self.new.is_missing_from(&old_text, stmt) => {
                 newly_tested.extend(stmt.exprs().into_iter().flat_map(Expr::variables))
             }
             _ => {}
@@ -152,12 +152,5 @@ impl Removal<'_, '_> {
         let compares_fields = name == "operator==" && property_of(self.old.program.dialect(), test) == Property::Other;
         matches!(then.last().map(|it| &it.kind), Some(StmtKind::Return(Some(Expr { kind: ExprKind::Bool(_), .. }))))
             && (name.contains("support") || compares_fields)
-    }
-}
-
-fn joined(test: &Expr, joint: BinaryOp) -> Vec<&Expr> {
-    match &test.kind {
-        ExprKind::Binary(op, a, b) if *op == joint => [joined(a, joint), joined(b, joint)].concat(),
-        _ => vec![test],
     }
 }

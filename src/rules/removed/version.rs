@@ -52,9 +52,12 @@ impl<'p> Version<'p> {
         squeeze(self.written_head(stmt))
     }
 
-    /// The character after a check's condition, so that `a < b` is not taken for the start of `a < b && c`.
-    pub(super) fn closing(self, stmt: &Stmt) -> String {
-        self.callable.unit.file.text[self.head_end(stmt)..].trim_start().chars().take(1).collect()
+    /// Whether `code`, which has no white space, lacks the head of `stmt`.
+    pub(super) fn is_missing_from(self, code: &str, stmt: &Stmt) -> bool {
+        // With the character after the condition, `a < b` is not taken for the start of `a < b && c`.
+        let mut head = self.head(stmt);
+        head.extend(self.callable.unit.file.text[self.head_end(stmt)..].trim_start().chars().next());
+        !code.contains(&head)
     }
 
     /// The longest string of a check's message, without white space, if it is long enough to know the check by.
