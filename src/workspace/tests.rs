@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::{Snapshot, Workspace};
 use crate::base::cancel::Cancellation;
 use crate::change::tree::{Entry, Overlay, Read, Tree};
+use crate::judge::{Scope, analyse};
 use crate::library::dialect::own::OwnCheck;
 use crate::library::dialect::{Dialects, Failure};
 use crate::program::Callable;
@@ -234,11 +235,11 @@ fn cancelling_reaches_the_functions_of_a_program_that_is_already_built() {
     let (cancel, snapshot) = (Cancellation::default(), open(&[]));
     let (unit, snapshot) = (snapshot.unit(SPLIT).unwrap().unwrap(), snapshot.with_cancellation(cancel.clone()));
     let program = snapshot.program(unit.clone(), &|_| true).unwrap();
-    assert_eq!(crate::judge::analyse(&program, &|_| true).candidates.len(), 1);
+    assert_eq!(analyse(&program, Scope::of(&|_| true)).candidates.len(), 1);
     let cancel_now = |_: Callable| {
         cancel.cancel();
         true
     };
     assert!(snapshot.analyse_in(unit, &cancel_now).err().unwrap().cause.contains("cancelled"));
-    assert_eq!(crate::judge::analyse(&program, &|_| true).candidates.len(), 0);
+    assert_eq!(analyse(&program, Scope::of(&|_| true)).candidates.len(), 0);
 }
