@@ -124,6 +124,11 @@ pub struct Related {
     pub note: String,
 }
 
+impl Related {
+    pub const ENTRY: &str = "the input enters here";
+    pub const USE: &str = "it is used here";
+}
+
 /// An earlier change that resembles a finding.
 #[derive(Debug, Clone)]
 pub struct Precedent {
@@ -236,7 +241,7 @@ pub struct Finding {
     pub predicate: String,
     /// Tells apart findings of one file that agree in function, rule and predicate.
     pub ordinal: usize,
-    /// In a report: the other findings of its function and rule, for which it stands.
+    /// In a report: the other findings for which it stands.
     pub also: Vec<Finding>,
 }
 

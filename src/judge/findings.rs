@@ -174,10 +174,10 @@ fn describe(ruling: &Ruling, unproven: &Unproven, view: &FrameView, is_late: boo
     (finding.condition, finding.example, finding.predicate) =
         (condition, view.example.clone(), unproven.predicate.clone());
     let note = |at: &Location, note: &str| Related { at: at.clone(), note: note.to_owned() };
-    finding.related.extend(unproven.origins.iter().take(2).map(|origin| note(origin, "the input enters here")));
+    finding.related.extend(unproven.origins.iter().take(2).map(|origin| note(origin, Related::ENTRY)));
     finding.related.extend(unproven.weak_guard.iter().map(|(guard, why)| note(guard, why)));
     if ruling.at.span != view.span {
-        finding.related.push(note(&ruling.at, "it is used here"));
+        finding.related.push(note(&ruling.at, Related::USE));
     }
     if unproven.weak_guard.is_some() && hazard.violation == Violation::Missing {
         finding.violation = Violation::Insufficient;

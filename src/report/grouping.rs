@@ -1,4 +1,5 @@
-//! Makes one finding of those that a maintainer would mend together: the findings of one rule in one function.
+//! Makes one finding of those that a maintainer would mend together: those of one rule in one function, and
+//! those that only pass the same input on to the same use.
 
 use std::hash::Hash;
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::contents::Report;
 use super::wording::plural;
 use crate::base::finding::{Finding, Fix, Related, Status};
-use crate::base::source::SourceFile;
+use crate::base::source::{SourceFile, Span};
 use crate::repair::by_file;
 
 /// A version of a file, a function with its overloads and its `_out` form, a status, and whether it was fixed.
@@ -23,7 +24,9 @@ impl Report {
     /// This comes after the baseline, the suppressions and `--fix`, which all know each finding by itself.
     pub fn group_findings(&mut self) {
         let patches = self.joint_patches();
-        self.group("in this function", |finding| Some((Arc::as_ptr(&finding.at.file), finding.group()?)));
+        let function = |finding: &Finding| Some((Arc::as_ptr(&finding.at.file), finding.group()?));
+        self.group(function, |lead, others| speak_for_all(lead, others, "in this function"));
+        self.group(routes, speak_for_other_routes);
         for (index, lead) in self.review.findings.iter_mut().enumerate() {
             let key = patch_key(lead, self.applied.binary_search(&index).is_ok());
             let joint =
@@ -58,32 +61,71 @@ impl Report {
                 (!way.contains(' ')).then(|| failure.condition.as_ref().map_or(&failure.cause, |it| &it.text).clone());
             causes.entry(failure.finding.clone()).or_insert((way.to_owned(), rest));
         }
-        self.group("with this cause", |finding| {
+        let cause = |finding: &Finding| {
             Some((finding.at.file.path.clone(), finding.property, causes.get(&Some(finding.fingerprint()))?.clone()))
-        });
+        };
+        self.group(cause, |lead, others| speak_for_all(lead, others, "with this cause"));
     }
 
-    fn group<K: Hash + Eq>(&mut self, scope: &str, key: impl Fn(&Finding) -> Option<K>) {
-        let (mut leads, mut applied) = (Vec::<Finding>::new(), vec![]);
+    /// The first of the findings that have one `key` stays, and `merge` gives it the others.
+    fn group<K: Hash + Eq>(&mut self, key: impl Fn(&Finding) -> Option<K>, merge: impl Fn(&mut Finding, Vec<Finding>)) {
+        let (mut leads, mut applied) = (Vec::<(Finding, Vec<Finding>)>::new(), vec![]);
         let (mut places, mut is_applied) = (FxHashMap::default(), vec![false; self.review.findings.len()]);
         self.applied.iter().for_each(|index| is_applied[*index] = true);
         for (finding, is_applied) in std::mem::take(&mut self.review.findings).into_iter().zip(is_applied) {
             let state = (finding.status, finding.confidence, finding.confidence_without_model(), is_applied);
             let place = key(&finding).map_or(leads.len(), |key| *places.entry((key, state)).or_insert(leads.len()));
             match leads.get_mut(place) {
-                Some(lead) => lead.also.push(finding),
+                Some((_, others)) => others.push(finding),
                 None => {
                     applied.extend(is_applied.then_some(place));
-                    leads.push(finding);
+                    leads.push((finding, vec![]));
                 }
             }
         }
-        leads.iter_mut().filter(|lead| !lead.also.is_empty()).for_each(|lead| speak_for_all(lead, scope));
-        (self.review.findings, self.applied) = (leads, applied);
+        for (mut lead, others) in leads {
+            if !others.is_empty() {
+                merge(&mut lead, others);
+            }
+            self.review.findings.push(lead);
+        }
+        self.applied = applied;
     }
 }
 
-fn speak_for_all(lead: &mut Finding, scope: &str) {
+/// What is unchecked, with where the input enters and where it is used.
+type Route = (String, [(String, Span); 2]);
+
+/// The routes of a group's findings, if all begin and end outside its function.
+fn routes(lead: &Finding) -> Option<(&'static str, Option<String>, Vec<Route>)> {
+    let route = |finding: &Finding| {
+        let place = |note: &str| {
+            let at = &finding.related.iter().find(|related| related.note == note)?.at;
+            let is_own = at.file.path == finding.at.file.path && finding.function_span.contains(at.span);
+            (!is_own).then(|| (at.file.path.clone(), at.span))
+        };
+        Some((finding.predicate.clone(), [place(Related::ENTRY)?, place(Related::USE)?]))
+    };
+    Some((
+        lead.group()?.1,
+        lead.commit.clone(),
+        std::iter::once(lead).chain(&lead.also).map(route).collect::<Option<_>>()?,
+    ))
+}
+
+/// A kernel is often compiled in dozens of files, each with a function that only calls it.
+fn speak_for_other_routes(lead: &mut Finding, others: Vec<Finding>) {
+    let note = format!("the input also gets there through {}", plural(others.len(), "other function"));
+    lead.related.push(Related { at: others[0].at.clone(), note });
+    lead.notes.extend(lead.fix.is_some().then(|| "the patch mends only the way through this function".to_owned()));
+    for mut other in others {
+        let members = std::mem::take(&mut other.also);
+        lead.also.extend(std::iter::once(other).chain(members));
+    }
+}
+
+fn speak_for_all(lead: &mut Finding, others: Vec<Finding>, scope: &str) {
+    lead.also = others;
     if let Some((fix, covered)) = joint_fix(&std::iter::once(&*lead).chain(&lead.also).collect::<Vec<_>>()) {
         let all = lead.also.len() + 1;
         lead.notes.retain(|note| !note.starts_with("no patch"));

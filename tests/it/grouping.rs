@@ -73,3 +73,31 @@ fn findings_of_several_rules_in_one_function_share_their_patch() {
     scratch.write("fix.patch", text(&run.findings()[1]["fix"]["diff"])).git("apply fix.patch");
     assert_eq!(scratch.review("audit").findings().len(), 0);
 }
+
+#[test]
+fn functions_that_pass_one_input_to_one_use_share_a_finding() {
+    let scratch = Scratch::repo();
+    let kernel = "#include <ATen/ATen.h>\n\ntemplate <int Tile>\nvoid scale(const at::Tensor& self, at::IntArrayRef steps) {\n  launch(Tile, steps[0]);\n}\n";
+    scratch.write("scale.cuh", kernel);
+    for tile in [16, 32, 64] {
+        let instance = format!(
+            "#include \"scale.cuh\"\n\nvoid scale_{tile}(const at::Tensor& self, at::IntArrayRef steps) {{\n  scale<{tile}>(self, steps);\n}}\n"
+        );
+        scratch.write(&format!("scale_{tile}.cu"), instance);
+    }
+    let entry = |name: &str, body: &str| {
+        format!(
+            "#include <ATen/ATen.h>\n\nvoid {name}(const at::Tensor& self, at::IntArrayRef steps) {{\n{body}}}\n\n\
+             TORCH_LIBRARY_FRAGMENT(demo, m) {{\n  m.def(\"{name}\", {name});\n}}\n"
+        )
+    };
+    let either = "  if (self.numel() < 99) return scale_16(self, steps);\n  scale_32(self, steps);\n";
+    scratch.write("small.cu", entry("small", either)).write("large.cu", entry("large", "  scale_64(self, steps);\n"));
+
+    let run = scratch.review("audit scale_16.cu scale_32.cu scale_64.cu");
+    let [shared, alone] = &run.findings()[..] else { panic!("{}", run.stdout) };
+    assert_eq!([&shared["function"], &shared["also"][0]["function"]], ["scale_16", "scale_32"]);
+    // Another operator needs a check of its own.
+    assert_eq!((text(&alone["function"]), &alone["also"]), ("scale_64", &serde_json::json!([])));
+    assert_eq!(scratch.review("audit scale_16.cu scale_32.cu scale_64.cu --ungrouped").findings().len(), 3);
+}
