@@ -217,10 +217,9 @@ impl<'p> Evaluator<'_, 'p> {
             let values: Vec<Id> = [result, object].into_iter().chain(args.iter().map(|arg| arg.value)).collect();
             self.apply_to_result(contract, name, &values);
         }
-        if discarded
-            && !self.dialect.names.inert.has(name)
-            && !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..))
-        {
+        let has_known_parts = !matches!(self.terms.op(object), Op::Input(..) | Op::Fresh(..))
+            || self.symbols.per_axis.contains_key(&object);
+        if discarded && !self.dialect.names.inert.has(name) && has_known_parts {
             self.forget(base);
         }
         result

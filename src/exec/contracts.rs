@@ -5,7 +5,7 @@ use super::event::Use;
 use super::trace::GuardKind;
 use crate::library::dialect::{Contract, Failure};
 use crate::logic::{Id, Kind, Op, Role};
-use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, UnaryOp};
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, UnaryOp, outer_type};
 
 /// The call that a contract is applied to.
 struct Application<'p> {
@@ -71,6 +71,13 @@ impl<'p> Evaluator<'_, 'p> {
 
     pub(super) fn apply_field(&mut self, contract: &'p Contract, name: &'p str, object: Id) -> Id {
         self.run(contract, &Application { name, type_args: &[], bindings: vec![("self", None, object)] })
+    }
+
+    /// What a variable of the type `ty` holds before it is given a value.
+    pub(super) fn default_value(&mut self, ty: &'p str) -> Option<Id> {
+        let name = outer_type(ty).filter(|_| !ty.ends_with(['*', '&', ']']) && self.exact.is_none())?;
+        let contract = self.dialect.functions.find(name, 0)?;
+        Some(self.run(contract, &Application { name, type_args: &[], bindings: vec![] }))
     }
 
     /// `values` are the call's result, its receiver and its arguments.
@@ -260,7 +267,9 @@ impl<'p> Evaluator<'_, 'p> {
                 self.need_element(shape, axis);
             }
             ("abort_unless", &[formula, about]) => {
-                if self.terms.as_int(about).is_some() || self.terms.is_user_value(about) {
+                if self.terms.as_int(about).is_some()
+                    || self.terms.arms(about).iter().any(|it| self.terms.is_user_value(*it))
+                {
                     self.emit_use(Use::Assertion { formula });
                 }
                 self.assume(formula);
@@ -323,7 +332,7 @@ impl<'p> Evaluator<'_, 'p> {
                 }
             }
             ("need_span", &[pointer, count]) => self.emit_use(Use::Span { pointer, count }),
-            ("position", &[count]) => return Some(self.position(count)),
+            ("position", &[count]) => return Some(self.thread_position(count)),
             ("compacted", &[tensor]) => {
                 self.trace.compacted.extend(self.terms.arms(tensor));
             }
@@ -364,6 +373,8 @@ impl<'p> Evaluator<'_, 'p> {
                     self.terms.as_bool(checked) == Some(true),
                 ));
             }
+            ("extended", &[list, element]) => return Some(self.extended(list, element)),
+            ("lengthened", &[list, more]) => return Some(self.lengthened(list, self.terms.as_int(more)?)),
             ("shape_from", &[sizes]) => return Some(self.shape_from(sizes)),
             ("allocate", &[shape]) => return Some(self.allocate(shape)),
             ("vector", &[count]) => return Some(self.vector(count)),

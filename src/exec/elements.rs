@@ -2,6 +2,7 @@
 
 use super::evaluator::Evaluator;
 use super::event::{Event, Use};
+use super::state::Place;
 use crate::logic::{Id, Kind, Op};
 
 impl<'p> Evaluator<'_, 'p> {
@@ -100,7 +101,7 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     /// A number that takes each value below `count` in some thread.
-    pub(super) fn position(&mut self, count: Id) -> Id {
+    pub(super) fn thread_position(&mut self, count: Id) -> Id {
         let position = self.fresh("position", Kind::Integer);
         self.bound(position, count);
         position
@@ -148,6 +149,14 @@ impl<'p> Evaluator<'_, 'p> {
             }
             return;
         }
+        // A callee, or a call within a guard, may change a list although the loop's body does not show it.
+        let is_changed = |(place, old): &(&Place<'p>, &Id)| {
+            matches!(self.terms.op(**old), Op::List | Op::Sized(_) | Op::Shape | Op::Ite)
+                && matches!(self.terms.kind(**old), Kind::List | Kind::Integers)
+                && finished.values.get(place).is_some_and(|new| new != *old)
+        };
+        let changed: Vec<Place> = self.state.values.iter().filter(is_changed).map(|(place, _)| *place).collect();
+        self.forget_places(changed);
         for fact in finished.facts.iter().skip(known).filter(|_| finished.live) {
             // A check that does not depend on the iteration is given credit, although the loop may not run.
             let kept = counter.map_or(*fact, |counter| self.for_all(counter, *fact));

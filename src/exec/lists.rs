@@ -25,8 +25,30 @@ impl<'p> Evaluator<'_, 'p> {
         }
     }
 
-    /// The shape whose sizes are the elements of a tensor. Whatever makes it refuses a negative one.
+    /// `list` with one more element at its end.
+    pub(super) fn extended(&mut self, list: Id, element: Id) -> Id {
+        match (self.terms.op(list), &self.terms.args(list)[..]) {
+            (Op::List, items) if self.exact.is_none() => self.terms.node(Op::List, &[items, &[element]].concat()),
+            _ => self.lengthened(list, 1),
+        }
+    }
+
+    /// A list of unknown elements that is longer than `list` by `more`.
+    pub(super) fn lengthened(&mut self, list: Id, more: i64) -> Id {
+        let len = self.terms.len(list);
+        if !self.terms.is_understood(len) || self.exact.is_some() {
+            return self.fresh("shape", self.terms.kind(list));
+        }
+        let len = self.terms.offset(len, more);
+        self.sized(len)
+    }
+
+    /// The shape whose sizes are a list, or the elements of a tensor. Whatever makes it refuses a negative one.
     pub(super) fn shape_from(&mut self, sizes: Id) -> Id {
+        if self.terms.op(sizes) == Op::List && self.exact.is_none() {
+            self.refuse_negative(sizes);
+            return sizes;
+        }
         let tensor = self.terms.owner(sizes);
         if self.terms.kind(tensor) != Kind::Tensor || !self.terms.is_understood(tensor) || self.exact.is_some() {
             self.mark_maybe_checked(sizes);

@@ -143,6 +143,7 @@ impl<'p> Evaluator<'_, 'p> {
         let targets = assigned(body);
         let mut accumulators = self.accumulators(body, &targets);
         let (cursors, fillings) = (self.cursors(body), self.fillings(body, &targets));
+        let flags = self.flags(&targets);
         self.repeat(counter, &targets, |evaluator| {
             evaluator.move_cursors(&cursors, counter);
             enter(evaluator);
@@ -153,6 +154,7 @@ impl<'p> Evaluator<'_, 'p> {
             evaluator.join_jumps();
             if evaluator.may_stop_early(body) { usize::MAX } else { known }
         });
+        self.finish_flags(&flags, counter);
         self.finish_totals(&accumulators);
         self.finish_fillings(&fillings, counter);
         if self.is_python() {

@@ -15,6 +15,7 @@ mod evaluator;
 mod event;
 mod expressions;
 mod failure;
+mod flags;
 mod frame;
 mod guards;
 mod insertions;

@@ -20,6 +20,11 @@ impl<'p> Evaluator<'_, 'p> {
                     self.postponing(self.variable(name), |it| match value.as_ref().map(|value| initial(it, value)) {
                         Some(value) if ty.contains("[]") => it.terms.node(Op::Call("array"), &[value]),
                         Some(value) if !it.is_unknown(value) || kind == Kind::Other => it.convert(value, ty),
+                        None if length.is_none()
+                            && let Some(value) = it.default_value(ty) =>
+                        {
+                            value
+                        }
                         _ => it.fresh(name, kind),
                     });
                 let value = self.fixed_array(ty, length.as_deref(), value).unwrap_or(value);

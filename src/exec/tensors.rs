@@ -168,7 +168,11 @@ impl<'p> Evaluator<'_, 'p> {
     pub(super) fn new_tensor(&mut self, shape: Id) -> Id {
         if !matches!(self.terms.op(shape), Op::List | Op::Shape) {
             let identity = self.opaque();
-            return self.terms.node(Op::Call("tensor"), &[identity, shape]);
+            let tensor = self.terms.node(Op::Call("tensor"), &[identity, shape]);
+            if matches!(self.terms.op(shape), Op::Sized(_)) && self.exact.is_none() {
+                self.terms.results.entry(tensor).or_default().rank = Some(self.terms.len(shape));
+            }
+            return tensor;
         }
         let number = self.next_number("tensor");
         self.terms.node(Op::Tensor(number), &[shape])
@@ -177,15 +181,17 @@ impl<'p> Evaluator<'_, 'p> {
     /// An allocation that raises on a negative size.
     pub(super) fn allocate(&mut self, shape: Id) -> Id {
         let shape = if self.terms.kind(shape) == Kind::Integer { self.terms.node(Op::List, &[shape]) } else { shape };
-        for size in
-            self.terms.args(shape).iter().filter(|_| self.terms.op(shape) == Op::List).copied().collect::<Vec<_>>()
-        {
-            if self.terms.is_understood(size) {
+        self.refuse_negative(shape);
+        self.new_tensor(shape)
+    }
+
+    pub(super) fn refuse_negative(&mut self, sizes: Id) {
+        for &size in self.terms.args(sizes).iter() {
+            if self.terms.op(sizes) == Op::List && self.terms.is_understood(size) {
                 let natural = self.terms.at_least(size, 0);
                 self.assume(natural);
             }
         }
-        self.new_tensor(shape)
     }
 
     /// A vector of `count` elements, or a copy where `count` is a list or its first iterator.
@@ -257,6 +263,17 @@ impl<'p> Evaluator<'_, 'p> {
             self.trace.integers.extend(self.terms.operands(value));
         }
         match self.terms.op(value) {
+            // Whatever type a template gives the elements, the user chooses this integer.
+            Op::Element
+                if kind == Kind::Integer
+                    && !ty.contains(['*', '&'])
+                    && self.exact.is_none()
+                    && let [data, index] = self.terms.args(value)[..]
+                    && self.terms.op(data) == Op::Data(Kind::Real) =>
+            {
+                let integers = self.terms.node(Op::Data(Kind::Integer), &self.terms.args(data));
+                self.terms.node(Op::Element, &[integers, index])
+            }
             Op::Untyped
                 if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) =>
             {

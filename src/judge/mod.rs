@@ -23,6 +23,7 @@ mod proposal;
 mod refusal;
 mod roots;
 mod stated;
+mod strictest;
 mod unknown;
 mod unproven;
 mod verdict;

@@ -90,13 +90,7 @@ fn dimension(point: &Point, words: &Renderer, size: Id) -> Option<String> {
 /// What a user calls `value`. A kernel often keeps a named input or attribute in a variable such as `tmp`.
 fn input_name(point: &Point, words: &Renderer, value: Id) -> Option<String> {
     let terms = &*point.terms;
-    let declared = |key: Id| {
-        let position = usize::try_from(terms.as_int(key)?).ok()?;
-        let (registry, kernel) = (point.program.registry.as_ref()?, point.frames[0].callable);
-        let registered = Some(kernel.operators()).filter(|operators| !operators.is_empty());
-        let named = || Some(registry.operators_named_for(kernel.function.class.as_ref()?.trim_end_matches("Op")));
-        registry.input_name(&registered.or_else(named)?, position)
-    };
+    let declared = |key: Id| point.program.input_name(point.frames[0].callable, terms.as_int(key)?);
     let is_first_element = terms.op(value) == Op::Element
         && matches!(terms.op(terms.arg(value, 0)), Op::Data(_))
         && terms.as_int(terms.arg(value, 1)) == Some(0);

@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::strictest;
 use super::unknown::{has_any_limit, unknown_reason};
 use super::unproven::describe;
 use super::verdict::{Ruling, Verdict};
@@ -136,7 +137,14 @@ impl<'p> Judge<'_, 'p> {
                 Basis::Inconclusive(reason) => Some(reason),
                 _ => unknown_reason(point, claim.hazard.property, goal),
             };
-            match reason.is_none().then(|| point.prover.refute(point.terms, &point.state.facts, goal.needed)) {
+            let answer = match reason {
+                None => Some(point.prover.refute(point.terms, &point.state.facts, goal.needed)),
+                Some(Reason::UnknownTest) => {
+                    strictest::refute(point, claim.hazard.property, goal).map(Answer::Satisfied)
+                }
+                Some(_) => None,
+            };
+            match answer {
                 Some(Answer::Unsatisfiable) => {}
                 Some(Answer::Satisfied(found)) => {
                     open.push(goal.wanted);

@@ -3,26 +3,20 @@
 use crate::base::finding::Property;
 use crate::base::outcome::Reason;
 use crate::exec::{Point, Step};
-use crate::logic::{Id, Kind, Op, Role};
+use crate::logic::{Id, Kind, Op, Role, Terms};
 use crate::rules::Goal;
 
 /// Why values that break the goal would not show a bug, if there is such a reason. `property` is what the goal is about.
 pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<Reason> {
     let terms = &*point.terms;
-    let operands = terms.operands(goal.about.unwrap_or(goal.wanted));
-    let (keys, unknowns): (Vec<Id>, Vec<Id>) = operands.iter().partition(|operand| terms.is_understood(**operand));
-    let inputs: Vec<Id> = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
-    let parts: Vec<Id> =
-        keys.iter().flat_map(|key| terms.reachable(*key, |id| !matches!(terms.op(id), Op::Input(..)))).collect();
-    if inputs.is_empty() || !unknowns.is_empty() && !goal.open_ended {
+    let Keys { keys, inputs, has_unknowns, .. } = Keys::of(terms, goal);
+    if inputs.is_empty() || has_unknowns && !goal.open_ended {
         return Some(Reason::UnknownValue);
     }
     let is_operand = |part: &Id| matches!(terms.op(*part), Op::Input(Role::Operand, _));
-    // Whatever is given only a tensor's shape cannot check its elements.
-    let is_element = |key: &Id| terms.op(*key) == Op::Element && matches!(terms.op(terms.arg(*key, 0)), Op::Data(_));
     let is_hidden = |key: &Id| {
         terms.reachable(*key, |id| !matches!(terms.op(id), Op::Input(..))).iter().any(|part| {
-            point.trace.maybe_checked.contains(part) && !(is_element(key) && point.has_shown_only_shape(*part))
+            point.trace.maybe_checked.contains(part) && !(is_element(terms, *key) && point.has_shown_only_shape(*part))
                 || point.trace.are_operands_maybe_checked && is_operand(part)
         })
     };
@@ -32,62 +26,106 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
     if inputs.iter().any(|input| may_have_alias(point, *input)) {
         return Some(Reason::PossibleAlias);
     }
-    let about_emptiness = matches!(property, Property::Empty | Property::Zero | Property::Size | Property::Shape)
-        && keys.iter().any(|key| matches!(terms.op(*key), Op::Dim | Op::Numel | Op::Len));
     // A loop of unknown length may be one that does not run for this input.
     let in_unknown_loop =
         || point.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
-    if about_emptiness && property != Property::Shape && in_unknown_loop() {
+    if is_about_emptiness(terms, property, &keys) && in_unknown_loop() {
         return Some(Reason::UnknownLoop);
     }
-    if parts.iter().any(|part| is_earlier_item(point, *part)) {
-        return Some(Reason::UnknownTest);
+    (!hiding_facts(point, &point.state.facts, property, goal).is_empty()).then_some(Reason::UnknownTest)
+}
+
+/// The operands of a goal that are understood.
+struct Keys {
+    keys: Vec<Id>,
+    inputs: Vec<Id>,
+    /// The keys, and all between them and their inputs.
+    parts: Vec<Id>,
+    has_unknowns: bool,
+}
+
+impl Keys {
+    fn of(terms: &Terms, goal: &Goal) -> Self {
+        let operands = terms.operands(goal.about.unwrap_or(goal.wanted));
+        let keys: Vec<Id> = operands.iter().copied().filter(|operand| terms.is_understood(*operand)).collect();
+        let inputs = keys.iter().flat_map(|key| terms.inputs(*key)).collect();
+        let parts = keys.iter().flat_map(|key| terms.reachable(*key, |id| !matches!(terms.op(id), Op::Input(..))));
+        Self { inputs, parts: parts.collect(), has_unknowns: keys.len() < operands.len(), keys }
     }
+}
+
+/// Whatever is given only a tensor's shape cannot check its elements.
+fn is_element(terms: &Terms, key: Id) -> bool {
+    terms.op(key) == Op::Element && matches!(terms.op(terms.arg(key, 0)), Op::Data(_))
+}
+
+fn is_about_emptiness(terms: &Terms, property: Property, keys: &[Id]) -> bool {
+    matches!(property, Property::Empty | Property::Zero | Property::Size)
+        && keys.iter().any(|key| matches!(terms.op(*key), Op::Dim | Op::Numel | Op::Len))
+}
+
+/// Those of `facts` that may establish `goal` in a way that the prover cannot see.
+pub fn hiding_facts(point: &Point, facts: &[Id], property: Property, goal: &Goal) -> Vec<Id> {
+    let terms = &*point.terms;
+    let Keys { keys, inputs, parts, .. } = Keys::of(terms, goal);
     // An unknown size can follow only from a tensor that the code has measured, or has let out of its sight.
-    let may_be_source = |input: &Id| {
-        terms.kind(*input) != Kind::Tensor
-            || point.trace.measured.contains(input)
-            || point.trace.handed_on.contains(input)
+    let may_be_source = |input: &Id| match terms.kind(*input) {
+        Kind::Tensor => point.trace.measured.contains(input) || point.trace.handed_on.contains(input),
+        // Too few sizes or strides do not make a tensor empty.
+        Kind::Integers => keys.iter().any(|key| terms.op(*key) != Op::Len && terms.contains(*key, *input)),
+        _ => true,
     };
-    let may_be_derived = about_emptiness && property != Property::Shape && inputs.iter().any(may_be_source);
+    let sources: Vec<Id> = inputs.into_iter().filter(may_be_source).collect();
+    let hides_emptiness = |unknown: &Id| {
+        let may_lead_to_source = |part: &Id| matches!(terms.op(*part), Op::Fresh(..)) || sources.contains(part);
+        matches!(terms.op(*unknown), Op::Numel | Op::Dim)
+            && !sources.is_empty()
+            && is_about_emptiness(terms, property, &keys)
+            && terms.subterms(*unknown).iter().any(may_lead_to_source)
+    };
+    let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
+    let wraps_key = |unknown: &Id| {
+        let inner = terms.reachable(*unknown, |id| {
+            !is_property(id) && !terms.is_understood(id)
+                || terms.op(id) == Op::List
+                || id == *unknown && !is_property(id)
+        });
+        let tells_of_key = |part: &&Id| {
+            let is_sized = |key: &Id| !is_element(terms, *key) && terms.contains(*key, terms.owner(**part));
+            terms.op(**part) != Op::Shape || keys.iter().any(is_sized)
+        };
+        inner.iter().filter(tells_of_key).any(|part| {
+            parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none()
+                || terms.operands(*part).iter().any(|operand| keys.contains(operand))
+        })
+    };
+    let is_about_size = goal.about.is_some() || is_about_emptiness(terms, property, &keys);
     let may_help = |fact: &Id| {
+        if parts.iter().any(|part| checks_later_item(terms, *fact, *part)) {
+            return true;
+        }
         let unknowns = unknown_operands(point, *fact, property, goal);
         // To refuse one value is to set no limit.
         let is_exception = terms.op(*fact) == Op::Not && terms.op(terms.arg(*fact, 0)) == Op::IsZero;
         if unknowns.is_empty() && (!goal.open_ended || is_exception) {
             return false;
         }
-        let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
-        let wraps_key = |unknown: &Id| {
-            let inner = terms.reachable(*unknown, |id| {
-                !is_property(id) && !terms.is_understood(id)
-                    || terms.op(id) == Op::List
-                    || id == *unknown && !is_property(id)
-            });
-            inner.iter().filter(|part| terms.op(**part) != Op::Shape || !keys.iter().all(is_element)).any(|part| {
-                parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none()
-                    || terms.operands(*part).iter().any(|operand| keys.contains(operand))
-            })
-        };
-        let hides_emptiness = |unknown: &Id| may_be_derived && matches!(terms.op(*unknown), Op::Numel | Op::Dim);
         unknowns.iter().any(|unknown| wraps_key(unknown) || hides_emptiness(unknown))
-            || goal.about.is_some_and(|count| sets_a_size(point, *fact, count))
-            || (!unknowns.is_empty() || goal.open_ended)
-                && keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal))
+            || is_about_size && keys.iter().any(|count| sets_a_size(point, *fact, *count))
+            || keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal))
     };
-    point.state.facts.iter().any(may_help).then_some(Reason::UnknownTest)
+    facts.iter().copied().filter(may_help).collect()
 }
 
-/// Whether `value` is `tensors[i - 1]`, in a loop that has a check of `tensors[i]`.
-fn is_earlier_item(point: &Point, value: Id) -> bool {
-    let terms = &*point.terms;
+/// Whether `value` is `tensors[i - 1]`, and `fact` is about `tensors[i]`.
+fn checks_later_item(terms: &Terms, fact: Id, value: Id) -> bool {
     if terms.op(value) != Op::Element || terms.kind(value) != Kind::Tensor {
         return false;
     }
     let position = terms.linear(terms.arg(value, 1));
     let ([(counter, 1)], ..0) = (&position.parts[..], position.constant) else { return false };
     let is_current = |part: Id| terms.op(part) == Op::Element && *terms.args(part) == [terms.arg(value, 0), *counter];
-    point.state.facts.iter().any(|fact| terms.subterms(*fact).into_iter().any(is_current))
+    terms.subterms(fact).into_iter().any(is_current)
 }
 
 /// The operands of `fact` that are not understood, and that may therefore stand for something that helps `goal`.
@@ -138,8 +176,7 @@ fn may_have_alias(point: &Point, input: Id) -> bool {
     let are_distinct = |other: Id| {
         let keys = [input, other].map(|operand| point.terms.op(point.terms.arg(operand, 0)));
         let ([Op::Text(name), Op::Int(position)] | [Op::Int(position), Op::Text(name)]) = keys else { return false };
-        let (registry, operators) = (point.program.registry.as_ref(), point.frames[0].callable.operators());
-        registry.and_then(|it| it.input_name(&operators, position as usize)).is_some_and(|declared| declared != name)
+        point.program.input_name(point.frames[0].callable, position).is_some_and(|declared| declared != name)
     };
     let mut checked = point.trace.guards.iter().flat_map(|guard| point.terms.inputs(guard.formula));
     is_named(input).is_some_and(|own| checked.any(|other| is_named(other) == Some(!own) && !are_distinct(other)))
@@ -159,7 +196,7 @@ pub fn has_any_limit(point: &Point, goal: &Goal) -> bool {
 }
 
 /// Whether the prover knows all there is to know about an operand of a fact.
-fn is_understood_operand(point: &Point, operand: Id) -> bool {
+pub fn is_understood_operand(point: &Point, operand: Id) -> bool {
     let inner = if point.terms.op(operand) == Op::Present { point.terms.arg(operand, 0) } else { operand };
     point.terms.is_understood(inner)
 }

@@ -57,7 +57,7 @@ impl Terms<'_> {
             }
             Op::Ite => self.map_choice(shape, Self::numel),
             // The prover cannot tie this product to the elements, so it must not pass for understood.
-            Op::Sized(_) if self.elements.contains_key(&shape) => {
+            Op::Sized(1..) => {
                 let sizes = self.node(Op::Call("sizes"), &[shape]);
                 self.node(Op::Numel, &[sizes])
             }

@@ -74,6 +74,14 @@ impl Program {
         self.registry.as_deref().filter(|registry| !registry.is_empty())
     }
 
+    /// What the operators that `kernel` implements call their input at `position`.
+    pub fn input_name(&self, kernel: Callable, position: i64) -> Option<&str> {
+        let registry = self.registry.as_ref()?;
+        let registered = Some(kernel.operators()).filter(|operators| !operators.is_empty());
+        let named = || Some(registry.operators_named_for(kernel.function.class.as_ref()?.trim_end_matches("Op")));
+        registry.input_name(&registered.or_else(named)?, position.try_into().ok()?)
+    }
+
     /// Whether the library has a table of its operators. A function that is not listed there is then none.
     pub fn lists_operators(&self) -> bool {
         self.registry.as_ref().is_some_and(|registry| registry.lists_entries())

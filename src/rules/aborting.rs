@@ -69,7 +69,12 @@ fn assertion<'p>(terms: &mut Terms, formula: Id, [range, rank, shape]: [&'static
     // Assertions are how the library refuses a message that its own code should have written.
     let is_message = |input: &Id| matches!(terms.op(*input), Op::Input(Role::Operand, ty) if ty.kind == Kind::List);
     let is_users = parts.iter().all(is_number) && !terms.inputs(formula).iter().any(is_message);
-    let subject = *parts.first().filter(|_| is_users)?;
+    let first = *parts.first().filter(|_| is_users)?;
+    let subject = match parts[..] {
+        // A number that is compared with a rank is an axis, and that is what the user gets wrong.
+        [rank, axis] if terms.op(rank) == Op::Rank && !terms.is_extent(axis) => axis,
+        _ => first,
+    };
     let hazard = match terms.op(subject) {
         Op::Rank => rank,
         _ if terms.is_extent(subject) => shape,
