@@ -57,6 +57,7 @@ pub use aborting::{RULE as ABORTING_CHECK, TENSOR_KINDS};
 pub use bounds::extreme;
 pub use candidate::Candidate;
 pub use claim::{Basis, Claim, Goal, Mitigates, Withdrawal, Withdraws};
+pub use empty::RULE as EMPTY_INPUT;
 pub use external::{BAD_SUPPRESSION, MODEL_REVIEW, UNCHECKED_OPTION};
 pub use mismatch::RULE as MISMATCHED_SIZES;
 pub use registry::{Watchers, all, find, former_rules, id_of, inspect};

@@ -540,6 +540,30 @@ fn a_restored_check_keeps_its_conditions() {
 }
 
 #[test]
+fn a_new_operator_that_only_a_short_input_breaks_does_not_block() {
+    let operator = |include: &str, parameter: &str, body: &str| {
+        format!(
+            "#include <{include}>\nint64_t first({parameter}) {{\n  return {body};\n}}\n\
+             TORCH_LIBRARY(demo, m) {{ m.def(\"first\", first); }}\n"
+        )
+    };
+    let (aten, executorch) = ("ATen/ATen.h", "executorch/runtime/kernel/kernel_includes.h");
+    let (scale, read) = ("const Tensor& scale", "scale.const_data_ptr<int64_t>()[0]");
+    let list = |include| operator(include, "KernelRuntimeContext& ctx, IntArrayRef steps", "steps[1]");
+    for (before, after, level) in [
+        (String::new(), operator(aten, scale, read), "medium"),
+        (operator(aten, scale, "0"), operator(aten, scale, read), "high"),
+        (String::new(), list(executorch), "medium"),
+        (String::new(), operator(aten, "IntArrayRef steps", "steps[1]"), "high"),
+    ] {
+        let scratch = Scratch::repo();
+        scratch.write("op.cpp", before).commit("Start");
+        let rules = scratch.write("op.cpp", &after).review("scan").rules();
+        assert!(rules.contains(&format!("empty-input {level}")), "{rules:?}\n{after}");
+    }
+}
+
+#[test]
 fn experimental_code_blocks_only_where_it_loses_a_check() {
     let source = |check: &str| {
         format!(

@@ -44,6 +44,8 @@ pub struct Dialect {
     pub throws: bool,
     /// A tensor may have any strides, and lie on any device.
     pub strided: bool,
+    /// Its operators are called by a program that was traced in advance, which fixed their lists.
+    pub traced: bool,
     pub modelled_files: Vec<String>,
     types: FxHashMap<String, Kind>,
     type_suffixes: Vec<(String, Kind)>,
@@ -92,6 +94,7 @@ impl Dialect {
             limits_rank: false,
             throws: true,
             strided: false,
+            traced: false,
             modelled_files: vec![],
             types: FxHashMap::default(),
             type_suffixes: vec![],
@@ -119,6 +122,7 @@ impl Dialect {
         self.inline_axes = file.inline_axes.unwrap_or(self.inline_axes);
         self.limits_rank = file.limits_rank.unwrap_or(self.limits_rank);
         self.strided = file.strided.unwrap_or(self.strided);
+        self.traced = file.traced.unwrap_or(self.traced);
         self.throws = file.throws.unwrap_or(self.throws);
         for (kind, names) in file.types {
             for name in names {

@@ -222,6 +222,8 @@ pub struct DialectFile {
     pub throws: Option<bool>,
     /// Whether a user's tensor may have any strides, and lie on any device.
     pub strided: Option<bool>,
+    /// Whether operators are called by a program that was traced in advance.
+    pub traced: Option<bool>,
     /// A name may begin with `*`.
     pub types: BTreeMap<Kind, Vec<String>>,
     pub optional_types: Patterns,

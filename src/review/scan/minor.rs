@@ -5,7 +5,7 @@ use crate::base::finding::{Confidence, Finding, Property, Status};
 use crate::base::source::Span;
 use crate::logic::Kind;
 use crate::program::Program;
-use crate::rules::{Candidate, MISMATCHED_SIZES};
+use crate::rules::{Candidate, EMPTY_INPUT, MISMATCHED_SIZES};
 
 /// The folders in which libraries keep code that they make no promises for.
 const UNSTABLE_FOLDERS: [&str; 3] = ["experimental", "prototype", "contrib"];
@@ -19,8 +19,8 @@ pub fn lower_minor_faults(program: &Program, pairs: &[[Span; 2]], candidates: &m
             && pairs.iter().all(|pair| pair[NEW] != candidate.finding.function_span)
     };
     for candidate in candidates.iter_mut().filter(is_new_use) {
-        if reads_past_declared_list(program, &candidate.finding) {
-            candidate.cap(Confidence::Medium, "only a list that is shorter than the operator declares gets here");
+        if let Some(why) = short_input(program, &candidate.finding) {
+            candidate.cap(Confidence::Medium, why);
         } else if is_unstable {
             candidate.cap(Confidence::Medium, "the function is new, and in a folder for experimental code");
         }
@@ -46,12 +46,21 @@ pub fn lower_habits(candidates: &mut [Candidate]) {
     }
 }
 
-/// ATen declares the length of a list such as `output_size`, and many of its kernels rely on that.
-fn reads_past_declared_list(program: &Program, finding: &Finding) -> bool {
-    let function = program.target().position_of(finding.function_span).map(|at| program.target().callable(at).function);
-    let is_list = function.iter().flat_map(|function| &function.params).any(|param| {
-        finding.subjects.first() == Some(&param.name)
-            && matches!(program.dialect().type_of(&param.ty).kind, Kind::Integers | Kind::Tensors)
-    });
-    program.lists_operators() && matches!(finding.property, Property::Empty | Property::Size) && is_list
+/// Why an input with too few elements is a minor fault, if it is. ATen declares the length of a list such as
+/// `output_size`, and many of its kernels rely on that.
+fn short_input(program: &Program, finding: &Finding) -> Option<&'static str> {
+    let (dialect, position) = (program.dialect(), program.target().position_of(finding.function_span)?);
+    let params = &program.target().callable(position).function.params;
+    let param = params.iter().find(|param| finding.subjects.first() == Some(&param.name))?;
+    match (dialect.type_of(&param.ty).kind, finding.property) {
+        (Kind::Integers | Kind::Tensors, Property::Empty | Property::Size)
+            if program.lists_operators() || dialect.traced =>
+        {
+            Some("only a list that is shorter than the operator declares gets here")
+        }
+        (Kind::Tensor, Property::Empty) if (dialect.strided || dialect.traced) && finding.rule == EMPTY_INPUT.id => {
+            Some("the function is new, and only an empty tensor breaks it")
+        }
+        _ => None,
+    }
 }
