@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::strictest;
-use super::unknown::{has_any_limit, unknown_reason};
+use super::unknown::{has_any_limit, hiding_facts, reason_beside_tests};
 use super::unproven::describe;
 use super::verdict::{Ruling, Verdict};
 use super::views::subjects;
@@ -133,16 +133,20 @@ impl<'p> Judge<'_, 'p> {
             if point.terms.as_bool(goal.needed) == Some(true) || point.state.facts.contains(&goal.needed) {
                 continue;
             }
-            let reason = match claim.basis {
+            let property = claim.hazard.property;
+            let mut reason = match claim.basis {
                 Basis::Inconclusive(reason) => Some(reason),
-                _ => unknown_reason(point, claim.hazard.property, goal),
+                _ => reason_beside_tests(point, property, goal),
             };
-            let answer = match reason {
-                None => Some(point.prover.refute(point.terms, &point.state.facts, goal.needed)),
-                Some(Reason::UnknownTest) => {
-                    strictest::refute(point, claim.hazard.property, goal).map(Answer::Satisfied)
+            let answer = match reason.is_none().then(|| hiding_facts(point, &point.state.facts, property, goal)) {
+                None => None,
+                Some(hiding) if hiding.is_empty() => {
+                    Some(point.prover.refute(point.terms, &point.state.facts, goal.needed))
                 }
-                Some(_) => None,
+                Some(hiding) => {
+                    reason = Some(Reason::UnknownTest);
+                    strictest::refute(point, property, goal, &hiding).map(Answer::Satisfied)
+                }
             };
             match answer {
                 Some(Answer::Unsatisfiable) => {}

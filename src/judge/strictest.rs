@@ -9,11 +9,11 @@ use crate::logic::solver::{Answer, Model};
 use crate::logic::{Id, Op};
 use crate::rules::Goal;
 
-/// Values that break `goal`, however the tests that are not understood come out.
-pub fn refute(point: &mut Point, property: Property, goal: &Goal) -> Option<Model> {
+/// Values that break `goal`, however the tests in `hiding`, which are not understood, come out.
+pub fn refute(point: &mut Point, property: Property, goal: &Goal, hiding: &[Id]) -> Option<Model> {
     let mut facts = point.state.facts.clone();
-    for hiding in hiding_facts(point, &point.state.facts, property, goal) {
-        let strict = strictest(point, hiding);
+    for fact in hiding {
+        let strict = strictest(point, *fact);
         if !hiding_facts(point, &point.terms.conjuncts(strict), property, goal).is_empty() {
             return None;
         }

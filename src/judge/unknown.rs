@@ -8,6 +8,12 @@ use crate::rules::Goal;
 
 /// Why values that break the goal would not show a bug, if there is such a reason. `property` is what the goal is about.
 pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<Reason> {
+    let is_hidden = || !hiding_facts(point, &point.state.facts, property, goal).is_empty();
+    reason_beside_tests(point, property, goal).or_else(|| is_hidden().then_some(Reason::UnknownTest))
+}
+
+/// The same, leaving out the tests on the way to the goal.
+pub fn reason_beside_tests(point: &Point, property: Property, goal: &Goal) -> Option<Reason> {
     let terms = &*point.terms;
     let Keys { keys, inputs, has_unknowns, .. } = Keys::of(terms, goal);
     if inputs.is_empty() || has_unknowns && !goal.open_ended {
@@ -29,10 +35,7 @@ pub fn unknown_reason(point: &Point, property: Property, goal: &Goal) -> Option<
     // A loop of unknown length may be one that does not run for this input.
     let in_unknown_loop =
         || point.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
-    if is_about_emptiness(terms, property, &keys) && in_unknown_loop() {
-        return Some(Reason::UnknownLoop);
-    }
-    (!hiding_facts(point, &point.state.facts, property, goal).is_empty()).then_some(Reason::UnknownTest)
+    (is_about_emptiness(terms, property, &keys) && in_unknown_loop()).then_some(Reason::UnknownLoop)
 }
 
 /// The operands of a goal that are understood.
