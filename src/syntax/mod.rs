@@ -6,7 +6,7 @@ mod cpp_body;
 mod cursor;
 mod directives;
 pub mod ir;
-mod mask;
+pub mod mask;
 mod normalise;
 pub mod outline;
 #[cfg(test)]

@@ -111,9 +111,20 @@ fn a_check_under_new_names_with_its_old_message_is_not_commented_on() {
 #[test]
 fn an_assert_that_goes_with_a_feature_is_low() {
     let source = |check: &str| format!("def blur(image, width):\n{check}  return convolve(image, width)\n");
-    for (extra, level) in [("", "medium"), (&*feature(), "low")] {
+    let (comments, docstring) =
+        (feature().replace('\n', " ").replace("def", "\n# def"), format!("'''\n{}'''\n", feature()));
+    for (extra, level) in [("", "medium"), (&*feature(), "low"), (&comments, "medium"), (&docstring, "medium")] {
         assert_eq!(levels_after("blur.py", &source("  assert width < 9\n"), &source(""), extra), [level]);
     }
+}
+
+#[test]
+fn a_check_that_is_only_quoted_in_a_comment_has_not_moved() {
+    let source = |check: &str| format!("def blur(image, width):\n{check}  return convolve(image, width)\n");
+    let (before, after) = (source("  if width > 9:\n    raise ValueError('too wide')\n"), source(""));
+    let helper = "def plan(width):\n  if width > 9:\n    raise ValueError('another text')\n";
+    assert!(levels_after("blur.py", &before, &after, helper).is_empty());
+    assert_eq!(levels_after("blur.py", &before, &after, "LIMIT = None  # It was width > 9.\n"), ["medium"]);
 }
 
 #[test]

@@ -12,6 +12,7 @@ use super::written::{Text, WrittenCheck};
 use crate::base::source::{Language, SourceFile, Span, squeeze};
 use crate::program::{Callable, Unit};
 use crate::syntax::ir::{walk_exprs, walk_stmts};
+use crate::syntax::mask::blank_literals;
 
 /// How far below a check its values are looked for, in statements.
 const USE_DISTANCE: usize = 40;
@@ -274,7 +275,7 @@ fn changed_lines(old: Option<&SourceFile>, new: Option<&SourceFile>) -> Vec<[Spa
     (0..patch.num_hunks()).map(hunk).collect::<Option<_>>().unwrap_or_else(whole)
 }
 
-/// The lines that a change adds in all its files, without white space.
+/// The lines that a change adds in all its files, without white space and comments.
 #[derive(Default)]
 pub struct Added {
     text: String,
@@ -284,9 +285,13 @@ pub struct Added {
 
 impl Added {
     pub fn push(&mut self, position: usize, file: &SourceFile, edits: &Edits) {
+        let Some(language) = Language::of(&file.path) else { return };
+        let code = blank_literals(&file.text, language);
         for (offset, line) in edits.hunks.iter().flat_map(|hunk| file.lines(hunk[NEW])) {
+            let own = &code[offset..offset + line.len()];
+            let (start, end) = (own.len() - own.trim_ascii_start().len(), own.trim_ascii_end().len());
             self.lines.push(((position, offset), self.text.len()));
-            self.text += &squeeze(line);
+            self.text += &squeeze(line.get(start..end).unwrap_or_default());
         }
     }
 
