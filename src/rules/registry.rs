@@ -9,8 +9,8 @@ use super::claim::{Basis, Claim, Watcher};
 use super::rule::Rule;
 use super::{
     aborting, aliases, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
-    ineffective, late, launch_counts, layout, lost, lost_in_xla, miscopied, misleading, mismatch, object_type,
-    optional, output, overflow, peers, rank, redundant, removed, size, statuses, twins, width,
+    ineffective, late, layout, lost, lost_in_xla, miscopied, misleading, mismatch, object_type, optional, output,
+    overflow, peers, rank, redundant, removed, size, statuses, twins, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -42,7 +42,7 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element), Stateful(extents::watcher)]),
     (&size::RULE, &[Events(size::claims)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
-    (&width::RULE, &[Events(width::claims), Source(width::inspect), Peers(launch_counts::inspect)]),
+    (&width::RULE, &[Events(width::claims), Source(width::offsets::inspect), Peers(width::counts::inspect)]),
     (&count::RULE, &[Source(count::inspect)]),
     (&external::UNCHECKED_OPTION, &[]),
     (&dtype::RULE, &[Events(dtype::claims)]),

@@ -140,7 +140,7 @@ pub struct Names {
     pub positions: Patterns,
     /// Built-in variables of a device whose fields have 32 bits.
     pub launch_variables: Patterns,
-    /// Macros whose first argument becomes a thread's 32-bit position.
+    /// Macros whose last arguments are a thread's 32-bit position and its limit. If the name ends in `_TYPE`, the position's type follows.
     pub position_loops: Patterns,
     /// Calls that give a thread's position among all threads, in 64 bits.
     pub global_positions: Patterns,
@@ -154,6 +154,14 @@ pub struct Names {
     pub width_checks: Patterns,
     /// Functions that refuse a tensor of 2^31 elements or more.
     pub size_limiters: Patterns,
+    /// Functions that make a tensor of the shape that is their first argument.
+    pub factories: Patterns,
+    /// Functions that divide their first argument by the second, and round up.
+    pub rounding_divisions: Patterns,
+    /// Functions and types that turn a number of elements into the size of a launch.
+    pub grid_makers: Patterns,
+    /// Tensors that have one offset for each row of another.
+    pub offset_tables: Patterns,
     /// Types of the argument from which a kernel learns its position in the launch.
     pub work_items: Patterns,
     /// Calls that compare the memory of two tensors.
@@ -282,6 +290,10 @@ impl Names {
         self.position_loops.extend(more.position_loops);
         self.width_checks.extend(more.width_checks);
         self.size_limiters.extend(more.size_limiters);
+        self.factories.extend(more.factories);
+        self.rounding_divisions.extend(more.rounding_divisions);
+        self.grid_makers.extend(more.grid_makers);
+        self.offset_tables.extend(more.offset_tables);
         self.work_items.extend(more.work_items);
         self.global_positions.extend(more.global_positions);
         self.launchers.extend(more.launchers);

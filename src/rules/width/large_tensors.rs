@@ -1,10 +1,10 @@
 //! What the branches of `index-overflow` share: how large a tensor must be, and how to widen.
 
-use super::candidate::Candidate;
 use crate::base::finding::Confidence;
 use crate::base::source::{Edit, Span};
 use crate::program::Callable;
-use crate::syntax::ir::{Stmt, StmtKind};
+use crate::rules::candidate::Candidate;
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
 
 pub const WIDE: &str = "int64_t";
 /// A tensor of more gibibytes leaves no room for a second one on most accelerators.
@@ -64,4 +64,15 @@ pub fn widened(callable: Callable, declaration: &Stmt) -> Option<Edit> {
         .dialect
         .is_narrow(ty)
         .then(|| Edit { span: Span::new(start, start + narrow.len()), text: WIDE.into() })
+}
+
+pub fn widened_operand(callable: Callable, operand: &Expr) -> Edit {
+    Edit { span: operand.span, text: format!("static_cast<{WIDE}>({})", callable.unit.file.slice(operand.span)) }
+}
+
+pub fn first_operand(expr: &Expr) -> &Expr {
+    match &expr.kind {
+        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _) => first_operand(left),
+        _ => expr,
+    }
 }

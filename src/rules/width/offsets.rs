@@ -1,87 +1,20 @@
-//! `index-overflow`.
+//! The branch of `index-overflow` that follows an offset into a tensor back to the 32-bit product that it comes from.
 
-use super::candidate::Candidate;
-use super::claim::Claim;
+use super::PRODUCT;
 use super::given_counts::origin_of;
-use super::kernel_indices::{
-    Definition, Growth, KernelIndices, Memory, WIDE_ACCESSOR, Width, leaves, reads_tensors, runs_on_device,
-};
-use super::large_tensors::{Smallest, WIDE, bytes_of, widened};
-use super::queries::{has_walked, is_tensor_argument};
+use super::integers::{Growth, WIDE_ACCESSOR, Width, leaves};
+use super::kernel_indices::{Definition, KernelIndices, Memory, reads_tensors, runs_on_device};
+use super::large_tensors::{Smallest, bytes_of, first_operand, widened, widened_operand};
 use super::quotients::{rebuilds_position, undoes_division};
-use super::remedy::Remedy;
-use super::rule::{Hazard, Rule};
-use super::size_limits::{Way, limits_width};
-use crate::base::finding::{Confidence, Property, Symptom};
+use super::size_limits::Way;
+use crate::base::finding::Confidence;
 use crate::base::source::{Edit, Span, identifiers, one_line, shorten};
-use crate::exec::{Event, Point, Use};
 use crate::library::checks::Check;
 use crate::library::dialect::Dialect;
 use crate::program::{Callable, Program};
+use crate::rules::candidate::Candidate;
+use crate::rules::remedy::Remedy;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind};
-
-pub static RULE: Rule = Rule {
-    id: "index-overflow",
-    summary: "An offset into a tensor, or its number of elements, is computed in 32 bits.",
-    page: "\
-A tensor of more than 2^31 elements takes only a few gigabytes. A 32-bit product of a position
-and a size then wraps, and the kernel reads or writes elsewhere.
-
-Reported:
-
-    const int row = blockIdx.x;
-    const float* values = input + row * width;
-
-Instead:
-
-    const float* values = input + static_cast<int64_t>(row) * width;
-
-Also reported are a thread's position that is computed in 32 bits and then stored in 64, and
-host code that narrows a number of elements to an `int`, on the way to a launch or to a loop.
-So are a 64-bit product that is stored in an `int`, and an `int` that counts up to a 64-bit count.
-On the CPU, the counter of an outermost loop takes the place of a thread's position.
-
-`canUse32BitIndexMath`, a comparison with the greatest 32-bit number and a 32-bit accessor on the
-way count as checks, and a template's `index_t` is trusted. The patch widens the arithmetic. It
-never refuses a large tensor.",
-};
-
-pub(super) static PRODUCT: Hazard = Hazard {
-    symptom: Symptom::UnexpectedBehavior,
-    has_proof: false,
-    caveat: Some("64-bit arithmetic may slow the kernel or choose other overloads, and other offsets may need it too"),
-    ..Hazard::missing(&RULE, Property::Overflow, Confidence::Medium)
-};
-
-static COUNT: Hazard = Hazard {
-    headline: "{} may need more than 32 bits, and is narrowed to them",
-    need: "fewer than 2^31 elements",
-    consequence: "the count wraps, and the code skips elements or runs past them",
-    caveat: Some("the loops and functions that use the number may need widening too"),
-    ..PRODUCT
-};
-
-/// The host narrows the number of elements of an argument.
-pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-    let Event::Use(Use::Narrow { value }) = *event else { return vec![] };
-    let terms = &mut *point.terms;
-    if !point.dialect.strided || !is_tensor_argument(terms, terms.arg(value, 0)) {
-        return vec![];
-    }
-    let (tensor, limit) = (terms.arg(value, 0), terms.int(i32::MAX.into()));
-    let fits = terms.le(value, limit);
-    if point.proves(fits) {
-        return vec![];
-    }
-    let frame = point.frame();
-    let rewrite = frame.statement().filter(|_| frame.in_macro == 0).and_then(|stmt| widened(frame.callable, stmt));
-    let claim = Claim { rewrite: rewrite.map(|edit| vec![edit]), ..Claim::omission(&COUNT, value, None) };
-    vec![
-        claim
-            .once_for(value)
-            .unless(move |point| !point.trace.stepped.contains(&tensor) || has_walked(point, limits_width)),
-    ]
-}
 
 /// A 32-bit product on its way to an address.
 struct Overflow<'k, 'p> {
@@ -98,6 +31,9 @@ fn narrow_products<'p>(indices: &KernelIndices, expr: &'p Expr, is_stored: bool)
         ExprKind::Binary(BinaryOp::Mul, ..) if is_stored || indices.width(expr) == Width::Narrow => vec![expr],
         ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right) => {
             [narrow_products(indices, left, is_stored), narrow_products(indices, right, is_stored)].concat()
+        }
+        ExprKind::Choice { then, otherwise, .. } => {
+            [narrow_products(indices, then, is_stored), narrow_products(indices, otherwise, is_stored)].concat()
         }
         ExprKind::Cast(_, inner) => narrow_products(indices, inner, is_stored),
         _ => vec![],
@@ -183,11 +119,12 @@ fn overflows<'k, 'p>(indices: &'k KernelIndices<'p>) -> Vec<Overflow<'k, 'p>> {
         }
     }
     found.sort_by_key(|overflow| overflow.product.span);
+    found.dedup_by_key(|overflow| overflow.product.span);
     found
 }
 
 pub fn inspect(program: &Program, kernel: Callable, _: &[Check]) -> Vec<Candidate> {
-    if !runs_on_device(kernel) && !reads_tensors(kernel) {
+    if !kernel.function.on_device && !runs_on_device(kernel) && !reads_tensors(kernel) {
         return vec![];
     }
     let indices = KernelIndices::of(program, kernel);
@@ -260,8 +197,7 @@ fn widening(kernel: Callable, indices: &KernelIndices, overflows: &[Overflow]) -
     for overflow in overflows {
         let first = first_operand(overflow.product);
         if indices.width(overflow.product) != Width::Wide {
-            let text = format!("static_cast<{WIDE}>({})", kernel.unit.file.slice(first.span));
-            edits.push(Edit { span: first.span, text });
+            edits.push(widened_operand(kernel, first));
         }
         // Whatever is computed from the product must keep its width too.
         for name in carriers(indices, overflow) {
@@ -325,11 +261,4 @@ fn carriers<'p>(indices: &KernelIndices<'p>, overflow: &Overflow) -> Vec<&'p str
         }
     }
     names
-}
-
-fn first_operand(expr: &Expr) -> &Expr {
-    match &expr.kind {
-        ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, _) => first_operand(left),
-        _ => expr,
-    }
 }

@@ -1,10 +1,11 @@
 //! What keeps large tensors away from 32-bit code, on the way from an operator to a launch.
 
+use super::integers::is_unsigned;
 use crate::base::source::{Span, identifiers, mentions};
 use crate::library::checks;
 use crate::library::dialect::Dialect;
 use crate::program::{Callable, Program, with_callers};
-use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
+use crate::syntax::ir::{BinaryOp, Call, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_stmts};
 
 fn limit_types(code: &str) -> impl Iterator<Item = &str> {
     code.split("numeric_limits<").skip(1).filter_map(|rest| rest.split('>').next())
@@ -14,6 +15,16 @@ fn limit_types(code: &str) -> impl Iterator<Item = &str> {
 fn speaks_of_width(dialect: &Dialect, code: &str) -> bool {
     limit_types(code).any(|ty| dialect.is_narrow(ty))
         || identifiers(code).any(|name| dialect.names.width_checks.has(name))
+}
+
+/// Whether `limit` is the greatest signed 32-bit number itself.
+pub fn is_signed_limit(callable: Callable, limit: &Expr) -> bool {
+    let code = callable.unit.file.slice(limit.span);
+    match &limit.kind {
+        ExprKind::Name(name) => ["INT_MAX", "INT32_MAX"].contains(&name.as_str()),
+        ExprKind::Call(_) => limit_types(code).any(|ty| callable.unit.dialect.is_narrow(ty) && !is_unsigned(ty)),
+        _ => false,
+    }
 }
 
 pub fn limits_width(callable: Callable) -> bool {
@@ -81,11 +92,18 @@ impl<'p> Leg<'p> {
             || tests.any(|test| !self.detours.iter().any(|it| it.contains(test.span)) && limits(file.slice(test.span)))
     }
 
-    /// The checking helpers that it calls.
+    /// The checking helpers that it calls, and those that it switches on.
     fn checkers(&self, program: &'p Program) -> Vec<Self> {
         let (unit, code) = (self.host.unit, self.code());
         let names = self.host.function.mentions.iter().filter(|name| unit.dialect.names.checkers.has(name));
         let called = names.filter(|name| code.iter().any(|piece| mentions(piece, name)));
+        let mut choosers = vec![];
+        walk_stmts(&self.host.function.body, &mut |stmt| {
+            if let StmtKind::Switch { subject, .. } = &stmt.kind {
+                choosers.extend(subject.as_call().map(Call::name));
+            }
+        });
+        let called = called.map(String::as_str).chain(choosers);
         called.flat_map(|name| program.visible(unit, name)).map(|host| Self { host, detours: vec![] }).collect()
     }
 

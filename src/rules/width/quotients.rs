@@ -1,6 +1,7 @@
 //! Offsets that put together what a kernel took apart by division, and so stay below the number that it divided.
 
-use super::kernel_indices::{Growth, KernelIndices, Width, leaves};
+use super::integers::{Growth, Width, leaves};
+use super::kernel_indices::KernelIndices;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 /// `row * width` is at most `i`, where `row` is `i / width`.
