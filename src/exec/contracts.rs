@@ -192,7 +192,13 @@ impl<'p> Evaluator<'_, 'p> {
                 self.trace.examined.insert(attribute);
                 attribute
             }
-            ("dense" | "placed", &[tensors]) => self.layout_property(primitive, tensors),
+            ("dense", &[tensors]) => {
+                let listed =
+                    if terms.op(tensors) == Op::List { terms.args(tensors).to_vec() } else { terms.arms(tensors) };
+                self.trace.layouts_read.extend(listed.into_iter().map(|it| terms.owner(it)));
+                self.layout_property(primitive, tensors)
+            }
+            ("placed", &[tensors]) => self.layout_property(primitive, tensors),
             ("property", &[value]) => terms.node(Op::Property(application.name), &[value]),
             ("instance", &[value, classes]) => {
                 let instance = terms.node(Op::Property("isinstance"), &[value, classes]);
@@ -334,8 +340,17 @@ impl<'p> Evaluator<'_, 'p> {
             ("need_span", &[pointer, count]) => self.emit_use(Use::Span { pointer, count }),
             ("position", &[count]) => return Some(self.thread_position(count)),
             ("compacted", &[tensor]) => {
-                self.trace.compacted.extend(self.terms.arms(tensor));
+                self.layout_property("dense", tensor);
+                let frame = self.frame().number;
+                for arm in self.terms.arms(tensor) {
+                    self.trace.compacted.entry(arm).or_insert(frame);
+                }
             }
+            ("strided_like", &[model, ..]) => {
+                let option = call.args.get(1).and_then(|it| application.argument(it));
+                return Some(self.strided_like(model, argument(0), option));
+            }
+            ("need_as_many", &[first, last, other]) => self.need_as_many(first, last, other),
             ("resized", &[old, new]) => {
                 self.trace.resized.insert(new, old);
                 return Some(new);

@@ -100,6 +100,19 @@ impl<'p> Evaluator<'_, 'p> {
         });
     }
 
+    /// The list that begins at `other` is gone through beside the one from `first` to `last`.
+    pub(super) fn need_as_many(&mut self, first: Id, last: Id, other: Id) {
+        if let [Some((list, true)), Some((same, false)), Some((other, true))] =
+            [first, last, other].map(|it| self.terms.iterated(it))
+            && list == same
+            && self.exact.is_none()
+        {
+            let count = self.terms.len(list);
+            let last = self.terms.offset(count, -1);
+            self.need_range(other, last);
+        }
+    }
+
     /// A number that takes each value below `count` in some thread.
     pub(super) fn thread_position(&mut self, count: Id) -> Id {
         let position = self.fresh("position", Kind::Integer);

@@ -137,7 +137,9 @@ impl<'p> Evaluator<'_, 'p> {
         self.terms.arms(tensor).into_iter().for_each(|tensor| self.emit_use(Use::Memory { tensor }));
         // This is a fact of the path, since another branch may read the tensor as another type.
         self.assume(typed);
-        self.terms.node(Op::Data(self.element_kind(ty)), &[tensor])
+        let kind = self.element_kind(ty);
+        self.trace.of_integers.extend((kind == Kind::Integer).then_some(tensor));
+        self.terms.node(Op::Data(kind), &[tensor])
     }
 
     /// The tensor in an optional, or an undefined tensor if there is none. The user chooses it either way.
@@ -157,6 +159,13 @@ impl<'p> Evaluator<'_, 'p> {
     /// A shape is built from `sizes`, by a constructor that aborts on a bad one.
     pub(super) fn build_shape(&mut self, sizes: Id) {
         if self.terms.op(sizes) == Op::Data(Kind::Integer) && self.terms.is_input_list(sizes) {
+            // Code that has gone through the elements has most likely tested them, in a way that is not followed.
+            let inputs = self.terms.inputs(sizes);
+            if !self.trace.stepped.iter().any(|it| self.terms.inputs(*it).iter().any(|own| inputs.contains(own))) {
+                let position = self.fresh("position", Kind::Integer);
+                let size = self.terms.element(sizes, position);
+                self.emit_use(Use::Dimension { size });
+            }
             // From here on, the constructor has looked at each of them.
             self.trace.maybe_checked.insert(sizes);
         }
@@ -176,6 +185,18 @@ impl<'p> Evaluator<'_, 'p> {
         }
         let number = self.next_number("tensor");
         self.terms.node(Op::Tensor(number), &[shape])
+    }
+
+    /// A new tensor with the shape of `model`, and with its strides unless `option` names a format.
+    pub(super) fn strided_like(&mut self, model: Id, written: Option<&Expr>, option: Option<&Expr>) -> Id {
+        let shape = self.terms.shape(model);
+        let (tensor, callable) = (self.new_tensor(shape), self.frame().callable);
+        let has_format = option.is_some_and(|it| callable.unit.file.slice(it.span).to_lowercase().contains("format"));
+        if let Some(written) = written.filter(|it| !has_format && self.trace.is_original(&self.frames, it, model)) {
+            let last = Location::new(&callable.unit.file, option.unwrap_or(written).span);
+            self.trace.strided_like.insert(tensor, (model, last));
+        }
+        tensor
     }
 
     /// An allocation that raises on a negative size.
@@ -222,6 +243,10 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     fn array_length(&mut self, ty: &'p str) -> Option<Id> {
+        if let Some((_, bits)) = ty.split_once("bitset<") {
+            let bits = bits.trim_matches([' ', '>']);
+            return Some(if let Ok(count) = bits.parse() { self.terms.int(count) } else { self.name(bits) });
+        }
         let written = ty.split_once("array<")?.1.rsplit_once(',')?.1.trim_matches([' ', '>']);
         match written.parse() {
             Ok(length) => Some(self.terms.int(length)),

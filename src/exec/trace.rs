@@ -2,11 +2,12 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::frame::Frame;
 use super::turns::Turns;
 use crate::base::finding::Location;
 use crate::logic::Id;
 use crate::program::Callable;
-use crate::syntax::ir::{Expr, Stmt};
+use crate::syntax::ir::{Expr, Stmt, walk_exprs};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum GuardKind {
@@ -69,12 +70,18 @@ pub struct Trace<'p> {
     pub moved: FxHashSet<Id>,
     /// The tensors whose memory is read or written beyond the first element.
     pub stepped: FxHashSet<Id>,
+    /// The tensors whose memory is taken as integers.
+    pub of_integers: FxHashSet<Id>,
     /// Tensors whose first element is read by itself.
     pub peeked: FxHashSet<Id>,
     /// Copies that the code has made on a GPU.
     pub on_gpu: FxHashSet<Id>,
-    /// The tensors of which the code takes a contiguous form, which has the same term too.
-    pub compacted: FxHashSet<Id>,
+    /// The tensors of which the code takes a contiguous form, which has the same term too. Each has the frame that first did so.
+    pub compacted: FxHashMap<Id, u32>,
+    /// The tensors whose layout the code has looked at in another way than that.
+    pub layouts_read: FxHashSet<Id>,
+    /// The tensor that each result of a factory such as `empty_like` takes its strides from, as the user gave it, and the call's last argument.
+    pub strided_like: FxHashMap<Id, (Id, Location)>,
     /// What each resized tensor was before. It keeps its memory and strides if its shape stays the same.
     pub resized: FxHashMap<Id, Id>,
     pub launches: bool,
@@ -88,4 +95,19 @@ pub struct Trace<'p> {
     pub uses_raw_memory: bool,
     /// The walk ran out of its budget before the end.
     pub exhausted: bool,
+}
+
+impl Trace<'_> {
+    /// Whether `written` is `tensor` as the user gave it. A contiguous copy has the same term, so only a parameter's name tells them apart.
+    pub fn is_original(&self, frames: &[Frame], written: &Expr, tensor: Id) -> bool {
+        let (Some(frame), Some(name)) = (frames.last(), written.as_name()) else { return false };
+        let function = frame.callable.function;
+        let mut is_original = frame.in_macro == 0
+            && function.params.iter().any(|param| param.name == name)
+            && (frames.len() == 1 || self.compacted.get(&tensor).is_none_or(|first| *first == frame.number));
+        walk_exprs(if is_original { &function.body } else { &[] }, &mut |expr| {
+            is_original &= expr.written().and_then(Expr::as_name) != Some(name);
+        });
+        is_original
+    }
 }

@@ -12,7 +12,11 @@ pub const COMES_LATER: &str = "it repeats a check that comes later";
 pub(super) const LAST_USE: &str = "this use needs the most";
 
 pub fn candidates(rulings: &[Ruling]) -> Vec<Candidate> {
-    let key = |ruling: &Ruling| (ruling.callable.key(), ruling.at.span, ruling.hazard.rule.id);
+    // One place may have several omissions, and that one is absent says nothing about another.
+    let key = |ruling: &Ruling| {
+        let omission = (ruling.basis == Basis::Omission).then_some(ruling.hazard.headline);
+        (ruling.callable.key(), ruling.at.span, ruling.hazard.rule.id, omission)
+    };
     let is_checked = |ruling: &&Ruling| {
         matches!(ruling.basis, Basis::Use | Basis::Omission) && !matches!(ruling.verdict, Verdict::Open(_))
     };

@@ -113,7 +113,9 @@ fn choice<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
     let has_other_tensor = trace.parameters.iter().filter(|it| is_tensor_argument(terms, **it)).count() > 1;
     let is_as_given = |tensor: Id| {
         is_tensor_argument(terms, tensor)
-            && !(is_out_of_sight(point, tensor) || trace.moved.contains(&tensor) || trace.compacted.contains(&tensor))
+            && !(is_out_of_sight(point, tensor)
+                || trace.moved.contains(&tensor)
+                || trace.compacted.contains_key(&tensor))
     };
     let is_free = |choice: &Id| {
         let is_chosen = match terms.op(*choice) {

@@ -41,13 +41,13 @@ pub struct Access {
 
 impl Access {
     pub fn of(point: &mut Point, list: Id, index: Id) -> Option<Self> {
-        let (is_python, bounds, terms) = (point.is_python(), point.bounds, &mut *point.terms);
-        if !matches!(terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List)
-            || !matches!(terms.kind(index), Kind::Integer | Kind::Unsigned | Kind::Untyped)
+        if !matches!(point.terms.kind(list), Kind::Integers | Kind::Tensors | Kind::List)
+            || !matches!(point.terms.kind(index), Kind::Integer | Kind::Unsigned | Kind::Untyped)
         {
             return None;
         }
-        let (len, mut counters) = (terms.len(list), vec![]);
+        let (len, mut counters) = (length_of(point, list, index), vec![]);
+        let (is_python, bounds, terms) = (point.is_python(), point.bounds, &mut *point.terms);
         let (first, last) =
             (extreme(terms, bounds, index, false, &mut counters)?, extreme(terms, bounds, index, true, &mut counters)?);
         let parts = [terms.operands(first), terms.operands(last)].concat();
@@ -123,6 +123,18 @@ impl Access {
         let mitigates = (point.terms.op(self.list) == Op::Shape).then(|| stale_read(point, self.list, self.index));
         Claim { mitigates, ..Claim::new(hazard, self.subject, goals) }
     }
+}
+
+/// The elements of a vector are counted by its only size, if that is how `index` counts them.
+fn length_of(point: &mut Point, list: Id, index: Id) -> Id {
+    let terms = &mut *point.terms;
+    let len = terms.len(list);
+    if !matches!(terms.op(list), Op::Data(_)) {
+        return len;
+    }
+    let (zero, one, rank) = (terms.int(0), terms.int(1), terms.rank(terms.owner(list)));
+    let (size, is_vector) = (terms.dim(terms.owner(list), zero), terms.eq(rank, one));
+    if terms.linear(index).coefficient(size) == 1 && point.proves(is_vector) { size } else { len }
 }
 
 /// A shape keeps its first few sizes inline, so a read past its end may give a stale number and no crash.

@@ -7,7 +7,7 @@ use crate::base::finding::{Confidence, Property, Symptom};
 use crate::base::source::{Edit, Span};
 use crate::exec::{Event, Point, Use};
 use crate::logic::{Id, Op};
-use crate::syntax::ir::Call;
+use crate::syntax::ir::{Call, Expr, ExprKind, StmtKind};
 
 pub static RULE: Rule = Rule {
     id: "assumed-layout",
@@ -29,7 +29,10 @@ Any look at the tensor's strides or layout counts as a check, and so does handin
 that is out of sight. The suggested patch refuses a strided tensor, although a copy may suit better.
 
 Also reported are a raw pointer into the result of `t()`, `permute` or `expand`, and a `view` that
-flattens a transposed tensor, which fails for all but trivial shapes.",
+flattens a transposed tensor, which fails for all but trivial shapes.
+
+Where the code takes `input.contiguous()`, these are reported too: a raw pointer into `input` itself,
+one that outlives the copy, and one into `empty_like(input)`, which keeps the input's strides.",
 };
 
 static STRIDED: Hazard = Hazard {
@@ -50,6 +53,29 @@ static VIEW: Hazard = Hazard {
     ..STRIDED
 };
 
+static INHERITED: Hazard = Hazard {
+    headline: "a new tensor takes its strides from {}, and is written as contiguous memory",
+    need: "a new tensor that is contiguous",
+    consequence: "a transposed or channels-last input silently gives a result in the wrong order",
+    has_proof: false,
+    caveat: Some("the result no longer keeps the input's memory format"),
+    ..VIEW
+};
+
+static UNCOPIED: Hazard = Hazard {
+    headline: "{} is made contiguous, but the original is read",
+    need: "the contiguous copy",
+    is_fallback: false,
+    ..STRIDED
+};
+
+static DANGLING: Hazard = Hazard {
+    headline: "the contiguous copy of {} is freed while this pointer into it is kept",
+    need: "a variable that holds the copy",
+    consequence: "a strided tensor is read from freed memory",
+    ..UNCOPIED
+};
+
 static FLATTENED: Hazard = Hazard {
     symptom: Symptom::UnexpectedBehavior,
     headline: "{} is transposed and then flattened without a copy",
@@ -62,18 +88,22 @@ static FLATTENED: Hazard = Hazard {
 };
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-    Vec::from_iter(match *event {
-        Event::Use(Use::Memory { tensor }) => strided(point, tensor).or_else(|| strided_view(point, tensor)),
+    match *event {
+        Event::Use(Use::Memory { tensor }) if point.dialect.strided => {
+            let own =
+                strided(point, tensor).or_else(|| strided_view(point, tensor)).or_else(|| inherited(point, tensor));
+            own.into_iter().chain(missed_copy(point, tensor)).collect()
+        }
         Event::Escape { call, receiver: Some(viewed), arguments } => {
             let sizes: Vec<Id> = arguments.iter().map(|(_, value)| *value).collect();
-            flattened(point, call, viewed, &sizes)
+            Vec::from_iter(flattened(point, call, viewed, &sizes))
         }
-        _ => None,
-    })
+        _ => vec![],
+    }
 }
 
 fn strided<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
-    if !point.dialect.strided || !is_tensor_argument(point.terms, tensor) || outputs(point).contains(&tensor) {
+    if !is_tensor_argument(point.terms, tensor) || outputs(point).contains(&tensor) {
         return None;
     }
     let dense = point.terms.node(Op::Property("dense"), &[tensor]);
@@ -98,6 +128,61 @@ fn strided_view<'p>(point: &mut Point, view: Id) -> Option<Claim<'p>> {
     let dense = point.terms.node(Op::Property("dense"), &[view]);
     Some(Claim::omission(&VIEW, source, None).once_for(view).unless(move |point| {
         !point.trace.stepped.contains(&view) || point.trace.examined.contains(&dense) || point.trace.exhausted
+    }))
+}
+
+/// Code that makes a contiguous copy of an input, and never tests its layout, expects strided ones.
+fn expects_strided(point: &Point, tensor: Id) -> bool {
+    let trace = point.trace;
+    trace.compacted.contains_key(&tensor) && !trace.layouts_read.contains(&tensor) && !trace.exhausted
+}
+
+/// The pointer leads to the input itself and not to its contiguous copy, or to a copy that is gone by the next statement.
+fn missed_copy<'p>(point: &mut Point<'_, 'p>, tensor: Id) -> Option<Claim<'p>> {
+    let frame = point.frame();
+    let (written, _) = *frame.receivers.get(&tensor).filter(|_| is_tensor_argument(point.terms, tensor))?;
+    let hazard = match written.as_call().map(|call| (call.name(), &call.callee.kind)) {
+        Some(("contiguous", ExprKind::Member { base, .. })) => {
+            let StmtKind::Declare { value: Some(value), .. } = &frame.statement()?.kind else { return None };
+            (is_pointer_into(value, written) && point.trace.is_original(point.frames, base, tensor))
+                .then_some(&DANGLING)?
+        }
+        _ => (point.trace.is_original(point.frames, written, tensor) && !outputs(point).contains(&tensor))
+            .then_some(&UNCOPIED)?,
+    };
+    let is_single = is_single(point.terms, tensor);
+    Some(
+        Claim::omission(hazard, tensor, None)
+            .once_for(tensor)
+            .unless(move |point| !expects_strided(point, tensor) || is_single(point) || is_out_of_sight(point, tensor)),
+    )
+}
+
+fn is_pointer_into(value: &Expr, tensor: &Expr) -> bool {
+    match &value.kind {
+        ExprKind::Cast(_, inner) => is_pointer_into(inner, tensor),
+        ExprKind::Call(call) => matches!(&call.callee.kind, ExprKind::Member { base, .. } if base.span == tensor.span),
+        _ => false,
+    }
+}
+
+/// The result is modelled on the input itself, and not on its contiguous copy.
+fn inherited<'p>(point: &mut Point, result: Id) -> Option<Claim<'p>> {
+    let (model, last) =
+        point.trace.strided_like.get(&result).filter(|it| is_tensor_argument(point.terms, it.0))?.clone();
+    let (rank, one) = (point.terms.rank(model), point.terms.int(1));
+    let has_one_order = point.terms.le(rank, one);
+    if point.proves(has_one_order) {
+        return None;
+    }
+    let format = Edit { span: Span::new(last.span.end, last.span.end), text: ", at::MemoryFormat::Contiguous".into() };
+    let rewrite = (last.file.path == point.frame().callable.unit.file.path).then(|| vec![format]);
+    let dense = point.terms.node(Op::Property("dense"), &[result]);
+    let claim = Claim { rewrite, ..Claim::omission(&INHERITED, model, None) };
+    Some(claim.once_for(result).unless(move |point| {
+        // Indices, lengths and offsets are vectors, whether or not the code says so.
+        let is_vector = point.trace.of_integers.contains(&model);
+        !expects_strided(point, model) || is_vector || point.trace.examined.contains(&dense)
     }))
 }
 

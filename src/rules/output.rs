@@ -169,7 +169,7 @@ fn layout<'p>(point: &mut Point<'_, 'p>, tensor: Id) -> Vec<Claim<'p>> {
     let forms = history(point, tensor);
     let Some(output) = outputs(point).into_iter().find(|output| forms.contains(output)) else { return vec![] };
     let dense: Vec<Id> = forms.iter().map(|form| point.terms.node(Op::Property("dense"), &[*form])).collect();
-    let is_copy = forms.iter().any(|form| point.trace.compacted.contains(form));
+    let is_copy = forms.iter().any(|form| point.trace.compacted.contains_key(form));
     let (is_single, goal) = (is_single(point.terms, tensor), point.terms.present(dense[0]));
     let is_declared = has_called(point, |names| &names.output_layouts);
     let claim = Claim::omission(if is_copy { &LOST } else { &STRIDED }, tensor, Some(goal)).once_for(output);

@@ -32,7 +32,7 @@ pub fn cut_counts(program: &Program, callable: Callable) -> Vec<Candidate> {
                 (ty, format!("`{written}` may need more than 32 bits, and is converted to `{ty}`"), false)
             }
             How::RoundedUp { is_sum } => {
-                ("int", format!("`{written}` may be 2^31 - 1, and is rounded up in 32 bits"), is_sum)
+                ("int", format!("`{written}` may be just under 2^31, and is rounded up in 32 bits"), is_sum)
             }
             How::Multiplied => {
                 ("int", format!("`{written}` is computed in 32 bits, and is a number of elements"), true)
@@ -47,9 +47,9 @@ pub fn cut_counts(program: &Program, callable: Callable) -> Vec<Candidate> {
         own.finding.message = message;
         own.finding.subjects = cut.count.variables().into_iter().map(str::to_owned).collect();
         if let How::RoundedUp { .. } = cut.how {
-            let example = "a tensor of 2^31 - 1 elements, which takes 4 GiB";
+            let example = "a tensor of just under 2^31 elements, which takes 4 GiB";
             own.finding.root_cause = format!(
-                "The check of `{written}` lets it be the greatest 32-bit number. With {example}, adding the size of a block wraps, and the launch gets a wrong number of blocks."
+                "The check of `{written}` lets it come close to the greatest 32-bit number. With {example}, adding the size of a block wraps, and the launch gets a wrong number of blocks."
             );
             own.finding.example = Some(example.into());
         }

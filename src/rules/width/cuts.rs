@@ -19,7 +19,7 @@ pub enum How<'n, 'p> {
     Multiplied,
     /// By a cast, a template's argument or a parameter, to this type.
     Converted(&'p str),
-    /// A check lets it be the greatest 32-bit number, and it is rounded up to whole blocks.
+    /// A check lets it come close to the greatest 32-bit number, and it is rounded up to whole blocks.
     RoundedUp {
         is_sum: bool,
     },

@@ -59,8 +59,9 @@ pub fn sites_of<'p>(host: Callable<'p>) -> Vec<Site<'p>> {
     sites
 }
 
-/// The other functions of its file that name `callee`.
+/// The first few other functions of its file that name `callee`. Their own callers are read too, so the work multiplies.
 pub fn neighbours_calling(callee: Callable<'_>) -> impl Iterator<Item = Callable<'_>> {
+    const MAX_CALLERS: usize = 8;
     let (name, macros) = (&callee.function.name, &callee.unit.module.macros);
     let calls = move |it: &Callable| {
         it.mentions(name)
@@ -69,7 +70,7 @@ pub fn neighbours_calling(callee: Callable<'_>) -> impl Iterator<Item = Callable
                 .iter()
                 .any(|own| it.function.span.contains(own.span) && mentions(it.unit.file.slice(own.span), name))
     };
-    callee.unit.callables().filter(move |it| !it.is(callee) && calls(it))
+    callee.unit.callables().filter(move |it| !it.is(callee) && calls(it)).take(MAX_CALLERS)
 }
 
 /// The fields that a constructor sets, each with the position of the parameter that it keeps.
