@@ -288,13 +288,14 @@ impl<'p> Evaluator<'_, 'p> {
             self.trace.integers.extend(self.terms.operands(value));
         }
         match self.terms.op(value) {
-            // Whatever type a template gives the elements, the user chooses this integer.
+            // Whatever type a template gives the elements, the user chooses this integer. A test of it must not be lost.
             Op::Element
                 if kind == Kind::Integer
                     && !ty.contains(['*', '&'])
                     && self.exact.is_none()
                     && let [data, index] = self.terms.args(value)[..]
-                    && self.terms.op(data) == Op::Data(Kind::Real) =>
+                    && self.terms.op(data) == Op::Data(Kind::Real)
+                    && !self.state.facts.iter().any(|fact| self.terms.contains(*fact, value)) =>
             {
                 let integers = self.terms.node(Op::Data(Kind::Integer), &self.terms.args(data));
                 self.terms.node(Op::Element, &[integers, index])

@@ -231,9 +231,10 @@ impl<'p> Inspection<'p> {
 
     fn block(&mut self, block: &'p [Stmt]) {
         for (index, pair) in block.windows(2).enumerate() {
-            let always_leaves = matches!(pair[0].kind, StmtKind::Return(_)) || fails(self.dialect, &pair[0]);
+            // After an error, no input gets through.
+            let always_accepts = matches!(pair[0].kind, StmtKind::Return(_)) && !fails(self.dialect, &pair[0]);
             let mut checks = vec![];
-            if always_leaves
+            if always_accepts
                 && self.callable.function.first_error.is_none()
                 && !self.text(Span::new(pair[0].span.end, pair[1].span.start)).contains([':', '#'])
             {
