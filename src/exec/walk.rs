@@ -165,6 +165,10 @@ impl<'p> Evaluator<'_, 'p> {
             self.assume(fixed);
             self.trace.maybe_checked.insert(input);
         }
+        // Autograd passes one gradient for each result.
+        if ty.kind == Kind::Tensors && callable.function.name == "backward" && !self.is_python() {
+            self.trace.maybe_checked.insert(len);
+        }
         // The dispatcher picks a kernel by its tensors, so it never calls one with none, unless there is no choice.
         let holds_tensors =
             |other: &&Param| matches!(self.dialect.type_of(&other.ty).kind, Kind::Tensor | Kind::Tensors);

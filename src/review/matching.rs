@@ -248,7 +248,9 @@ pub fn merge_shared_uses(cases: &mut [Case]) {
                 .iter_mut()
                 .find(|holder| key(holder).is_some_and(|(own, _)| own == site));
             if let Some(holder) = holder {
-                holder.finding.confidence = holder.finding.confidence.max(candidate.finding.confidence);
+                if !holder.is_minor {
+                    holder.finding.confidence = holder.finding.confidence.max(candidate.finding.confidence);
+                }
                 holder
                     .finding
                     .related

@@ -23,6 +23,8 @@ pub struct Candidate {
     pub caveat: Option<&'static str>,
     /// Why the removal of a check is probably meant, unless a use that needs the check is found.
     pub intent: Option<&'static str>,
+    /// Maintainers would not hold back a merge for it, however sure it is.
+    pub is_minor: bool,
 }
 
 impl Candidate {
@@ -73,11 +75,17 @@ impl Candidate {
             open_goals: 0,
             caveat: hazard.caveat,
             intent: None,
+            is_minor: false,
         }
     }
 
     pub fn place_of_use(&self) -> &Location {
         self.use_site.as_ref().unwrap_or(&self.finding.at)
+    }
+
+    pub fn mark_minor(&mut self, why: &str) {
+        self.is_minor = true;
+        self.cap(Confidence::Medium, why);
     }
 
     pub fn cap(&mut self, confidence: Confidence, why: &str) {

@@ -79,6 +79,11 @@ const UNREACHABLE: Hazard = hazard(
     "this check can never run",
     "The statement before it always leaves the function, so the inputs that it should reject get through.",
 );
+const AFTER_ERROR: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    consequence: "The statement before it always raises an error. If it is meant for other inputs, those get through.",
+    ..UNREACHABLE
+};
 
 struct Inspection<'p> {
     dialect: &'p Dialect,
@@ -231,10 +236,9 @@ impl<'p> Inspection<'p> {
 
     fn block(&mut self, block: &'p [Stmt]) {
         for (index, pair) in block.windows(2).enumerate() {
-            // After an error, no input gets through.
-            let always_accepts = matches!(pair[0].kind, StmtKind::Return(_)) && !fails(self.dialect, &pair[0]);
+            let is_refused = fails(self.dialect, &pair[0]);
             let mut checks = vec![];
-            if always_accepts
+            if (is_refused || matches!(pair[0].kind, StmtKind::Return(_)))
                 && self.callable.function.first_error.is_none()
                 && !self.text(Span::new(pair[0].span.end, pair[1].span.start)).contains([':', '#'])
             {
@@ -248,7 +252,7 @@ impl<'p> Inspection<'p> {
                 !checks.is_empty() && !fails(self.dialect, &pair[1]) && index > 0
                     || !checks.is_empty() && matches!(pair[1].kind, StmtKind::If { .. })
             }) {
-                self.report(&UNREACHABLE, test.span, Some(test), vec![]);
+                self.report(if is_refused { &AFTER_ERROR } else { &UNREACHABLE }, test.span, Some(test), vec![]);
             }
         }
     }

@@ -316,6 +316,9 @@ fn a_helper_loses_a_check_that_other_files_rely_on() {
         "inline void prepare(int64_t n, bool strict = true) {\n  if (strict) {\n    TORCH_CHECK(n > 0);\n  }\n}\n";
     let user = user_of("lib/parts.h", "prepare(parts);");
     cases.blocks(&[("lib/parts.h", strict), ("ops/op.cpp", &user)], ["true", "false"], "a default of `prepare`");
+    let plan = "import jax\ndef _plan(x, pieces=4):\n  if pieces < 0:\n    raise ValueError()\n  if pieces == 0:\n    \
+                return x.shape[2]\n  return pieces\n\n\ndef split(x):\n  return _plan(x)\n";
+    cases.is_quiet(&[("plan.py", plan)], ["=4", "=0"]);
     let overloads = format!("{strict}template <class T>\nvoid prepare(T n) {{}}\n");
     cases.blocks(&[("lib/parts.h", &overloads), ("ops/op.cpp", &user)], [strict, ""], "ops/op.cpp");
     let crowd = edited(&[("lib/parts.h", &strict.replace("  if", "  log(n);\n  if"))], "n > 0", "n >= 0");

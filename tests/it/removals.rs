@@ -205,3 +205,32 @@ fn splitting_a_file_brings_no_old_bug_in_and_hides_no_new_one() {
     repo.write("group.cpp", format!("#include \"share.h\"\n{}", entry("group")));
     assert_eq!(repo.review("scan").rules(), ["zero-divisor high"]);
 }
+
+#[test]
+fn a_caller_in_another_file_does_not_make_a_minor_fault_block() {
+    let helper = "#include <ATen/ATen.h>\nint64_t first(const at::Tensor& sizes) {\n  return sizes.accessor<int64_t, 1>()[0];\n}\n";
+    let entry = |body: &str| {
+        format!(
+            "#include <ATen/ATen.h>\n#include \"first.h\"\nint64_t lead(const at::Tensor& self) {{\n  return {body};\n}}\n\
+             TORCH_LIBRARY(demo, m) {{ m.def(\"lead\", lead); }}\n"
+        )
+    };
+    let repo = Scratch::repo();
+    repo.write("lead.cpp", entry("0")).write("first.h", "").commit("Start");
+    repo.write("lead.cpp", entry("first(self)")).write("first.h", helper);
+    assert_eq!(repo.review("scan").rules(), ["empty-input medium"]);
+}
+
+#[test]
+fn the_number_of_gradients_is_not_the_users_choice() {
+    let source = |name: &str, check: &str| {
+        format!(
+            "#include <torch/autograd.h>\nvariable_list {name}(AutogradContext* ctx, variable_list grads) {{\n  {check};\n  return grads;\n}}\n"
+        )
+    };
+    for (name, blocks) in [("backward", false), ("gather", true)] {
+        let [before, after] =
+            ["TORCH_CHECK(grads.size() == 1)", "TORCH_CHECK_EQ(grads.size(), 1)"].map(|it| source(name, it));
+        assert_eq!(levels_after("op.cpp", &before, &after, "").contains(&"high".to_owned()), blocks, "{name}");
+    }
+}

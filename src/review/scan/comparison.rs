@@ -191,7 +191,7 @@ impl Scan<'_> {
             };
             if let Some(original) = originals.iter().find(is_original) {
                 let why = format!("`{}` in this file had the same gap before", original.finding.function);
-                candidate.cap(Confidence::Medium, &why);
+                candidate.mark_minor(&why);
             }
         }
         Ok(())

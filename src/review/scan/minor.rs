@@ -20,9 +20,9 @@ pub fn lower_minor_faults(program: &Program, pairs: &[[Span; 2]], candidates: &m
     };
     for candidate in candidates.iter_mut().filter(is_new_use) {
         if let Some(why) = short_input(program, &candidate.finding) {
-            candidate.cap(Confidence::Medium, why);
+            candidate.mark_minor(why);
         } else if is_unstable {
-            candidate.cap(Confidence::Medium, "the function is new, and in a folder for experimental code");
+            candidate.mark_minor("the function is new, and in a folder for experimental code");
         }
     }
 }
@@ -41,7 +41,7 @@ pub fn lower_habits(candidates: &mut [Candidate]) {
                 && (own.rule == MISMATCHED_SIZES.id || known.subjects.first() == own.subjects.first())
         };
         if old.iter().any(|known| is_same_gap(&known.finding)) {
-            candidate.cap(Confidence::Medium, "the function had such a gap before the change");
+            candidate.mark_minor("the function had such a gap before the change");
         }
     }
 }

@@ -57,8 +57,14 @@ fn review_one(
     if lost.is_empty() && reported.is_none() {
         if is_predicate(old) && report.file.edits.touches(OLD, old.function.span) {
             report.follow(&function.name, Kind::of_function(new), head, format!("the test in `{name}` is changed"));
-        } else if has_other_default(old, new) && !checks::find(dialect, function).is_empty() {
-            report.follow(&function.name, Kind::of_function(new), head, format!("a default of `{name}` is changed"));
+        } else if let defaults @ [_, ..] = &changed_defaults(old, new)[..]
+            && !checks::find(dialect, function).is_empty()
+        {
+            // A flag may switch a check off. Another value only leads to other code, whose findings keep their level.
+            let is_flag = defaults.iter().any(|value| ["true", "false"].contains(&&*value.to_lowercase()));
+            report
+                .follow(&function.name, Kind::of_function(new), head, format!("a default of `{name}` is changed"))
+                .exposed = if is_flag { Confidence::High } else { Confidence::Low };
         }
         return Ok(());
     }
@@ -85,13 +91,14 @@ fn called_as<'u>(Callable { function, .. }: Callable<'u>) -> &'u str {
     function.class.as_deref().filter(|_| function.name == "operator()").unwrap_or(&function.name)
 }
 
-fn has_other_default(old: Callable, new: Callable) -> bool {
+/// The new value of each default that changes.
+fn changed_defaults(old: Callable, new: Callable) -> Vec<String> {
     let default = |Callable { unit, function }: Callable, name: &str| {
         let param = function.params.iter().find(|param| param.name == name)?;
         Some(squeeze(unit.file.slice(param.default.as_ref()?.span)))
     };
-    let differs = |name: &str| default(old, name).zip(default(new, name)).is_some_and(|(was, now)| was != now);
-    new.function.params.iter().any(|param| differs(&param.name))
+    let both = new.function.params.iter().filter_map(|param| default(old, &param.name).zip(default(new, &param.name)));
+    both.filter(|(was, now)| was != now).map(|(_, now)| now).collect()
 }
 
 /// Whether it only answers a question about its arguments, so that a check may rest on it.
