@@ -159,13 +159,6 @@ impl<'p> Evaluator<'_, 'p> {
     /// A shape is built from `sizes`, by a constructor that aborts on a bad one.
     pub(super) fn build_shape(&mut self, sizes: Id) {
         if self.terms.op(sizes) == Op::Data(Kind::Integer) && self.terms.is_input_list(sizes) {
-            // Code that has gone through the elements has most likely tested them, in a way that is not followed.
-            let inputs = self.terms.inputs(sizes);
-            if !self.trace.stepped.iter().any(|it| self.terms.inputs(*it).iter().any(|own| inputs.contains(own))) {
-                let position = self.fresh("position", Kind::Integer);
-                let size = self.terms.element(sizes, position);
-                self.emit_use(Use::Dimension { size });
-            }
             // From here on, the constructor has looked at each of them.
             self.trace.maybe_checked.insert(sizes);
         }
