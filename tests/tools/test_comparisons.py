@@ -17,6 +17,9 @@ TABLE = """- func: smooth_l1_loss(Tensor self, Tensor target, int reduction=Mean
 - func: avg_pool3d.out(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool ceil_mode=False, bool count_include_pad=True, int? divisor_override=None, *, Tensor(a!) out) -> Tensor(a!)
   dispatch:
     CPU: average_out
+- func: _masked_softmax(Tensor self, Tensor mask, int? dim=None, int? mask_type=None) -> Tensor
+  dispatch:
+    CPU: masked_shares
 - func: reflection_pad1d(Tensor self, SymInt[2] padding) -> Tensor
   dispatch:
     CUDA: mirror_cuda
@@ -39,6 +42,13 @@ Tensor& average_out(const Tensor& input, IntArrayRef window, IntArrayRef stride,
   float* means = output.data_ptr<float>();
   for (int64_t i = 0; i < output.numel(); ++i) means[i] = 0;
   return output;
+}
+Tensor masked_shares(const Tensor& input, const Tensor& mask, std::optional<int64_t> dim, std::optional<int64_t> kind) {
+  const Tensor dense = input.contiguous();
+  Tensor result = at::empty_like(input);
+  float* shares = result.data_ptr<float>();
+  for (int64_t i = 0; i < dense.numel(); ++i) shares[i] = i;
+  return result;
 }
 """
 ON_GPU = """#include <ATen/ATen.h>
@@ -85,6 +95,7 @@ def test_findings_that_end_in_no_crash_are_tried_by_comparison(repo, python):
     assert {function: trial["verdict"] for function, trial in trials.items()} == {
         "bent": "confirmed",
         "average_out": "confirmed",
+        "masked_shares": "confirmed",
         # The real decomposition has this check, and the real kernel lacks the next.
         "clipped": "refuted",
         "shrink": "refuted",
@@ -93,7 +104,7 @@ def test_findings_that_end_in_no_crash_are_tried_by_comparison(repo, python):
     assert "computes a result" in trials["bent"]["detail"] and "eager mode accepts" in trials["shrink"]["detail"]
     assert "was not run" in trials["mirror_kernel"]["detail"] and "2**32" in trials["mirror_kernel"]["test"]
 
-    assert len(report["tests"]) == 2
+    assert len(report["tests"]) == 3
     prefix = os.path.dirname(os.path.dirname(python))
     for test in report["tests"]:
         repo.write("away/control.py", test["control"]).run(python, "away/control.py")

@@ -55,7 +55,11 @@ def layout_tests(
         return name, next(bodies), next(bodies)
 
     if task["rule"] == "assumed-layout":
-        yield from (("strided", *both(name, plain, strided(plain, name))) for name in chosen(inputs, subject))
+        for name in chosen(inputs, subject):
+            # A tensor with gaps gives `empty_like` no strides, and a transposed one does.
+            transposed = f"{variable(name)} = {variable(name)}.transpose(0, -1).contiguous().transpose(0, -1)"
+            yield "strided", *both(name, plain, strided(plain, name))
+            yield "transposed", *both(name, plain, transposed)
         return
     named = chosen(outs + written, subject)
     if out and not named and (overlapping := chosen(inputs, subject)):
@@ -78,6 +82,18 @@ def short_companion(operator: Operator, call: Arguments, name: str) -> Test | No
     return Test(f"test_{operator.name.strip('_')}_rejects_short_{name}", body, operator, call, name)
 
 
+def with_clear_masks(calls: list[Arguments]) -> list[Arguments]:
+    """Adds the calls again with their masks cleared, since a mask that is all set may hide every element."""
+    cleared = (
+        {
+            name: it._replace(elements=(0,)) if isinstance(it, Tensor) and it.dtype == "bool" else it
+            for name, it in call.items()
+        }
+        for call in calls
+    )
+    return calls + [call for call in cleared if call not in calls]
+
+
 def confirm(task: Json, rng: random.Random) -> Verdict:
     verdict = Verdict("out_of_reach", "no valid call was found that passes this tensor")
     for plain, out in map(with_outputs, map(LIBRARY.overload, task["operators"])):
@@ -87,7 +103,7 @@ def confirm(task: Json, rng: random.Random) -> Verdict:
             for call in valid_calls(plain, rng)
             if any(isinstance(each, Tensor) and each.numel > 3 for each in call.values())
         ]
-        for call in calls[:: max(len(calls) // MAX_CALLS, 1)]:
+        for call in with_clear_masks(calls[:: max(len(calls) // MAX_CALLS, 1)]):
             if task["rule"] == "mismatched-sizes":
                 for name in chosen(
                     [name for name, value in call.items() if isinstance(value, Tensor)], task["subjects"][0]
