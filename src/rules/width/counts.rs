@@ -24,13 +24,13 @@ pub fn inspect(program: &Program, callable: Callable, found: &mut Vec<Candidate>
         let params = function.params.iter().enumerate();
         new.extend(params.filter_map(|(at, param)| narrow_parameter(program, callable, at, param)));
     }
-    if runs_on_device(callable) {
-        let indices = KernelIndices::of(program, callable);
+    let indices = runs_on_device(callable).then(|| KernelIndices::of(program, callable));
+    if let Some(indices) = &indices {
         for branch in [narrow_positions, narrow_counters, narrow_axes] {
-            new.extend(branch(program, callable, &indices));
+            new.extend(branch(program, callable, indices));
         }
     }
-    new.extend(cut_counts(program, callable));
+    new.extend(cut_counts(program, callable, indices.as_ref()));
     new.sort_by_key(|own| own.finding.at.span);
     new.dedup_by_key(|own| own.finding.at.span);
     new.retain(|Candidate { finding: own, .. }| {

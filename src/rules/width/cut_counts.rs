@@ -3,6 +3,7 @@
 use super::count_findings::{candidate, counting, widened_counter};
 use super::cuts::{Cut, Cuts, How};
 use super::integers::Width;
+use super::kernel_indices::KernelIndices;
 use super::large_tensors::{first_operand, widened, widened_operand};
 use super::numbers::{Assignment, Numbers};
 use super::size_limits::is_kept_small;
@@ -12,9 +13,9 @@ use crate::program::{Callable, Program};
 use crate::rules::candidate::Candidate;
 use crate::syntax::ir::{Expr, ExprKind, StmtKind};
 
-pub fn cut_counts(program: &Program, callable: Callable) -> Vec<Candidate> {
+pub fn cut_counts(program: &Program, callable: Callable, kernel: Option<&KernelIndices>) -> Vec<Candidate> {
     let (numbers, file) = (Numbers::of(program, callable), &callable.unit.file);
-    let mut cuts = Cuts::of(program, callable, &numbers);
+    let mut cuts = Cuts::of(program, callable, &numbers, kernel);
     // The check that lets a count be rounded up too far is the one that would keep it small.
     cuts.retain(|cut| matches!(cut.how, How::RoundedUp { .. }) || !is_kept_small(program, callable, cut.count.span));
     let identity = |cut: &Cut| squeeze(file.slice(cut.count.span));

@@ -1,7 +1,7 @@
 //! The places where a number of elements loses its upper bits, and whether anything then depends on it.
 
-use super::integers::{Growth, Width, is_unsigned};
-use super::kernel_indices::{KernelIndices, runs_on_device};
+use super::integers::{Growth, Width, is_unsigned, range_end};
+use super::kernel_indices::KernelIndices;
 use super::launches::Site;
 use super::numbers::{Assignment, Numbers};
 use super::size_limits::is_signed_limit;
@@ -38,12 +38,19 @@ pub struct Cuts<'n, 'p> {
     program: &'p Program,
     callable: Callable<'p>,
     numbers: &'n Numbers<'p>,
+    /// Its indices, if it runs on a device.
+    kernel: Option<&'n KernelIndices<'p>>,
 }
 
 impl<'n, 'p> Cuts<'n, 'p> {
     /// Those that size a launch, a new tensor or a loop over memory.
-    pub fn of(program: &'p Program, callable: Callable<'p>, numbers: &'n Numbers<'p>) -> Vec<Cut<'n, 'p>> {
-        let cuts = Self { program, callable, numbers };
+    pub fn of(
+        program: &'p Program,
+        callable: Callable<'p>,
+        numbers: &'n Numbers<'p>,
+        kernel: Option<&'n KernelIndices<'p>>,
+    ) -> Vec<Cut<'n, 'p>> {
+        let cuts = Self { program, callable, numbers, kernel };
         let places = cuts.places();
         let extents = if places.is_empty() { vec![] } else { cuts.extents() };
         let used = |(count, how): (&'p Expr, How<'n, 'p>)| {
@@ -90,7 +97,7 @@ impl<'n, 'p> Cuts<'n, 'p> {
                 }
                 _ if let Some((counter, count)) = self.counter(expr)
                     && is_wide_total(count)
-                    && runs_on_device(self.callable) =>
+                    && self.kernel.is_some() =>
                 {
                     add(count, How::Counted(counter))
                 }
@@ -195,8 +202,7 @@ impl<'n, 'p> Cuts<'n, 'p> {
     /// The numbers that say how much memory there is, or how much of it is visited.
     fn extents(&self) -> Vec<&'p Expr> {
         let (callable, mut extents) = (self.callable, vec![]);
-        if runs_on_device(callable) {
-            let indices = KernelIndices::of(self.program, callable);
+        if let Some(indices) = self.kernel {
             walk_exprs(&callable.function.body, &mut |expr| match &expr.kind {
                 ExprKind::Binary(BinaryOp::Lt | BinaryOp::Ge, position, limit)
                     if indices.growth(position) == Growth::Position =>
@@ -205,7 +211,7 @@ impl<'n, 'p> Cuts<'n, 'p> {
                 }
                 _ => {}
             });
-            return extents.into_iter().chain(indices.loop_counts).collect();
+            return extents.into_iter().chain(indices.loop_counts.iter().copied()).collect();
         }
         for site in self.starts() {
             let callees = self.callees(site);
@@ -239,8 +245,7 @@ impl<'n, 'p> Cuts<'n, 'p> {
             {
                 extents.push(end)
             }
-            StmtKind::ForEach { source, .. } if steps_through_memory(stmt.span) => extents
-                .extend(source.as_call().filter(|call| call.name() == "irange").and_then(|call| call.args.last())),
+            StmtKind::ForEach { source, .. } if steps_through_memory(stmt.span) => extents.extend(range_end(source)),
             _ => {}
         });
         extents

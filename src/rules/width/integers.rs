@@ -56,3 +56,8 @@ pub fn leaves(expr: &Expr) -> Vec<&Expr> {
         _ => vec![expr],
     }
 }
+
+/// The `n` of `irange(n)` and of `irange(first, n)`.
+pub fn range_end(source: &Expr) -> Option<&Expr> {
+    source.as_call().filter(|call| call.name() == "irange")?.args.last()
+}

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::integers::{Growth, WIDE_ACCESSOR, Width, is_unsigned, leaves};
+use super::numbers::receiver;
 use crate::base::source::{Span, identifiers};
 use crate::library::dialect::Dialect;
 use crate::program::Callable;
@@ -182,8 +183,7 @@ impl<'p> KernelIndices<'p> {
             ExprKind::Binary(BinaryOp::Add, inner, _) => self.memory(inner),
             ExprKind::Cast(ty, inner) if ty.contains('*') => self.memory(inner),
             ExprKind::Call(call) if gives_memory(call.name()) => {
-                let ExprKind::Member { base, .. } = &call.callee.kind else { return None };
-                Some(Memory { name: base.as_name()?, element: call.type_args.first().map_or("", String::as_str) })
+                Some(Memory { name: receiver(call)?, element: call.type_args.first().map_or("", String::as_str) })
             }
             ExprKind::Unary(UnaryOp::AddressOf, item) if let ExprKind::Index(list, _) = &item.kind => self.memory(list),
             _ => self.variable(expr)?.memory,

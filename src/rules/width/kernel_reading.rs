@@ -4,7 +4,7 @@ use std::cell::LazyCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::integers::{Growth, Width, is_unsigned, leaves};
+use super::integers::{Growth, Width, is_unsigned, leaves, range_end};
 use super::kernel_indices::{Definition, KernelIndices, Memory, Variable, runs_on_device};
 use super::launches::{neighbours_calling, position_of, sites_of};
 use super::number::Magnitude;
@@ -160,7 +160,7 @@ impl<'p> KernelIndices<'p> {
                 self.outer_counters.push(first.span);
             }
             if let StmtKind::ForEach { target, source, .. } = &stmt.kind
-                && let Some([.., end]) = source.as_call().filter(|call| call.name() == "irange").map(|it| &it.args[..])
+                && let Some(end) = range_end(source)
                 && is_rows(end)
             {
                 self.definitions.extend(target.as_name().map(|name| Definition {
