@@ -344,11 +344,8 @@ impl<'a, 'p> Renderer<'a, 'p> {
         };
         if left.parts.is_empty() && names_value(&right) {
             // `-n <= axis`, not `0 <= n + axis`.
-            left.parts = right
-                .parts
-                .extract_if(.., |part| terms.is_extent(part.0))
-                .map(|(atom, coefficient)| (atom, -coefficient))
-                .collect();
+            (left.parts, right.parts) = right.parts.iter().copied().partition(|part| terms.is_extent(part.0));
+            left.parts.iter_mut().for_each(|part| part.1 = -part.1);
         }
         if left.parts.is_empty() || names_value(&right) && !names_value(&left) {
             (left.constant, right.constant) = (-right.constant, 0);

@@ -1,5 +1,7 @@
 //! Constructors that keep terms in a normal form.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::kind::Kind;
 use super::term::{Id, Op, Terms};
 
@@ -9,14 +11,14 @@ pub const MAX_FORMULA_SIZE: u16 = 250;
 /// A constant plus multiples of atoms, sorted by atom.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Linear {
-    pub parts: Vec<(Id, i64)>,
+    pub parts: SmallVec<[(Id, i64); 3]>,
     pub constant: i64,
 }
 
 impl Linear {
     /// `self * a + other * b`, or `None` on overflow.
     pub fn combine(&self, a: i64, other: &Linear, b: i64) -> Option<Linear> {
-        let mut parts: Vec<(Id, i64)> = Vec::with_capacity(self.parts.len() + other.parts.len());
+        let mut parts: SmallVec<[(Id, i64); 3]> = SmallVec::new();
         for (source, factor) in [(self, a), (other, b)] {
             for (atom, coefficient) in &source.parts {
                 let scaled = coefficient.checked_mul(factor)?;
@@ -70,13 +72,13 @@ impl Terms<'_> {
 
     pub fn linear(&self, id: Id) -> Linear {
         match self.op(id) {
-            Op::Int(constant) => Linear { parts: vec![], constant },
-            Op::Bool(value) => Linear { parts: vec![], constant: value.into() },
+            Op::Int(constant) => Linear { parts: smallvec![], constant },
+            Op::Bool(value) => Linear { parts: smallvec![], constant: value.into() },
             Op::Sum(constant) => Linear {
                 parts: self.args(id).chunks(2).map(|pair| (pair[0], self.as_int(pair[1]).unwrap_or(0))).collect(),
                 constant,
             },
-            _ => Linear { parts: vec![(id, 1)], constant: 0 },
+            _ => Linear { parts: smallvec![(id, 1)], constant: 0 },
         }
     }
 

@@ -4,6 +4,7 @@
 //! split only when the model breaks it, so facts that do not matter cost little.
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::smallvec;
 
 use super::algebra::Linear;
 use super::term::{Id, Op, Terms};
@@ -72,7 +73,7 @@ impl Search<'_, '_> {
     fn assert(&mut self, id: Id, splits: Splits) {
         let terms = &mut *self.terms;
         let constraint = match terms.op(id) {
-            Op::Bool(value) => Linear { parts: vec![], constant: (!value).into() },
+            Op::Bool(value) => Linear { parts: smallvec![], constant: (!value).into() },
             Op::And => return terms.args(id).iter().for_each(|part| self.assert(*part, splits)),
             Op::Or => return self.choices.push((id, splits)),
             Op::AtMostZero => terms.linear(terms.arg(id, 0)),
@@ -88,8 +89,8 @@ impl Search<'_, '_> {
                 let either = terms.or(&sides);
                 return self.assert(either, splits);
             }
-            Op::Not => Linear { parts: vec![(terms.arg(id, 0), 1)], constant: 0 },
-            _ => Linear { parts: vec![(id, -1)], constant: 1 },
+            Op::Not => Linear { parts: smallvec![(terms.arg(id, 0), 1)], constant: 0 },
+            _ => Linear { parts: smallvec![(id, -1)], constant: 1 },
         };
         self.constraints.push((constraint, splits));
     }

@@ -16,6 +16,8 @@ pub struct Pairing<'v> {
     paths: FxHashMap<&'v str, &'v str>,
     /// For each class that was renamed or moved, its new path and name.
     classes: FxHashMap<(&'v str, &'v str), (&'v str, &'v str)>,
+    /// The bases of each class after the change.
+    bases: FxHashMap<&'v str, Vec<&'v str>>,
 }
 
 /// The file and the class that hold an element.
@@ -41,8 +43,11 @@ impl<'v> Pairing<'v> {
         let news: Vec<Member> =
             files.iter().flat_map(|sides| &sides.new).flat_map(|version| version.members()).collect();
         let is_class = |member: &Member| member.element.sort == Sort::Class;
-        let ((old_classes, old_others), (new_classes, new_others)) =
+        let ((old_classes, old_others), (new_classes, new_others)): (_, (Vec<Member>, _)) =
             (olds.into_iter().partition(is_class), news.into_iter().partition(is_class));
+        for Member { element, .. } in &new_classes {
+            pairing.bases.entry(&element.name).or_default().extend(element.bases.iter().map(String::as_str));
+        }
         pairing.pair(old_classes, new_classes);
         pairing.follow_classes();
         pairing.pair(old_others, new_others);
@@ -121,12 +126,10 @@ impl<'v> Pairing<'v> {
 
     /// Whether `class` derives from `base` after the change.
     pub fn derives(&self, class: &str, base: &str) -> bool {
-        let classes =
-            || self.kept.iter().map(|(_, new)| new).chain(&self.new).filter(|it| it.element.sort == Sort::Class);
         let (mut lineage, mut next) = (vec![class], 0);
         while let Some(&current) = lineage.get(next) {
-            let bases = classes().filter(|it| it.element.name == current).flat_map(|it| &it.element.bases);
-            lineage.extend(bases.map(String::as_str).filter(|base| !lineage.contains(base)).collect::<Vec<_>>());
+            let bases = self.bases.get(current).into_iter().flatten().copied();
+            lineage.extend(bases.filter(|base| !lineage.contains(base)).collect::<Vec<_>>());
             next += 1;
         }
         lineage[1..].contains(&base)

@@ -147,6 +147,7 @@ impl<'p> Comparison<'p> {
             return None;
         }
         let kept = counterpart.and_then(|other| other.root_stmt);
+        let is_comparable = counterpart.is_some_and(|other| self.terms.is_understood(other.formula));
         // The same text still guards the same way unless it moved behind an exit, which only the prover can tell.
         if is_unchanged
             && !(is_own && kind == GuardKind::Rejects && self.terms.is_understood(formula) && guard.nesting == 0)
@@ -177,7 +178,7 @@ impl<'p> Comparison<'p> {
         let mut confidence = self.confidence(index, successor)?;
         let is_replaced = successor.is_some_and(|other| {
             self.terms.is_understood(formula) && !self.terms.is_understood(self.after.guards[other].formula)
-        });
+        }) || is_on_same_way && !is_comparable;
         let successor = successor.and_then(|index| self.after.guards[index].root_stmt);
         let (old, new) = (self.old, self.new);
         let removal = Removal { old, new, check: stmt, successor, is_unchanged, names: &names, added };
@@ -238,8 +239,8 @@ impl<'p> Comparison<'p> {
     fn reads_the_same(&self, old: &Head, new: &Head) -> bool {
         let (before, after) = (old.written, new.written);
         let is_renamed = |from: &str, to: &str| {
-            self.is_variable(from)
-                && self.after.variables.contains(to)
+            let are_fields = from.ends_with('_') && to.ends_with('_');
+            (are_fields || self.is_variable(from) && self.after.variables.contains(to))
                 && !mentions(self.new.callable.text(), from)
                 && !mentions(self.old.callable.text(), to)
         };
@@ -358,14 +359,16 @@ impl<'p> Comparison<'p> {
     fn successor(&self, check: &Stmt, formula: Id, names: &[String]) -> Option<usize> {
         let operands = self.terms.operands(formula);
         let old_text = squeeze(self.old.callable.text());
-        // With all of its names still there, the same message on another test is more likely a slip than a renaming.
+        // With all of its names still there, the same message on a test of other values is more likely a slip than a renaming.
         let is_lost = |name: &str| self.old.callable.mentions(name) && !self.new.callable.mentions(name);
         let has_lost_name = identifiers(self.old.written_head(check)).any(is_lost);
-        let message = self.old.message(check).filter(|_| has_lost_name);
+        let message = self.old.message(check);
         let is_related = |guard: &Guard, stmt: &Stmt| {
             let own_names = subjects(self.new.tests_of(stmt));
             self.terms.operands(guard.formula).iter().any(|operand| operands.contains(operand))
-                || message.is_some() && message == self.new.message(stmt)
+                || message.is_some()
+                    && message == self.new.message(stmt)
+                    && (has_lost_name || names.iter().all(|name| own_names.contains(name)))
                 || (!self.terms.is_understood(formula) || self.is_retyped())
                     && own_names.iter().any(|name| names.contains(name) && self.is_variable(name))
         };

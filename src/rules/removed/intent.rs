@@ -1,9 +1,9 @@
 //! The signs that a check was removed on purpose. They count only where no use that needs the check is found.
 
+use super::lookalikes;
 use super::version::Version;
-use crate::base::finding::Property;
-use crate::base::source::{Language, squeeze};
-use crate::library::checks::{fails, may_check, property_of};
+use crate::base::source::{Language, identifiers, mentions, squeeze};
+use crate::library::checks::{fails, may_check};
 use crate::logic::Kind;
 use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, walk_stmts};
 
@@ -43,8 +43,8 @@ impl Removal<'_, '_> {
             () if self.has_moved() => "another function of the file has the check now",
             () if self.went_with_its_branch() => "the branch that it guarded is gone too",
             () if self.tensor_became_number() => "the tensor is a number now",
-            () if self.refuses_nothing() => "the branch gave an answer, and refused no input",
-            () => return None,
+            () if self.went_with_its_subject() => "the file no longer has the type or the field that it tested",
+            () => return lookalikes::why_no_check_is_lost(self.old, self.new, self.check),
         })
     }
 
@@ -79,10 +79,16 @@ impl Removal<'_, '_> {
         is_loosened && is_feature(self.added)
     }
 
-    /// Whether the new test is the old one, and also compares a tested value with a named constant.
+    /// Whether the new test is the old one, and also compares a tested value with a named constant, or has a longer
+    /// list of the values that it accepts.
     fn accepts_another_case(&self) -> bool {
         let (before, after) = (self.old.tests_of(self.check), self.successor.map(|it| self.new.tests_of(it)));
         let (&[before], Some(&[after])) = (&before[..], after.as_deref()) else { return false };
+        if let (ExprKind::Binary(BinaryOp::NotIn, was, _), ExprKind::Binary(BinaryOp::NotIn, value, _)) =
+            (&before.kind, &after.kind)
+        {
+            return self.old.code(was.span) == self.new.code(value.span);
+        }
         // `!=` joined by `or` names no case. It makes the test always true.
         let (joint, comparison) = match after.kind {
             ExprKind::Binary(BinaryOp::Or, ..) => (BinaryOp::Or, BinaryOp::Eq),
@@ -136,6 +142,24 @@ impl Removal<'_, '_> {
         })
     }
 
+    /// Whether it tested a class or a data member that the file had elsewhere too, and now has nowhere.
+    fn went_with_its_subject(&self) -> bool {
+        let (old_file, new_file) = (&self.old.callable.unit.file, &self.new.callable.unit.file);
+        let function = self.old.callable.function.span;
+        let is_gone = |name: &str| {
+            !mentions(&new_file.text, name)
+                && (mentions(&old_file.text[..function.start], name) || mentions(&old_file.text[function.end..], name))
+        };
+        let is_class = |name: &str| name.starts_with(char::is_uppercase) && name.contains(char::is_lowercase);
+        let is_field = |name: &str| {
+            self.old.callable.unit.module.classes.iter().any(|class| class.fields.iter().any(|field| field.0 == name))
+        };
+        let head = self.old.written_head(self.check);
+        identifiers(head).any(|name| {
+            (is_class(name) && !head.contains(&format!("{name}(")) || is_field(name)) && is_gone(name)
+        })
+    }
+
     fn tensor_became_number(&self) -> bool {
         let kind =
             |version: Version, name: &str| Some(version.program.dialect().type_of(&version.param(name)?.ty).kind);
@@ -143,14 +167,5 @@ impl Removal<'_, '_> {
             kind(self.old, name) == Some(Kind::Tensor)
                 && matches!(kind(self.new, name), Some(Kind::Integer | Kind::Real))
         })
-    }
-
-    /// The `false` of a function that says what is supported, or that compares fields, is its answer and no refusal.
-    fn refuses_nothing(&self) -> bool {
-        let StmtKind::If { test, then, .. } = &self.check.kind else { return false };
-        let name = self.old.callable.function.name.to_lowercase();
-        let compares_fields = name == "operator==" && property_of(self.old.program.dialect(), test) == Property::Other;
-        matches!(then.last().map(|it| &it.kind), Some(StmtKind::Return(Some(Expr { kind: ExprKind::Bool(_), .. }))))
-            && (name.contains("support") || compares_fields)
     }
 }

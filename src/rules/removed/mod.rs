@@ -3,6 +3,7 @@
 mod comparison;
 mod heads;
 mod intent;
+mod lookalikes;
 mod restoring;
 mod rule;
 mod version;
