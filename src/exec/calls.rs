@@ -163,8 +163,9 @@ impl<'p> Evaluator<'_, 'p> {
     fn launch(&mut self, expr: &'p Expr, call: &'p Call) {
         if let Some(grid) = call.launch.first().map(|grid| self.eval(grid)) {
             self.trace.launches = true;
+            let block = call.launch.get(1).map_or(grid, |block| self.eval(block));
             self.at(expr);
-            self.emit_use(Use::Launch { grid });
+            self.emit_use(Use::Launch { grid, block });
             let sizes = if self.terms.op(grid) == Op::Property("dim3") { self.terms.args(grid) } else { [grid].into() };
             let (block, one) = (self.terms.leaf(Op::Const("blockIdx")), self.terms.int(1));
             for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
@@ -406,8 +407,12 @@ impl<'p> Evaluator<'_, 'p> {
         let arguments: Vec<_> = args.iter().map(|arg| (arg.expr, arg.value)).collect();
         self.emit(Event::Escape { call, receiver, arguments: &arguments });
         // What a view checks protects only the reads through the view.
-        let is_handed_on = |value: &&Id| self.terms.kind(**value) == Kind::Tensor && !names.views.has(path);
-        self.trace.handed_on.extend(values.iter().filter(is_handed_on));
+        let is_view = |value: Id| matches!(self.terms.op(value), Op::Call(name) if names.views.has(name));
+        let source = |value: &Id| if is_view(*value) { *value } else { self.reshaped_from(*value) };
+        let may_check = !names.views.has(path) && !self.only_reshapes(path);
+        let is_handed_on = |value: &Id| may_check && self.terms.kind(*value) == Kind::Tensor;
+        let handed_on: Vec<Id> = values.iter().map(source).filter(is_handed_on).collect();
+        self.trace.handed_on.extend(handed_on);
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();

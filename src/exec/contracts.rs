@@ -139,8 +139,10 @@ impl<'p> Evaluator<'_, 'p> {
 
     fn value_primitive(&mut self, primitive: &'p str, args: &[Id], application: &Application<'p>) -> Option<Id> {
         let element_kind = application.type_args.first().map_or(Kind::Integer, |ty| self.element_kind(ty));
+        let source = args.first().map(|first| self.reshaped_from(self.terms.owner(*first)));
         let terms = &mut *self.terms;
         if let ("dim" | "extent" | "numel" | "shape" | "len", &[sized, ..]) = (primitive, args) {
+            self.trace.measured.extend(source);
             self.trace.measured.extend(terms.arms(terms.owner(sized)).into_iter().map(|arm| terms.owner(arm)));
         }
         Some(match (primitive, args) {
@@ -187,7 +189,7 @@ impl<'p> Evaluator<'_, 'p> {
                 let kind = if let Op::Const(ty) = terms.op(ty) { self.element_kind(ty) } else { Kind::Real };
                 self.grid(tensor, kind, rank)
             }
-            ("dtype" | "device", &[tensor]) => {
+            ("dtype" | "device", [_]) if let Some(tensor) = source => {
                 let attribute = terms.attribute_of(if primitive == "dtype" { Op::Dtype } else { Op::Device }, tensor);
                 self.trace.examined.insert(attribute);
                 attribute
@@ -195,7 +197,7 @@ impl<'p> Evaluator<'_, 'p> {
             ("dense", &[tensors]) => {
                 let listed =
                     if terms.op(tensors) == Op::List { terms.args(tensors).to_vec() } else { terms.arms(tensors) };
-                self.trace.layouts_read.extend(listed.into_iter().map(|it| terms.owner(it)));
+                self.trace.layouts_read.extend(listed.into_iter().map(|it| terms.owner(it)).chain(source));
                 self.layout_property(primitive, tensors)
             }
             ("placed", &[tensors]) => self.layout_property(primitive, tensors),
@@ -319,7 +321,7 @@ impl<'p> Evaluator<'_, 'p> {
                 self.mark_maybe_checked(value);
             }
             ("moved", &[tensor]) => {
-                self.trace.moved.extend(self.terms.arms(tensor));
+                self.trace.moved.extend(self.terms.arms(tensor).into_iter().chain([self.reshaped_from(tensor)]));
             }
             ("peeked", &[tensor]) => {
                 self.trace.peeked.insert(tensor);

@@ -72,10 +72,11 @@ impl<'p> Evaluator<'_, 'p> {
         let terms = &*self.terms;
         if matches!(terms.op(pointer), Op::Data(_) | Op::Ite) {
             let pointers = terms.arms(pointer).into_iter().filter(|arm| matches!(terms.op(*arm), Op::Data(_)));
+            let forms = |tensor: Id| terms.arms(tensor).into_iter().chain([tensor, self.reshaped_from(tensor)]);
+            let tensors: Vec<Id> = pointers.flat_map(|pointer| forms(terms.owner(pointer))).collect();
             let noted =
                 if terms.as_int(distance) == Some(0) { &mut self.trace.peeked } else { &mut self.trace.stepped };
-            let tensors = pointers.map(|pointer| terms.owner(pointer));
-            noted.extend(tensors.flat_map(|tensor| terms.arms(tensor).into_iter().chain([tensor])));
+            noted.extend(tensors);
         }
     }
 

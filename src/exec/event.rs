@@ -123,6 +123,7 @@ pub enum Use<'p> {
     },
     Launch {
         grid: Id,
+        block: Id,
     },
     /// A raw pointer is taken to a tensor's elements.
     Pointer {

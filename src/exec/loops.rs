@@ -1,6 +1,7 @@
 //! Loops. A body is walked once, for an arbitrary iteration.
 
 use super::evaluator::{Descend, Evaluator, Jumps};
+use super::event::Use;
 use super::frame::Step;
 use super::mutation::assigned;
 use super::state::Place;
@@ -69,12 +70,36 @@ impl<'p> Evaluator<'_, 'p> {
             let begun = if ascends { evaluator.terms.le(start, counter) } else { evaluator.terms.le(counter, start) };
             evaluator.assume(begun);
             let Some(formula) = test.map(|test| evaluator.condition(test)) else { return };
+            if let Some(ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, _, end)) = test.map(|test| &test.kind)
+                && let Some(last) = evaluator.limit(formula, counter, true)
+            {
+                let is_strict = matches!(test.map(|it| &it.kind), Some(ExprKind::Binary(BinaryOp::Lt, ..)));
+                let value = evaluator.terms.offset(last, is_strict.into());
+                evaluator.need_unwrapped(end, value, evaluator.is_unsigned(target, counter));
+            }
             evaluator.assume(formula);
             if let Some(limit) = evaluator.limit(formula, counter, ascends).filter(|_| by_one) {
                 evaluator.symbols.bounds.insert(counter, if ascends { (start, limit) } else { (limit, start) });
             }
         });
         self.forget(target);
+    }
+
+    /// The end of a loop, `list.size() - 1`, is huge for an empty list, where it or the counter is unsigned.
+    fn need_unwrapped(&mut self, end: &'p Expr, value: Id, has_unsigned_counter: bool) {
+        let sum = self.terms.linear(value);
+        let ([(size, 1)], ..0) = (&sum.parts[..], sum.constant) else { return };
+        if self.exact.is_some() || self.is_python() || !has_unsigned_counter && !self.is_unsigned(end, value) {
+            return;
+        }
+        let list = match self.terms.op(*size) {
+            Op::Len => self.terms.arg(*size, 0),
+            Op::Rank => self.terms.shape(self.terms.arg(*size, 0)),
+            _ => return,
+        };
+        let index = self.terms.int(-sum.constant - 1);
+        self.at(end);
+        self.emit_use(Use::Element { list, index });
     }
 
     fn forget_assigned(&mut self, expr: Option<&'p Expr>) {
@@ -119,6 +144,9 @@ impl<'p> Evaluator<'_, 'p> {
         let list = self.eval(source);
         if self.is_python() {
             self.need_present(list, source);
+        }
+        if let (Op::Range, Some(end)) = (self.terms.op(list), source.as_call().and_then(|call| call.args.last())) {
+            self.need_unwrapped(end, self.terms.arg(list, 1), false);
         }
         let items = self.terms.args(list);
         let is_literal = self.terms.op(list) == Op::List && items.len() <= MAX_UNROLLED;

@@ -82,7 +82,7 @@ impl<'p> Evaluator<'_, 'p> {
         })
     }
 
-    fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
+    pub(super) fn is_unsigned(&self, expr: &Expr, value: Id) -> bool {
         match &expr.kind {
             ExprKind::Cast(ty, _) => self.dialect.type_of(ty).kind == Kind::Unsigned,
             ExprKind::Name(_) if self.terms.is_counter(value) => {

@@ -9,6 +9,18 @@ impl Evaluator<'_, '_> {
         self.terms.kind(value) == Kind::Tensor || self.terms.results.contains_key(&value)
     }
 
+    pub(super) fn only_reshapes(&self, method: &str) -> bool {
+        self.dialect.names.reshaping_views.has(method) && self.exact.is_none() && !self.is_reading()
+    }
+
+    /// The tensor whose dtype, device and memory a result of `view`, `flatten` or the like has. Any other value is its own.
+    pub(super) fn reshaped_from(&self, tensor: Id) -> Id {
+        match (self.terms.op(tensor), self.terms.args(tensor).first()) {
+            (Op::Call(name), Some(source)) if self.only_reshapes(name) => self.reshaped_from(*source),
+            _ => tensor,
+        }
+    }
+
     pub(super) fn result_primitive(&mut self, primitive: &str, args: &[Id]) -> Option<Id> {
         match (primitive, args) {
             ("has_rank", &[result, rank]) => self.terms.results.entry(result).or_default().rank = Some(rank),
@@ -87,7 +99,11 @@ impl Evaluator<'_, '_> {
 
     fn reshape(&mut self, result: Id, source: Id, sizes: Id) {
         let sizes = if self.terms.kind(sizes) == Kind::Integer { self.terms.node(Op::List, &[sizes]) } else { sizes };
-        let Some(stated) = self.shape_result(result, sizes) else { return };
+        let stated = self.shape_result(result, sizes);
+        if stated.as_ref().is_none_or(|stated| !stated.is_empty()) {
+            self.trace.measured.insert(self.reshaped_from(source));
+        }
+        let Some(stated) = stated else { return };
         self.count_result(result, source);
         // A size can be worked out only if the others are positive.
         let least = i64::from(stated.len() < self.terms.args(sizes).len());

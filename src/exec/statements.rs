@@ -14,6 +14,9 @@ impl<'p> Evaluator<'_, 'p> {
             StmtKind::Expr(expr) => self.discard(expr),
             StmtKind::Declare { name, ty, length, value } => {
                 let kind = self.dialect.type_of(ty).kind;
+                // The copy of an `ArrayRef` checks less than its original does.
+                let is_vector = ty == "auto"
+                    && value.as_ref().and_then(Expr::as_call).is_some_and(|it| it.name() == "vec" && it.type_args.is_empty());
                 let initial =
                     |it: &mut Self, value| it.construct_from_braces(ty, value).unwrap_or_else(|| it.eval(value));
                 let value =
@@ -28,7 +31,7 @@ impl<'p> Evaluator<'_, 'p> {
                         _ => it.fresh(name, kind),
                     });
                 let value = self.fixed_array(ty, length.as_deref(), value).unwrap_or(value);
-                self.declare(name, ty, stmt.span, value);
+                self.declare(name, if is_vector { "std::vector<int64_t>" } else { ty }, stmt.span, value);
             }
             StmtKind::If { test, then, otherwise } => self.branch(test, then, otherwise),
             StmtKind::Loop { setup, test, step, body } => self.counted_loop(setup, test.as_ref(), step.as_ref(), body),

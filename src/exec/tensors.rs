@@ -71,11 +71,16 @@ impl<'p> Evaluator<'_, 'p> {
         }
     }
 
-    /// An argument that an interpreter passes in a slot of its stack.
+    /// An argument that an interpreter passes in a slot of its stack, or that comes in a box such as `Scalar`.
     pub(super) fn unboxed(&mut self, slot: Id, kind: Kind) -> Id {
         match self.terms.op(slot) {
+            // An element of a tensor, which `item()` has put in a `Scalar`.
+            Op::Element if matches!(self.terms.op(self.terms.arg(slot, 0)), Op::Data(_)) => slot,
             Op::Element if self.terms.is_understood(slot) => {
                 self.input(Role::Operand, kind.into(), self.terms.arg(slot, 1))
+            }
+            Op::Input(role, ty) if ty.kind == Kind::Other && !ty.optional => {
+                self.input(role, kind.into(), self.terms.arg(slot, 0))
             }
             _ => self.fresh("", kind),
         }
@@ -99,6 +104,10 @@ impl<'p> Evaluator<'_, 'p> {
         }
         if self.terms.op(tensors) == Op::Ite {
             self.terms.arms(tensors).into_iter().for_each(|arm| _ = self.layout_property(name, arm));
+        }
+        let source = self.reshaped_from(self.terms.owner(tensors));
+        if source != self.terms.owner(tensors) {
+            self.layout_property(name, source);
         }
         let subject =
             if name == "placed" { self.terms.attribute_of(Op::Device, tensors) } else { self.terms.owner(tensors) };
@@ -128,13 +137,14 @@ impl<'p> Evaluator<'_, 'p> {
     }
 
     fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
-        let dtype = self.terms.attribute_of(Op::Dtype, tensor);
+        let source = self.reshaped_from(tensor);
+        let dtype = self.terms.attribute_of(Op::Dtype, source);
         let typed = self.terms.node(Op::Property("typed"), &[dtype]);
         let typed = self.terms.present(typed);
         if !checked && !self.state.facts.contains(&typed) && !self.around.dispatched.contains(&dtype) {
-            self.emit_use(Use::Reinterpret { tensor, ty, dispatched: self.around.dispatched.last().copied() });
+            self.emit_use(Use::Reinterpret { tensor: source, ty, dispatched: self.around.dispatched.last().copied() });
         }
-        self.terms.arms(tensor).into_iter().for_each(|tensor| self.emit_use(Use::Memory { tensor }));
+        self.terms.arms(source).into_iter().for_each(|tensor| self.emit_use(Use::Memory { tensor }));
         // This is a fact of the path, since another branch may read the tensor as another type.
         self.assume(typed);
         let kind = self.element_kind(ty);
@@ -225,7 +235,7 @@ impl<'p> Evaluator<'_, 'p> {
     /// `T name[length]` or `std::array<T, N>`, unless it starts with the user's values.
     pub(super) fn fixed_array(&mut self, ty: &'p str, length: Option<&'p Expr>, initial: Id) -> Option<Id> {
         let may_be_array = length.is_some() || ty.ends_with('>');
-        if !may_be_array || self.frame().callable.function.on_device || !self.terms.inputs(initial).is_empty() {
+        if !may_be_array || !self.terms.inputs(initial).is_empty() {
             return None;
         }
         let length = match length {

@@ -15,10 +15,14 @@ pub enum Cause {
     },
     /// The index runs over the size of another input.
     ForeignSize,
+    /// The list is one axis of a tensor, and the index runs over another.
+    OtherAxis,
     /// The list is a shape.
     Axis,
     /// A loop runs past the length of the list itself.
     Overrun,
+    /// A loop reads beyond one end of the list whatever its length, as with `i <= size` or `list[i - 1]` from 0.
+    OffByOne,
     /// The list is a vector that the function has sized itself.
     OwnVector,
     /// The length of the list is fixed, and the index runs over a size of an input.
@@ -60,7 +64,7 @@ impl Access {
         }
         let zero = terms.int(0);
         let least = if is_python { terms.sub(zero, len) } else { zero };
-        let lower = Goal { needed: terms.le(least, index), ..Goal::from(terms.le(least, first)) };
+        let mut lower = Goal { needed: terms.le(least, index), ..Goal::from(terms.le(least, first)) };
         let mut upper = Goal {
             needed: terms.lt(index, len),
             open_ended: !terms.is_understood(len),
@@ -78,6 +82,13 @@ impl Access {
         let holds_axes = is_fixed && point.dialect.limits_rank;
         let (cause, subject) = match parts.iter().copied().find(|part| terms.is_user_value(*part)) {
             Some(_) if holds_axes => return None,
+            _ if !counters.is_empty()
+                && !is_python
+                && [lower, upper].iter().any(|goal| terms.as_bool(goal.wanted) == Some(false)) =>
+            {
+                (lower.about, upper.about) = (Some(len), Some(len));
+                (Cause::OffByOne, owner)
+            }
             // Of a Python argument with no declared type, too little is known.
             Some(value) if terms.kind(value) == Kind::Untyped && is_python => chosen(value, false),
             Some(value) if !upper.open_ended => chosen(value, true),
@@ -101,7 +112,8 @@ impl Access {
             }
             _ if terms.op(list) == Op::Shape => (Cause::Axis, owner),
             _ if !counters.is_empty() && terms.linear(last).coefficient(len) > 0 => (Cause::Overrun, owner),
-            // Different sizes of one tensor, which only its rank relates.
+            _ if matches!(parts[..], [size] if are_different_axes(terms, size, len)) => (Cause::OtherAxis, owner),
+            // Other different sizes of one tensor, which only its rank relates.
             _ if !parts.is_empty() && terms.linear(last).coefficient(len) == 0 => return None,
             _ if matches!(terms.op(list), Op::Sized(1..)) => (Cause::OwnVector, owner),
             _ if matches!(terms.as_int(last), Some(0 | -1)) || terms.offset(len, -1) == last => {
@@ -180,6 +192,14 @@ pub fn extreme(
         counters.push(counter);
     }
     None
+}
+
+/// Whether `other` is the size of an axis, and `one` that of another axis or of all of them together.
+fn are_different_axes(terms: &Terms, one: Id, other: Id) -> bool {
+    let axis = |size: Id| (terms.op(size) == Op::Dim).then(|| terms.as_int(terms.arg(size, 1))).flatten();
+    // A negative axis may be the same as one that is counted from the start.
+    matches!((axis(one), axis(other)), (Some(a), Some(b)) if a != b && (a < 0) == (b < 0))
+        || terms.op(one) == Op::Numel && axis(other).is_some()
 }
 
 fn is_operand_count(terms: &Terms, id: Id) -> bool {

@@ -63,7 +63,7 @@ fn launch<'p>(terms: &mut Terms, grid: Id) -> Option<Claim<'p>> {
 }
 
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
-    let Event::Use(Use::Launch { grid }) = *event else { return vec![] };
+    let Event::Use(Use::Launch { grid, .. }) = *event else { return vec![] };
     Vec::from_iter(launch(point.terms, grid))
 }
 

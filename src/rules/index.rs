@@ -1,8 +1,10 @@
 //! `unbounded-index`.
 
-use super::bounds::{Access, Cause};
-use super::claim::{Claim, Goal};
+use super::bounds::{Access, Cause, extreme};
+use super::claim::{Basis, Claim, Goal};
+use super::queries::is_out_of_sight;
 use super::rule::{Hazard, Rule};
+use super::threads::tests_of_thread;
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::base::outcome::Reason;
 use crate::exec::{Event, Point, Use};
@@ -45,6 +47,36 @@ static OVERRUN: Hazard = Hazard {
     violation: Violation::Improper,
     confidence: Confidence::Medium,
     headline: "the loop runs past the end of {}",
+    ..UNBOUNDED
+};
+
+static OFF_BY_ONE: Hazard = Hazard {
+    headline: "the index reaches beyond an end of {}, whatever its length",
+    need: "an index that stays within the bounds",
+    is_self_evident: true,
+    ..OVERRUN
+};
+
+pub(super) static UNTESTED_THREAD: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} is indexed by a thread's position, which nothing compares with its size",
+    need: "a test of the position, since the grid is rounded up to whole blocks",
+    is_self_evident: true,
+    ..UNBOUNDED
+};
+
+static PARTIAL_STEP: Hazard = Hazard {
+    property: Property::Size,
+    confidence: Confidence::Medium,
+    headline: "{} is read several elements at a time, and its length may not be a multiple of the step",
+    need: "a length that the step divides",
+    ..UNBOUNDED
+};
+
+static NEGATIVE_REMAINDER: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "{} may be negative, and so may the remainder that is used as an index",
+    need: "a dividend that is not negative",
     ..UNBOUNDED
 };
 
@@ -111,6 +143,11 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
         Cause::ChosenIndex { is_length_known: true } => &UNBOUNDED,
         Cause::ChosenIndex { is_length_known: false } => &UNKNOWN_LENGTH,
         Cause::Overrun => &OVERRUN,
+        // The prover does not tie a thread's position to the range that its only test gives it.
+        Cause::OffByOne if tests_of_thread(point) > 0 => {
+            return (tests_of_thread(point) == 1).then(|| Claim::omission(&OFF_BY_ONE, access.subject, None));
+        }
+        Cause::OffByOne => return Some(Claim { basis: Basis::Necessary, ..access.claim(point, &OFF_BY_ONE) }),
         Cause::Capacity => &CAPACITY,
         _ => return None,
     };
@@ -119,6 +156,36 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
         claim.mitigates = Some(Box::new(|_| Some("kernels often trust a tensor of indices, since a test slows them")));
     }
     Some(claim)
+}
+
+/// `list[i + 1]`, where the loop tests only `i` and steps by more than one.
+fn partial_step<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>> {
+    let (sum, len, owner) = (point.terms.linear(index), point.terms.len(list), point.terms.owner(list));
+    let ([(counter, 1)], 1..) = (&sum.parts[..], sum.constant) else { return None };
+    let (test, fits) = (point.terms.lt(*counter, len), point.terms.lt(index, len));
+    let is_stepped = point.terms.is_counter(*counter) && point.state.facts.contains(&test);
+    if !is_stepped || !point.terms.is_input_list(list) || point.proves(fits) {
+        return None;
+    }
+    Some(Claim::omission(&PARTIAL_STEP, owner, None).once_for(list).unless(move |point| {
+        let terms = &*point.terms;
+        let is_size = |part: Id| part == len || terms.is_size_of(part, owner);
+        let is_exact = |test: Id| matches!(terms.op(test), Op::IsZero | Op::Same | Op::Present);
+        let mut tests = point.trace.guards.iter().map(|it| it.formula).chain(point.trace.tested.iter().copied());
+        is_out_of_sight(point, owner)
+            || tests.any(|it| terms.literals(it).into_iter().any(|it| is_exact(it) && terms.subterms(it).into_iter().any(is_size)))
+    }))
+}
+
+/// In C++, `(i + shift) % n` has the sign of its dividend. Beside the unsigned length of a list, it has none.
+fn negative_remainder<'p>(point: &mut Point, index: Id) -> Option<Claim<'p>> {
+    let terms = &mut *point.terms;
+    let (Op::Mod, &[dividend, divisor]) = (terms.op(index), &terms.args(index)[..]) else { return None };
+    let least = extreme(terms, point.bounds, dividend, false, &mut vec![])?;
+    let chosen = terms.linear(least).parts.into_iter().map(|part| part.0).find(|part| terms.is_user_value(*part))?;
+    let goal = Goal { needed: terms.at_least(dividend, 0), ..Goal::from(terms.at_least(least, 0)) };
+    (terms.op(divisor) != Op::Len && terms.is_understood(least))
+        .then(|| Claim { basis: Basis::Necessary, ..Claim::new(&NEGATIVE_REMAINDER, chosen, [goal]) })
 }
 
 /// A read that concerns an input, and that has no `Access`. It cannot be reported, but is proven or counted as undecided.
@@ -134,6 +201,10 @@ pub fn of_unknown_range<'p>(point: &mut Point, list: Id, index: Id) -> Option<Cl
     if !is_list || is_python || terms.inputs(list).is_empty() && terms.inputs(index).is_empty() {
         return None;
     }
+    if let Some(claim) = partial_step(point, list, index).or_else(|| negative_remainder(point, index)) {
+        return Some(claim);
+    }
+    let terms = &mut *point.terms;
     let len = terms.len(list);
     let claim = Claim::new(&UNKNOWN_LENGTH, terms.owner(list), [terms.at_least(index, 0), terms.lt(index, len)]);
     Some(claim.inconclusive(Reason::UnknownRange).given_understood(terms, index).given_understood(terms, len))

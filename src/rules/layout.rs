@@ -28,7 +28,7 @@ Instead:
 Any look at the tensor's strides or layout counts as a check, and so does handing it to code
 that is out of sight. The suggested patch refuses a strided tensor, although a copy may suit better.
 
-Also reported are a raw pointer into the result of `t()`, `permute` or `expand`, and a `view` that
+Also reported are a raw pointer into the result of `t()`, `expand` or `select(1, k)`, and a `view` that
 flattens a transposed tensor, which fails for all but trivial shapes.
 
 Where the code takes `input.contiguous()`, these are reported too: a raw pointer into `input` itself,
@@ -46,7 +46,7 @@ static STRIDED: Hazard = Hazard {
 };
 
 static VIEW: Hazard = Hazard {
-    headline: "a transposed or expanded view of {} is read as contiguous memory",
+    headline: "a transposed, sliced or expanded view of {} is read as contiguous memory",
     need: "a contiguous copy of the view",
     consequence: "it reads the elements in the wrong order, or past their end",
     is_fallback: false,
@@ -122,8 +122,11 @@ fn strided<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
 
 fn strided_view<'p>(point: &mut Point, view: Id) -> Option<Claim<'p>> {
     let names = &point.dialect.names;
-    let is_view =
-        matches!(point.terms.op(view), Op::Call(name) if names.transposers.has(name) || names.slicers.has(name));
+    let Op::Call(name) = point.terms.op(view) else { return None };
+    let axis = point.terms.args(view).get(1).and_then(|axis| point.terms.as_int(*axis));
+    let is_view = names.transposers.has(name)
+        || names.slicers.has(name)
+        || names.axis_slicers.has(name) && axis.is_some_and(|axis| axis > 0);
     let source = *point.terms.args(view).first().filter(|it| is_view && is_tensor_argument(point.terms, **it))?;
     let dense = point.terms.node(Op::Property("dense"), &[view]);
     Some(Claim::omission(&VIEW, source, None).once_for(view).unless(move |point| {

@@ -28,7 +28,7 @@ Instead:
 For a bound, either the message or the condition may be the mistake, so no patch is offered.",
 };
 
-const UNFORMATTED: Hazard = Hazard {
+pub(super) const UNFORMATTED: Hazard = Hazard {
     violation: Violation::Misleading,
     symptom: Symptom::ConfusingMessage,
     headline: "this message has a placeholder but no `f` prefix",

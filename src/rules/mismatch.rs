@@ -29,6 +29,9 @@ The patch asks only for what the read needs. Equality is often what the operator
 Where an index is a product, as in `row * width + column`, each size that makes it grow must be
 tied to the indexed input by some check. Such a finding names the size, and has no patch.
 
+A row's width counts too: `boxes[i * 4 + 3]` needs a check that a box has four numbers, and
+`a[i * n + j]`, where `n` is the number of rows, a check that the matrix is square.
+
 Also reported is an input that is read through a raw pointer although no size of it is ever
 looked at, so that nothing can keep the reads within it. The same goes for a list that a loop indexes.",
 };
@@ -46,6 +49,18 @@ pub(super) static UNTIED: Hazard = Hazard {
     need: "that its shape fits the other arguments",
     belongs_at_entry: true,
     is_about_a_tensor: true,
+    ..SIZES
+};
+
+pub(super) static ROWS: Hazard = Hazard {
+    headline: "{} is read in rows of {counterpart} elements, and no check looks at their width",
+    need: "rows of that width",
+    ..UNTIED
+};
+
+static OTHER_AXIS: Hazard = Hazard {
+    confidence: Confidence::Medium,
+    headline: "an axis of {} is indexed over another size of the same input, and may be shorter",
     ..SIZES
 };
 
@@ -96,7 +111,11 @@ fn unmeasured<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
 }
 
 pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
-    let Cause::ForeignSize = access.cause else { return None };
+    match access.cause {
+        Cause::ForeignSize => {}
+        Cause::OtherAxis => return Some(access.claim(point, &OTHER_AXIS)),
+        _ => return None,
+    }
     let (terms, mut upper) = (&mut *point.terms, access.upper);
     let (len, zero) = (terms.len(access.list), terms.int(0));
     if terms.op(len) == Op::Numel {

@@ -3,10 +3,10 @@
 use super::claim::{Claim, Goal};
 use super::divisor;
 use super::rule::{Hazard, Rule};
-use crate::base::finding::{Confidence, Property};
-use crate::exec::{Event, Point, Use};
-use crate::logic::{Id, Op, Terms};
-use crate::syntax::ir::Expr;
+use crate::base::finding::{Confidence, Property, Violation};
+use crate::exec::{Event, Guard, Point, Use};
+use crate::logic::{Id, Op, Role, Terms};
+use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 pub static RULE: Rule = Rule {
     id: "size-overflow",
@@ -43,6 +43,43 @@ static WRAPPED: Hazard = Hazard {
     caveat: Some("it refuses large values whose product would not have wrapped"),
     ..NARROWED
 };
+
+static SUM: Hazard = Hazard {
+    violation: Violation::Improper,
+    headline: "{} is limited only by a check of a sum, which can wrap",
+    need: "a check that subtracts, as in `length <= size - start`",
+    consequence: "a huge value makes the sum small and passes the check, and memory is reached out of bounds",
+    has_proof: false,
+    ..NARROWED
+};
+
+/// `start + length <= size` keeps `offset` in bounds only if each of the two has a limit of its own.
+fn wrapped_sum<'p>(point: &mut Point, offset: Id) -> Option<Claim<'p>> {
+    let terms = &mut *point.terms;
+    let is_wide = |value: &Id| {
+        let origin = point.trace.origins.get(value).filter(|_| matches!(terms.op(*value), Op::Input(Role::Parameter, _)));
+        origin.is_some_and(|origin| ["int64", "size_t", "long"].iter().any(|ty| origin.text().contains(ty)))
+    };
+    let used: Vec<Id> = terms.operands(offset).into_iter().flat_map(|part| match point.bounds.get(&part) {
+        Some((first, last)) => [terms.operands(*first), terms.operands(*last)].concat(),
+        None => vec![part],
+    }).filter(is_wide).collect();
+    let added = |fact: Id| -> Vec<Id> {
+        let parts = (terms.op(fact) == Op::AtMostZero).then(|| terms.linear(terms.arg(fact, 0)).parts);
+        parts.into_iter().flatten().filter(|part| part.1 > 0).map(|part| part.0).filter(is_wide).collect()
+    };
+    let is_written_as_sum = |guard: &Guard| {
+        guard.stmt.exprs().iter().any(|expr| expr.any(|it| matches!(it.kind, ExprKind::Binary(BinaryOp::Add, ..))))
+    };
+    let (at, values) = point.trace.guards.iter().enumerate().filter(|_| !used.is_empty()).find_map(|(at, guard)| {
+        let mut sums = terms.conjuncts(guard.formula).into_iter().filter(|it| point.state.facts.contains(it)).map(added);
+        let values = sums.find(|values| values.len() > 1 && values.iter().any(|it| used.contains(it)))?;
+        is_written_as_sum(guard).then_some((at, values))
+    })?;
+    let has_limit = |value: &&Id| point.state.facts.iter().any(|fact| added(*fact) == [**value]);
+    let subject = *values.iter().find(|value| !has_limit(value))?;
+    Some(Claim::omission(&SUM, subject, None).once_for(values[0]).with_peer(at, "the sum here can wrap"))
+}
 
 /// A product of the user's numbers needs a limit on them. Any limit will do.
 fn wrapped_divisor<'p>(terms: &mut Terms, divisor: Id) -> Option<Claim<'p>> {
@@ -82,6 +119,11 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
             let wrapped = (narrowed.is_empty() && !point.is_python()).then(|| wrapped_divisor(point.terms, divisor));
             let claims = narrowed.into_iter().map(|value| narrowed_divisor(point.terms, value, divisor));
             claims.chain(wrapped.flatten()).collect()
+        }
+        Event::Use(Use::Element { index: offset, .. } | Use::Offset { offset, .. } | Use::Span { count: offset, .. })
+            if !point.is_python() =>
+        {
+            Vec::from_iter(wrapped_sum(point, offset))
         }
         _ => vec![],
     }

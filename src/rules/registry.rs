@@ -8,9 +8,9 @@ use super::choices::understood_forms;
 use super::claim::{Basis, Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, aliases, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
+    aborting, aliases, broken_errors, constant_tests, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
     ineffective, late, layout, lost, lost_in_xla, miscopied, misleading, mismatch, object_type, optional, output,
-    overflow, peers, rank, redundant, removed, size, statuses, twins, width,
+    overflow, peers, rank, redundant, removed, rows, size, statuses, threads, twins, unheeded, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -36,11 +36,11 @@ enum Detector {
 static RULES: &[(&Rule, &[Detector])] = &[
     (&rank::RULE, &[Events(rank::claims), Elements(rank::element)]),
     (&divisor::RULE, &[Events(divisor::claims)]),
-    (&index::RULE, &[Events(index::claims), Elements(index::element)]),
+    (&index::RULE, &[Events(index::claims), Elements(index::element), Stateful(threads::watcher)]),
     (&empty::RULE, &[Events(empty::claims), Elements(empty::element)]),
     (&optional::RULE, &[Events(optional::claims)]),
-    (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element), Stateful(extents::watcher)]),
-    (&size::RULE, &[Events(size::claims)]),
+    (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element), Stateful(extents::watcher), Events(rows::claims)]),
+    (&size::RULE, &[Events(size::claims), Events(threads::limits)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
     (&width::RULE, &[Events(width::claims), Source(width::offsets::inspect), Peers(width::counts::inspect)]),
     (&count::RULE, &[Source(count::inspect)]),
@@ -56,9 +56,9 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&aborting::RULE, &[Events(aborting::claims)]),
     (
         &ineffective::RULE,
-        &[Stateful(late::watcher), Source(ineffective::inspect), Source(statuses::inspect), Source(aliases::inspect)],
+        &[Stateful(late::watcher), Source(ineffective::inspect), Source(statuses::inspect), Source(aliases::inspect), Source(constant_tests::inspect), Source(unheeded::inspect)],
     ),
-    (&misleading::RULE, &[Source(misleading::inspect), Source(miscopied::inspect)]),
+    (&misleading::RULE, &[Source(misleading::inspect), Source(miscopied::inspect), Source(broken_errors::inspect)]),
     (&redundant::RULE, &[Source(redundant::inspect)]),
     (&removed::RULE, &[]),
     (&history::RULE, &[]),

@@ -47,6 +47,21 @@ static COUNT: Hazard = Hazard {
     ..DIMENSION
 };
 
+pub(super) static BLOCK: Hazard = Hazard {
+    headline: "{} has no limit, and is the number of threads in a block",
+    need: "at most 1,024 threads",
+    consequence: "the launch fails for a larger input, and the kernel never writes its output",
+    ..Hazard::missing(&RULE, Property::Size, Confidence::Medium)
+};
+
+/// Such a size is nearly always that of a batch, or a number of channels.
+pub(super) static GRID: Hazard = Hazard {
+    confidence: Confidence::Low,
+    headline: "{} has no limit, and is the second or third size of a grid",
+    need: "at most 65,535 blocks",
+    ..BLOCK
+};
+
 fn not_negative<'p>(terms: &mut Terms, hazard: &'static Hazard, size: Id) -> Option<Claim<'p>> {
     // What the user passes is judged on the paths that choose it, whatever the others choose.
     if terms.op(size) == Op::Ite && !terms.is_understood(size) && terms.is_understood(terms.arg(size, 0)) {

@@ -188,6 +188,18 @@ pub struct Names {
     pub transposers: Patterns,
     /// Other methods whose result shares its memory, and skips or repeats elements of it.
     pub slicers: Patterns,
+    /// Methods that do so unless their first argument names the first axis.
+    pub axis_slicers: Patterns,
+    /// Methods whose result has the same elements in the same order, and shares their memory where it can.
+    pub reshaping_views: Patterns,
+    /// Methods of a tensor that are easily taken for attributes.
+    pub tensor_methods: Patterns,
+    /// Attributes that are tuples.
+    pub tuples: Patterns,
+    /// Checks whose second argument must be a function that gives the message.
+    pub lazy_checks: Patterns,
+    /// Checks that record their error in the context, and return only from the function that holds them.
+    pub local_guards: Patterns,
     /// Types of list whose `[]` throws on a bad index.
     pub checked_lists: Patterns,
     /// Types of a parameter that make a function an entry.
@@ -306,6 +318,12 @@ impl Names {
         self.views.extend(more.views);
         self.transposers.extend(more.transposers);
         self.slicers.extend(more.slicers);
+        self.tensor_methods.extend(more.tensor_methods);
+        self.tuples.extend(more.tuples);
+        self.lazy_checks.extend(more.lazy_checks);
+        self.local_guards.extend(more.local_guards);
+        self.reshaping_views.extend(more.reshaping_views);
+        self.axis_slicers.extend(more.axis_slicers);
         self.checked_lists.extend(more.checked_lists);
         self.entry_parameters.extend(more.entry_parameters);
         self.modelled_classes.extend(more.modelled_classes);

@@ -1,0 +1,67 @@
+//! For `mismatched-sizes`: an input is read in rows whose width the code takes for granted.
+//!
+//! `boxes[i * 4 + 3]` is in bounds only if a row has four elements, and `a[i * n + j]` only if the matrix is square.
+
+use super::claim::Claim;
+use super::growth::factors;
+use super::mismatch::ROWS;
+use super::queries::{is_out_of_sight, is_tensor_argument};
+use crate::exec::{Event, Point, Use};
+use crate::logic::algebra::Linear;
+use crate::logic::{Address, Id, Op};
+
+pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
+    let (Event::Use(Use::Element { list: pointer, index: offset } | Use::Offset { pointer, offset }), false) =
+        (event, point.is_python() || !point.is_under_review())
+    else {
+        return vec![];
+    };
+    let addresses = point.terms.moved(*pointer, *offset);
+    addresses.into_iter().filter_map(|address| assumed_width(point, &address)).collect()
+}
+
+fn assumed_width<'p>(point: &mut Point, address: &Address) -> Option<Claim<'p>> {
+    let tensor = point.terms.owner(address.memory);
+    // The steps of an untyped pointer are bytes.
+    if !is_tensor_argument(point.terms, tensor) || point.terms.op(address.memory) == Op::Untyped {
+        return None;
+    }
+    let sum = point.terms.linear(address.offset);
+    let width = sum.parts.iter().find_map(|&(part, coefficient)| match coefficient {
+        1 => side_of_square(point, tensor, part),
+        2.. => {
+            // A thread's position is a sum, all of which is scaled.
+            let parts = sum.parts.iter().filter(|it| it.1 == coefficient).map(|it| (it.0, 1)).collect();
+            let row = point.terms.sum(&Linear { parts, constant: 0 });
+            (!axes(point, tensor, row).is_empty()).then(|| point.terms.int(coefficient))
+        }
+        _ => None,
+    })?;
+    let used = axes(point, tensor, address.offset);
+    let claim = Claim { counterpart: Some(width), ..Claim::omission(&ROWS, tensor, None) };
+    Some(claim.once_for(tensor).unless(move |point| {
+        let (terms, trace) = (&*point.terms, point.trace);
+        let is_other_size = |part: Id| terms.is_size_of(part, tensor) && !used.contains(&part);
+        let looks_at_width = |test: &Id| {
+            terms.reachable(*test, |id| !used.contains(&id)).into_iter().any(is_other_size)
+        };
+        let mut tests = trace.guards.iter().map(|guard| &guard.formula).chain(&trace.tested);
+        is_out_of_sight(point, tensor) || tests.any(looks_at_width)
+    }))
+}
+
+/// The number of rows of `tensor`, if `part` steps over them by that same number.
+fn side_of_square(point: &mut Point, tensor: Id, part: Id) -> Option<Id> {
+    let (Op::Mul, &[one, other]) = (point.terms.op(part), &point.terms.args(part)[..]) else { return None };
+    let is_square = |&(row, width): &(Id, Id)| row != width && axes(point, tensor, row) == [width];
+    [(one, other), (other, one)].iter().copied().find(is_square).map(|(_, width)| width)
+}
+
+/// The sizes of fixed axes of `tensor` that `offset` grows with.
+fn axes(point: &mut Point, tensor: Id, offset: Id) -> Vec<Id> {
+    let found = factors(point.terms, &point.state.facts, point.bounds, offset);
+    let terms = &*point.terms;
+    let is_axis =
+        |size: &Id| terms.op(*size) == Op::Dim && terms.arg(*size, 0) == tensor && terms.as_int(terms.arg(*size, 1)).is_some();
+    found.into_iter().map(|factor| factor.size).filter(is_axis).collect()
+}
