@@ -409,10 +409,9 @@ impl<'p> Evaluator<'_, 'p> {
         // What a view checks protects only the reads through the view.
         let is_view = |value: Id| matches!(self.terms.op(value), Op::Call(name) if names.views.has(name));
         let source = |value: &Id| if is_view(*value) { *value } else { self.reshaped_from(*value) };
-        let may_check = !names.views.has(path) && !self.only_reshapes(path);
-        let is_handed_on = |value: &Id| may_check && self.terms.kind(*value) == Kind::Tensor;
-        let handed_on: Vec<Id> = values.iter().map(source).filter(is_handed_on).collect();
-        self.trace.handed_on.extend(handed_on);
+        let is_handed_on = |value: &Id| self.terms.kind(*value) == Kind::Tensor && !names.views.has(path);
+        let tensors: Vec<Id> = values.iter().map(source).filter(is_handed_on).collect();
+        if self.only_reshapes(path) { &mut self.trace.reshaped } else { &mut self.trace.handed_on }.extend(tensors);
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();

@@ -190,7 +190,14 @@ impl<'p> Evaluator<'_, 'p> {
                 self.grid(tensor, kind, rank)
             }
             ("dtype" | "device", [_]) if let Some(tensor) = source => {
-                let attribute = terms.attribute_of(if primitive == "dtype" { Op::Dtype } else { Op::Device }, tensor);
+                let op = if primitive == "dtype" { Op::Dtype } else { Op::Device };
+                let attribute = terms.attribute_of(op, tensor);
+                let mut sources: Vec<Id> = terms.arms(tensor).into_iter().map(|arm| self.reshaped_from(arm)).collect();
+                sources.dedup();
+                // Each side of a choice may be the same tensor, in another shape.
+                if let [only] = sources[..] {
+                    self.trace.examined.insert(self.terms.attribute_of(op, only));
+                }
                 self.trace.examined.insert(attribute);
                 attribute
             }

@@ -16,7 +16,10 @@ impl<'p> Evaluator<'_, 'p> {
                 let kind = self.dialect.type_of(ty).kind;
                 // The copy of an `ArrayRef` checks less than its original does.
                 let is_vector = ty == "auto"
-                    && value.as_ref().and_then(Expr::as_call).is_some_and(|it| it.name() == "vec" && it.type_args.is_empty());
+                    && value
+                        .as_ref()
+                        .and_then(Expr::as_call)
+                        .is_some_and(|it| it.name() == "vec" && it.type_args.is_empty());
                 let initial =
                     |it: &mut Self, value| it.construct_from_braces(ty, value).unwrap_or_else(|| it.eval(value));
                 let value =

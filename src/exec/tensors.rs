@@ -138,6 +138,10 @@ impl<'p> Evaluator<'_, 'p> {
 
     fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
         let source = self.reshaped_from(tensor);
+        if source != tensor {
+            // The pointer does not come from the expression through which the source was last used.
+            self.frame_mut().receivers.remove(&source);
+        }
         let dtype = self.terms.attribute_of(Op::Dtype, source);
         let typed = self.terms.node(Op::Property("typed"), &[dtype]);
         let typed = self.terms.present(typed);

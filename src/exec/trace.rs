@@ -62,6 +62,8 @@ pub struct Trace<'p> {
     pub are_operands_maybe_checked: bool,
     /// Tensors passed whole to code that is out of sight, which may have checks of its own.
     pub handed_on: FxHashSet<Id>,
+    /// Tensors that are given another shape, by a call that checks only their number of elements.
+    pub reshaped: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
     /// The tensors of which the code has read a size.
@@ -98,6 +100,11 @@ pub struct Trace<'p> {
 }
 
 impl Trace<'_> {
+    /// Whether a call that was not followed may refuse `tensor` for its shape.
+    pub fn may_refuse_shape(&self, tensor: Id) -> bool {
+        self.handed_on.contains(&tensor) || self.reshaped.contains(&tensor)
+    }
+
     /// Whether `written` is `tensor` as the user gave it. A contiguous copy has the same term, so only a parameter's name tells them apart.
     pub fn is_original(&self, frames: &[Frame], written: &Expr, tensor: Id) -> bool {
         let (Some(frame), Some(name)) = (frames.last(), written.as_name()) else { return false };

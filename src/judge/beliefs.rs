@@ -61,7 +61,7 @@ fn doubt_from<'p>(
     let mut terms = Terms::default();
     let trace = walk(program, root.callable, &mut terms, &mut doubter);
     if let Some(formula) = doubter.open.filter(|_| !trace.exhausted) {
-        let is_handed_on = terms.inputs(formula).iter().any(|input| trace.handed_on.contains(input));
+        let is_handed_on = terms.inputs(formula).iter().any(|input| trace.may_refuse_shape(*input));
         doubts.push((root, Doubt { check: doubter.check, is_handed_on }));
     }
     trace.walked

@@ -73,9 +73,12 @@ pub fn holding(spans: &[Span], stmt: &Stmt) -> Option<usize> {
 
 /// How many statements each block has outside `edited`.
 fn block_sizes(callable: Callable, edited: &[Span]) -> Vec<usize> {
+    let is_value_of_lambda = |stmt: &Stmt| {
+        matches!(stmt.kind, StmtKind::Return(_)) && !callable.unit.file.slice(stmt.span).starts_with("return")
+    };
     let mut sizes = vec![];
     walk_blocks(&callable.function.body, &mut |block| {
-        sizes.push(block.iter().filter(|stmt| holding(edited, stmt).is_none()).count());
+        sizes.push(block.iter().filter(|stmt| holding(edited, stmt).is_none() && !is_value_of_lambda(stmt)).count());
     });
     sizes.retain(|size| *size > 0);
     sizes

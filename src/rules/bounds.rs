@@ -127,6 +127,9 @@ impl Access {
     /// The claim that the index is in bounds.
     pub fn claim<'p>(&self, point: &Point, hazard: &'static Hazard) -> Claim<'p> {
         let goals = match point.terms.as_int(self.index) {
+            _ if matches!(self.cause, Cause::OffByOne) => {
+                [self.lower, self.upper].into_iter().filter(|goal| point.terms.as_bool(goal.wanted).is_some()).collect()
+            }
             Some(0..) => vec![self.upper],
             Some(_) => vec![self.lower],
             None if matches!(self.cause, Cause::Capacity) => vec![self.upper],
@@ -165,7 +168,7 @@ fn stale_read(point: &Point, shape: Id, axis: Id) -> Mitigates {
         };
         let is_size = |part: &Id| terms.is_size_of(*part, tensor) || terms.is_rank_of(*part, tensor);
         let mut later = point.trace.guards[later_guards..].iter().filter(|guard| guard.kind == GuardKind::Rejects);
-        let is_checked_later = has_room && point.trace.handed_on.contains(&tensor)
+        let is_checked_later = has_room && point.trace.may_refuse_shape(tensor)
             || later.any(|guard| terms.subterms(guard.formula).iter().any(is_size));
         (is_inline && is_checked_later).then_some("the read gives a stale number, which a later check may refuse")
     })

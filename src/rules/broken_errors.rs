@@ -91,25 +91,30 @@ fn raised(error: &Expr) -> Option<(&'static Hazard, Vec<Edit>)> {
 }
 
 /// Other classes may format their arguments.
-const BUILT_IN: [&str; 6] = ["ValueError", "TypeError", "RuntimeError", "IndexError", "AssertionError", "NotImplementedError"];
+const BUILT_IN: [&str; 6] =
+    ["ValueError", "TypeError", "RuntimeError", "IndexError", "AssertionError", "NotImplementedError"];
 
-fn built(callable: Callable, part: &Expr) -> Option<(&'static Hazard, Vec<Edit>)> {
+fn built<'e>(callable: Callable, part: &'e Expr) -> Option<(&'static Hazard, Vec<Edit>)> {
     let ExprKind::Binary(op, text, value) = &part.kind else { return None };
-    let ExprKind::Text(text, _) = &text.joined_by(BinaryOp::Add).last()?.kind else { return None };
+    let piece = |part: &'e Expr| if let ExprKind::Text(text, _) = &part.kind { Some(text.as_str()) } else { None };
+    let pieces: Vec<Option<&str>> = text.joined_by(BinaryOp::Add).into_iter().map(piece).collect();
+    let needed = pieces.iter().map(|piece| placeholders((*piece)?)).sum::<Option<usize>>();
     let member = if let ExprKind::Member { name, .. } = &value.kind { name.as_str() } else { "" };
     let around = |before: &str, after: &str| {
         vec![Edit::insert(value.span.start, before.into()), Edit::insert(value.span.end, after.into())]
     };
     let is_length = value.as_call().is_some_and(|call| call.callee.as_name() == Some("len"));
     match (op, &value.kind) {
-        (BinaryOp::Add, _) if is_length || ["shape", "ndim"].contains(&member) => Some((&CONCATENATED, around("str(", ")"))),
-        (BinaryOp::Mod, _) if callable.unit.dialect.names.tuples.has(member) && placeholders(text) == Some(1) => {
+        (BinaryOp::Add, _) if pieces.last()?.is_some() && (is_length || ["shape", "ndim"].contains(&member)) => {
+            Some((&CONCATENATED, around("str(", ")")))
+        }
+        (BinaryOp::Mod, _) if callable.unit.dialect.names.tuples.has(member) && needed == Some(1) => {
             Some((&MISFORMATTED, around("(", ",)")))
         }
         (BinaryOp::Mod, ExprKind::List(items)) => {
             let is_tuple = callable.unit.file.slice(value.span).starts_with('(');
             let is_counted = is_tuple && !items.iter().any(|it| callable.unit.file.slice(it.span).starts_with('*'));
-            (is_counted && placeholders(text)? != items.len()).then(|| (&MISFORMATTED, vec![]))
+            (is_counted && needed? != items.len()).then(|| (&MISFORMATTED, vec![]))
         }
         _ => None,
     }
@@ -118,6 +123,8 @@ fn built(callable: Callable, part: &Expr) -> Option<(&'static Hazard, Vec<Edit>)
 /// How many values `%` needs for `text`. `None` if some are named, or give a width.
 fn placeholders(text: &str) -> Option<usize> {
     let text = text.replace("%%", "");
-    let is_plain = |rest: &str| rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').starts_with(['s', 'd', 'r', 'f', 'g']);
+    let is_plain = |rest: &str| {
+        rest.trim_start_matches(|c: char| c.is_ascii_digit() || c == '.').starts_with(['s', 'd', 'r', 'f', 'g'])
+    };
     text.split('%').skip(1).map(|rest| is_plain(rest).then_some(1)).sum()
 }

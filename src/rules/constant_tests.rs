@@ -48,6 +48,9 @@ const NAN: Hazard = hazard(
     "NaN is not equal to anything, not even to itself. Only `isnan` can tell.",
 );
 
+/// Those of other libraries, such as SymPy, are equal to themselves.
+const NANS: [&str; 6] = ["NAN", "math.nan", "np.nan", "numpy.nan", "jnp.nan", "torch.nan"];
+
 pub fn inspect(_: &Program, callable: Callable, checks: &[Check]) -> Vec<Candidate> {
     let mut candidates = vec![];
     for check in checks {
@@ -81,7 +84,7 @@ fn candidate(hazard: &Hazard, callable: Callable, check: &Check, part: &Expr) ->
 /// `part` is used as a truth value.
 fn defect(callable: Callable, part: &Expr) -> Option<&'static Hazard> {
     let is_text = |side: &Expr| matches!(&side.kind, ExprKind::Text(text, _) if !text.is_empty());
-    let is_nan = |side: &Expr| side.dotted().is_some_and(|name| name.ends_with(".nan") || name == "NAN");
+    let is_nan = |side: &Expr| side.dotted().is_some_and(|name| NANS.contains(&name.as_str()));
     let is_python = callable.unit.dialect.language == Language::Python;
     Some(match &part.kind {
         _ if uncalled(callable, part).is_some() => &UNCALLED,
@@ -92,7 +95,9 @@ fn defect(callable: Callable, part: &Expr) -> Option<&'static Hazard> {
         {
             &WRONG_JOINT
         }
-        ExprKind::Binary(BinaryOp::In | BinaryOp::NotIn, _, list) if is_python && is_text(list) && list.parenthesised => {
+        ExprKind::Binary(BinaryOp::In | BinaryOp::NotIn, _, list)
+            if is_python && is_text(list) && list.parenthesised =>
+        {
             &SUBSTRING
         }
         // Python's `is` does find the one object that a module has for NaN.
@@ -124,7 +129,10 @@ fn exclude_each_other(callable: Callable, joint: BinaryOp, one: &Expr, other: &E
         let ExprKind::Binary(op, left, right) = &expr.kind else { return None };
         let is_flipped = matches!(left.kind, ExprKind::Int(_));
         let (value, limit) = if is_flipped { (right, left) } else { (left, right) };
-        let op = [(Lt, Gt), (Le, Ge), (Gt, Lt), (Ge, Le)].into_iter().find(|it| is_flipped && it.0 == *op).map_or(*op, |it| it.1);
+        let op = [(Lt, Gt), (Le, Ge), (Gt, Lt), (Ge, Le)]
+            .into_iter()
+            .find(|it| is_flipped && it.0 == *op)
+            .map_or(*op, |it| it.1);
         let negations = [(Eq, Ne), (Ne, Eq), (Lt, Ge), (Le, Gt), (Gt, Le), (Ge, Lt)];
         let negated = negations.into_iter().find(|it| it.0 == op)?.1;
         Some((code(value), if joint == BinaryOp::Or { negated } else { op }, (**limit).clone()))

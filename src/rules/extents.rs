@@ -84,7 +84,7 @@ impl Extents {
                     let is_compared = trace.guards.iter().any(|it| compares(point.terms, it.formula, tensor, size));
                     // Code that is out of sight can compare the two only if it gets both.
                     let is_handed_on =
-                        |input: &Id| trace.handed_on.contains(input) || point.terms.kind(*input) != Kind::Tensor;
+                        |input: &Id| trace.may_refuse_shape(*input) || point.terms.kind(*input) != Kind::Tensor;
                     let are_handed_on = is_handed_on(&tensor) && point.terms.inputs(size).iter().any(is_handed_on);
                     is_compared || are_handed_on || trace.resized.values().any(|old| *old == tensor)
                 }));

@@ -2,9 +2,8 @@
 
 use super::bounds::{Access, Cause, extreme};
 use super::claim::{Basis, Claim, Goal};
-use super::queries::is_out_of_sight;
+use super::queries::{is_out_of_sight, tests_of_thread};
 use super::rule::{Hazard, Rule};
-use super::threads::tests_of_thread;
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::base::outcome::Reason;
 use crate::exec::{Event, Point, Use};
@@ -29,6 +28,10 @@ Instead:
     const int64_t length = input.sizes()[axis];
 
 `maybe_wrap_dim`, `canonicalize_axis` and `FastBoundsCheck` all count as bounds.
+
+A loop that reaches one element too far or starts one too early is reported, as with `i <= size`.
+So are `list[i + 1]` in a loop that steps by two, a remainder that may be negative, and a thread's
+position that no test compares with the size although the grid is rounded up.
 
 An argument that is added to a pointer needs an upper bound. So does a rank or a length that
 indexes an array of fixed length, as in `int64_t sizes[8]`.",
@@ -173,7 +176,9 @@ fn partial_step<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>>
         let is_exact = |test: Id| matches!(terms.op(test), Op::IsZero | Op::Same | Op::Present);
         let mut tests = point.trace.guards.iter().map(|it| it.formula).chain(point.trace.tested.iter().copied());
         is_out_of_sight(point, owner)
-            || tests.any(|it| terms.literals(it).into_iter().any(|it| is_exact(it) && terms.subterms(it).into_iter().any(is_size)))
+            || tests.any(|it| {
+                terms.literals(it).into_iter().any(|it| is_exact(it) && terms.subterms(it).into_iter().any(is_size))
+            })
     }))
 }
 

@@ -19,6 +19,9 @@ The forms reported:
   - an error that is built or returned as a value, and never raised;
   - a status that nobody looks at, or that is overwritten before that;
   - a value compared with itself or its own copy, or a string or a tuple as the condition;
+  - a method that is not called, a generator, `mode == \"a\" or \"b\"`, `x in (\"ab\")` or `x == nan` as a test;
+  - two comparisons with the wrong joint, such as `x != 1 || x != 2` or `i < 0 && i >= size`;
+  - an `OP_REQUIRES` in a helper whose caller goes on without a look at the context's status;
   - `a < b < c` in C++, and `a != b != c` in Python;
   - a check placed after a statement that always leaves;
   - a check that comes after the division, dereference or read that needs it.

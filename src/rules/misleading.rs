@@ -25,6 +25,9 @@ Instead:
 
     raise ValueError(f\"expected a square matrix, got {shape}\")
 
+So is Python code that fails while it builds its error: `raise NotImplemented`, a raised string,
+`\"%s\" % x.shape`, `\"rank \" + x.ndim`, and a string where `torch._check` wants a function.
+
 For a bound, either the message or the condition may be the mistake, so no patch is offered.",
 };
 

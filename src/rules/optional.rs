@@ -4,7 +4,7 @@ use super::claim::Claim;
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property};
 use crate::exec::{Event, Point, Use};
-use crate::logic::Op;
+use crate::logic::{Id, Op};
 
 pub static RULE: Rule = Rule {
     id: "unguarded-optional",
@@ -42,11 +42,21 @@ static POINTER: Hazard = Hazard {
     ..OPTIONAL
 };
 
+/// TFLite's `quantization.params` is null unless the model gives some, which `quantization.type` tells too.
+fn quantization<'p>(point: &mut Point, params: Id) -> Claim<'p> {
+    let kind = point.terms.attribute_of(Op::Dtype, point.terms.arg(params, 0));
+    Claim::new(&POINTER, params, [point.terms.present(params)])
+        .unless(move |point| point.trace.examined.contains(&kind))
+}
+
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     let Event::Use(Use::Dereference { value, .. }) = *event else { return vec![] };
     let hazard = match point.terms.op(value) {
         Op::Input(_, ty) if ty.optional => &OPTIONAL,
         Op::Nullable => &POINTER,
+        Op::Property("params") if point.terms.op(point.terms.arg(value, 0)) == Op::Property("quantization") => {
+            return vec![quantization(point, value)];
+        }
         _ => return vec![],
     };
     vec![Claim::new(hazard, value, [point.terms.present(value)])]

@@ -10,7 +10,7 @@ use crate::syntax::ir::{BinaryOp, Expr, ExprKind};
 
 pub static RULE: Rule = Rule {
     id: "size-overflow",
-    summary: "An argument is narrowed or multiplied so that it can wrap to zero, and is then a divisor.",
+    summary: "An argument can wrap: in a divisor that is narrowed or multiplied, or in a sum that a check limits.",
     page: "\
 A check such as `stride > 0` on a 64-bit argument lets 2^32 through. Once the value is
 copied to an `int` it is zero, and the division kills the process.
@@ -25,7 +25,10 @@ Instead:
 
     TORCH_CHECK(stride > 0 && stride <= 2147483647);
 
-The product of two arguments wraps in the same way: 2^32 squared is zero in 64 bits.",
+The product of two arguments wraps in the same way: 2^32 squared is zero in 64 bits.
+
+So does the sum in `start + length <= size`, unless each of the two has a limit of its own.
+Write `length <= size - start`.",
 };
 
 static NARROWED: Hazard = Hazard {
@@ -57,13 +60,19 @@ static SUM: Hazard = Hazard {
 fn wrapped_sum<'p>(point: &mut Point, offset: Id) -> Option<Claim<'p>> {
     let terms = &mut *point.terms;
     let is_wide = |value: &Id| {
-        let origin = point.trace.origins.get(value).filter(|_| matches!(terms.op(*value), Op::Input(Role::Parameter, _)));
+        let origin =
+            point.trace.origins.get(value).filter(|_| matches!(terms.op(*value), Op::Input(Role::Parameter, _)));
         origin.is_some_and(|origin| ["int64", "size_t", "long"].iter().any(|ty| origin.text().contains(ty)))
     };
-    let used: Vec<Id> = terms.operands(offset).into_iter().flat_map(|part| match point.bounds.get(&part) {
-        Some((first, last)) => [terms.operands(*first), terms.operands(*last)].concat(),
-        None => vec![part],
-    }).filter(is_wide).collect();
+    let used: Vec<Id> = terms
+        .operands(offset)
+        .into_iter()
+        .flat_map(|part| match point.bounds.get(&part) {
+            Some((first, last)) => [terms.operands(*first), terms.operands(*last)].concat(),
+            None => vec![part],
+        })
+        .filter(is_wide)
+        .collect();
     let added = |fact: Id| -> Vec<Id> {
         let parts = (terms.op(fact) == Op::AtMostZero).then(|| terms.linear(terms.arg(fact, 0)).parts);
         parts.into_iter().flatten().filter(|part| part.1 > 0).map(|part| part.0).filter(is_wide).collect()
@@ -72,7 +81,8 @@ fn wrapped_sum<'p>(point: &mut Point, offset: Id) -> Option<Claim<'p>> {
         guard.stmt.exprs().iter().any(|expr| expr.any(|it| matches!(it.kind, ExprKind::Binary(BinaryOp::Add, ..))))
     };
     let (at, values) = point.trace.guards.iter().enumerate().filter(|_| !used.is_empty()).find_map(|(at, guard)| {
-        let mut sums = terms.conjuncts(guard.formula).into_iter().filter(|it| point.state.facts.contains(it)).map(added);
+        let mut sums =
+            terms.conjuncts(guard.formula).into_iter().filter(|it| point.state.facts.contains(it)).map(added);
         let values = sums.find(|values| values.len() > 1 && values.iter().any(|it| used.contains(it)))?;
         is_written_as_sum(guard).then_some((at, values))
     })?;
@@ -120,11 +130,9 @@ pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim
             let claims = narrowed.into_iter().map(|value| narrowed_divisor(point.terms, value, divisor));
             claims.chain(wrapped.flatten()).collect()
         }
-        Event::Use(Use::Element { index: offset, .. } | Use::Offset { offset, .. } | Use::Span { count: offset, .. })
-            if !point.is_python() =>
-        {
-            Vec::from_iter(wrapped_sum(point, offset))
-        }
+        Event::Use(
+            Use::Element { index: offset, .. } | Use::Offset { offset, .. } | Use::Span { count: offset, .. },
+        ) if !point.is_python() => Vec::from_iter(wrapped_sum(point, offset)),
         _ => vec![],
     }
 }

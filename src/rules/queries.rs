@@ -66,3 +66,10 @@ pub fn outputs(point: &Point) -> Vec<Id> {
     };
     function.params.iter().zip(&point.trace.parameters).filter(is_output).map(|(_, value)| *value).collect()
 }
+
+/// How many facts say anything of a thread's place in its block.
+pub fn tests_of_thread(point: &Point) -> usize {
+    let has_thread =
+        |fact: &&Id| point.terms.subterms(**fact).iter().any(|it| point.terms.op(*it) == Op::Const("threadIdx"));
+    point.state.facts.iter().filter(has_thread).count()
+}

@@ -8,9 +8,10 @@ use super::choices::understood_forms;
 use super::claim::{Basis, Claim, Watcher};
 use super::rule::Rule;
 use super::{
-    aborting, aliases, broken_errors, constant_tests, count, device, divisor, dtype, empty, extents, external, failing_call, history, index,
-    ineffective, late, layout, lost, lost_in_xla, miscopied, misleading, mismatch, object_type, optional, output,
-    overflow, peers, rank, redundant, removed, rows, size, statuses, threads, twins, unheeded, width,
+    aborting, aliases, broken_errors, constant_tests, count, device, divisor, dtype, empty, extents, external,
+    failing_call, history, index, ineffective, late, layout, lost, lost_in_xla, miscopied, misleading, mismatch,
+    object_type, optional, output, overflow, peers, rank, redundant, removed, rows, size, statuses, threads, twins,
+    unheeded, width,
 };
 use crate::base::settings::suggestion;
 use crate::exec::{Event, Point, Use};
@@ -39,7 +40,10 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&index::RULE, &[Events(index::claims), Elements(index::element), Stateful(threads::watcher)]),
     (&empty::RULE, &[Events(empty::claims), Elements(empty::element)]),
     (&optional::RULE, &[Events(optional::claims)]),
-    (&mismatch::RULE, &[Events(mismatch::claims), Elements(mismatch::element), Stateful(extents::watcher), Events(rows::claims)]),
+    (
+        &mismatch::RULE,
+        &[Events(mismatch::claims), Elements(mismatch::element), Stateful(extents::watcher), Events(rows::claims)],
+    ),
     (&size::RULE, &[Events(size::claims), Events(threads::limits)]),
     (&overflow::RULE, &[Events(overflow::claims)]),
     (&width::RULE, &[Events(width::claims), Source(width::offsets::inspect), Peers(width::counts::inspect)]),
@@ -56,7 +60,14 @@ static RULES: &[(&Rule, &[Detector])] = &[
     (&aborting::RULE, &[Events(aborting::claims)]),
     (
         &ineffective::RULE,
-        &[Stateful(late::watcher), Source(ineffective::inspect), Source(statuses::inspect), Source(aliases::inspect), Source(constant_tests::inspect), Source(unheeded::inspect)],
+        &[
+            Stateful(late::watcher),
+            Source(ineffective::inspect),
+            Source(statuses::inspect),
+            Source(aliases::inspect),
+            Source(constant_tests::inspect),
+            Source(unheeded::inspect),
+        ],
     ),
     (&misleading::RULE, &[Source(misleading::inspect), Source(miscopied::inspect), Source(broken_errors::inspect)]),
     (&redundant::RULE, &[Source(redundant::inspect)]),

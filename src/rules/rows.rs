@@ -42,8 +42,10 @@ fn assumed_width<'p>(point: &mut Point, address: &Address) -> Option<Claim<'p>> 
     Some(claim.once_for(tensor).unless(move |point| {
         let (terms, trace) = (&*point.terms, point.trace);
         let is_other_size = |part: Id| terms.is_size_of(part, tensor) && !used.contains(&part);
+        let tests_emptiness = |literal: Id| matches!(terms.atoms(literal), [only] if terms.op(*only) == Op::Numel);
         let looks_at_width = |test: &Id| {
-            terms.reachable(*test, |id| !used.contains(&id)).into_iter().any(is_other_size)
+            let parts = terms.reachable(*test, |id| !used.contains(&id) && !tests_emptiness(id));
+            parts.into_iter().any(is_other_size)
         };
         let mut tests = trace.guards.iter().map(|guard| &guard.formula).chain(&trace.tested);
         is_out_of_sight(point, tensor) || tests.any(looks_at_width)
@@ -61,7 +63,8 @@ fn side_of_square(point: &mut Point, tensor: Id, part: Id) -> Option<Id> {
 fn axes(point: &mut Point, tensor: Id, offset: Id) -> Vec<Id> {
     let found = factors(point.terms, &point.state.facts, point.bounds, offset);
     let terms = &*point.terms;
-    let is_axis =
-        |size: &Id| terms.op(*size) == Op::Dim && terms.arg(*size, 0) == tensor && terms.as_int(terms.arg(*size, 1)).is_some();
+    let is_axis = |size: &Id| {
+        terms.op(*size) == Op::Dim && terms.arg(*size, 0) == tensor && terms.as_int(terms.arg(*size, 1)).is_some()
+    };
     found.into_iter().map(|factor| factor.size).filter(is_axis).collect()
 }

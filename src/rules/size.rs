@@ -9,7 +9,7 @@ use crate::logic::{Id, Kind, Op, Terms};
 
 pub static RULE: Rule = Rule {
     id: "invalid-size",
-    summary: "A size comes from the user and may be negative.",
+    summary: "A size comes from the user, and may be negative or too large for a launch.",
     page: "\
 A negative count given to `resize`, `reserve` or a vector's constructor becomes a huge
 unsigned one. A negative dimension given to `TensorShape` or `AddDim` aborts the process.
@@ -24,7 +24,10 @@ Instead:
     OP_REQUIRES(ctx, num_bins >= 0, errors::InvalidArgument(\"num_bins is negative: \", num_bins));
     output_shape.AddDim(num_bins);
 
-`at::empty` and the `...WithStatus` forms check by themselves, and are not reported.",
+`at::empty` and the `...WithStatus` forms check by themselves, and are not reported.
+
+A block has at most 1,024 threads, and a grid at most 65,535 blocks along its second and third
+axes. A size of an input that is used there with no limit is reported, for a grid only as low.",
 };
 
 static DIMENSION: Hazard = Hazard {

@@ -2,6 +2,7 @@
 
 use super::claim::{Basis, Claim, Goal, Watcher};
 use super::index::UNTESTED_THREAD;
+use super::queries::tests_of_thread;
 use super::size::{BLOCK, GRID};
 use crate::exec::{Event, Point, Use};
 use crate::logic::{Id, Op, Terms};
@@ -26,7 +27,9 @@ impl<'p> Watcher<'p> for Threads {
                 self.0 = rounded_up(point.terms, axes(point.terms, grid)[0]);
                 vec![]
             }
-            Event::Use(Use::Element { list, index }) => Vec::from_iter(self.0.and_then(|it| untested(point, it, list, index))),
+            Event::Use(Use::Element { list, index }) => {
+                Vec::from_iter(self.0.and_then(|it| untested(point, it, list, index)))
+            }
             _ => vec![],
         }
     }
@@ -42,12 +45,6 @@ fn rounded_up(terms: &mut Terms, blocks: Id) -> Option<Id> {
     let (Op::Div, &[dividend, divisor]) = (terms.op(blocks), &terms.args(blocks)[..]) else { return None };
     let spare = terms.as_int(divisor)? - 1;
     (spare > 0 && terms.linear(dividend).constant == spare).then(|| terms.offset(dividend, -spare))
-}
-
-/// The facts that say anything of a thread's place in its block.
-pub fn tests_of_thread(point: &Point) -> usize {
-    let has_thread = |fact: &&Id| point.terms.subterms(**fact).iter().any(|it| point.terms.op(*it) == Op::Const("threadIdx"));
-    point.state.facts.iter().filter(has_thread).count()
 }
 
 /// The last block has threads beyond `count`, so `blockIdx.x * blockDim.x + threadIdx.x` needs a test before it indexes.
@@ -69,7 +66,8 @@ fn untested<'p>(point: &mut Point, count: Id, list: Id, index: Id) -> Option<Cla
     let claim = (has_count && tests_of_thread(point) == 0).then(|| Claim::omission(&UNTESTED_THREAD, tensor, None))?;
     Some(claim.once_for(count).unless(move |point| {
         let terms = &*point.terms;
-        let is_multiple = |part: &Id| terms.op(*part) == Op::Mod && sizes.iter().any(|size| terms.contains(*part, *size));
+        let is_multiple =
+            |part: &Id| terms.op(*part) == Op::Mod && sizes.iter().any(|size| terms.contains(*part, *size));
         let mut tests = point.trace.guards.iter().map(|guard| &guard.formula).chain(&point.trace.tested);
         tests.any(|test| terms.subterms(*test).iter().any(is_multiple))
     }))

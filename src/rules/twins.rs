@@ -79,7 +79,7 @@ fn is_untested(terms: &Terms, own: &Trace, operands: &[Id]) -> bool {
         let inputs = terms.inputs(*operand);
         let is_shared =
             |input: &Id| matches!(terms.op(*input), Op::Input(Role::Parameter, _)) && own.parameters.contains(input);
-        let is_passed_on = |input: &Id| own.maybe_checked.contains(input) || own.handed_on.contains(input);
+        let is_passed_on = |input: &Id| own.maybe_checked.contains(input) || own.may_refuse_shape(*input);
         (terms.is_extent(*operand) || terms.is_user_value(*operand) || terms.op(*operand) == Op::Shape)
             && terms.is_understood(*operand)
             && inputs.iter().all(|input| is_shared(input) && !is_passed_on(input))

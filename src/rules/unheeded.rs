@@ -7,10 +7,11 @@ use super::candidate::{Candidate, about_check};
 use super::ineffective::hazard;
 use super::remedy::Remedy;
 use crate::base::finding::{Confidence, Location, Property, Related, Symptom};
-use crate::base::source::{Edit, mentions};
+use crate::base::source::Edit;
 use crate::library::checks::{self, Check, called};
+use crate::library::dialect::Dialect;
 use crate::program::{Callable, Program};
-use crate::syntax::ir::{Expr, Stmt, walk_blocks};
+use crate::syntax::ir::{Call, Expr, ExprKind, Stmt, walk_blocks, walk_exprs};
 
 const UNHEEDED: Hazard = Hazard {
     symptom: Symptom::Crash,
@@ -30,6 +31,13 @@ pub fn inspect(program: &Program, callable: Callable, _: &[Check]) -> Vec<Candid
     candidates
 }
 
+/// The variable on which `call` is a method that aborts, or reads out of bounds, for some tensors.
+fn needy_receiver<'p>(dialect: &Dialect, call: &'p Call) -> Option<&'p str> {
+    let ExprKind::Member { base, name, .. } = &call.callee.kind else { return None };
+    let needs = |step: &Expr| step.as_call().is_some_and(|it| it.name().starts_with("need_") || it.name() == "read");
+    base.as_name().filter(|_| dialect.methods.find(name, call.args.len()).is_some_and(|it| it.steps.iter().any(needs)))
+}
+
 /// `rest` is a statement, and those after it in its block.
 fn unheeded(program: &Program, callable: Callable, rest: &[Stmt]) -> Option<Candidate> {
     let (file, dialect, call) = (&callable.unit.file, &callable.unit.dialect, called(&rest[0])?);
@@ -38,11 +46,10 @@ fn unheeded(program: &Program, callable: Callable, rest: &[Stmt]) -> Option<Cand
     let mut helpers = program.visible(callable.unit, call.name());
     helpers.retain(|helper| helper.function.params.len() == call.args.len());
     let helper = *helpers.first().filter(|_| helpers.iter().all(|it| it.function.returns.ends_with("void")))?;
-    let later: Vec<&str> = rest[1..].iter().map(|stmt| file.slice(stmt.span)).collect();
-    let unguarded = later.split(|code| code.contains("status()")).next()?;
-    let is_used_later = |argument: &Expr| {
-        argument.variables().iter().any(|name| name != context && unguarded.iter().any(|code| mentions(code, name)))
-    };
+    let unguarded = rest[1..].split(|stmt| file.slice(stmt.span).contains("status()")).next()?;
+    let mut relied_on = vec![];
+    walk_exprs(unguarded, &mut |expr| relied_on.extend(expr.as_call().and_then(|call| needy_receiver(dialect, call))));
+    let is_used_later = |argument: &Expr| argument.variables().iter().any(|name| relied_on.contains(name));
     let is_needed = |check: &&Check| {
         let tested: Vec<&str> = check.tests.iter().flat_map(|test| test.variables()).collect();
         let mut given = helper.function.params.iter().zip(&call.args);

@@ -30,7 +30,7 @@ fn a_check_that_names_one_more_case_is_low() {
     let cases = [("kFloat || image.scalar_type() == at::kHalf", "low"), ("kFloat || is_fast", "medium")];
     expect("blur.cpp", source, "kFloat", &cases);
     let always = "kFloat || image.scalar_type() != at::kHalf";
-    expect("blur.cpp", &source.replace("==", "!="), "kFloat", &[(always, "medium")]);
+    expect("blur.cpp", &source.replace("==", "!="), "kFloat", &[(always, "medium high")]);
 }
 
 #[test]
@@ -81,6 +81,56 @@ fn an_early_return_counts_only_where_it_guards() {
         let (source, exit) = source(test, name, result);
         expect("blur.cpp", &source, &exit, &[("", level)]);
     }
+}
+
+#[test]
+fn a_result_for_a_special_case_is_no_check() {
+    for (test, level) in [("rows == 3", "low"), ("rows == 0", "medium")] {
+        let exit = format!("  if {test}:\n    return quickly(rows)\n");
+        expect("blur.py", &format!("def blur(rows):\n{exit}  return convolve(rows)\n"), &exit, &[("", level)]);
+    }
+}
+
+#[test]
+fn a_list_of_cases_that_changes_loses_no_check() {
+    let source = "def blur(image, mode):\n  if mode not in ('same', 'full'):\n    raise ValueError('bad')\n  return convolve(image, mode)\n";
+    expect("blur.py", source, "'full'", &[("'full', 'valid'", "low")]);
+    expect("blur.py", source, "'full')", &[("'full') and image > 0", "medium")]);
+    let last = "  else:\n    raise ValueError('bad')\n";
+    let source =
+        format!("def blur(mode):\n  if mode == 1:\n    pad()\n  elif mode == 2:\n    crop()\n{last}  convolve(mode)\n");
+    expect("blur.py", &source, last, &[(&format!("  elif mode == 3:\n    wrap()\n{last}"), "low"), ("", "medium")]);
+}
+
+#[test]
+fn a_check_that_goes_with_the_class_that_it_tested_is_low() {
+    let check = "  if isinstance(layout, Tiled):\n    raise TypeError('bad layout')\n";
+    let source = format!("class Tiled:\n  pass\ndef blur(layout):\n{check}  return convolve(layout)\n");
+    let after = source.replace(check, "");
+    assert_eq!(levels_after("blur.py", &source, &after, ""), ["medium"]);
+    assert_eq!(levels_after("blur.py", &source, &after.replace("class Tiled:\n  pass\n", ""), ""), ["low"]);
+}
+
+#[test]
+fn a_status_is_lost_only_where_nothing_takes_its_place() {
+    let step = "  TF_RETURN_IF_ERROR(Collect(graph));\n";
+    let source = format!(
+        "#include \"tensorflow/core/graph.h\"\nStatus Run(Graph* graph) {{\n{step}  return Finish(graph);\n}}\n"
+    );
+    expect(
+        "run.cc",
+        &source,
+        step,
+        &[(&step.replace("graph", "graph, true"), "low"), ("  Collect(graph);\n", "medium")],
+    );
+}
+
+#[test]
+fn a_check_that_an_unknown_macro_makes_now_is_low() {
+    let source = "#include <ATen/ATen.h>\nvoid blur(int64_t mode) {\n  TORCH_CHECK(mode < 2);\n  convolve(mode);\n}\n";
+    let after = levels_after("blur.cpp", source, &source.replace("TORCH_CHECK", "OWN_CHECK"), "");
+    assert!(after.iter().all(|level| level == "low"), "{after:?}");
+    expect("blur.cpp", source, "TORCH_CHECK", &[("OWN_DCHECK", "medium")]);
 }
 
 #[test]

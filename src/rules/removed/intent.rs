@@ -155,9 +155,8 @@ impl Removal<'_, '_> {
             self.old.callable.unit.module.classes.iter().any(|class| class.fields.iter().any(|field| field.0 == name))
         };
         let head = self.old.written_head(self.check);
-        identifiers(head).any(|name| {
-            (is_class(name) && !head.contains(&format!("{name}(")) || is_field(name)) && is_gone(name)
-        })
+        identifiers(head)
+            .any(|name| (is_class(name) && !head.contains(&format!("{name}(")) || is_field(name)) && is_gone(name))
     }
 
     fn tensor_became_number(&self) -> bool {

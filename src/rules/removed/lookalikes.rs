@@ -10,7 +10,9 @@ use crate::syntax::ir::{BinaryOp, Expr, ExprKind, Stmt, StmtKind, UnaryOp, walk_
 pub fn why_no_check_is_lost(old: Version, new: Version, check: &Stmt) -> Option<&'static str> {
     Some(match () {
         () if gives_an_answer(old, check) => "the branch gave an answer, and refused no input",
-        () if was_one_of_the_cases(old, new, check) => "the function handles other cases now, and still refuses the rest",
+        () if was_one_of_the_cases(old, new, check) => {
+            "the function handles other cases now, and still refuses the rest"
+        }
         () if passed_on_a_status(old, new, check) => "it passed on the status of a step that is gone or changed",
         () if is_made_by_another_call(old, new, check) => "a call that is named like a check takes its place",
         () => return None,
@@ -34,7 +36,9 @@ fn gives_an_answer(old: Version, check: &Stmt) -> bool {
 fn asks_for_nothing(test: &Expr) -> bool {
     let is_nothing = |value: &Expr| matches!(value.kind, ExprKind::Int(0) | ExprKind::Null);
     match &test.kind {
-        ExprKind::Binary(BinaryOp::Eq | BinaryOp::Le | BinaryOp::In, left, right) => is_nothing(left) || is_nothing(right),
+        ExprKind::Binary(BinaryOp::Eq | BinaryOp::Le | BinaryOp::In, left, right) => {
+            is_nothing(left) || is_nothing(right)
+        }
         ExprKind::Binary(BinaryOp::Lt, _, limit) => matches!(limit.kind, ExprKind::Int(_)),
         ExprKind::Unary(UnaryOp::Not, _) => true,
         ExprKind::Call(call) => call.name().to_lowercase().contains("empty"),
@@ -46,7 +50,9 @@ fn asks_for_nothing(test: &Expr) -> bool {
 fn was_one_of_the_cases(old: Version, new: Version, check: &Stmt) -> bool {
     let dialect = old.program.dialect();
     let refusal = |version: Version, stmt: &Stmt| match &stmt.kind {
-        StmtKind::If { otherwise, .. } => otherwise.last().filter(|it| fails(dialect, it)).map(|it| version.code(it.span)),
+        StmtKind::If { otherwise, .. } => {
+            otherwise.last().filter(|it| fails(dialect, it)).map(|it| version.code(it.span))
+        }
         _ => None,
     };
     let (own, mut is_kept) = (refusal(old, check), false);
@@ -82,12 +88,15 @@ fn is_made_by_another_call(old: Version, new: Version, check: &Stmt) -> bool {
     let has_lost_value = call.args.iter().flat_map(Expr::variables).any(|name| !new.reads(name));
     let mut is_made = false;
     walk_stmts(&new.callable.function.body, &mut |stmt| {
-        let Some(other) = called(stmt).filter(|_| may_check(dialect, stmt) && new.is_missing_from(&old_text, stmt)) else {
+        let Some(other) = called(stmt).filter(|_| may_check(dialect, stmt) && new.is_missing_from(&old_text, stmt))
+        else {
             return;
         };
         let is_unknown = guard_of(dialect, other).is_none();
         let has_tests = tests.iter().all(|test| other.args.iter().any(|it| new.code(it.span) == *test));
-        is_made |= is_unknown && (has_tests && !other.name().contains("DCHECK") || is_helper && has_lost_value && other.name() == call.name());
+        is_made |= is_unknown
+            && (has_tests && !other.name().contains("DCHECK")
+                || is_helper && has_lost_value && other.name() == call.name());
     });
     is_made
 }
