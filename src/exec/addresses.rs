@@ -18,6 +18,17 @@ impl Evaluator<'_, '_> {
         }
     }
 
+    /// The `count` elements, or bytes, from `pointer` on are read or written.
+    pub(super) fn need_span(&mut self, pointer: Id, count: Id) {
+        // Nothing else says that an untyped pointer is used.
+        if self.terms.op(pointer) == Op::Untyped && self.dialect.strided && self.terms.is_understood(count) {
+            let tensor = self.reshaped_from(self.terms.owner(pointer));
+            self.trace.stepped.extend(self.terms.as_int(count).is_none().then_some(tensor));
+            self.emit_use(Use::Memory { tensor });
+        }
+        self.emit_use(Use::Span { pointer, count });
+    }
+
     /// `&element`.
     pub(super) fn address_of(&mut self, element: Id) -> Id {
         let (list, index) = (self.terms.arg(element, 0), self.terms.arg(element, 1));

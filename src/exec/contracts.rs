@@ -308,6 +308,7 @@ impl<'p> Evaluator<'_, 'p> {
                 self.emit_use(Use::View { tensor, ty });
                 if let Op::Const(ty) = self.terms.op(ty) {
                     self.require_element_type(tensor, ty);
+                    self.note_element_type(tensor, ty);
                 }
             }
             ("scan", &[elements]) => {
@@ -346,7 +347,7 @@ impl<'p> Evaluator<'_, 'p> {
                     self.need_range(pointer, last);
                 }
             }
-            ("need_span", &[pointer, count]) => self.emit_use(Use::Span { pointer, count }),
+            ("need_span", &[pointer, count]) => self.need_span(pointer, count),
             ("position", &[count]) => return Some(self.thread_position(count)),
             ("compacted", &[tensor]) => {
                 self.layout_property("dense", tensor);

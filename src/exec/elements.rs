@@ -80,7 +80,30 @@ impl<'p> Evaluator<'_, 'p> {
         }
     }
 
+    pub(super) fn note_element_type(&mut self, tensor: Id, ty: &str) {
+        match self.dialect.type_of(ty.trim_end_matches(['*', ' '])).kind {
+            Kind::Unsigned => _ = self.symbols.unsigned.insert(tensor, ty.contains("int8").then_some(u8::MAX.into())),
+            _ => _ = self.symbols.unsigned.remove(&tensor),
+        }
+    }
+
+    /// An index that is read from a tensor of bytes fits a table of 256, whatever the user puts there.
+    fn assume_element_ranges(&mut self, index: Id) {
+        for part in
+            if self.symbols.unsigned.is_empty() || self.exact.is_some() { vec![] } else { self.terms.operands(index) }
+        {
+            let tensor = (self.terms.op(part) == Op::Element).then(|| self.terms.arg(part, 0));
+            let tensor =
+                tensor.filter(|it| self.terms.op(*it) == Op::Data(Kind::Integer)).map(|it| self.terms.owner(it));
+            let Some(&greatest) = tensor.and_then(|tensor| self.symbols.unsigned.get(&tensor)) else { continue };
+            let greatest = greatest.map_or(part, |greatest| self.terms.int(greatest));
+            let range = [self.terms.at_least(part, 0), self.terms.le(part, greatest)];
+            range.into_iter().for_each(|fact| self.assume(fact));
+        }
+    }
+
     pub(super) fn need_element(&mut self, list: Id, index: Id) {
+        self.assume_element_ranges(index);
         self.note_stepped(list, index);
         match self.tested_limit(index).filter(|_| matches!(self.terms.op(list), Op::Data(_))) {
             Some(last) => self.need_range(list, last),

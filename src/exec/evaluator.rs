@@ -82,6 +82,8 @@ pub(super) struct Symbols<'p> {
     pub appended: FxHashMap<Span, Id>,
     /// The lists of unknown numbers that have one for each axis of a tensor, with its shape.
     pub per_axis: FxHashMap<Id, Id>,
+    /// The tensors whose memory was last taken as unsigned numbers, with the greatest of those if it is small.
+    pub unsigned: FxHashMap<Id, Option<i64>>,
     /// Where an operator is read: the dtypes of the tensors that it makes.
     pub dtypes: FxHashMap<Id, Id>,
 }

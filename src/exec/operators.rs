@@ -49,6 +49,11 @@ impl<'p> Evaluator<'_, 'p> {
         // A signed value converts to a huge one beside an unsigned operand.
         let converts = !self.is_python() && (self.is_unsigned(left, a) || self.is_unsigned(right, b));
         let (small, is_less) = match op {
+            BinaryOp::Mod if converts && self.exact.is_none() && self.terms.op(result) == Op::Mod => {
+                let natural = self.terms.at_least(result, 0);
+                self.assume(natural);
+                return result;
+            }
             BinaryOp::Lt | BinaryOp::Le if converts => (a, true),
             BinaryOp::Gt | BinaryOp::Ge if converts && self.terms.as_int(b).is_none() => (a, false),
             BinaryOp::Gt | BinaryOp::Ge if converts => return result,

@@ -151,6 +151,7 @@ impl<'p> Evaluator<'_, 'p> {
         self.terms.arms(source).into_iter().for_each(|tensor| self.emit_use(Use::Memory { tensor }));
         // This is a fact of the path, since another branch may read the tensor as another type.
         self.assume(typed);
+        self.note_element_type(tensor, ty);
         let kind = self.element_kind(ty);
         self.trace.of_integers.extend((kind == Kind::Integer).then_some(tensor));
         self.terms.node(Op::Data(kind), &[tensor])

@@ -32,10 +32,25 @@ pub fn reason_beside_tests(point: &Point, property: Property, goal: &Goal) -> Op
     if inputs.iter().any(|input| may_have_alias(point, *input)) {
         return Some(Reason::PossibleAlias);
     }
+    if keys.iter().any(|key| is_bounded_through_order(point, *key, goal)) {
+        return Some(Reason::UnknownTest);
+    }
     // A loop of unknown length may be one that does not run for this input.
     let in_unknown_loop =
         || point.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
     (is_about_emptiness(terms, property, &keys) && in_unknown_loop()).then_some(Reason::UnknownLoop)
+}
+
+/// Whether `key` is an element of a list that is checked to be sorted, and another element has the limit that is wanted.
+fn is_bounded_through_order(point: &Point, key: Id, goal: &Goal) -> bool {
+    let terms = &*point.terms;
+    let elements = |literal: Id| terms.atoms(literal).iter().filter(|atom| is_like(point, **atom, key)).count();
+    let orders =
+        |fact: &Id| terms.op(*fact) == Op::Forall && terms.literals(*fact).into_iter().any(|it| elements(it) > 1);
+    let limits = |fact: &Id| elements(*fact) == 1 && !terms.has_forall(*fact) && !terms.contains(*fact, key);
+    is_element(terms, key)
+        && point.state.facts.iter().any(orders)
+        && point.state.facts.iter().any(|fact| limits(fact) && bounds_as_wanted(point, *fact, key, goal))
 }
 
 /// The operands of a goal that are understood.
@@ -87,6 +102,8 @@ pub fn hiding_facts(point: &Point, facts: &[Id], property: Property, goal: &Goal
             && terms.subterms(*unknown).iter().any(may_lead_to_source)
     };
     let is_property = |id| matches!(terms.op(id), Op::Dtype | Op::Device | Op::Property(_));
+    // `(indices >= 0).all()` compares the tensor itself.
+    let is_compared_whole = |operand: &Id| terms.kind(*operand) == Kind::Tensor && parts.contains(operand);
     let wraps_key = |unknown: &Id| {
         let inner = terms.reachable(*unknown, |id| {
             !is_property(id) && !terms.is_understood(id)
@@ -99,7 +116,7 @@ pub fn hiding_facts(point: &Point, facts: &[Id], property: Property, goal: &Goal
         };
         inner.iter().filter(tells_of_key).any(|part| {
             parts.contains(&terms.owner(*part)) && terms.as_int(*part).is_none()
-                || terms.operands(*part).iter().any(|operand| keys.contains(operand))
+                || terms.operands(*part).iter().any(|operand| keys.contains(operand) || is_compared_whole(operand))
         })
     };
     let is_about_size = goal.about.is_some() || is_about_emptiness(terms, property, &keys);
@@ -213,9 +230,10 @@ fn bounds_as_wanted(point: &Point, fact: Id, key: Id, goal: &Goal) -> bool {
         _ => 0,
     };
     let mut about_key = terms.literals(fact).into_iter().filter(|literal| {
-        // Equal shapes say nothing of the elements.
+        // Equal shapes say nothing of the elements, or of their type.
         let holds_key = |list: &Id| {
-            terms.contains(key, terms.owner(*list)) && (terms.op(*list) != Op::Shape || terms.op(key) != Op::Element)
+            terms.contains(key, terms.owner(*list))
+                && (terms.op(*list) != Op::Shape || !matches!(terms.op(key), Op::Element | Op::Dtype))
         };
         let is_whole = terms.op(*literal) == Op::Same && terms.args(*literal).iter().any(holds_key);
         is_whole || terms.operands(*literal).iter().any(|operand| is_like(point, *operand, key))

@@ -109,6 +109,7 @@ pub fn satisfy(terms: &mut Terms, formulas: &[Id]) -> Answer {
     for atom in atoms.iter().filter(|atom| terms.op(**atom) == Op::Numel).copied().collect::<Vec<_>>() {
         nonempty_axioms(terms, atom, &atoms, &mut formulas);
         table_axioms(terms, atom, &mut formulas);
+        product_of_sizes_axioms(terms, atom, &atoms, &mut formulas);
     }
     solve(terms, &formulas)
 }
@@ -273,6 +274,43 @@ fn table_axioms(terms: &mut Terms, numel: Id, formulas: &mut Vec<Id>) {
         let count = terms.mul(other, fixed);
         let (is_matrix, has_count) = (terms.equals_int(rank, 2), terms.eq(numel, count));
         formulas.push(terms.implies(&[is_matrix], has_count));
+    }
+}
+
+/// A product of some of a tensor's sizes is at most its number of elements, and equal sizes give an equal number.
+fn product_of_sizes_axioms(terms: &mut Terms, numel: Id, atoms: &[Id], out: &mut Vec<Id>) {
+    let tensor = terms.arg(numel, 0);
+    for &other in atoms {
+        let is_own_size = |size: &Id| terms.op(*size) == Op::Dim && terms.arg(*size, 0) == tensor;
+        match terms.op(other) {
+            Op::Mul if terms.arg(other, 0) != terms.arg(other, 1) && terms.args(other).iter().all(is_own_size) => {
+                let (nonempty, is_within) = (terms.at_least(numel, 1), terms.le(other, numel));
+                out.push(terms.implies(&[nonempty], is_within));
+            }
+            Op::Numel if other < numel => {
+                let (both, mut premises) = ([tensor, terms.arg(other, 0)], vec![]);
+                for axis in 0..MAX_AXIOM_RANK {
+                    let size_of = |tensor: Id| {
+                        let is_it = |it: &&Id| {
+                            terms.op(**it) == Op::Dim
+                                && terms.arg(**it, 0) == tensor
+                                && terms.as_int(terms.arg(**it, 1)) == Some(axis)
+                        };
+                        atoms.iter().find(is_it).copied()
+                    };
+                    let [Some(own), Some(theirs)] = both.map(size_of) else { break };
+                    premises.push(terms.eq(own, theirs));
+                    // The axioms of vectors cover the first axis.
+                    if axis > 0 {
+                        let ranks = both.map(|it| terms.rank(it));
+                        let ranks = ranks.map(|rank| terms.equals_int(rank, axis + 1));
+                        let equal = terms.eq(numel, other);
+                        out.push(terms.implies(&[&premises[..], &ranks].concat(), equal));
+                    }
+                }
+            }
+            _ => {}
+        }
     }
 }
 

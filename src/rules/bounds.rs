@@ -50,10 +50,13 @@ impl Access {
         {
             return None;
         }
-        let (len, mut counters) = (length_of(point, list, index), vec![]);
-        let (is_python, bounds, terms) = (point.is_python(), point.bounds, &mut *point.terms);
+        let (is_python, bounds, terms, mut counters) = (point.is_python(), point.bounds, &mut *point.terms, vec![]);
         let (first, last) =
             (extreme(terms, bounds, index, false, &mut counters)?, extreme(terms, bounds, index, true, &mut counters)?);
+        // A loop up to and including the size is judged against that size too.
+        let is_beyond = terms.linear(last).constant >= 0;
+        let len = length_of(point, list, if is_beyond { last } else { index });
+        let terms = &mut *point.terms;
         let parts = [terms.operands(first), terms.operands(last)].concat();
         // Of a running total, only the sign is known.
         if !terms.is_understood(first)
@@ -91,7 +94,13 @@ impl Access {
             }
             // Of a Python argument with no declared type, too little is known.
             Some(value) if terms.kind(value) == Kind::Untyped && is_python => chosen(value, false),
-            Some(value) if !upper.open_ended => chosen(value, true),
+            Some(value) if !upper.open_ended => {
+                // The prover cannot compare `row * width` with a number of elements, so any limit on the row will do.
+                if terms.atoms(upper.wanted).iter().any(|atom| terms.op(*atom) == Op::Mul) {
+                    (upper.open_ended, upper.about) = (true, Some(value));
+                }
+                chosen(value, true)
+            }
             Some(value) if value == index && !is_python => chosen(value, false),
             _ if is_fixed => {
                 let is_free = |part: &Id| terms.is_extent(*part) && !(holds_axes && terms.op(*part) == Op::Rank);

@@ -53,7 +53,7 @@ const DEVICE_CODE: [&str; 4] = ["__device__", "GPU_LAMBDA", "sycl::", "thrust::"
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     Vec::from_iter(match *event {
         _ if !point.dialect.strided => None,
-        Event::Use(Use::Memory { tensor }) => unplaced(point, tensor),
+        Event::Use(Use::Memory { tensor } | Use::View { tensor, .. }) => unplaced(point, tensor),
         Event::Use(Use::Element { list, .. }) if matches!(point.terms.op(list), Op::Data(_)) => {
             on_host(point, point.terms.owner(list))
         }

@@ -45,6 +45,12 @@ static MISREAD: Hazard = Hazard {
     ..REINTERPRETED
 };
 
+static ANY_FLOAT: Hazard = Hazard {
+    violation: Violation::Insufficient,
+    headline: "{} may have any floating-point dtype, and is read as one of them",
+    ..MISREAD
+};
+
 static VARIABLE: Hazard = Hazard {
     symptom: Symptom::Crash,
     headline: "{} is a variable's tensor, and is read as a type that it may not have",
@@ -100,6 +106,12 @@ fn reinterpreted<'p>(point: &mut Point<'_, 'p>, tensor: Id, ty: &str, dispatched
     let named = identifiers(ty).filter(|word| *word != "const").last().and_then(|name| point.dialect.dtypes.get(name));
     if named.is_some_and(|named| is_known_as_another(point, dtype, named)) {
         return Some(Claim::omission(&MISREAD, tensor, None).once_for(tensor));
+    }
+    let is_floating = point.terms.node(Op::Property("is_floating_point"), &[dtype]);
+    let is_floating = point.terms.truth(is_floating);
+    let mut facts = point.state.facts.iter().filter(|fact| point.terms.contains(**fact, dtype));
+    if named.is_some() && facts.next() == Some(&is_floating) && facts.next().is_none() {
+        return Some(Claim::omission(&ANY_FLOAT, tensor, None).once_for(tensor));
     }
     let expected = match (named, dispatched) {
         (Some(constant), _) => point.terms.leaf(Op::Const(constant)),

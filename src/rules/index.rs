@@ -2,7 +2,7 @@
 
 use super::bounds::{Access, Cause, extreme};
 use super::claim::{Basis, Claim, Goal};
-use super::queries::{is_out_of_sight, tests_of_thread};
+use super::queries::{is_out_of_sight, may_be_complex, tests_of_thread};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::base::outcome::Reason;
@@ -145,7 +145,8 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
     let hazard = match access.cause {
         Cause::ChosenIndex { is_length_known: true } => &UNBOUNDED,
         Cause::ChosenIndex { is_length_known: false } => &UNKNOWN_LENGTH,
-        Cause::Overrun => &OVERRUN,
+        Cause::Overrun if !may_be_complex(point) => &OVERRUN,
+        Cause::OffByOne if is_behind_unknown_test(point, access.index) => return None,
         // The prover does not tie a thread's position to the range that its only test gives it.
         Cause::OffByOne if tests_of_thread(point) > 0 => {
             return (tests_of_thread(point) == 1).then(|| Claim::omission(&OFF_BY_ONE, access.subject, None));
@@ -159,6 +160,14 @@ pub fn element<'p>(access: &Access, point: &mut Point) -> Option<Claim<'p>> {
         claim.mitigates = Some(Box::new(|_| Some("kernels often trust a tensor of indices, since a test slows them")));
     }
     Some(claim)
+}
+
+/// A flag such as `is_first` may keep the loop from the read in just the iteration that would go too far.
+fn is_behind_unknown_test(point: &Point, index: Id) -> bool {
+    let terms = &*point.terms;
+    let is_before_loop =
+        |fact: &&Id| !terms.atoms(index).iter().any(|it| terms.is_counter(*it) && terms.contains(**fact, *it));
+    point.state.facts.iter().skip_while(is_before_loop).any(|fact| !terms.is_understood(*fact))
 }
 
 /// `list[i + 1]`, where the loop tests only `i` and steps by more than one.
@@ -182,14 +191,15 @@ fn partial_step<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>>
     }))
 }
 
-/// In C++, `(i + shift) % n` has the sign of its dividend. Beside the unsigned length of a list, it has none.
+/// In C++, `(i + shift) % n` has the sign of its dividend.
 fn negative_remainder<'p>(point: &mut Point, index: Id) -> Option<Claim<'p>> {
     let terms = &mut *point.terms;
-    let (Op::Mod, &[dividend, divisor]) = (terms.op(index), &terms.args(index)[..]) else { return None };
+    let (Op::Mod, &[dividend, _]) = (terms.op(index), &terms.args(index)[..]) else { return None };
     let least = extreme(terms, point.bounds, dividend, false, &mut vec![])?;
     let chosen = terms.linear(least).parts.into_iter().map(|part| part.0).find(|part| terms.is_user_value(*part))?;
-    let goal = Goal { needed: terms.at_least(dividend, 0), ..Goal::from(terms.at_least(least, 0)) };
-    (terms.op(divisor) != Op::Len && terms.is_understood(least))
+    let goal = Goal { needed: terms.at_least(index, 0), ..Goal::from(terms.at_least(least, 0)) };
+    terms
+        .is_understood(least)
         .then(|| Claim { basis: Basis::Necessary, ..Claim::new(&NEGATIVE_REMAINDER, chosen, [goal]) })
 }
 

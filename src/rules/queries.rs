@@ -73,3 +73,11 @@ pub fn tests_of_thread(point: &Point) -> usize {
         |fact: &&Id| point.terms.subterms(**fact).iter().any(|it| point.terms.op(*it) == Op::Const("threadIdx"));
     point.state.facts.iter().filter(has_thread).count()
 }
+
+/// Whether a pointer may have been cast from complex numbers to their parts, of which there are twice as many.
+pub fn may_be_complex(point: &Point) -> bool {
+    point
+        .frames
+        .iter()
+        .any(|frame| ["complex<", "kComplex", "is_complex"].iter().any(|it| frame.callable.text().contains(it)))
+}

@@ -113,15 +113,15 @@ fn a_check_that_goes_with_the_class_that_it_tested_is_low() {
 
 #[test]
 fn a_status_is_lost_only_where_nothing_takes_its_place() {
-    let step = "  TF_RETURN_IF_ERROR(Collect(graph));\n";
+    let step = "  TF_RETURN_IF_ERROR(view.Collect(*graph));\n";
     let source = format!(
-        "#include \"tensorflow/core/graph.h\"\nStatus Run(Graph* graph) {{\n{step}  return Finish(graph);\n}}\n"
+        "#include \"tensorflow/core/graph.h\"\nStatus Run(Graph* graph) {{\n  View view;\n{step}  return Finish(graph, view);\n}}\n"
     );
     expect(
         "run.cc",
         &source,
         step,
-        &[(&step.replace("graph", "graph, true"), "low"), ("  Collect(graph);\n", "medium")],
+        &[(&step.replace("view.Collect(*graph", "Gather("), "low"), ("  view.Collect(*graph);\n", "medium")],
     );
 }
 
