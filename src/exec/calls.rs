@@ -411,7 +411,9 @@ impl<'p> Evaluator<'_, 'p> {
         let source = |value: &Id| if is_view(*value) { *value } else { self.reshaped_from(*value) };
         let is_handed_on = |value: &Id| self.terms.kind(*value) == Kind::Tensor && !names.views.has(path);
         let tensors: Vec<Id> = values.iter().map(source).filter(is_handed_on).collect();
-        if self.only_reshapes(path) { &mut self.trace.reshaped } else { &mut self.trace.handed_on }.extend(tensors);
+        let takes_any =
+            self.only_reshapes(path) || values.len() - args.len() == tensors.len() && self.is_indifferent(path);
+        if takes_any { &mut self.trace.reshaped } else { &mut self.trace.handed_on }.extend(tensors);
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();

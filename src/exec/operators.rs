@@ -142,6 +142,9 @@ impl<'p> Evaluator<'_, 'p> {
                 let result = terms.node(Op::Call("arithmetic"), &[a, b]);
                 terms.node(Op::Real, &[result])
             }
+            BinaryOp::Shl if let (Some(1), Some(bits @ 0..31)) = (terms.as_int(a), terms.as_int(b)) => {
+                terms.int(1 << bits)
+            }
             BinaryOp::Add if is_numeric => terms.add(a, b),
             BinaryOp::Sub if is_numeric => terms.sub(a, b),
             BinaryOp::Mul if is_numeric => terms.mul(a, b),

@@ -13,6 +13,10 @@ impl Evaluator<'_, '_> {
         self.dialect.names.reshaping_views.has(method) && self.exact.is_none() && !self.is_reading()
     }
 
+    pub(super) fn is_indifferent(&self, method: &str) -> bool {
+        self.dialect.names.indifferent.has(method) && self.exact.is_none() && !self.is_reading()
+    }
+
     /// The tensor whose dtype, device and memory a result of `view`, `flatten` or the like has. Any other value is its own.
     pub(super) fn reshaped_from(&self, tensor: Id) -> Id {
         match (self.terms.op(tensor), self.terms.args(tensor).first()) {

@@ -26,6 +26,8 @@ impl<'p> Evaluator<'_, 'p> {
                     self.postponing(self.variable(name), |it| match value.as_ref().map(|value| initial(it, value)) {
                         Some(value) if ty.contains("[]") => it.terms.node(Op::Call("array"), &[value]),
                         Some(value) if !it.is_unknown(value) || kind == Kind::Other => it.convert(value, ty),
+                        // A kernel's `extern __shared__` array, which the launch sizes.
+                        None if ty.contains("[]") => it.fresh(name, Kind::List),
                         None if length.is_none()
                             && let Some(value) = it.default_value(ty) =>
                         {

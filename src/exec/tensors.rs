@@ -138,9 +138,9 @@ impl<'p> Evaluator<'_, 'p> {
 
     fn typed_pointer(&mut self, tensor: Id, ty: &'p str, checked: bool) -> Id {
         let source = self.reshaped_from(tensor);
-        if source != tensor {
-            // The pointer does not come from the expression through which the source was last used.
-            self.frame_mut().receivers.remove(&source);
+        // The pointer does not come from the expression through which such a source was last used.
+        for other in self.terms.arms(source).into_iter().filter(|arm| *arm != tensor) {
+            self.frame_mut().receivers.remove(&other);
         }
         let dtype = self.terms.attribute_of(Op::Dtype, source);
         let typed = self.terms.node(Op::Property("typed"), &[dtype]);
@@ -312,6 +312,16 @@ impl<'p> Evaluator<'_, 'p> {
                 if ty.contains('*') && !["void", "auto", "char", "int8", "byte"].iter().any(|raw| ty.contains(raw)) =>
             {
                 self.typed_pointer(self.terms.arg(value, 0), ty, false)
+            }
+            // An optional tensor's untyped pointer is null where it is absent.
+            Op::Ite
+                if ty.contains('*')
+                    && self.exact.is_none()
+                    && let [test, then, otherwise] = self.terms.args(value)[..]
+                    && [then, otherwise].iter().any(|arm| self.terms.op(*arm) == Op::Untyped) =>
+            {
+                let arms = [then, otherwise].map(|arm| self.convert(arm, ty));
+                self.terms.ite(test, arms[0], arms[1])
             }
             // Braces around one list of numbers copy it.
             Op::List

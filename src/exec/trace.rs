@@ -62,7 +62,7 @@ pub struct Trace<'p> {
     pub are_operands_maybe_checked: bool,
     /// Tensors passed whole to code that is out of sight, which may have checks of its own.
     pub handed_on: FxHashSet<Id>,
-    /// Tensors that are given another shape, by a call that checks only their number of elements.
+    /// Tensors that are reshaped, or given to a method that takes any layout and device. Such a call may refuse only a shape.
     pub reshaped: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,

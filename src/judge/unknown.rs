@@ -38,7 +38,10 @@ pub fn reason_beside_tests(point: &Point, property: Property, goal: &Goal) -> Op
     // A loop of unknown length may be one that does not run for this input.
     let in_unknown_loop =
         || point.frames.iter().flat_map(|frame| &frame.trail).any(|step| matches!(step, Step::Loop(None)));
-    (is_about_emptiness(terms, property, &keys) && in_unknown_loop()).then_some(Reason::UnknownLoop)
+    let is_too_large =
+        |key: &Id| terms.op(goal.wanted) == Op::AtMostZero && polarity(point, terms.arg(goal.wanted, 0), *key) > 0;
+    (is_about_emptiness(terms, property, &keys) && !keys.iter().all(is_too_large) && in_unknown_loop())
+        .then_some(Reason::UnknownLoop)
 }
 
 /// Whether `key` is an element of a list that is checked to be sorted, and another element has the limit that is wanted.
@@ -157,6 +160,7 @@ fn unknown_operands(point: &Point, fact: Id, property: Property, goal: &Goal) ->
         let is_beside_the_point = property == Property::Dtype && terms.is_extent(operand);
         is_understood_operand(point, operand)
             || is_beside_the_point
+            || !point.is_python() && is_unrelated_field(terms, operand)
             || is_limit && property != Property::Overflow && !goal.open_ended
     };
     if terms.operands(fact).into_iter().all(is_harmless) {
@@ -171,6 +175,12 @@ fn unknown_operands(point: &Point, fact: Id, property: Property, goal: &Goal) ->
         found.extend(operands.into_iter().filter(|operand| !is_harmless(*operand) && !is_enumerator(*operand)));
     }
     found
+}
+
+/// Whether `operand` is a member of a tensor, such as TFLite's `sparsity`, that tells nothing of its sizes and type.
+fn is_unrelated_field(terms: &Terms, operand: Id) -> bool {
+    let field = if terms.op(operand) == Op::Present { terms.arg(operand, 0) } else { operand };
+    matches!(terms.op(field), Op::Field(name) if name != "bytes") && terms.kind(terms.arg(field, 0)) == Kind::Tensor
 }
 
 /// Whether `count` is a tensor's number of elements, and `fact` makes a size of that tensor equal to an unknown value.

@@ -41,7 +41,8 @@ impl Snapshot {
                 add(&mut program.units, other);
             }
             program.peers = peers::files(self, &unit);
-            program.registry = self.registry(&unit.dialect, parent(&unit.file.path));
+            program.registry =
+                self.registry(&unit.dialect, parent(&unit.file.path)).or_else(|| self.own_registry(&unit));
             add_with_helpers(self, prelude_files(self, &program, focus)?, &mut program.units);
         }
         Ok(program)

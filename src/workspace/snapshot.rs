@@ -13,7 +13,7 @@ use crate::base::memo::Memo;
 use crate::base::source::{Language, SourceFile};
 use crate::change::paths::categories;
 use crate::change::tree::{Overlay, Tree, join, parent};
-use crate::library::dialect::Dialect;
+use crate::library::dialect::{Dialect, RegistryFormat};
 use crate::library::operators::Registry;
 use crate::program::Unit;
 
@@ -120,6 +120,12 @@ impl Snapshot {
         let edited =
             edits.contents.keys().map(|path| IndexedFile { path: path.as_str().into(), symbols: self.symbols(path) });
         Ok(Arc::new(saved.with_files(edited)))
+    }
+
+    /// A custom operator is often declared in the file of its kernel.
+    pub(super) fn own_registry(&self, unit: &Unit) -> Option<Arc<Registry>> {
+        let source = unit.dialect.registries.iter().find(|it| it.format == RegistryFormat::Attributes)?;
+        Some(self.workspace.cached_registry(&[(unit.file.clone(), source.format)])).filter(|found| !found.is_empty())
     }
 
     /// The operator declarations in `folder` or the nearest folder above it that has any.

@@ -75,7 +75,7 @@ pub struct RegistrySource {
     pub format: RegistryFormat,
 }
 
-#[derive(Debug, Clone, Copy, Deserialize)]
+#[derive(Debug, PartialEq, Clone, Copy, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum RegistryFormat {
     /// YAML entries with `func:` and `dispatch:`.
@@ -192,6 +192,8 @@ pub struct Names {
     pub axis_slicers: Patterns,
     /// Methods whose result has the same elements in the same order, and shares their memory where it can.
     pub reshaping_views: Patterns,
+    /// Methods that take a tensor with any layout, on any device.
+    pub indifferent: Patterns,
     /// Methods of a tensor that are easily taken for attributes.
     pub tensor_methods: Patterns,
     /// Attributes that are tuples.
@@ -318,6 +320,7 @@ impl Names {
         self.views.extend(more.views);
         self.transposers.extend(more.transposers);
         self.slicers.extend(more.slicers);
+        self.indifferent.extend(more.indifferent);
         self.tensor_methods.extend(more.tensor_methods);
         self.tuples.extend(more.tuples);
         self.lazy_checks.extend(more.lazy_checks);

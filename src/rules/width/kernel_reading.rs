@@ -26,6 +26,17 @@ fn position_loop<'p>(dialect: &Dialect, call: &'p Call) -> Option<(&'p Expr, &'p
     }
 }
 
+/// A project may define such a macro itself, with 64 bits.
+fn declares_wide_counter(program: &Program, kernel: Callable, call: &Call) -> bool {
+    let found = program.find_macro(kernel.unit, call.name(), call.callee.span.start);
+    let head = found.and_then(|(home, found)| {
+        home.file.slice(found.body_span).trim_start_matches(['\\', '\n', '\r', ' ']).strip_prefix("for")
+    });
+    // PyTorch's own has a wide counter and hands on a narrow one, so the type must be that of the macro's parameter.
+    let declaration: Vec<&str> = head.into_iter().flat_map(identifiers).take(2).collect();
+    matches!((&declaration[..], found), ([ty, name], Some((_, found))) if kernel.unit.dialect.is_wide(ty) && found.params.iter().any(|it| it.name == *name))
+}
+
 impl<'p> KernelIndices<'p> {
     pub fn of(program: &'p Program, kernel: Callable<'p>) -> Self {
         let (function, dialect) = (kernel.function, &*kernel.unit.dialect);
@@ -70,6 +81,11 @@ impl<'p> KernelIndices<'p> {
                     return indices.compare(left, right);
                 }
                 ExprKind::Call(call) if let Some((counter, count, _)) = position_loop(dialect, call) => {
+                    if let Some(counter) = counter.as_name().and_then(|name| indices.variables.get_mut(name))
+                        && declares_wide_counter(program, kernel, call)
+                    {
+                        counter.width = Width::Wide;
+                    }
                     indices.loop_counts.push(count);
                     return indices.bounds.extend(count.as_name().map(|count| (counter, count)));
                 }
