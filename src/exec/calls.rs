@@ -413,7 +413,7 @@ impl<'p> Evaluator<'_, 'p> {
         let tensors: Vec<Id> = values.iter().map(source).filter(is_handed_on).collect();
         let takes_any =
             self.only_reshapes(path) || values.len() - args.len() == tensors.len() && self.is_indifferent(path);
-        if takes_any { &mut self.trace.reshaped } else { &mut self.trace.handed_on }.extend(tensors);
+        if takes_any { &mut self.trace.shape_handed_on } else { &mut self.trace.handed_on }.extend(tensors);
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =
             receiver.is_none() && call.name().starts_with(|c: char| c.is_ascii_uppercase()) && !self.is_python();

@@ -63,7 +63,7 @@ pub struct Trace<'p> {
     /// Tensors passed whole to code that is out of sight, which may have checks of its own.
     pub handed_on: FxHashSet<Id>,
     /// Tensors that are reshaped, or given to a method that takes any layout and device. Such a call may refuse only a shape.
-    pub reshaped: FxHashSet<Id>,
+    pub shape_handed_on: FxHashSet<Id>,
     /// The dtypes, devices and layouts that the code has looked at.
     pub examined: FxHashSet<Id>,
     /// The tensors of which the code has read a size.
@@ -102,7 +102,7 @@ pub struct Trace<'p> {
 impl Trace<'_> {
     /// Whether a call that was not followed may refuse `tensor` for its shape.
     pub fn may_refuse_shape(&self, tensor: Id) -> bool {
-        self.handed_on.contains(&tensor) || self.reshaped.contains(&tensor)
+        self.handed_on.contains(&tensor) || self.shape_handed_on.contains(&tensor)
     }
 
     /// Whether `written` is `tensor` as the user gave it. A contiguous copy has the same term, so only a parameter's name tells them apart.

@@ -122,6 +122,17 @@ pub fn hiding_facts(point: &Point, facts: &[Id], property: Property, goal: &Goal
                 || terms.operands(*part).iter().any(|operand| keys.contains(operand) || is_compared_whole(operand))
         })
     };
+    // A test of `indices.max()` says nothing of how small an index may be.
+    let is_other_end = |unknown: &Id| {
+        let [key] = keys.iter().copied().filter(|key| is_element(terms, *key)).collect::<Vec<_>>()[..] else {
+            return false;
+        };
+        let side =
+            if terms.op(goal.wanted) == Op::AtMostZero { polarity(point, terms.arg(goal.wanted, 0), key) } else { 0 };
+        let tested = terms.owner(if terms.op(*unknown) == Op::Element { terms.arg(*unknown, 0) } else { *unknown });
+        matches!((terms.op(tested), side), (Op::Call("max"), -1) | (Op::Call("min"), 1))
+            && *terms.args(tested) == [terms.owner(terms.arg(key, 0))]
+    };
     let is_about_size = goal.about.is_some() || is_about_emptiness(terms, property, &keys);
     let may_help = |fact: &Id| {
         if parts.iter().any(|part| checks_later_item(terms, *fact, *part)) {
@@ -133,7 +144,7 @@ pub fn hiding_facts(point: &Point, facts: &[Id], property: Property, goal: &Goal
         if unknowns.is_empty() && (!goal.open_ended || is_exception) {
             return false;
         }
-        unknowns.iter().any(|unknown| wraps_key(unknown) || hides_emptiness(unknown))
+        unknowns.iter().any(|unknown| wraps_key(unknown) && !is_other_end(unknown) || hides_emptiness(unknown))
             || is_about_size && keys.iter().any(|count| sets_a_size(point, *fact, *count))
             || keys.iter().any(|key| bounds_as_wanted(point, *fact, *key, goal))
     };

@@ -1,7 +1,7 @@
 //! `assumed-device`.
 
 use super::claim::Claim;
-use super::queries::{is_out_of_sight, is_tensor_argument, withdrawal};
+use super::queries::{is_checked, is_out_of_sight, is_tensor_argument, withdrawal};
 use super::rule::{Hazard, Rule};
 use crate::base::finding::{Confidence, Property, Violation};
 use crate::exec::{Event, Point, Step, Use};
@@ -24,6 +24,8 @@ Instead:
 
     TORCH_CHECK(index.device() == values.device(), \"index must be on the device of values\");
 
+Where the code compares the devices of some tensors, `is_cuda()` is not enough for another.
+
 Also reported is host code that reads an element of a tensor which it has copied to a GPU, or
 checked to be there.
 Generated code compares devices for ATen's own operators, so they are asked to only if they are
@@ -36,6 +38,13 @@ static UNPLACED: Hazard = Hazard {
     consequence: "a tensor on another device is read through an invalid pointer",
     is_fallback: true,
     ..Hazard::missing(&RULE, Property::Device, Confidence::Medium)
+};
+
+static ELSEWHERE: Hazard = Hazard {
+    violation: Violation::Insufficient,
+    headline: "{} is checked to be on a GPU, but not on the same one as the others",
+    consequence: "a tensor on another GPU is read through a pointer that is not valid there",
+    ..UNPLACED
 };
 
 static ON_HOST: Hazard = Hazard {
@@ -53,7 +62,9 @@ const DEVICE_CODE: [&str; 4] = ["__device__", "GPU_LAMBDA", "sycl::", "thrust::"
 pub fn claims<'p>(event: &Event<'_, 'p>, point: &mut Point<'_, 'p>) -> Vec<Claim<'p>> {
     Vec::from_iter(match *event {
         _ if !point.dialect.strided => None,
-        Event::Use(Use::Memory { tensor } | Use::View { tensor, .. }) => unplaced(point, tensor),
+        Event::Use(Use::Memory { tensor } | Use::View { tensor, .. }) => {
+            return unplaced(point, tensor).into_iter().chain(elsewhere(point, tensor)).collect();
+        }
         Event::Use(Use::Element { list, .. }) if matches!(point.terms.op(list), Op::Data(_)) => {
             on_host(point, point.terms.owner(list))
         }
@@ -84,6 +95,28 @@ fn unplaced<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
         let is_examined = [device, of_type].iter().any(|aspect| point.trace.examined.contains(aspect));
         let is_open = (takes_any_device || point.trace.launches) && !is_examined && !is_out_of_sight(point, tensor);
         withdrawal(point, |part| [device, of_type].contains(&part), is_open)
+    }))
+}
+
+/// Few extensions compare their tensors' GPUs, so one is left out only where the code compares others.
+fn elsewhere<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
+    let terms = &mut *point.terms;
+    let device = terms.attribute_of(Op::Device, tensor);
+    let is_pair = |fact: &&Id| {
+        terms.op(**fact) == Op::IsZero
+            && matches!(terms.atoms(**fact), [one, other] if [one, other].iter().all(|it| terms.op(**it) == Op::Device))
+    };
+    let theirs = terms.atoms(*point.state.facts.iter().find(is_pair)?)[0];
+    let on_gpu = terms.node(Op::Property("is_cuda"), &[device]);
+    let is_own = is_tensor_argument(terms, tensor) && !point.program.compares_devices(point.frames[0].callable);
+    let claim = is_own.then(|| Claim::omission(&ELSEWHERE, tensor, Some(terms.eq(device, theirs))).once_for(tensor))?;
+    Some(claim.unless(move |point| {
+        let (terms, trace) = (&*point.terms, point.trace);
+        let is_used_otherwise = |test: &Id| terms.reachable(*test, |part| part != on_gpu).contains(&device);
+        let mut tests = trace.guards.iter().map(|guard| &guard.formula).chain(&trace.tested);
+        let is_settled =
+            tests.any(is_used_otherwise) || trace.moved.contains(&tensor) || is_out_of_sight(point, tensor);
+        is_settled || !trace.launches || !is_checked(point, |part| part == on_gpu)
     }))
 }
 
