@@ -411,8 +411,8 @@ impl<'p> Evaluator<'_, 'p> {
         let source = |value: &Id| if is_view(*value) { *value } else { self.reshaped_from(*value) };
         let is_handed_on = |value: &Id| self.terms.kind(*value) == Kind::Tensor && !names.views.has(path);
         let tensors: Vec<Id> = values.iter().map(source).filter(is_handed_on).collect();
-        let takes_any =
-            self.only_reshapes(path) || values.len() - args.len() == tensors.len() && self.is_indifferent(path);
+        let has_only_receiver = receiver.is_some() && tensors.len() == 1;
+        let takes_any = self.only_reshapes(path) || has_only_receiver && self.is_indifferent(path);
         if takes_any { &mut self.trace.shape_handed_on } else { &mut self.trace.handed_on }.extend(tensors);
         // A constructor or a call made for its effect may throw on bad arguments, whatever its name.
         let constructs =

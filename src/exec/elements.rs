@@ -89,9 +89,10 @@ impl<'p> Evaluator<'_, 'p> {
 
     /// An index that is read from a tensor of bytes fits a table of 256, whatever the user puts there.
     fn assume_element_ranges(&mut self, index: Id) {
-        for part in
-            if self.symbols.unsigned.is_empty() || self.exact.is_some() { vec![] } else { self.terms.operands(index) }
-        {
+        if self.symbols.unsigned.is_empty() || self.exact.is_some() {
+            return;
+        }
+        for part in self.terms.operands(index) {
             let tensor = (self.terms.op(part) == Op::Element).then(|| self.terms.arg(part, 0));
             let tensor =
                 tensor.filter(|it| self.terms.op(*it) == Op::Data(Kind::Integer)).map(|it| self.terms.owner(it));

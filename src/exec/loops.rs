@@ -70,11 +70,11 @@ impl<'p> Evaluator<'_, 'p> {
             let begun = if ascends { evaluator.terms.le(start, counter) } else { evaluator.terms.le(counter, start) };
             evaluator.assume(begun);
             let Some(formula) = test.map(|test| evaluator.condition(test)) else { return };
-            if let Some(ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le, _, end)) = test.map(|test| &test.kind)
+            if let Some(ExprKind::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), tested, end)) = test.map(|test| &test.kind)
+                && tested.as_name() == Some(name)
                 && let Some(last) = evaluator.limit(formula, counter, true)
             {
-                let is_strict = matches!(test.map(|it| &it.kind), Some(ExprKind::Binary(BinaryOp::Lt, ..)));
-                let value = evaluator.terms.offset(last, is_strict.into());
+                let value = evaluator.terms.offset(last, (*op == BinaryOp::Lt).into());
                 evaluator.need_unwrapped(end, value, evaluator.is_unsigned(target, counter));
             }
             evaluator.assume(formula);

@@ -177,7 +177,6 @@ impl<'p> Evaluator<'_, 'p> {
             && self.exact.is_none()
             && callable.function.params.iter().filter(holds_tensors).count() == 1
             && !self.program.is_composite(callable)
-            && !self.program.is_bound(callable)
         {
             let filled = self.terms.at_least(len, 1);
             self.assume(filled);

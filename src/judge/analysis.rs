@@ -10,7 +10,7 @@ use super::observer::{Interest, judge_walk};
 use super::roots::{Root, for_each_root};
 use super::verdict::{Ruling, Verdict};
 use super::{beliefs, contract};
-use crate::base::finding::{Location, Skipped};
+use crate::base::finding::{Confidence, Location, Skipped};
 use crate::base::outcome::{Decision, Reason, Undecided, UseOutcome};
 use crate::exec::{Trace, guards_of};
 use crate::logic::Terms;
@@ -106,7 +106,8 @@ fn walk_all<'p>(program: &'p Program, scope: Scope, interest: Interest) -> Walks
     for_each_root(program, &focused(program, scope.walked), |root| {
         let (trace, rulings) = walk_variants(program, root, interest, is_relevant);
         let is_open = |ruling: &Ruling| matches!(&ruling.verdict, Verdict::Open(unproven) if unproven.views.iter().any(|view| focus(view.callable)));
-        if root.lacks_callers && (root.callable.takes_views() || rulings.iter().any(is_open)) {
+        let may_be_shown = |ruling: &&Ruling| ruling.hazard.confidence > Confidence::Low;
+        if root.lacks_callers && (root.callable.takes_views() || rulings.iter().filter(may_be_shown).any(is_open)) {
             walks.wanted_callers.extend(outside_names(program, root.callable));
         }
         walks.exhausted.extend(trace.exhausted.then_some(root.callable.key()));
