@@ -106,17 +106,20 @@ fn elsewhere<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
         terms.op(**fact) == Op::IsZero
             && matches!(terms.atoms(**fact), [one, other] if [one, other].iter().all(|it| terms.op(**it) == Op::Device))
     };
-    let theirs = terms.atoms(*point.state.facts.iter().find(is_pair)?)[0];
+    let paired: Vec<Id> =
+        point.state.facts.iter().filter(is_pair).flat_map(|fact| terms.atoms(*fact)).copied().collect();
+    let theirs = *paired.first().filter(|_| !paired.contains(&device))?;
     let on_gpu = terms.node(Op::Property("is_cuda"), &[device]);
     let is_own = is_tensor_argument(terms, tensor) && !point.program.compares_devices(point.frames[0].callable);
     let claim = is_own.then(|| Claim::omission(&ELSEWHERE, tensor, Some(terms.eq(device, theirs))).once_for(tensor))?;
     Some(claim.unless(move |point| {
         let (terms, trace) = (&*point.terms, point.trace);
-        let is_used_otherwise = |test: &Id| terms.reachable(*test, |part| part != on_gpu).contains(&device);
+        let is_used_otherwise = |test: &Id| {
+            terms.contains(*test, device) && terms.reachable(*test, |part| part != on_gpu).contains(&device)
+        };
         let mut tests = trace.guards.iter().map(|guard| &guard.formula).chain(&trace.tested);
-        let is_settled =
-            tests.any(is_used_otherwise) || trace.moved.contains(&tensor) || is_out_of_sight(point, tensor);
-        is_settled || !trace.launches || !is_checked(point, |part| part == on_gpu)
+        let is_settled = !trace.launches || trace.moved.contains(&tensor) || is_out_of_sight(point, tensor);
+        is_settled || tests.any(is_used_otherwise) || !is_checked(point, |part| part == on_gpu)
     }))
 }
 
