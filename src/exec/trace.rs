@@ -100,6 +100,11 @@ pub struct Trace<'p> {
 }
 
 impl Trace<'_> {
+    /// Every condition that was checked or branched on.
+    pub fn conditions(&self) -> impl Iterator<Item = &Id> {
+        self.guards.iter().map(|guard| &guard.formula).chain(&self.tested)
+    }
+
     /// Whether a call that was not followed may refuse `tensor` for its shape.
     pub fn may_refuse_shape(&self, tensor: Id) -> bool {
         self.handed_on.contains(&tensor) || self.shape_handed_on.contains(&tensor)

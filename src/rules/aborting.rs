@@ -128,7 +128,7 @@ fn choice<'p>(point: &Point<'_, 'p>, formula: Id) -> Option<Claim<'p>> {
             }
             _ => false,
         };
-        let mut earlier = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
+        let mut earlier = trace.conditions();
         is_chosen && !earlier.any(|test| terms.contains(*test, *choice))
     };
     let first = *choices.first().filter(|_| choices.iter().all(is_free))?;

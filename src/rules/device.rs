@@ -117,7 +117,7 @@ fn elsewhere<'p>(point: &mut Point, tensor: Id) -> Option<Claim<'p>> {
         let is_used_otherwise = |test: &Id| {
             terms.contains(*test, device) && terms.reachable(*test, |part| part != on_gpu).contains(&device)
         };
-        let mut tests = trace.guards.iter().map(|guard| &guard.formula).chain(&trace.tested);
+        let mut tests = trace.conditions();
         let is_settled = !trace.launches || trace.moved.contains(&tensor) || is_out_of_sight(point, tensor);
         is_settled || tests.any(is_used_otherwise) || !is_checked(point, |part| part == on_gpu)
     }))

@@ -183,7 +183,7 @@ fn partial_step<'p>(point: &mut Point, list: Id, index: Id) -> Option<Claim<'p>>
         let terms = &*point.terms;
         let is_size = |part: Id| part == len || terms.is_size_of(part, owner);
         let is_exact = |test: Id| matches!(terms.op(test), Op::IsZero | Op::Same | Op::Present);
-        let mut tests = point.trace.guards.iter().map(|it| it.formula).chain(point.trace.tested.iter().copied());
+        let mut tests = point.trace.conditions().copied();
         is_out_of_sight(point, owner)
             || tests.any(|it| {
                 terms.literals(it).into_iter().any(|it| is_exact(it) && terms.subterms(it).into_iter().any(is_size))

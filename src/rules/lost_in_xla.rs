@@ -69,7 +69,7 @@ fn argument_names(terms: &Terms, formula: Id, declared: &Declaration) -> Option<
 
 /// Whether the XLA kernel tests the same things in its own way, or gets at an input by a way that was not followed.
 fn may_enforce(terms: &Terms, own: &Trace, formula: Id) -> bool {
-    let tests = own.guards.iter().map(|guard| &guard.formula).chain(&own.tested);
+    let tests = own.conditions();
     let tested: Vec<Id> = tests.flat_map(|test| terms.subterms(*test)).collect();
     terms.operands(formula).iter().all(|operand| tested.contains(operand))
         || terms

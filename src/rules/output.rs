@@ -175,7 +175,7 @@ fn layout<'p>(point: &mut Point<'_, 'p>, tensor: Id) -> Vec<Claim<'p>> {
     let claim = Claim::omission(if is_copy { &LOST } else { &STRIDED }, tensor, Some(goal)).once_for(output);
     vec![claim.withdrawn_by(move |point| {
         let (terms, trace) = (&*point.terms, point.trace);
-        let mut tests = trace.tested.iter().chain(trace.guards.iter().map(|guard| &guard.formula));
+        let mut tests = trace.conditions();
         let is_examined = match is_copy {
             true => tests.any(|test| dense.iter().any(|it| terms.contains(*test, *it))),
             // The strides may be looked at only after a further resize.

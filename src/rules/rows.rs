@@ -93,7 +93,7 @@ fn assumed_width<'p>(point: &mut Point, address: &Address) -> Option<Claim<'p>> 
             let parts = terms.reachable(*test, |id| !used.contains(&id) && !tests_emptiness(id));
             parts.into_iter().any(is_other_size)
         };
-        let mut tests = trace.guards.iter().map(|guard| &guard.formula).chain(&trace.tested);
+        let mut tests = trace.conditions();
         let is_viewed = terms
             .results
             .iter()

@@ -68,7 +68,7 @@ fn untested<'p>(point: &mut Point, count: Id, list: Id, index: Id) -> Option<Cla
         let terms = &*point.terms;
         let is_multiple =
             |part: &Id| terms.op(*part) == Op::Mod && sizes.iter().any(|size| terms.contains(*part, *size));
-        let mut tests = point.trace.guards.iter().map(|guard| &guard.formula).chain(&point.trace.tested);
+        let mut tests = point.trace.conditions();
         tests.any(|test| terms.subterms(*test).iter().any(is_multiple))
     }))
 }

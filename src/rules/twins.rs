@@ -73,7 +73,7 @@ pub fn inspect(program: &Program, callable: Callable, candidates: &mut Vec<Candi
 
 /// Whether `operands` are numbers and sizes of this function's arguments that it never looks at.
 fn is_untested(terms: &Terms, own: &Trace, operands: &[Id]) -> bool {
-    let tests = own.guards.iter().map(|guard| &guard.formula).chain(&own.tested);
+    let tests = own.conditions();
     let tested: Vec<Id> = tests.flat_map(|test| terms.subterms(*test)).collect();
     let is_quantity = |operand: &Id| {
         let inputs = terms.inputs(*operand);
